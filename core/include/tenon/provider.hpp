@@ -1,0 +1,262 @@
+// Writing an execution provider in C++: a table of KernelDef and one TENON_PROVIDER line.
+// Header-only, over provider.h. Kernels report failure by throwing.
+
+#ifndef TENON_PROVIDER_HPP_
+#define TENON_PROVIDER_HPP_
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <exception>
+#include <functional>
+#include <new>
+#include <span>
+#include <string>
+#include <utility>
+
+#include "tenon/geometry.hpp"
+#include "tenon/node.hpp"
+#include "tenon/provider.h"
+#include "tenon/types.hpp"
+
+namespace tenon {
+
+// A node, and what the host lends at every stage. The services are described in TenonHost.
+class Context : public NodeView {
+ public:
+  explicit Context(const TenonCall* call) : NodeView(call->node), call_(call) {}
+
+  int threads() const { return call_->threads; }
+  void Log(const std::string& message) const { call_->host->log(call_, message.c_str()); }
+
+  template <class T>
+  const T& provider() const {
+    return *static_cast<const T*>(call_->provider);
+  }
+
+  template <class T>
+  T* Scratch(int64_t count) const {
+    return Allocated<T>(call_->host->scratch(call_, static_cast<size_t>(count) * sizeof(T)));
+  }
+
+  // Calls `task(index, worker)` for each index below `count`, and rethrows the first exception.
+  template <class Task>
+  void ParallelFor(int64_t count, const Task& task) const {
+    struct Loop {
+      const Task& task;
+      std::atomic_flag failed{};
+      std::exception_ptr failure{};
+    } loop{task};
+    const TenonTask step = [](void* user, int64_t index, int32_t worker) {
+      Loop& self = *static_cast<Loop*>(user);
+      try {
+        self.task(index, worker);
+      } catch (...) {
+        if (!self.failed.test_and_set()) self.failure = std::current_exception();
+      }
+    };
+    call_->host->parallel_for(call_, count, step, &loop);
+    if (loop.failure) std::rethrow_exception(loop.failure);
+  }
+
+  // For a custom operator's rule, and for a kernel whose output size depends on the data.
+  void ShapeOutput(size_t index, ElementType type, Shape shape) const {
+    const auto rank = static_cast<int64_t>(shape.size());
+    TenonError* error = call_->host->shape_output(call_, index, type, rank, shape.data());
+    if (error != nullptr) throw HostError{error};
+  }
+
+  // Carries the host's own error back to it.
+  struct HostError {
+    TenonError* error;
+  };
+
+ protected:
+  const TenonCall* call() const { return call_; }
+
+  template <class T, class Memory>
+  static T* Allocated(Memory* memory) {
+    if (memory == nullptr) throw std::bad_alloc();
+    return static_cast<T*>(memory);
+  }
+
+ private:
+  const TenonCall* call_;
+};
+
+// A node before the run: types, what is known of shapes, and constants.
+class PrepareContext : public Context {
+ public:
+  using Context::Context;
+
+  bool IsConstant(size_t index) const { return input(index) && input(index).is_constant(); }
+
+  // Valid until `prepare` returns.
+  template <class T>
+  std::span<const T> Constant(size_t index) const {
+    Require(IsConstant(index), "input ", index, " must be a constant");
+    Allocated<const void>(call()->host->constant(call(), input(index).get()));
+    return input(index).As<const T>();
+  }
+
+  // Has `fill(T*)` write a constant input in the named layout, unless another node already did.
+  template <class T, class Fill>
+  const T* Pack(size_t index, const std::string& layout, int64_t count, const Fill& fill) const {
+    const size_t bytes = static_cast<size_t>(count) * sizeof(T);
+    int32_t fresh = 0;
+    T* packed =
+        Allocated<T>(call()->host->pack(call(), input(index).get(), layout.c_str(), bytes, &fresh));
+    if (fresh != 0) fill(packed);
+    return packed;
+  }
+};
+
+// A node in a run, with its outputs shaped and allocated.
+class KernelContext : public Context {
+ public:
+  using Context::Context;
+
+  // Empty for an operand that is left out.
+  template <class T>
+  std::span<const T> Input(size_t index) const {
+    return input(index) ? input(index).As<const T>() : std::span<const T>();
+  }
+  template <class T>
+  std::span<T> Output(size_t index) const {
+    return output(index) ? output(index).As<T>() : std::span<T>();
+  }
+
+  template <class T>
+  T& run_state() const {
+    return *static_cast<T*>(call()->run);
+  }
+};
+
+// A prepared node. What `run` captures is shared by concurrent runs.
+struct Kernel {
+  std::function<void(KernelContext&)> run;
+  uint32_t in_place = 0;  // Bit i: output 0 may overwrite input i.
+};
+
+struct OpsetRange {
+  int32_t first = 1;
+  int32_t last = INT32_MAX;
+};
+
+// The fields are those of TenonKernelDef. Give `run`, or `prepare` if there is work to do once.
+struct KernelDef {
+  const char* domain = kOnnxDomain;
+  const char* op = "";
+  OpsetRange opsets{};
+  TypeSet types{};
+  void (*run)(KernelContext&) = nullptr;
+  Kernel (*prepare)(PrepareContext&) = nullptr;
+  void (*check)(PrepareContext&) = nullptr;  // Declines by throwing the reason.
+  void (*infer)(Context&) = nullptr;
+  uint32_t shape_inputs = 0;
+};
+
+// Runs the body of a C callback, and turns what it throws into the error to return.
+template <class Body>
+TenonError* Guard(const TenonCall* call, const Body& body) noexcept {
+  try {
+    body();
+    return nullptr;
+  } catch (const Context::HostError& failure) {
+    return failure.error;
+  } catch (const Error& error) {
+    return call->host->error(error.code(), error.what());
+  } catch (const std::bad_alloc&) {
+    return call->host->error(TENON_OUT_OF_MEMORY, "out of memory");
+  } catch (const std::exception& error) {
+    return call->host->error(TENON_PROVIDER_ERROR, error.what());
+  } catch (...) {
+    return call->host->error(TENON_PROVIDER_ERROR, "the provider threw an unknown exception");
+  }
+}
+
+namespace detail {
+
+inline void Export(Kernel kernel, TenonKernel* result) {
+  result->in_place = kernel.in_place;
+  result->state = new Kernel(std::move(kernel));
+  result->destroy = [](void* state) { delete static_cast<Kernel*>(state); };
+  result->run = [](const void* state, const TenonCall* call) {
+    KernelContext context(call);
+    return Guard(call, [&] { static_cast<const Kernel*>(state)->run(context); });
+  };
+}
+
+inline TenonError* Check(const void* user, const TenonCall* call) {
+  const auto& def = *static_cast<const KernelDef*>(user);
+  PrepareContext context(call);
+  return def.check == nullptr ? nullptr : Guard(call, [&] { def.check(context); });
+}
+
+inline TenonError* Prepare(const void* user, const TenonCall* call, TenonKernel* result) {
+  const auto& def = *static_cast<const KernelDef*>(user);
+  PrepareContext context(call);
+  return Guard(call, [&] {
+    Require(def.prepare != nullptr || def.run != nullptr, "the kernel has neither run nor prepare");
+    Export(def.prepare != nullptr ? def.prepare(context) : Kernel{def.run}, result);
+  });
+}
+
+inline TenonError* Infer(const void* user, const TenonCall* call) {
+  Context context(call);
+  return Guard(call, [&] { static_cast<const KernelDef*>(user)->infer(context); });
+}
+
+template <const auto& kKernels>
+inline constexpr auto kTable = [] {
+  std::array<TenonKernelDef, std::size(kKernels)> table{};
+  for (size_t i = 0; i < table.size(); ++i) {
+    const KernelDef& def = kKernels[i];
+    table[i] = {.domain = def.domain,
+                .op = def.op,
+                .first_opset = def.opsets.first,
+                .last_opset = def.opsets.last,
+                .types = def.types.bits,
+                .kinds = 0,
+                .shape_inputs = def.shape_inputs,
+                .user = &def,
+                .check = Check,
+                .prepare = Prepare,
+                .infer = def.infer != nullptr ? Infer : nullptr};
+  }
+  return table;
+}();
+
+}  // namespace detail
+
+// For TenonProviderDef.compile.
+template <Kernel (*kCompile)(PrepareContext&)>
+TenonError* CompileWith(const TenonCall* call, TenonKernel* result) {
+  PrepareContext context(call);
+  return Guard(call, [&] { detail::Export(kCompile(context), result); });
+}
+
+// A provider's definition: its name, its kernels, and the optional fields set in `rest`.
+template <const auto& kKernels>
+constexpr TenonProviderDef DefineProvider(const char* name, TenonProviderDef rest) {
+  rest.size = sizeof(TenonProviderDef);
+  rest.abi_version = TENON_ABI_VERSION;
+  rest.name = name;
+  rest.kernels = detail::kTable<kKernels>.data();
+  rest.kernel_count = std::size(kKernels);
+  rest.kernel_size = sizeof(TenonKernelDef);
+  return rest;
+}
+
+}  // namespace tenon
+
+// Exports a provider. Optional fields of TenonProviderDef may follow, as in `.create = Create`.
+#define TENON_PROVIDER(name, kernels, ...)                                                        \
+  extern "C" TENON_EXPORT const TenonProviderDef* TenonProviderEntry(uint32_t host_abi_version) { \
+    static constexpr TenonProviderDef kDefinition =                                               \
+        ::tenon::DefineProvider<kernels>(name, {__VA_ARGS__});                                    \
+    return host_abi_version >= TENON_ABI_VERSION ? &kDefinition : nullptr;                        \
+  }                                                                                               \
+  static_assert(true)
+
+#endif  // TENON_PROVIDER_HPP_
