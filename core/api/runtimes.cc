@@ -1,0 +1,40 @@
+// The C functions for errors and runtimes.
+
+#include "core/api/handles.h"
+#include "core/runtime/c_error.h"
+#include "core/runtime/sized.h"
+
+namespace core = tenon::core;
+
+const char* TenonVersion() { return TENON_VERSION; }
+
+TenonCode TenonErrorCode(const TenonError* error) { return error->code; }
+const char* TenonErrorMessage(const TenonError* error) { return error->message.c_str(); }
+void TenonErrorRelease(TenonError* error) { core::ReleaseError(error); }
+
+TenonError* TenonRuntimeCreate(const TenonRuntimeOptions* options, TenonRuntime** runtime) {
+  return core::Catch([&] {
+    tenon::Require(runtime != nullptr, "the place for the runtime is null");
+    *runtime = new TenonRuntime{std::make_shared<core::Runtime>(core::ReadSized(options))};
+  });
+}
+
+void TenonRuntimeRelease(TenonRuntime* runtime) { delete runtime; }
+
+TenonError* TenonRuntimeVisitProviders(TenonRuntime* runtime, const char* name,
+                                       TenonProviderVisitor visit, void* user) {
+  return core::Catch([&] {
+    tenon::Require(visit != nullptr, "the visitor is null");
+    for (const auto& path :
+         name != nullptr ? std::vector{core::LocateProvider(name)} : core::ListProviders()) {
+      const TenonProviderDef* provider = nullptr;
+      std::string problem;
+      try {
+        provider = &core::RuntimeOf(runtime)->Load(path).def();
+      } catch (const tenon::Error& error) {
+        problem = error.what();
+      }
+      visit(user, path.c_str(), provider, provider != nullptr ? nullptr : problem.c_str());
+    }
+  });
+}

@@ -1,0 +1,95 @@
+#include "core/graph/graph.h"
+
+#include <algorithm>
+
+namespace tenon::core {
+namespace {
+
+void SweepGraph(Graph& graph) {
+  for (Value* output : graph.outputs) ++output->readers;
+  const auto is_read = [](const Value* value) { return value != nullptr && value->readers > 0; };
+  for (auto node = graph.nodes.end(); node != graph.nodes.begin();) {
+    --node;
+    if (std::ranges::none_of(node->outputs, is_read)) {
+      node = graph.nodes.erase(node);
+      continue;
+    }
+    for (Value* output : node->outputs) {
+      if (output != nullptr) output->producer = &*node;
+    }
+    for (Value* input : node->inputs) {
+      if (input != nullptr) ++input->readers;
+    }
+    for (Graph& branch : node->branches) SweepGraph(branch);
+  }
+}
+
+}  // namespace
+
+void Value::MakeConstant(Tensor contents) {
+  tensor = std::move(contents);
+  tensor.set_name(name.c_str());
+  tensor.set_flag(TENON_CONSTANT, true);
+  producer = nullptr;
+}
+
+bool Node::has_one_output() const {
+  return output() != nullptr && std::ranges::count(outputs, nullptr) == std::ssize(outputs) - 1;
+}
+
+std::string Node::Label() const {
+  const std::string kind = Text("(", QualifiedOp(), ", opset ", opset, ")");
+  if (!name.empty() || output() == nullptr) return Text("node \"", name, "\" ", kind);
+  return Text("the node that makes \"", output()->name, "\" ", kind);
+}
+
+Value* Model::NewValue(std::string name, const Tensor& description) {
+  Value& value = values_.emplace_back();
+  value.name = std::move(name);
+  value.tensor.set_type(description.type());
+  if (description.has_rank()) value.tensor.SetShape(description.shape());
+  value.tensor.set_name(value.name.c_str());
+  return &value;
+}
+
+Value* Model::NewConstant(std::string name, Tensor contents) {
+  Value* value = NewValue(std::move(name));
+  value->MakeConstant(std::move(contents));
+  return value;
+}
+
+void Model::NameUnknownDims(Tensor& tensor) {
+  if (!tensor.has_rank()) return;
+  Dims dims = tensor.shape();
+  for (int64_t& dim : dims) {
+    if (dim == kUnknown) dim = --last_symbol_;
+  }
+  tensor.SetShape(dims);
+}
+
+void Model::Sweep() {
+  for (Value& value : values_) {
+    value.producer = nullptr;
+    value.readers = 0;
+  }
+  SweepGraph(graph);
+}
+
+void ForEachNode(Graph& graph, absl::FunctionRef<void(Node&)> visit) {
+  for (Node& node : graph.nodes) {
+    visit(node);
+    for (Graph& branch : node.branches) ForEachNode(branch, visit);
+  }
+}
+
+void ForEachRead(const Node& node, absl::FunctionRef<void(Value*)> visit) {
+  for (Value* input : node.inputs) {
+    if (input != nullptr) visit(input);
+  }
+  for (const Graph& branch : node.branches) {
+    for (const Node& inner : branch.nodes) ForEachRead(inner, visit);
+    for (Value* output : branch.outputs) visit(output);
+  }
+}
+
+}  // namespace tenon::core

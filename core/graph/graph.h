@@ -1,0 +1,143 @@
+// The graph that every stage works on, from import to the executor.
+
+#pragma once
+
+#include <deque>
+#include <list>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "core/graph/attribute_list.h"
+#include "core/graph/tensor.h"
+
+namespace tenon::core {
+
+class Provider;
+struct Graph;
+struct Node;
+struct Rule;
+
+// An edge. Values belong to the whole model, so a branch refers to outer ones directly.
+struct Value {
+  bool is_constant() const { return tensor.view().is_constant(); }
+  ElementType type() const { return tensor.type(); }
+  Shape shape() const { return tensor.shape(); }
+  // Takes the type, shape and data of `contents`.
+  void MakeConstant(Tensor contents);
+
+  std::string name;
+  // What is known before the run. While simplifying, a short integer vector that is not constant
+  // may have data too, with symbols where its elements are dimensions of other values.
+  Tensor tensor;
+  Node* producer = nullptr;    // Null for inputs and constants.
+  int readers = 0;             // Uses by nodes and as a graph's output, as of the last Sweep.
+  Provider* device = nullptr;  // Whose memory holds it; null for the host's.
+  int slot = -1;               // Its place in a run's frame.
+};
+
+struct Refusal {
+  std::string provider;
+  std::string reason;
+};
+
+struct Node {
+  bool Is(std::string_view standard_op) const { return op == standard_op && domain.empty(); }
+  // Null if the node leaves it out.
+  Value* input(size_t index) const { return index < inputs.size() ? inputs[index] : nullptr; }
+  Value* output(size_t index = 0) const {
+    return index < outputs.size() ? outputs[index] : nullptr;
+  }
+  bool has_one_output() const;
+  Attributes attributes() const { return Attributes(attribute_list.abi()); }
+
+  // Such as `node "conv1" (Conv, opset 17)`.
+  std::string Label() const;
+  std::string QualifiedOp() const { return domain.empty() ? op : Text(domain, ".", op); }
+
+  std::string name{};
+  std::string domain{};
+  std::string op{};
+  int opset = 0;
+  std::vector<Value*> inputs{};
+  std::vector<Value*> outputs{};
+  AttributeList attribute_list{};
+  std::vector<Graph> branches{};  // Of an If: then, else.
+  std::vector<Node> parts{};      // The nodes that a fused operator or a subgraph stands for.
+
+  const Rule* rule = nullptr;    // Null if the operator is unknown.
+  Provider* provider = nullptr;  // Null if the executor runs it.
+  std::vector<Refusal> refusals{};
+};
+
+struct Graph {
+  std::list<Node> nodes;  // Each after those that it reads.
+  std::vector<Value*> outputs;
+};
+
+// An input or output as the model declares it.
+struct Port {
+  std::string name;
+  Tensor declared;  // kUnknown where a dimension is free.
+  std::vector<std::string> dim_names;
+  Value* value = nullptr;  // Of an input. Outputs are in Graph::outputs.
+  Tensor fallback{};       // Of an input that is also an initializer.
+
+  bool has_default() const { return fallback.has_rank(); }
+};
+
+using Entries = std::vector<std::pair<std::string, std::string>>;
+
+class Model {
+ public:
+  Model() = default;
+  Model(const Model&) = delete;
+  Model& operator=(const Model&) = delete;
+
+  Value* NewValue(std::string name, const Tensor& description = Tensor());
+  Value* NewConstant(std::string name, Tensor contents);
+  std::deque<Value>& values() { return values_; }
+
+  // Gives each unknown dimension a symbol of its own.
+  void NameUnknownDims(Tensor& tensor);
+
+  // Removes nodes that no output needs, and recomputes each value's producer and readers.
+  void Sweep();
+
+  Graph graph;
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+  Entries metadata;
+  Entries properties;
+  // What the importer could not represent, to be reported along with any missing kernels.
+  std::vector<std::string> unsupported;
+
+ private:
+  std::deque<Value> values_;
+  int64_t last_symbol_ = kUnknown;
+};
+
+// Visits a graph's nodes in order, each before those of its branches.
+void ForEachNode(Graph& graph, absl::FunctionRef<void(Node&)> visit);
+
+// Visits the node's inputs and everything that its branches read or return.
+void ForEachRead(const Node& node, absl::FunctionRef<void(Value*)> visit);
+
+// Runs `body`, and puts `context()` before the message of any Error.
+template <class Context, class Body>
+auto Within(const Context& context, const Body& body) {
+  try {
+    return body();
+  } catch (const Error& error) {
+    Fail(error.code(), context(), ": ", error.what());
+  }
+}
+
+template <class Body>
+auto AtNode(const Node& node, const Body& body) {
+  return Within([&] { return node.Label(); }, body);
+}
+
+}  // namespace tenon::core

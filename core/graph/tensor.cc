@@ -1,0 +1,108 @@
+#include "core/graph/tensor.h"
+
+#include <algorithm>
+#include <cstring>
+#include <new>
+#include <utility>
+
+#include "core/platform/pages.h"
+
+namespace tenon::core {
+
+Storage AllocateHeap(size_t bytes) {
+  // Below this, malloc recycles blocks, which is cheaper than faulting in new pages.
+  constexpr size_t kOwnPages = 16 * kHugePage;
+  constexpr std::align_val_t kAligned{kAlignment};
+  const auto release = [](void* data) { ::operator delete(data, kAligned); };
+  std::shared_ptr<void> owner =
+      bytes >= kOwnPages ? AllocatePages(bytes)
+                         : std::shared_ptr<void>(::operator new(bytes, kAligned), release);
+  void* data = owner.get();
+  return {data, std::move(owner), Memory::kHeap};
+}
+
+Tensor::Tensor(ElementType type)
+    : abi_{.size = sizeof(TenonTensor), .name = "", .type = type, .rank = -1} {
+  abi_.dims = dims_.data();
+}
+
+Tensor::Tensor(ElementType type, Shape shape) : Tensor(type) { SetShape(shape); }
+Tensor::Tensor(const Tensor& other) : Tensor() { *this = other; }
+Tensor::Tensor(Tensor&& other) noexcept : Tensor() { *this = std::move(other); }
+Tensor::~Tensor() = default;
+
+Tensor& Tensor::operator=(const Tensor& other) {
+  if (this == &other) return *this;
+  abi_ = other.abi_;
+  abi_.dims = dims_.data();
+  dims_ = other.dims_;
+  owner_ = other.owner_;
+  memory_ = other.memory_;
+  return *this;
+}
+
+Tensor& Tensor::operator=(Tensor&& other) noexcept {
+  if (this == &other) return *this;
+  *this = other;
+  other.Detach();
+  return *this;
+}
+
+Tensor Tensor::Allocate(ElementType type, Shape shape) {
+  Tensor tensor(type, shape);
+  tensor.Attach(AllocateHeap(tensor.bytes()));
+  return tensor;
+}
+
+Tensor Tensor::Copy(ElementType type, Shape shape, const void* data) {
+  Tensor tensor(type, shape);
+  tensor.Attach({const_cast<void*>(data)});
+  tensor.CopyToHeap();
+  return tensor;
+}
+
+Tensor Tensor::Strings(Shape shape, std::vector<std::string> strings) {
+  struct Owner {
+    std::vector<std::string> strings;
+    std::vector<TenonString> views;
+  };
+  const auto owner = std::make_shared<Owner>();
+  owner->strings = std::move(strings);
+  for (const std::string& text : owner->strings) owner->views.push_back({text.data(), text.size()});
+  Tensor tensor(kString, shape);
+  tensor.Attach({owner->views.data(), owner, Memory::kHeap});
+  return tensor;
+}
+
+bool Tensor::has_size() const { return has_rank() && std::ranges::all_of(shape(), IsKnown); }
+
+bool Tensor::is_aligned() const {
+  const size_t alignment = std::clamp<size_t>(Bits(type()) / (type() == kComplex64 ? 16 : 8), 1, 8);
+  return reinterpret_cast<uintptr_t>(data()) % alignment == 0;
+}
+
+void Tensor::SetShape(Shape shape) {
+  int64_t count = 1;
+  for (const int64_t dim : shape) {
+    if (dim == 0 || !IsKnown(dim)) continue;
+    Require(dim > 0, "the shape ", shape, " has a negative dimension");
+    Require(!__builtin_mul_overflow(count, dim, &count) && count <= kMaxElements, "the shape ",
+            shape, " is past the limit of 2^48 elements");
+  }
+  dims_ = shape;
+  abi_.rank = std::ssize(shape);
+}
+
+void Tensor::Attach(Storage storage) {
+  abi_.data = storage.data;
+  owner_ = std::move(storage.owner);
+  memory_ = storage.memory;
+}
+
+void Tensor::CopyToHeap() {
+  Storage copy = AllocateHeap(bytes());
+  if (bytes() > 0) std::memcpy(copy.data, data(), bytes());
+  Attach(std::move(copy));
+}
+
+}  // namespace tenon::core

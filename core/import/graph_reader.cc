@@ -1,0 +1,278 @@
+#include "core/import/graph_reader.h"
+
+#include <algorithm>
+#include <map>
+#include <tuple>
+#include <unordered_map>
+
+#include "core/import/declarations.h"
+#include "core/import/sort_nodes.h"
+
+namespace tenon::core {
+namespace {
+
+constexpr int kMaxNesting = 64;  // Of branches and function calls together.
+constexpr size_t kMaxNodes = 1'000'000;
+
+using NodeProtos = std::span<const onnx_NodeProto* const>;
+using Opsets = std::map<std::string_view, int>;
+
+struct Scope;
+
+// An attribute, with the scope in which a graph that it holds was written.
+struct Argument {
+  const onnx_AttributeProto* proto;
+  const Scope* scope;
+};
+using Arguments = std::map<std::string_view, Argument>;
+
+// The names of one graph or one function call.
+struct Scope {
+  const Scope* outer = nullptr;
+  const Opsets* opsets = nullptr;
+  const Arguments* arguments = nullptr;  // The attributes of the enclosing call.
+  std::string prefix{};                  // Tells apart the nodes of different calls.
+  std::unordered_map<std::string_view, Value*> values{};
+
+  // Null for the empty name, and for a function's input that the call leaves out.
+  Value* Find(std::string_view name) const {
+    if (name.empty()) return nullptr;
+    for (const Scope* scope = this; scope != nullptr; scope = scope->outer) {
+      const auto found = scope->values.find(name);
+      if (found != scope->values.end()) return found->second;
+    }
+    Fail(TENON_INVALID_MODEL, "no input, initializer or node provides \"", name, "\"");
+  }
+
+  void Define(std::string_view name, Value* value) {
+    if (!values.emplace(name, value).second) {
+      Fail(TENON_INVALID_MODEL, "the value \"", name, "\" is defined twice");
+    }
+  }
+};
+
+std::string_view Domain(upb_StringView name) { return View(name) == "ai.onnx" ? "" : View(name); }
+
+Opsets ReadOpsets(std::span<const onnx_OperatorSetIdProto* const> imports, Opsets opsets = {}) {
+  for (const auto* entry : imports) {
+    opsets[Domain(onnx_OperatorSetIdProto_domain(entry))] =
+        static_cast<int>(std::clamp<int64_t>(onnx_OperatorSetIdProto_version(entry), 0, INT32_MAX));
+  }
+  return opsets;
+}
+
+// A node's attributes, with references to those of the enclosing call followed.
+Arguments ResolveAttributes(const onnx_NodeProto* proto, const Scope& scope) {
+  Arguments resolved;
+  for (const auto* attribute : Repeated(onnx_NodeProto_attribute, proto)) {
+    const std::string_view name = View(onnx_AttributeProto_name(attribute));
+    const std::string_view reference = View(onnx_AttributeProto_ref_attr_name(attribute));
+    if (reference.empty()) {
+      resolved[name] = {attribute, &scope};
+    } else if (scope.arguments != nullptr && scope.arguments->contains(reference)) {
+      resolved[name] = scope.arguments->at(reference);
+    }
+  }
+  return resolved;
+}
+
+class GraphReader {
+ public:
+  GraphReader(const onnx_ModelProto* proto, TensorReader& tensors, Model& model)
+      : proto_(proto),
+        tensors_(tensors),
+        model_(model),
+        opsets_(ReadOpsets(Repeated(onnx_ModelProto_opset_import, proto))) {
+    for (const auto* function : Repeated(onnx_ModelProto_functions, proto)) {
+      functions_[{Domain(onnx_FunctionProto_domain(function)),
+                  View(onnx_FunctionProto_name(function)),
+                  View(onnx_FunctionProto_overload(function))}] = function;
+    }
+  }
+
+  void Read() {
+    const onnx_GraphProto* graph = onnx_ModelProto_graph(proto_);
+    Scope scope = {.opsets = &opsets_};
+    ReadInitializers(graph, scope);
+    for (const auto* input : Repeated(onnx_GraphProto_input, graph)) ReadInput(input, scope);
+    model_.graph = ReadBody(graph, scope);
+    for (const auto* output : Repeated(onnx_GraphProto_output, graph)) {
+      model_.outputs.push_back(ReadPort(output, model_.unsupported));
+    }
+  }
+
+ private:
+  void ReadInitializers(const onnx_GraphProto* graph, Scope& scope) {
+    for (const auto* tensor : Repeated(onnx_GraphProto_initializer, graph)) {
+      const std::string_view name = View(onnx_TensorProto_name(tensor));
+      scope.Define(name, model_.NewConstant(Text(name), tensors_.Read(tensor)));
+    }
+    for (const auto* sparse : Repeated(onnx_GraphProto_sparse_initializer, graph)) {
+      const onnx_TensorProto* values = onnx_SparseTensorProto_values(sparse);
+      const std::string_view name = values != nullptr ? View(onnx_TensorProto_name(values)) : "";
+      model_.unsupported.push_back(Text("the sparse initializer \"", name, "\""));
+      scope.Define(name, model_.NewValue(Text(name)));
+    }
+  }
+
+  void ReadInput(const onnx_ValueInfoProto* proto, Scope& scope) {
+    const std::string_view name = View(onnx_ValueInfoProto_name(proto));
+    Port port = ReadPort(proto, model_.unsupported);
+    const auto initializer = scope.values.find(name);
+    if (initializer != scope.values.end() && initializer->second->is_constant()) {
+      // Until IR version 4, every initializer had to be listed as an input.
+      if (onnx_ModelProto_ir_version(proto_) < 4) return;
+      port.fallback = initializer->second->tensor;
+      scope.values.erase(initializer);
+    }
+    port.value = model_.NewValue(port.name, port.declared);
+    scope.Define(name, port.value);
+    model_.inputs.push_back(std::move(port));
+  }
+
+  Graph ReadBody(const onnx_GraphProto* proto, Scope& scope) {
+    Graph graph;
+    ReadNodes(Repeated(onnx_GraphProto_node, proto), scope, graph);
+    // Declared types are hints, which matter only after an operator that has no rule.
+    for (const auto* info : Repeated(onnx_GraphProto_value_info, proto)) {
+      const auto found = scope.values.find(View(onnx_ValueInfoProto_name(info)));
+      if (found != scope.values.end() && found->second->type() == kUndefined) {
+        found->second->tensor.set_type(DeclaredType(info));
+      }
+    }
+    for (const auto* output : Repeated(onnx_GraphProto_output, proto)) {
+      graph.outputs.push_back(scope.Find(View(onnx_ValueInfoProto_name(output))));
+      if (graph.outputs.back() == nullptr)
+        Fail(TENON_INVALID_MODEL, "a graph's output has no value");
+    }
+    SortNodes(graph);
+    return graph;
+  }
+
+  Graph ReadBranch(const Argument& argument) {
+    const onnx_GraphProto* proto = onnx_AttributeProto_g(argument.proto);
+    const Scope& outer = *argument.scope;
+    Scope scope = {&outer, outer.opsets, outer.arguments, outer.prefix};
+    ReadInitializers(proto, scope);
+    for (const auto* input : Repeated(onnx_GraphProto_input, proto)) {
+      const std::string_view name = View(onnx_ValueInfoProto_name(input));
+      scope.values.emplace(name, model_.NewValue(Text(name), Tensor(DeclaredType(input))));
+    }
+    return ReadBody(proto, scope);
+  }
+
+  void ReadNodes(NodeProtos protos, Scope& scope, Graph& graph) {
+    if (++depth_ > kMaxNesting) {
+      Fail(TENON_INVALID_MODEL, "functions call themselves, or nest past the limit of ",
+           kMaxNesting);
+    }
+    node_count_ += protos.size();
+    if (node_count_ > kMaxNodes) {
+      Fail(TENON_UNSUPPORTED, "the model is past the limit of ", kMaxNodes, " nodes");
+    }
+    // Outputs come first, because not every tool writes nodes in running order.
+    for (const auto* proto : protos) {
+      for (const upb_StringView name : Repeated(onnx_NodeProto_output, proto)) {
+        if (name.size > 0)
+          scope.Define(View(name), model_.NewValue(Text(scope.prefix, View(name))));
+      }
+    }
+    for (const auto* proto : protos) ReadNode(proto, scope, graph);
+    --depth_;
+  }
+
+  void ReadNode(const onnx_NodeProto* proto, const Scope& scope, Graph& graph) {
+    const std::string_view name = View(onnx_NodeProto_name(proto));
+    Node node = {.name = name.empty() ? "" : Text(scope.prefix, name),
+                 .domain = Text(Domain(onnx_NodeProto_domain(proto))),
+                 .op = Text(View(onnx_NodeProto_op_type(proto)))};
+    const auto opset = scope.opsets->find(node.domain);
+    if (opset != scope.opsets->end()) node.opset = opset->second;
+    for (const upb_StringView output : Repeated(onnx_NodeProto_output, proto)) {
+      node.outputs.push_back(scope.Find(View(output)));
+    }
+    AtNode(node, [&] {
+      for (const upb_StringView input : Repeated(onnx_NodeProto_input, proto)) {
+        node.inputs.push_back(scope.Find(View(input)));
+      }
+    });
+    Arguments arguments = ResolveAttributes(proto, scope);
+    const auto function =
+        functions_.find({node.domain, node.op, View(onnx_NodeProto_overload(proto))});
+    if (function != functions_.end()) {
+      return Inline(function->second, node, std::move(arguments), graph);
+    }
+    AtNode(node, [&] {
+      if (opset == scope.opsets->end()) Fail(TENON_INVALID_MODEL, "its domain is not imported");
+      if (node.Is("Constant")) return ReadConstant(node, arguments);
+      ReadAttributes(arguments, node);
+    });
+    if (!node.Is("Constant")) graph.nodes.push_back(std::move(node));
+  }
+
+  void ReadConstant(const Node& node, const Arguments& arguments) {
+    if (arguments.size() != 1 || node.output() == nullptr) {
+      Fail(TENON_INVALID_MODEL, "expected one attribute and one output");
+    }
+    const auto& [name, argument] = *arguments.begin();
+    if (std::optional<Tensor> contents = ReadAttribute(argument.proto, tensors_)) {
+      node.output()->MakeConstant(*std::move(contents));
+    } else {
+      model_.unsupported.push_back(Text("Constant with the attribute \"", name, "\""));
+    }
+  }
+
+  void ReadAttributes(const Arguments& arguments, Node& node) {
+    for (const auto& [name, argument] : arguments) {
+      if (onnx_AttributeProto_has_g(argument.proto)) {
+        const auto place = name == "then_branch" ? node.branches.begin() : node.branches.end();
+        node.branches.insert(place, ReadBranch(argument));
+      } else if (std::optional<Tensor> value = ReadAttribute(argument.proto, tensors_)) {
+        node.attribute_list.Set(name, *std::move(value));
+      }
+    }
+  }
+
+  void Inline(const onnx_FunctionProto* function, const Node& call, Arguments arguments,
+              Graph& graph) {
+    const Opsets opsets = ReadOpsets(Repeated(onnx_FunctionProto_opset_import, function), opsets_);
+    Scope scope = {nullptr, &opsets, &arguments,
+                   Text(call.name.empty() ? call.op : call.name, "/")};
+    for (const auto* fallback : Repeated(onnx_FunctionProto_attribute_proto, function)) {
+      arguments.emplace(View(onnx_AttributeProto_name(fallback)), Argument{fallback, &scope});
+    }
+    const auto inputs = Repeated(onnx_FunctionProto_input, function);
+    const auto outputs = Repeated(onnx_FunctionProto_output, function);
+    if (call.inputs.size() > inputs.size() || call.outputs.size() > outputs.size()) {
+      Fail(TENON_INVALID_MODEL, call.Label(), ": it has more operands than its function");
+    }
+    for (size_t i = 0; i < inputs.size(); ++i) scope.Define(View(inputs[i]), call.input(i));
+    ReadNodes(Repeated(onnx_FunctionProto_node, function), scope, graph);
+    for (size_t i = 0; i < call.outputs.size(); ++i) {
+      if (call.outputs[i] == nullptr) continue;
+      graph.nodes.push_back({.name = call.name,
+                             .op = "Identity",
+                             .opset = 1,
+                             .inputs = {scope.Find(View(outputs[i]))},
+                             .outputs = {call.outputs[i]}});
+    }
+  }
+
+  using FunctionKey = std::tuple<std::string_view, std::string_view, std::string_view>;
+
+  const onnx_ModelProto* proto_;
+  TensorReader& tensors_;
+  Model& model_;
+  Opsets opsets_;
+  std::map<FunctionKey, const onnx_FunctionProto*> functions_;  // By domain, name and overload.
+  int depth_ = 0;
+  size_t node_count_ = 0;
+};
+
+}  // namespace
+
+void ReadMainGraph(const onnx_ModelProto* proto, TensorReader& tensors, Model& model) {
+  GraphReader(proto, tensors, model).Read();
+}
+
+}  // namespace tenon::core

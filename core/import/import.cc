@@ -1,0 +1,72 @@
+#include "core/import/import.h"
+
+#include <algorithm>
+#include <string_view>
+
+#include "core/import/graph_reader.h"
+#include "core/import/proto.h"
+#include "core/import/tensor_reader.h"
+
+namespace tenon::core {
+namespace {
+
+// Names the usual things that get saved under a model's name.
+std::string_view Diagnose(std::span<const std::byte> bytes) {
+  std::string_view text(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+  if (text.empty()) return "it is empty";
+  if (text.starts_with("PK\3\4")) return "it is a zip archive, such as a PyTorch checkpoint";
+  if (text.starts_with("\x1f\x8b")) return "it is compressed with gzip; unpack it first";
+  // A model starts with its first field, the IR version.
+  if (text.starts_with('\x08')) return "it is truncated or damaged, or its graphs nest too deeply";
+  constexpr std::string_view kMarkAndSpaces = "\xEF\xBB\xBF \t\r\n";
+  text.remove_prefix(std::min(text.find_first_not_of(kMarkAndSpaces), text.size()));
+  if (text.starts_with("version https://git-lfs")) {
+    return "it is a Git LFS pointer; fetch the model itself with `git lfs pull`";
+  }
+  if (text.starts_with('<')) return "it is an HTML web page; download the raw file instead";
+  return "it is in some other format";
+}
+
+void ReadDescription(const onnx_ModelProto* proto, Model& model) {
+  model.properties = {
+      {"producer_name", Text(View(onnx_ModelProto_producer_name(proto)))},
+      {"producer_version", Text(View(onnx_ModelProto_producer_version(proto)))},
+      {"domain", Text(View(onnx_ModelProto_domain(proto)))},
+      {"model_version", std::to_string(onnx_ModelProto_model_version(proto))},
+      {"doc_string", Text(View(onnx_ModelProto_doc_string(proto)))},
+      {"graph_name", Text(View(onnx_GraphProto_name(onnx_ModelProto_graph(proto))))},
+  };
+  for (const auto* entry : Repeated(onnx_ModelProto_metadata_props, proto)) {
+    model.metadata.emplace_back(View(onnx_StringStringEntryProto_key(entry)),
+                                View(onnx_StringStringEntryProto_value(entry)));
+  }
+}
+
+}  // namespace
+
+void ImportModel(const ModelSource& source, Model& model) {
+  Decoder decoder;
+  const onnx_ModelProto* proto = decoder.Decode(onnx_ModelProto_parse_ex, source.bytes);
+  if (proto == nullptr || !onnx_ModelProto_has_graph(proto)) {
+    Fail(TENON_INVALID_MODEL, "not a valid ONNX model: ", Diagnose(source.bytes));
+  }
+  if (Repeated(onnx_ModelProto_opset_import, proto).empty()) {
+    Fail(TENON_INVALID_MODEL, "not a valid ONNX model: it imports no opset, and may be truncated");
+  }
+  ReadDescription(proto, model);
+  TensorReader tensors(source);
+  ReadMainGraph(proto, tensors, model);
+}
+
+Tensor ImportTensor(std::span<const std::byte> bytes, std::string& name) {
+  Decoder decoder;
+  const onnx_TensorProto* proto = decoder.Decode(onnx_TensorProto_parse_ex, bytes);
+  Require(proto != nullptr && onnx_TensorProto_has_data_type(proto), "not a valid TensorProto");
+  name = View(onnx_TensorProto_name(proto));
+  const ModelSource source = {bytes};
+  Tensor tensor = TensorReader(source).Read(proto);
+  if (tensor.memory() != Memory::kHeap) tensor.CopyToHeap();
+  return tensor;
+}
+
+}  // namespace tenon::core

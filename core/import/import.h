@@ -1,0 +1,30 @@
+// From .onnx bytes to a graph. Protobuf types go no further than this folder.
+
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "core/graph/graph.h"
+#include "core/platform/mapped_file.h"
+
+namespace tenon::core {
+
+struct ModelSource {
+  std::span<const std::byte> bytes;
+  std::shared_ptr<const MappedFile> file{};  // What `bytes` lie in, if they are a file's.
+  std::optional<std::filesystem::path> data_folder{};
+};
+
+// Inlines local functions, sorts the nodes and turns Constant nodes into constants. Large
+// constants borrow the source's bytes, and may be unaligned.
+void ImportModel(const ModelSource& source, Model& model);
+
+// Copies a serialized TensorProto.
+Tensor ImportTensor(std::span<const std::byte> bytes, std::string& name);
+
+}  // namespace tenon::core

@@ -1,0 +1,149 @@
+#include "core/import/tensor_reader.h"
+
+#include <algorithm>
+#include <bit>
+#include <charconv>
+#include <cstring>
+#include <optional>
+
+namespace tenon::core {
+namespace {
+
+static_assert(std::endian::native == std::endian::little, "ONNX stores little-endian data");
+
+// Smaller constants are copied at once, so rules and rewrites can read them aligned.
+constexpr size_t kBorrowFrom = size_t{64} << 10;
+
+void RequireSize(const Tensor& tensor, size_t found, size_t expected, std::string_view unit) {
+  if (found == expected) return;
+  Fail(TENON_INVALID_MODEL, tensor.type(), " ", tensor.shape(), " takes ", expected, " ", unit,
+       ", but the data has ", found);
+}
+
+void ReadRaw(std::span<const std::byte> bytes, const std::shared_ptr<const MappedFile>& file,
+             Tensor& tensor) {
+  RequireSize(tensor, bytes.size(), tensor.bytes(), "bytes");
+  Storage storage = {const_cast<std::byte*>(bytes.data())};
+  if (file && bytes.size() >= kBorrowFrom) {
+    storage.owner = {storage.data, [file, bytes](void*) { file->Evict(bytes); }};
+  }
+  tensor.Attach(std::move(storage));
+  if (bytes.size() < kBorrowFrom || tensor.type() == kBool) tensor.CopyToHeap();
+}
+
+// Each number of a typed field holds one element, half of a complex one, or a byte of packed ones.
+template <class Number>
+void ReadNumbers(std::span<const Number> numbers, Tensor& tensor) {
+  const size_t width = std::clamp<size_t>(Bits(tensor.type()) / 8, 1, sizeof(Number));
+  RequireSize(tensor, numbers.size(), tensor.bytes() / width, "numbers");
+  tensor.Attach(AllocateHeap(tensor.bytes()));
+  auto* target = static_cast<std::byte*>(tensor.data());
+  for (size_t i = 0; i < numbers.size(); ++i) std::memcpy(target + i * width, &numbers[i], width);
+}
+
+void ReadTyped(const onnx_TensorProto* proto, Tensor& tensor) {
+  switch (tensor.type()) {
+    case kFloat32:
+    case kComplex64:
+      return ReadNumbers(Repeated(onnx_TensorProto_float_data, proto), tensor);
+    case kFloat64:
+    case kComplex128:
+      return ReadNumbers(Repeated(onnx_TensorProto_double_data, proto), tensor);
+    case kInt64:
+      return ReadNumbers(Repeated(onnx_TensorProto_int64_data, proto), tensor);
+    case kUint32:
+    case kUint64:
+      return ReadNumbers(Repeated(onnx_TensorProto_uint64_data, proto), tensor);
+    default:
+      return ReadNumbers(Repeated(onnx_TensorProto_int32_data, proto), tensor);
+  }
+}
+
+Tensor ReadStrings(const onnx_TensorProto* proto, const Tensor& description) {
+  std::vector<std::string> strings;
+  for (const upb_StringView text : Repeated(onnx_TensorProto_string_data, proto)) {
+    strings.emplace_back(View(text));
+  }
+  RequireSize(description, strings.size(), description.count(), "strings");
+  return Tensor::Strings(description.shape(), std::move(strings));
+}
+
+size_t ParseSize(std::string_view key, std::string_view text) {
+  size_t value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error != std::errc() || end != text.data() + text.size()) {
+    Fail(TENON_INVALID_MODEL, "the external data's ", key, " \"", text, "\" is not a size");
+  }
+  return value;
+}
+
+}  // namespace
+
+Tensor TensorReader::Read(const onnx_TensorProto* proto) {
+  const auto label = [&] { return Text("tensor \"", View(onnx_TensorProto_name(proto)), "\""); };
+  return Within(label, [&] {
+    const int32_t number = onnx_TensorProto_data_type(proto);
+    const auto type = static_cast<ElementType>(number);
+    if (Bits(type) == 0) Fail(TENON_UNSUPPORTED, "unknown element type ", number);
+    Tensor tensor(type, Repeated(onnx_TensorProto_dims, proto));
+    Require(tensor.has_size(), "a dimension is negative");
+    if (type == kString) return ReadStrings(proto, tensor);
+    if (onnx_TensorProto_data_location(proto) == onnx_TensorProto_EXTERNAL) {
+      ReadExternal(proto, tensor);
+    } else if (onnx_TensorProto_has_raw_data(proto)) {
+      ReadRaw(std::as_bytes(std::span(View(onnx_TensorProto_raw_data(proto)))), source_.file,
+              tensor);
+    } else {
+      ReadTyped(proto, tensor);
+    }
+    if (type == kBool) {
+      for (uint8_t& byte : std::span(static_cast<uint8_t*>(tensor.data()), tensor.bytes())) {
+        byte = byte != 0 ? 1 : 0;
+      }
+    }
+    return tensor;
+  });
+}
+
+void TensorReader::ReadExternal(const onnx_TensorProto* proto, Tensor& tensor) {
+  std::string location;
+  size_t offset = 0;
+  size_t length = tensor.bytes();
+  for (const auto* entry : Repeated(onnx_TensorProto_external_data, proto)) {
+    const std::string_view key = View(onnx_StringStringEntryProto_key(entry));
+    const std::string_view value = View(onnx_StringStringEntryProto_value(entry));
+    if (key == "location") location = value;
+    if (key == "offset") offset = ParseSize(key, value);
+    if (key == "length") length = ParseSize(key, value);
+  }
+  const auto label = [&] {
+    return Text("external data \"", (source_.data_folder.value_or("") / location).native(), "\"");
+  };
+  Within(label, [&] {
+    const std::shared_ptr<const MappedFile>& file = Open(location);
+    const size_t size = file->bytes().size();
+    if (offset > size || length > size - offset) {
+      Fail(TENON_INVALID_MODEL, "expected ", length, " bytes at offset ", offset,
+           ", but the file has only ", size, "; it may be truncated or a Git LFS pointer");
+    }
+    ReadRaw(file->bytes().subspan(offset, length), file, tensor);
+  });
+}
+
+const std::shared_ptr<const MappedFile>& TensorReader::Open(const std::string& location) {
+  std::shared_ptr<const MappedFile>& file = files_[location];
+  if (file) return file;
+  const std::filesystem::path relative = location;
+  if (location.empty() || location.find('\0') != std::string::npos || relative.is_absolute() ||
+      std::find(relative.begin(), relative.end(), "..") != relative.end()) {
+    Fail(TENON_INVALID_MODEL, "the location must be a path inside the model's folder");
+  }
+  if (!source_.data_folder) {
+    Fail(TENON_INVALID_ARGUMENT,
+         "the model was given as bytes with no folder for its external data");
+  }
+  file = std::make_shared<const MappedFile>(*source_.data_folder / relative);
+  return file;
+}
+
+}  // namespace tenon::core

@@ -1,0 +1,51 @@
+// Shape rules of operators that select elements by position.
+
+#include "core/ops/rule.h"
+
+namespace tenon::core {
+
+void GatherShape(RuleContext& context) {
+  const Shape data = context.shape(0);
+  const size_t axis = ResolveAxis(context.attributes().Int("axis", 0), data.size());
+  Dims output = data.first(axis);
+  output.append(context.shape(1));
+  output.append(data.subspan(axis + 1));
+  context.SetShape(0, output);
+}
+
+void GatherElementsShape(RuleContext& context) {
+  const Shape data = context.shape(0);
+  const Shape indices = context.shape(1);
+  const size_t along = ResolveAxis(context.attributes().Int("axis", 0), data.size());
+  bool fits = indices.size() == data.size();
+  for (size_t axis = 0; fits && axis < data.size(); ++axis) {
+    fits = axis == along || MayEqual(indices[axis], data[axis]) || indices[axis] < data[axis];
+  }
+  Require(fits, "indices of shape ", indices, " do not fit data of shape ", data);
+  context.SetShape(0, indices);
+}
+
+void SliceShape(RuleContext& context) {
+  Dims output = context.shape(0);
+  if (!context.Known(3)) return context.SetRank(0, output.size());
+  if (context.Known(1) && context.Known(2) && context.Known(4)) {
+    return context.SetShape(0, Slices(context).counts);
+  }
+  const AxisSet axes = ResolveAxes(context.Ints("axes", 3), output.size());
+  for (size_t axis = 0; axis < output.size(); ++axis) {
+    if (axes.none() || axes[axis]) output[axis] = kUnknown;
+  }
+  context.SetShape(0, output);
+}
+
+void TriluShape(RuleContext& context) {
+  Require(context.input(0).rank() >= 2, "expected matrices, but found shape ", context.shape(0));
+  Require(!context.input(1) || MayEqual(Product(context.shape(1)), 1), "k is not one value");
+  context.SetShape(0, context.shape(0));
+}
+
+void NonZeroShape(RuleContext& context) {
+  context.SetShape(0, Dims{std::ssize(context.shape(0)), kUnknown});
+}
+
+}  // namespace tenon::core

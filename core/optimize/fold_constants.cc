@@ -1,0 +1,117 @@
+// Computes at load time what does not depend on the inputs' data.
+//
+// Shape arithmetic folds symbolically: Shape yields its input's symbols as int64 data, and
+// operators that only move elements carry them along, through their ordinary kernels.
+
+#include <algorithm>
+#include <deque>
+
+#include "core/ops/infer.h"
+#include "core/ops/rule.h"
+#include "core/optimize/rewrites.h"
+
+namespace tenon::core {
+namespace {
+
+// A result may be this much larger than the operands that it replaces.
+constexpr size_t kMaxGrowth = size_t{16} << 20;
+
+bool IsShapeLike(const Tensor& tensor) {
+  return tensor.type() == kInt64 && tensor.has_size() && tensor.rank() <= 1 &&
+         tensor.count() <= TENON_MAX_RANK;
+}
+
+bool HasSymbolicInputs(const Node& node) {
+  return std::ranges::any_of(
+      node.inputs, [](const Value* input) { return input != nullptr && !input->is_constant(); });
+}
+
+bool CanCarrySymbols(const Node& node) {
+  const Trait trait = node.rule->trait;
+  if ((trait != Trait::kView && trait != Trait::kRearranges) ||
+      !IsShapeLike(node.output()->tensor)) {
+    return false;
+  }
+  for (size_t i = 0; i < node.inputs.size(); ++i) {
+    const Value* input = node.inputs[i];
+    const bool is_moved = i == 0 || node.Is("Concat");
+    if (input != nullptr && !input->is_constant() && !(is_moved && IsShapeLike(input->tensor))) {
+      return false;
+    }
+  }
+  return true;
+}
+
+bool IsWorthFolding(const Node& node) {
+  size_t allowance = kMaxGrowth;
+  for (const Value* input : node.inputs) allowance += input != nullptr ? input->tensor.bytes() : 0;
+  return std::ranges::all_of(node.outputs, [&](const Value* output) {
+    return output == nullptr || (output->tensor.has_size() && output->tensor.bytes() <= allowance);
+  });
+}
+
+Tensor WithData(const Value& value) {
+  if (value.is_constant() || value.tensor.data() != nullptr) return value.tensor;
+  return Tensor::Copy(kInt64, value.shape(), Dims::Filled(value.tensor.count(), kUnknown).data());
+}
+
+// Nothing if the node has no kernel or fails. It is then left for the run, where it may never be
+// reached.
+std::deque<Tensor> Compute(const Node& node, const Evaluator& evaluate) {
+  std::deque<Tensor> results;
+  if (node.rule->trait == Trait::kView) {
+    results.emplace_back(node.output()->tensor).Attach(WithData(*node.input(0)).storage());
+    return results;
+  }
+  std::deque<Tensor> operands;
+  const BoundNode bound(node, [&](Value* value) {
+    if (value->producer == &node) {
+      return &results.emplace_back(Tensor::Allocate(value->type(), value->shape()));
+    }
+    Tensor& operand = operands.emplace_back(WithData(*value));
+    operand.set_flag(TENON_CONSTANT, false);  // Nothing is worth packing for one call.
+    if (!operand.is_aligned()) operand.CopyToHeap();
+    return &operand;
+  });
+  try {
+    if (evaluate(bound)) return results;
+  } catch (const Error& error) {
+    if (error.code() == TENON_OUT_OF_MEMORY) throw;
+  }
+  return {};
+}
+
+bool SetShapeData(Value& value, const Tensor& data) {
+  if (!std::ranges::all_of(data.As<const int64_t>(), IsKnown)) {
+    value.tensor.Attach(data.storage());
+    return false;
+  }
+  value.MakeConstant(data);
+  return true;
+}
+
+}  // namespace
+
+bool FoldConstants(const Node& node, const Evaluator& evaluate) {
+  if (node.rule->trait == Trait::kMeasure) {
+    if (!node.output()->tensor.has_size()) return false;
+    const Dims measured = Measure(BoundNode(node));
+    return SetShapeData(*node.output(),
+                        Tensor::Copy(kInt64, node.output()->shape(), measured.data()));
+  }
+  // A provider's own operator may have state.
+  if (node.rule->trait == Trait::kRandom || node.rule->signature.empty()) return false;
+  const bool symbolic = HasSymbolicInputs(node);
+  if (!(symbolic ? CanCarrySymbols(node) : IsWorthFolding(node))) return false;
+  std::deque<Tensor> results = Compute(node, evaluate);
+  if (results.empty()) return false;
+  if (symbolic) return SetShapeData(*node.output(), results.front());
+  for (Value* output : node.outputs) {
+    if (output == nullptr) continue;
+    output->MakeConstant(std::move(results.front()));
+    results.pop_front();
+  }
+  return true;
+}
+
+}  // namespace tenon::core

@@ -1,0 +1,50 @@
+// Turns a chain that only reorders axes into one Transpose.
+
+#include <utility>
+
+#include "core/ops/infer.h"
+#include "core/ops/rule.h"
+#include "core/optimize/rewrites.h"
+
+namespace tenon::core {
+namespace {
+
+// PyTorch swaps the last two axes by folding the others into one, transposing and unfolding.
+void RecognizeFoldedTranspose(Node& unfold) {
+  const Node* transpose = MadeBy(unfold.input(0), "Transpose");
+  const Node* fold = transpose != nullptr ? MadeBy(transpose->input(0), "Reshape") : nullptr;
+  if (fold == nullptr || !SameShape(Permutation(*transpose).value_or(Dims()), Dims{0, 2, 1}))
+    return;
+  Value* source = fold->input(0);
+  const size_t rank = source->tensor.rank();
+  if (rank < 3 || !SameShape(source->shape().last(2), fold->output()->shape().last(2))) return;
+  Dims order = FirstAxes(rank);
+  std::swap(order[rank - 2], order[rank - 1]);
+  if (!SameShape(Permute(source->shape(), order), unfold.output()->shape())) return;
+  Node merged = *transpose;
+  merged.inputs[0] = source;
+  merged.outputs = unfold.outputs;
+  merged.attribute_list.SetInts("perm", order);
+  unfold = std::move(merged);
+}
+
+}  // namespace
+
+std::optional<Dims> Permutation(const Node& transpose) {
+  if (!transpose.output()->tensor.has_rank()) return std::nullopt;
+  return ResolvePermutation(transpose.attributes().Ints("perm"), transpose.output()->tensor.rank());
+}
+
+void MergeTransposes(Model& /*model*/, Node& node) {
+  if (node.Is("Reshape")) RecognizeFoldedTranspose(node);
+  if (!node.Is("Transpose")) return;
+  const Node* earlier = MadeBy(node.input(0), "Transpose");
+  if (earlier == nullptr || earlier->provider != node.provider) return;
+  const std::optional<Dims> first = Permutation(*earlier);
+  const std::optional<Dims> second = Permutation(node);
+  if (!first || !second) return;
+  node.inputs = earlier->inputs;
+  node.attribute_list.SetInts("perm", Permute(*first, *second));
+}
+
+}  // namespace tenon::core

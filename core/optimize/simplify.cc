@@ -1,0 +1,100 @@
+#include "core/optimize/simplify.h"
+
+#include <iterator>
+#include <ranges>
+#include <unordered_map>
+
+#include "core/ops/infer.h"
+#include "core/ops/rule.h"
+#include "core/optimize/rewrites.h"
+
+namespace tenon::core {
+namespace {
+
+using Rewrite = void (*)(Model&, Node&);
+constexpr Rewrite kCleanUps[] = {MergeTransposes, FixReshapeTarget, DropNoOp};
+constexpr Rewrite kFusions[] = {FuseAttention, FuseLayerNorm, FuseActivation};
+
+// One pass in running order, so that each node is inferred from inputs that are already folded.
+class Propagator {
+ public:
+  // Without an evaluator, it only infers.
+  Propagator(Model& model, const Evaluator* evaluate) : model_(model), evaluate_(evaluate) {}
+
+  void Run(Graph& graph, bool in_branch) {
+    for (auto node = graph.nodes.begin(); node != graph.nodes.end();) {
+      Forward(node->inputs);
+      for (Graph& branch : node->branches) Run(branch, /*in_branch=*/true);
+      Infer(model_, *node, in_branch);
+      const bool removed = evaluate_ != nullptr && node->rule != nullptr && Remove(graph, node);
+      node = removed ? graph.nodes.erase(node) : std::next(node);
+    }
+    Forward(graph.outputs);
+  }
+
+ private:
+  void Forward(std::vector<Value*>& values) const {
+    for (Value*& value : values) {
+      const auto replacement = replacements_.find(value);
+      if (replacement != replacements_.end()) value = replacement->second;
+    }
+  }
+
+  // Rewrites a node, and tells whether that made it needless.
+  bool Remove(Graph& graph, std::list<Node>::iterator node) {
+    if (node->rule->trait == Trait::kBranch) return InlineTakenBranch(graph, node);
+    if (FoldConstants(*node, *evaluate_)) return true;
+    for (const Rewrite rewrite : kCleanUps) rewrite(model_, *node);
+    if (!node->Is("Identity")) return false;
+    replacements_[node->output()] = node->input(0);
+    return true;
+  }
+
+  bool InlineTakenBranch(Graph& graph, std::list<Node>::iterator node) {
+    const Value& condition = *node->input(0);
+    if (!condition.is_constant() || condition.tensor.count() != 1) return false;
+    Graph& taken = node->branches[condition.tensor.As<const bool>()[0] ? 0 : 1];
+    for (size_t i = 0; i < taken.outputs.size(); ++i) {
+      if (node->outputs[i] != nullptr) replacements_[node->outputs[i]] = taken.outputs[i];
+    }
+    graph.nodes.splice(node, taken.nodes);
+    return true;
+  }
+
+  Model& model_;
+  const Evaluator* evaluate_;
+  std::unordered_map<const Value*, Value*> replacements_;
+};
+
+// From the last node to the first, so that the largest pattern is met first.
+void Fuse(Model& model, Graph& graph) {
+  for (Node& node : graph.nodes | std::views::reverse) {
+    for (Graph& branch : node.branches) Fuse(model, branch);
+    if (node.rule == nullptr) continue;
+    for (const Rewrite fusion : kFusions) fusion(model, node);
+  }
+}
+
+}  // namespace
+
+void Analyze(Model& model) {
+  model.Sweep();
+  Propagator(model, nullptr).Run(model.graph, /*in_branch=*/false);
+}
+
+void Simplify(Model& model, const Evaluator& evaluate) {
+  model.Sweep();
+  Propagator(model, &evaluate).Run(model.graph, /*in_branch=*/false);
+  for (Value& value : model.values()) {
+    if (!value.is_constant()) value.tensor.Detach();
+  }
+  model.Sweep();
+  ForEachNode(model.graph, [&](Node& node) {
+    if (node.rule != nullptr) FoldIntoConv(model, node);
+  });
+  model.Sweep();
+  Fuse(model, model.graph);
+  model.Sweep();
+}
+
+}  // namespace tenon::core

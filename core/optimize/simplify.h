@@ -1,0 +1,21 @@
+// The rewrites that serve every provider.
+
+#pragma once
+
+#include <functional>
+
+#include "core/graph/bound_node.h"
+#include "core/graph/graph.h"
+
+namespace tenon::core {
+
+// Runs a node's real kernel on the tensors that it is bound to. False if there is no kernel.
+using Evaluator = std::function<bool(const BoundNode&)>;
+
+// Gives every value its type and what can be known of its shape. Nodes must have their rules.
+void Analyze(Model& model);
+
+// Analyzes, and along the way folds constants, drops no-ops and fuses spelled-out operators.
+void Simplify(Model& model, const Evaluator& evaluate);
+
+}  // namespace tenon::core

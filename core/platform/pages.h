@@ -1,0 +1,14 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+
+namespace tenon::core {
+
+// Memory straight from the system, which costs nothing until it is touched and goes back when the
+// last owner lets go. Large blocks ask for huge pages, which spare page faults and TLB misses.
+std::shared_ptr<void> AllocatePages(size_t bytes);
+
+inline constexpr size_t kHugePage = size_t{2} << 20;
+
+}  // namespace tenon::core

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdint>
+
+namespace tenon::core {
+
+// How many processors this process may keep busy, by its affinity mask and its cgroup's quota.
+int UsableProcessors();
+
+// Changes in the child of each fork, where the parent's threads do not exist.
+uint32_t ForkGeneration();
+
+// Eases a spinning loop for the sibling hardware thread.
+inline void Relax() {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("yield");
+#endif
+}
+
+}  // namespace tenon::core

@@ -1,0 +1,33 @@
+#include "core/platform/shared_library.h"
+
+#include <dlfcn.h>
+#include <link.h>
+
+#include <array>
+#include <climits>
+
+#include "tenon/types.hpp"
+
+namespace tenon::core {
+
+SharedLibrary::SharedLibrary(const std::filesystem::path& path)
+    : handle_(dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL)) {
+  if (handle_ == nullptr) Fail(TENON_PROVIDER_ERROR, "cannot load a provider: ", dlerror());
+}
+
+SharedLibrary::~SharedLibrary() { dlclose(handle_); }
+
+void* SharedLibrary::Find(const char* symbol) const { return dlsym(handle_, symbol); }
+
+std::filesystem::path OwnFolder() {
+  // The loader's origin is absolute, whereas the file name may be relative to a working folder
+  // that has changed since.
+  Dl_info info = {};
+  void* library = nullptr;
+  std::array<char, PATH_MAX> origin = {};
+  dladdr1(reinterpret_cast<void*>(&OwnFolder), &info, &library, RTLD_DL_LINKMAP);
+  dlinfo(library, RTLD_DI_ORIGIN, origin.data());
+  return std::filesystem::path(origin.data()).lexically_normal();
+}
+
+}  // namespace tenon::core

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <filesystem>
+
+namespace tenon::core {
+
+class SharedLibrary {
+ public:
+  explicit SharedLibrary(const std::filesystem::path& path);
+  SharedLibrary(const SharedLibrary&) = delete;
+  SharedLibrary& operator=(const SharedLibrary&) = delete;
+  ~SharedLibrary();
+
+  // Null if there is no such symbol.
+  void* Find(const char* symbol) const;
+
+ private:
+  void* handle_;
+};
+
+// The folder that libtenon was loaded from.
+std::filesystem::path OwnFolder();
+
+}  // namespace tenon::core

@@ -1,0 +1,53 @@
+#include "core/runtime/c_error.h"
+
+#include <exception>
+#include <memory>
+#include <new>
+
+#include "tenon/types.hpp"
+
+namespace tenon::core {
+namespace {
+
+// Short enough to be stored inside the string, so reporting it allocates nothing.
+TenonError* OutOfMemory() {
+  static TenonError error = {TENON_OUT_OF_MEMORY, "out of memory"};
+  return &error;
+}
+
+}  // namespace
+
+TenonError* MakeError(TenonCode code, const char* message) noexcept {
+  try {
+    return new TenonError{code, message != nullptr ? message : ""};
+  } catch (const std::bad_alloc&) {
+    return OutOfMemory();
+  }
+}
+
+void ReleaseError(TenonError* error) noexcept {
+  if (error != OutOfMemory()) delete error;
+}
+
+void ThrowIfFailed(TenonError* error) {
+  if (error == nullptr) return;
+  const std::unique_ptr<TenonError, void (*)(TenonError*)> owner(error, ReleaseError);
+  throw Error(error->code, error->message);
+}
+
+TenonError* Catch(absl::FunctionRef<void()> body) noexcept {
+  try {
+    body();
+    return nullptr;
+  } catch (const Error& error) {
+    return MakeError(error.code(), error.what());
+  } catch (const std::bad_alloc&) {
+    return OutOfMemory();
+  } catch (const std::exception& error) {
+    return MakeError(TENON_INTERNAL_ERROR, error.what());
+  } catch (...) {
+    return MakeError(TENON_INTERNAL_ERROR, "a callback threw an unknown exception");
+  }
+}
+
+}  // namespace tenon::core

@@ -1,0 +1,106 @@
+#include "core/runtime/call.h"
+
+#include <algorithm>
+
+#include "core/runtime/c_error.h"
+#include "core/runtime/provider.h"
+
+namespace tenon::core {
+namespace {
+
+const Call& Own(const TenonCall* call) { return static_cast<const Call&>(*call); }
+
+// Null if `body` throws.
+void* MemoryOrNull(absl::FunctionRef<void*()> body) {
+  void* memory = nullptr;
+  ReleaseError(Catch([&] { memory = body(); }));
+  return memory;
+}
+
+Tensor& FindConstant(const Call& call, const TenonTensor* description) {
+  Require(call.bound != nullptr, "there is no node");
+  for (Tensor* input : call.bound->inputs()) {
+    if (input != nullptr && input->abi() == description && input->view().is_constant())
+      return *input;
+  }
+  Fail(TENON_PROVIDER_ERROR, "the tensor is no constant input of this node");
+}
+
+void Log(const TenonCall* call, const char* message) { Own(call).callee.runtime().Log(message); }
+
+void ParallelFor(const TenonCall* call, int64_t count, TenonTask task, void* user) {
+  Own(call).callee.runtime().threads().ParallelFor(call->threads, count, task, user);
+}
+
+void* Scratch(const TenonCall* plain, size_t bytes) {
+  const Call& call = Own(plain);
+  return MemoryOrNull([&] {
+    return call.scratch
+        .emplace_back(call.pool != nullptr ? call.pool->Allocate(bytes) : AllocateHeap(bytes))
+        .data;
+  });
+}
+
+const void* Constant(const TenonCall* call, const TenonTensor* input) {
+  return MemoryOrNull([&] {
+    Tensor& constant = FindConstant(Own(call), input);
+    if (!constant.is_aligned()) constant.CopyToHeap();
+    return constant.data();
+  });
+}
+
+void* Pack(const TenonCall* plain, const TenonTensor* input, const char* layout, size_t bytes,
+           int32_t* fresh) {
+  const Call& call = Own(plain);
+  return MemoryOrNull([&] {
+    Require(call.packed != nullptr, "only prepare may pack");
+    const Tensor& constant = FindConstant(call, input);
+    Storage& block = call.packed->blocks[{&call.callee, &constant, layout, bytes}];
+    *fresh = block.data == nullptr ? 1 : 0;
+    if (block.data == nullptr) block = call.packed->pool.Allocate(bytes);
+    call.packed_inputs.push_back(&constant);
+    return block.data;
+  });
+}
+
+TenonError* ShapeOutput(const TenonCall* plain, size_t index, TenonElementType number, int64_t rank,
+                        const int64_t* dims) {
+  const Call& call = Own(plain);
+  return Catch([&] {
+    Require(call.allocate_output.has_value(), "outputs cannot be shaped at this stage");
+    if (index >= call.bound->outputs().size() || call.bound->outputs()[index] == nullptr) return;
+    Tensor& output = *call.bound->outputs()[index];
+    const auto type = static_cast<ElementType>(number);
+    if (call.may_set_types) output.set_type(type);
+    Require(type == output.type(), "output ", index, " should be ", output.type(), ", not ", type);
+    if (rank >= 0) {
+      Dims shape = Shape(dims, static_cast<size_t>(rank));
+      std::ranges::replace(shape, -1, kUnknown);
+      output.SetShape(shape);
+    }
+    (*call.allocate_output)(index);
+  });
+}
+
+constexpr TenonHost kHost = {.size = sizeof(TenonHost),
+                             .error = MakeError,
+                             .log = Log,
+                             .parallel_for = ParallelFor,
+                             .scratch = Scratch,
+                             .constant = Constant,
+                             .pack = Pack,
+                             .shape_output = ShapeOutput};
+
+}  // namespace
+
+Call::Call(const Provider& callee, const BoundNode* bound, void* run_state)
+    : TenonCall{.size = sizeof(TenonCall),
+                .threads = callee.threads(),
+                .host = &kHost,
+                .provider = callee.state(),
+                .run = run_state,
+                .node = bound != nullptr ? bound->abi() : nullptr},
+      callee(callee),
+      bound(bound) {}
+
+}  // namespace tenon::core

@@ -1,0 +1,44 @@
+// The host's side of a call into a provider.
+
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "absl/container/inlined_vector.h"
+#include "absl/functional/function_ref.h"
+#include "core/graph/bound_node.h"
+#include "core/runtime/memory_pool.h"
+#include "tenon/provider.h"
+
+namespace tenon::core {
+
+// A session's constants in its providers' own layouts.
+struct PackedConstants {
+  using Key = std::tuple<const Provider*, const Tensor*, std::string, size_t>;
+
+  MemoryPool pool;
+  std::map<Key, Storage> blocks;
+};
+
+// The fields that are set say which of the host's services this call offers.
+struct Call : TenonCall {
+  Call(const Provider& callee, const BoundNode* bound, void* run_state = nullptr);
+
+  const Provider& callee;
+  const BoundNode* bound;
+
+  MemoryPool* pool = nullptr;  // For scratch, which otherwise comes from the heap.
+  PackedConstants* packed = nullptr;
+  bool may_set_types = false;
+  // Called once the provider has shaped an output.
+  std::optional<absl::FunctionRef<void(size_t output)>> allocate_output;
+
+  mutable absl::InlinedVector<Storage, 4> scratch;
+  mutable std::vector<const Tensor*> packed_inputs;
+};
+
+}  // namespace tenon::core

@@ -1,0 +1,140 @@
+#include <algorithm>
+#include <iterator>
+#include <map>
+#include <ranges>
+#include <unordered_set>
+
+#include "core/runtime/placement.h"
+
+namespace tenon::core {
+namespace {
+
+bool CouldBeShape(const Value* value) {
+  const Tensor& tensor = value->tensor;
+  return tensor.has_rank() ? tensor.rank() <= 1 || (tensor.type() == kInt64 && tensor.has_size())
+                           : tensor.type() == kInt64;
+}
+
+class Claimer {
+ public:
+  explicit Claimer(const Providers& providers) : providers_(providers) {}
+
+  // Finds the values that decide shapes, and the arithmetic that feeds them.
+  void MarkShapeValues(const Graph& graph) {
+    for (const Node& node : graph.nodes | std::views::reverse) {
+      for (const Graph& branch : node.branches) MarkShapeValues(branch);
+      if (node.rule == nullptr) continue;
+      const bool feeds_shapes = DecidesShapes(node) && node.rule->trait != Trait::kMeasure;
+      for (size_t i = 0; i < node.inputs.size(); ++i) {
+        const Value* input = node.inputs[i];
+        if (input != nullptr &&
+            (node.rule->is_shape_input(i) || (feeds_shapes && CouldBeShape(input)))) {
+          shape_values_.insert(input);
+        }
+      }
+    }
+  }
+
+  void Claim(Graph& graph) {
+    for (auto node = graph.nodes.begin(); node != graph.nodes.end();) {
+      for (Graph& branch : node->branches) Claim(branch);
+      if (Offer(*node) || node->parts.empty()) {
+        node->parts.clear();
+        Check(*node++);
+        continue;
+      }
+      graph.nodes.insert(std::next(node), node->parts.begin(), node->parts.end());
+      node = graph.nodes.erase(node);
+    }
+  }
+
+  std::string Leftovers() const {
+    std::string list;
+    for (const auto& [problem, count] : leftovers_) {
+      list += Text("\n  ", problem, count > 1 ? Text(" (", count, " nodes)") : "");
+    }
+    return list;
+  }
+
+ private:
+  bool DecidesShapes(const Node& node) const {
+    return std::ranges::any_of(node.outputs,
+                               [&](const Value* output) { return shape_values_.contains(output); });
+  }
+
+  std::optional<std::string> Decline(const Provider& provider, const Node& node) const {
+    if (std::optional<std::string> reason = provider.Decline(BoundNode(node))) return reason;
+    if (DecidesShapes(node)) {
+      if (provider.has_device() || provider.compiles_subgraphs())
+        return "shape arithmetic stays on the host";
+    } else if (&provider == providers_.cpu && providers_.cpu_only_for_shapes) {
+      return "fallback is turned off";
+    }
+    if (provider.compiles_subgraphs() && node.rule->trait == Trait::kDataSized) {
+      return "a shape that depends on the data cannot be inside a subgraph";
+    }
+    return std::nullopt;
+  }
+
+  // False if nobody takes the node, or a provider would rather have some of its parts.
+  bool Offer(Node& node) const {
+    if (node.rule == nullptr) return false;
+    const Trait trait = node.rule->trait;
+    if (node.rule->runs_on_host() && trait != Trait::kView) return true;
+    for (const std::unique_ptr<Provider>& provider : providers_.all) {
+      if (trait == Trait::kView) {
+        // A view joins the subgraph that makes its input, so as not to cut it in two.
+        const Node* source = node.input(0)->producer;
+        if (source == nullptr || source->provider != provider.get() ||
+            !provider->compiles_subgraphs())
+          continue;
+      }
+      std::optional<std::string> reason = Decline(*provider, node);
+      if (!reason) {
+        node.provider = provider.get();
+        return true;
+      }
+      node.refusals.push_back({provider->name(), *std::move(reason)});
+      if (std::ranges::any_of(node.parts,
+                              [&](const Node& part) { return !Decline(*provider, part); })) {
+        return false;
+      }
+    }
+    return trait == Trait::kView;
+  }
+
+  void Check(const Node& node) {
+    if (node.provider != nullptr || (node.rule != nullptr && node.rule->runs_on_host())) return;
+    std::string reasons = node.rule == nullptr ? "not implemented" : "";
+    for (const Refusal& refusal : node.refusals) {
+      reasons += Text(reasons.empty() ? "" : "; ", refusal.provider, ": ", refusal.reason);
+    }
+    // A node whose types are not known follows from one that is already on the list.
+    const auto is_untyped = [](const Value* value) {
+      return value != nullptr && value->type() == kUndefined;
+    };
+    if (node.rule != nullptr && !leftovers_.empty() && std::ranges::any_of(node.inputs, is_untyped))
+      return;
+    ++leftovers_[Text(node.QualifiedOp(), ", opset ", node.opset, ": ", reasons)];
+  }
+
+  const Providers& providers_;
+  std::unordered_set<const Value*> shape_values_;
+  std::map<std::string, int> leftovers_;
+};
+
+}  // namespace
+
+void ClaimNodes(Model& model, const Providers& providers) {
+  Claimer claimer(providers);
+  claimer.MarkShapeValues(model.graph);
+  claimer.Claim(model.graph);
+  std::string missing = claimer.Leftovers();
+  for (const std::string& item : model.unsupported)
+    missing += Text("\n  ", item, ": not implemented");
+  if (!missing.empty())
+    Fail(TENON_UNSUPPORTED, "the model needs what no provider offers:", missing);
+  model.Sweep();
+}
+
+}  // namespace tenon::core

@@ -1,0 +1,146 @@
+#include "core/runtime/frame.h"
+
+#include <algorithm>
+#include <bit>
+#include <chrono>
+
+#include "core/ops/infer.h"
+
+namespace tenon::core {
+namespace {
+
+int64_t Nanoseconds() {
+  return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
+}  // namespace
+
+Frame::Frame(const Program& program)
+    : program_(program),
+      slots_(program.slots()),
+      destinations_(program.main().graph->outputs.size()) {
+  Bind(program.main());
+}
+
+void Frame::Bind(const Block& block) {
+  for (const Step& step : block.steps) {
+    nodes_.emplace_back(*step.node, [&](const Value* value) { return &(*this)[value]; });
+    for (const Block& branch : step.branches) Bind(branch);
+  }
+}
+
+void Frame::Run(const TenonRunOptions& options) {
+  options_ = options;
+  Run(program_.main());
+}
+
+void Frame::Clear() {
+  for (Tensor& slot : slots_) {
+    if (!slot.view().is_constant()) slot.Detach();
+  }
+  run_states_.clear();
+  std::ranges::fill(destinations_, nullptr);
+}
+
+void Frame::Run(const Block& block) {
+  for (const Step& step : block.steps) {
+    const int64_t start = options_.on_step != nullptr ? Nanoseconds() : 0;
+    AtNode(*step.node, [&] { Execute(step, nodes_[step.index]); });
+    for (const int slot : step.releases) slots_[slot].Detach();
+    if (options_.on_step != nullptr)
+      options_.on_step(options_.on_step_user, step.index, start, Nanoseconds());
+  }
+}
+
+void Frame::Execute(const Step& step, const BoundNode& node) {
+  const Trait trait = step.node->rule->trait;
+  if (trait == Trait::kBranch) return RunBranch(step, node);
+  InferForRun(node);
+  if (step.node->provider != nullptr) return RunKernel(step, node);
+
+  const Tensor& input = *node.inputs()[0];
+  Tensor& output = *node.outputs()[0];
+  if (trait == Trait::kView) return output.Attach(input.storage());
+  Allocate(step, node, 0);
+  if (trait == Trait::kMeasure) {
+    std::ranges::copy(Measure(node), output.As<int64_t>().begin());
+  } else if (const Provider* target = step.node->output()->device) {
+    target->Upload(input, output, RunState(target));
+  } else {
+    const Provider* source = step.node->input(0)->device;
+    source->Download(input, output, RunState(source));
+  }
+}
+
+void Frame::RunBranch(const Step& step, const BoundNode& node) {
+  const Tensor& condition = *node.inputs()[0];
+  Require(condition.count() == 1, "the condition has shape ", condition.shape(),
+          ", not one element");
+  const Block& taken = step.branches[condition.As<const bool>()[0] ? 0 : 1];
+  Run(taken);
+  const std::vector<Value*>& results = taken.graph->outputs;
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (Tensor* output = node.outputs()[i]) {
+      output->SetShape((*this)[results[i]].shape());
+      output->Attach((*this)[results[i]].storage());
+    }
+  }
+  for (const int slot : taken.own_outputs) slots_[slot].Detach();
+}
+
+void Frame::RunKernel(const Step& step, const BoundNode& node) {
+  bool has_work = false;
+  for (size_t i = 0; i < node.outputs().size(); ++i) {
+    const Tensor* output = node.outputs()[i];
+    if (output == nullptr) continue;
+    if (output->has_size()) Allocate(step, node, i);
+    has_work = has_work || !output->has_size() || output->count() > 0;
+  }
+  if (!has_work) return;
+
+  const auto allocate = [&](size_t index) {
+    Require(node.outputs()[index]->has_size(), "the kernel gave output ", index, " no size");
+    Allocate(step, node, index);
+  };
+  Call call(*step.node->provider, &node, RunState(step.node->provider));
+  call.pool = &pool_;
+  if (step.node->rule->trait == Trait::kDataSized) call.allocate_output.emplace(allocate);
+  step.kernel.Run(call);
+  for (const Tensor* output : node.outputs()) {
+    if (output != nullptr && !output->has_size()) {
+      Fail(TENON_PROVIDER_ERROR, "the kernel did not shape its output");
+    }
+  }
+}
+
+void Frame::Allocate(const Step& step, const BoundNode& node, size_t index) {
+  const Value& value = *step.node->outputs[index];
+  Tensor& output = *node.outputs()[index];
+  const size_t bytes = output.bytes();
+  const int result = value.device == nullptr ? program_.result_of(value.slot) : -1;
+  const Tensor* destination = result >= 0 ? destinations_[result] : nullptr;
+  if (destination != nullptr && destination->bytes() == bytes)
+    return output.Attach({destination->data()});
+
+  for (uint32_t mask = index == 0 ? step.reusable : 0; mask != 0; mask &= mask - 1) {
+    const Tensor& input = *node.inputs()[std::countr_zero(mask)];
+    // A result must be able to leave the run, which the pool's memory cannot.
+    if (input.is_sole_owner() && input.type() == output.type() &&
+        SameShape(input.shape(), output.shape()) &&
+        (result < 0 || input.memory() != Memory::kPool)) {
+      return output.Attach(input.storage());
+    }
+  }
+  if (value.device != nullptr)
+    return output.Attach(value.device->Allocate(bytes, RunState(value.device)));
+  output.Attach(result >= 0 ? AllocateHeap(bytes) : pool_.Allocate(bytes));
+}
+
+void* Frame::RunState(const Provider* provider) {
+  for (const auto& [owner, state] : run_states_) {
+    if (owner == provider) return state.get();
+  }
+  return run_states_.emplace_back(provider, provider->StartRun()).second.get();
+}
+
+}  // namespace tenon::core

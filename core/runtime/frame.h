@@ -1,0 +1,53 @@
+#pragma once
+
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "core/graph/bound_node.h"
+#include "core/runtime/memory_pool.h"
+#include "core/runtime/program.h"
+#include "tenon/tenon.h"
+
+namespace tenon::core {
+
+// The executor, with all the state that one run changes. Sessions reuse frames, so a run binds no
+// nodes and finds its memory warm.
+class Frame {
+ public:
+  explicit Frame(const Program& program);
+
+  Tensor& operator[](const Value* value) { return slots_[value->slot]; }
+
+  // Has an output written straight to the caller's memory, if it turns out to be this size.
+  void SetDestination(size_t output, const Tensor* destination) {
+    destinations_[output] = destination;
+  }
+
+  // Runs the main graph. Its inputs must be in their slots.
+  void Run(const TenonRunOptions& options);
+
+  // Drops everything that belongs to the last run, whether it finished or failed.
+  void Clear();
+  // Once nothing from the last run is held any more.
+  void Consolidate() { pool_.Consolidate(); }
+
+ private:
+  void Bind(const Block& block);
+  void Run(const Block& block);
+  void Execute(const Step& step, const BoundNode& node);
+  void RunBranch(const Step& step, const BoundNode& node);
+  void RunKernel(const Step& step, const BoundNode& node);
+  void Allocate(const Step& step, const BoundNode& node, size_t index);
+  void* RunState(const Provider* provider);
+
+  const Program& program_;
+  MemoryPool pool_;
+  std::vector<std::pair<const Provider*, std::shared_ptr<void>>> run_states_;
+  std::vector<Tensor> slots_;
+  std::vector<BoundNode> nodes_;
+  std::vector<const Tensor*> destinations_;
+  TenonRunOptions options_ = {};
+};
+
+}  // namespace tenon::core

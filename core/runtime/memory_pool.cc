@@ -1,0 +1,70 @@
+#include "core/runtime/memory_pool.h"
+
+#include <algorithm>
+#include <iterator>
+
+#include "core/platform/pages.h"
+
+namespace tenon::core {
+namespace {
+
+constexpr size_t kFirstRegion = size_t{256} << 10;
+
+size_t RoundUp(size_t bytes, size_t unit) { return (bytes + unit - 1) / unit * unit; }
+
+}  // namespace
+
+Storage MemoryPool::Allocate(size_t bytes) {
+  if (bytes > 16 * kMaxElements) Fail(TENON_OUT_OF_MEMORY, "out of memory for ", bytes, " bytes");
+#ifdef __SANITIZE_ADDRESS__
+  // Separate blocks let the sanitizer see an overrun.
+  Storage separate = AllocateHeap(bytes);
+  separate.memory = Memory::kPool;
+  return separate;
+#endif
+  const size_t size = RoundUp(std::max<size_t>(bytes, 1), kAlignment);
+  // There is at most one gap for each block and region, so Free never has to allocate.
+  if (const size_t gaps = blocks_ + regions_.size() + 2; gaps > free_.capacity())
+    free_.reserve(2 * gaps);
+  const auto fits = [&](const Range& range) { return range.size >= size; };
+  auto gap = std::ranges::find_if(free_, fits);
+  if (gap == free_.end()) {
+    const size_t wanted = std::max({size, 2 * capacity_, kFirstRegion});
+    const size_t rounded = RoundUp(wanted, wanted < kHugePage ? kFirstRegion : kHugePage);
+    regions_.push_back({AllocatePages(rounded), rounded});
+    capacity_ += rounded;
+    Free({static_cast<std::byte*>(regions_.back().pages.get()), rounded});
+    gap = std::ranges::find_if(free_, fits);
+  }
+  const Range block = {gap->start, size};
+  *gap = {gap->start + size, gap->size - size};
+  if (gap->size == 0) free_.erase(gap);
+  ++blocks_;
+  const auto give_back = [this, block](void*) {
+    --blocks_;
+    Free(block);
+  };
+  return {block.start, {block.start, give_back}, Memory::kPool};
+}
+
+void MemoryPool::Free(Range range) {
+  auto next = std::ranges::lower_bound(free_, range.start, {}, &Range::start);
+  if (next != free_.end() && range.start + range.size == next->start) {
+    range.size += next->size;
+    next = free_.erase(next);
+  }
+  if (next != free_.begin() && std::prev(next)->start + std::prev(next)->size == range.start) {
+    std::prev(next)->size += range.size;
+  } else {
+    free_.insert(next, range);
+  }
+}
+
+void MemoryPool::Consolidate() {
+  if (regions_.size() <= 1 || blocks_ != 0) return;
+  regions_.erase(regions_.begin(), std::prev(regions_.end()));
+  capacity_ = regions_[0].size;
+  free_.assign(1, {static_cast<std::byte*>(regions_[0].pages.get()), capacity_});
+}
+
+}  // namespace tenon::core

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <vector>
+
+#include "core/graph/tensor.h"
+
+namespace tenon::core {
+
+// Carves blocks out of a few large regions. A block returns when its storage is dropped, and the
+// lowest one that fits is used first, so a run keeps to memory that is already in the cache.
+// Serves one thread at a time, and must outlive its blocks.
+class MemoryPool {
+ public:
+  MemoryPool() = default;
+  MemoryPool(const MemoryPool&) = delete;
+  MemoryPool& operator=(const MemoryPool&) = delete;
+
+  Storage Allocate(size_t bytes);
+
+  // With every block returned, keeps only the largest region. Regions double, so after a few runs
+  // one holds a whole run, and changing shapes cannot make the pool grow without bound.
+  void Consolidate();
+
+  size_t capacity() const { return capacity_; }
+
+ private:
+  struct Range {
+    std::byte* start;
+    size_t size;
+  };
+  struct Region {
+    std::shared_ptr<void> pages;
+    size_t size;
+  };
+
+  void Free(Range range);
+
+  std::vector<Region> regions_;
+  std::vector<Range> free_;  // By address.
+  size_t capacity_ = 0;
+  size_t blocks_ = 0;
+};
+
+}  // namespace tenon::core

@@ -1,0 +1,149 @@
+#include "core/runtime/program.h"
+
+#include <algorithm>
+#include <ranges>
+#include <unordered_set>
+
+namespace tenon::core {
+namespace {
+
+bool DecidesShapes(const Node& node, const Value* value) {
+  for (size_t i = 0; i < node.inputs.size(); ++i) {
+    if (node.inputs[i] == value && node.rule->is_shape_input(i)) return true;
+  }
+  return std::ranges::any_of(node.parts,
+                             [&](const Node& part) { return DecidesShapes(part, value); });
+}
+
+// The inputs that die here, and that the kernel may overwrite at every position where they stand.
+uint32_t ReusableInputs(const Step& step) {
+  const std::vector<Value*>& inputs = step.node->inputs;
+  const auto allowed = [&](size_t i) { return i < 32 && ((step.kernel.in_place() >> i) & 1) != 0; };
+  uint32_t mask = 0;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (!allowed(i) || inputs[i] == nullptr || step.node->output() == nullptr) continue;
+    bool safe = inputs[i]->device == step.node->output()->device &&
+                std::ranges::count(step.releases, inputs[i]->slot) != 0;
+    for (size_t j = 0; j < inputs.size(); ++j)
+      safe = safe && (inputs[j] != inputs[i] || allowed(j));
+    if (safe) mask |= 1U << i;
+  }
+  return mask;
+}
+
+// Releases each of a block's own values after its last reader. A branch only borrows outer ones.
+void PlanReleases(Block& block, const std::vector<const Value*>& own) {
+  std::unordered_set<const Value*> alive(own.begin(), own.end());
+  alive.erase(nullptr);
+  for (const Value* output : block.graph->outputs) {
+    if (alive.erase(output) != 0) block.own_outputs.push_back(output->slot);
+  }
+  for (Step& step : block.steps | std::views::reverse) {
+    const auto release = [&](const Value* value) {
+      if (alive.erase(value) != 0) step.releases.push_back(value->slot);
+    };
+    ForEachRead(*step.node, release);
+    std::ranges::for_each(step.node->outputs, release);
+    step.reusable = ReusableInputs(step);
+  }
+}
+
+}  // namespace
+
+Program::Program(Model& model, bool lent) : lent_(lent) {
+  for (Value& value : model.values()) {
+    if (value.readers == 0) value.tensor.Detach();
+  }
+  std::vector<const Value*> inputs;
+  for (Port& input : model.inputs) {
+    Slot(input.value);
+    inputs.push_back(input.value);
+    if (input.has_default() && input.fallback.memory() != Memory::kHeap)
+      input.fallback.CopyToHeap();
+  }
+  main_ = Plan(model.graph, std::move(inputs));
+  results_.assign(slots_.size(), -1);
+  for (size_t i = 0; i < model.graph.outputs.size(); ++i) {
+    MarkResult(model.graph.outputs[i], static_cast<int>(i));
+  }
+}
+
+Block Program::Plan(const Graph& graph, std::vector<const Value*> own) {
+  Block block = {&graph};
+  for (const Node& node : graph.nodes) {
+    Step step = {&node, step_count_++};
+    AssignSlots(node);
+    AtNode(node, [&] { Prepare(step); });
+    for (const Graph& branch : node.branches) step.branches.push_back(Plan(branch, {}));
+    own.insert(own.end(), node.outputs.begin(), node.outputs.end());
+    block.steps.push_back(std::move(step));
+  }
+  for (Value* output : graph.outputs) Read(output, /*needs_data=*/true);
+  PlanReleases(block, own);
+  return block;
+}
+
+void Program::Prepare(Step& step) {
+  const Node& node = *step.node;
+  std::vector<const Tensor*> packed;
+  if (node.provider != nullptr) {
+    const BoundNode bound(node);
+    Call call(*node.provider, &bound);
+    call.packed = &packed_;
+    step.kernel = node.provider->Prepare(call);
+    packed = std::move(call.packed_inputs);
+  }
+  for (Value* input : node.inputs) {
+    if (input == nullptr) continue;
+    Read(input, std::ranges::count(packed, &input->tensor) == 0 ||
+                    std::ranges::count(node.inputs, input) > 1 || DecidesShapes(node, input));
+  }
+}
+
+void Program::AssignSlots(const Node& node) {
+  for (const std::vector<Value*>* operands : {&node.inputs, &node.outputs}) {
+    for (Value* value : *operands) {
+      if (value != nullptr) Slot(value);
+    }
+  }
+  for (const Node& part : node.parts) AssignSlots(part);
+}
+
+Tensor& Program::Slot(Value* value) {
+  if (value->slot < 0) {
+    value->slot = static_cast<int>(slots_.size());
+    slots_.emplace_back(value->tensor).Detach();
+  }
+  return slots_[value->slot];
+}
+
+// Keeps a constant for the runs if this reader needs that, and frees it after its last reader, so
+// that weights and their packed forms are not all in memory together.
+void Program::Read(Value* value, bool needs_data) {
+  Tensor& slot = Slot(value);
+  if (!value->is_constant()) return;
+  Tensor& constant = value->tensor;
+  if (needs_data && slot.data() == nullptr) {
+    if (value->device != nullptr) {
+      slot.Attach(value->device->Allocate(constant.bytes(), nullptr));
+      value->device->Upload(constant, slot, nullptr);
+    } else {
+      if (constant.memory() != Memory::kHeap && !(lent_ && constant.is_aligned()))
+        constant.CopyToHeap();
+      slot.Attach(constant.storage());
+    }
+  }
+  if (--value->readers == 0) constant.Detach();
+}
+
+void Program::MarkResult(const Value* value, int output) {
+  if (results_[value->slot] >= 0) return;
+  results_[value->slot] = output;
+  const Node* producer = value->producer;
+  if (producer == nullptr) return;
+  if (producer->rule->trait == Trait::kView) MarkResult(producer->input(0), output);
+  const auto position = std::ranges::find(producer->outputs, value) - producer->outputs.begin();
+  for (const Graph& branch : producer->branches) MarkResult(branch.outputs[position], output);
+}
+
+}  // namespace tenon::core

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "core/graph/graph.h"
+#include "core/runtime/call.h"
+#include "core/runtime/provider.h"
+
+namespace tenon::core {
+
+struct Step;
+
+// The steps of one graph.
+struct Block {
+  const Graph* graph = nullptr;
+  std::vector<Step> steps{};
+  std::vector<int> own_outputs{};  // The slots of the outputs that are made in this block.
+};
+
+struct Step {
+  const Node* node;
+  size_t index;  // Among all steps, in the order of ForEachNode.
+  Kernel kernel{};
+  std::vector<Block> branches{};
+  std::vector<int> releases{};  // Slots that nothing reads after this step.
+  uint32_t reusable = 0;        // Bit i: output 0 may take the memory of input i.
+};
+
+// A placed model with its kernels prepared and its values given slots. Runs do not change it.
+class Program {
+ public:
+  // Unless `lent`, nothing refers to the model's bytes afterwards.
+  Program(Model& model, bool lent);
+
+  const Block& main() const { return main_; }
+  // What a frame starts with: constants, and the types of the other values.
+  const std::vector<Tensor>& slots() const { return slots_; }
+  // Which of the model's outputs the memory of a slot ends up as, or -1.
+  int result_of(int slot) const { return results_[slot]; }
+
+ private:
+  Block Plan(const Graph& graph, std::vector<const Value*> own);
+  void Prepare(Step& step);
+  void AssignSlots(const Node& node);
+  Tensor& Slot(Value* value);
+  void Read(Value* value, bool needs_data);
+  void MarkResult(const Value* value, int output);
+
+  bool lent_;
+  size_t step_count_ = 0;
+  PackedConstants packed_;
+  std::vector<Tensor> slots_;
+  std::vector<int> results_;
+  Block main_;
+};
+
+}  // namespace tenon::core

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "core/graph/bound_node.h"
+#include "core/ops/rule.h"
+#include "core/runtime/call.h"
+#include "core/runtime/runtime.h"
+
+namespace tenon::core {
+
+// A prepared node.
+class Kernel {
+ public:
+  Kernel() = default;
+  explicit Kernel(const TenonKernel& kernel);
+
+  uint32_t in_place() const { return in_place_; }
+  void Run(const Call& call) const;
+
+ private:
+  std::unique_ptr<void, void (*)(void*)> state_{nullptr, nullptr};
+  decltype(TenonKernel::run) run_ = nullptr;
+  uint32_t in_place_ = 0;
+};
+
+// One session's instance of a provider.
+class Provider {
+ public:
+  Provider(Runtime& runtime, const ProviderLibrary& library, int threads,
+           std::span<const TenonEntry> options);
+  Provider(const Provider&) = delete;
+  Provider& operator=(const Provider&) = delete;
+  ~Provider();
+
+  const char* name() const { return def_.name; }
+  bool has_device() const { return def_.device != nullptr; }
+  bool compiles_subgraphs() const { return def_.compile != nullptr; }
+  Runtime& runtime() const { return runtime_; }
+  int threads() const { return threads_; }
+  void* state() const { return state_; }
+
+  // The rule of an operator that this provider defines, or null.
+  const Rule* FindRule(const Node& node) const;
+
+  // Why it does not take a node, or nothing if it does.
+  std::optional<std::string> Decline(const BoundNode& node) const;
+
+  // For a node that it takes, or a subgraph of them.
+  Kernel Prepare(const Call& call) const;
+
+  // The state of one run, which ends when the last owner lets go.
+  std::shared_ptr<void> StartRun() const;
+
+  Storage Allocate(size_t bytes, void* run) const;
+  void Upload(const Tensor& source, const Tensor& target, void* run) const;
+  void Download(const Tensor& source, const Tensor& target, void* run) const;
+
+ private:
+  struct CustomRule : Rule {
+    const Provider* provider;
+    const TenonKernelDef* kernel;
+  };
+
+  static void InferCustom(RuleContext& context);
+  const TenonKernelDef* FindKernel(const BoundNode& node, std::string& reason) const;
+
+  Runtime& runtime_;
+  const TenonProviderDef& def_;
+  int threads_;
+  void* state_ = nullptr;
+  std::deque<CustomRule> rules_;
+};
+
+}  // namespace tenon::core

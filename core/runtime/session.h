@@ -1,0 +1,68 @@
+#pragma once
+
+#include <list>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "core/import/import.h"
+#include "core/runtime/frame.h"
+#include "core/runtime/placement.h"
+#include "core/runtime/program.h"
+#include "tenon/tenon.h"
+
+namespace tenon::core {
+
+struct Feed {
+  std::string_view name;
+  Tensor tensor;  // The run may overwrite it if this is the sole owner.
+};
+
+struct Fetch {
+  std::string_view name;
+  const Tensor* destination = nullptr;  // The caller's memory, if any.
+  Tensor result{};                      // Otherwise.
+};
+
+class Session {
+ public:
+  // Sets up the providers.
+  Session(std::shared_ptr<Runtime> runtime, const TenonSessionOptions& options);
+
+  // Imports, simplifies, places, lowers and prepares a model. Called once.
+  void Load(const ModelSource& source, const TenonSessionOptions& options);
+
+  const Model& model() const { return model_; }
+
+  void Run(std::span<Feed> feeds, std::span<Fetch> fetches, const TenonRunOptions& options) const;
+
+ private:
+  using PortIndex = std::unordered_map<std::string_view, size_t>;
+
+  void FixInputShapes(std::span<const TenonInputShape> shapes);
+  void Optimize(bool enabled);
+  bool Evaluate(const BoundNode& node) const;
+
+  size_t FindInput(std::string_view name) const;
+  size_t FindOutput(std::string_view name) const;
+  void SetInputs(Frame& frame, std::span<Feed> feeds) const;
+
+  std::shared_ptr<Runtime> runtime_;
+  Providers providers_;
+  Model model_;
+  PortIndex input_index_;
+  PortIndex output_index_;
+  std::unique_ptr<const Program> program_;
+
+  mutable std::mutex mutex_;
+  mutable std::list<Frame> idle_frames_;
+};
+
+// Refuses a shape that the model's input does not allow.
+void RequireShapeFits(const Port& input, Shape shape);
+
+}  // namespace tenon::core

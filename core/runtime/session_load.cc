@@ -1,0 +1,118 @@
+// A session's way from a model's bytes to a program.
+
+#include <algorithm>
+#include <utility>
+
+#include "core/optimize/lower.h"
+#include "core/optimize/simplify.h"
+#include "core/platform/process.h"
+#include "core/runtime/session.h"
+
+namespace tenon::core {
+namespace {
+
+Providers CreateProviders(Runtime& runtime, const TenonSessionOptions& options) {
+  Require(options.threads >= 0 && options.threads <= ThreadPool::kMaxThreads,
+          "the thread count must be from 0 to ", ThreadPool::kMaxThreads, ", not ",
+          options.threads);
+  const int threads =
+      options.threads > 0 ? options.threads : std::min(UsableProcessors(), ThreadPool::kMaxThreads);
+  Providers providers;
+  const auto add = [&](const TenonProviderChoice& choice) {
+    Require(choice.name != nullptr, "a provider's name is null");
+    const ProviderLibrary& library = runtime.Load(LocateProvider(choice.name));
+    const std::string_view name = library.def().name;
+    for (const auto& earlier : providers.all) {
+      Require(earlier->name() != name, "two of the providers are named \"", name, "\"");
+    }
+    providers.all.push_back(std::make_unique<Provider>(
+        runtime, library, threads, std::span(choice.options, choice.option_count)));
+    if (name == "cpu") providers.cpu = providers.all.back().get();
+  };
+  std::ranges::for_each(std::span(options.providers, options.provider_count), add);
+  if (providers.cpu == nullptr) {
+    providers.cpu_only_for_shapes =
+        (options.flags & TENON_NO_FALLBACK) != 0 && !providers.all.empty();
+    add({.name = "cpu"});
+  }
+  return providers;
+}
+
+// A check that fails while a model is being read is the model's fault.
+void BlameModel(absl::FunctionRef<void()> stage) {
+  try {
+    stage();
+  } catch (const Error& error) {
+    throw Error(error.code() == TENON_INVALID_ARGUMENT ? TENON_INVALID_MODEL : error.code(),
+                error.what());
+  }
+}
+
+}  // namespace
+
+Session::Session(std::shared_ptr<Runtime> runtime, const TenonSessionOptions& options)
+    : runtime_(std::move(runtime)), providers_(CreateProviders(*runtime_, options)) {}
+
+void Session::Load(const ModelSource& source, const TenonSessionOptions& options) {
+  BlameModel([&] { ImportModel(source, model_); });
+  for (size_t i = 0; i < model_.inputs.size(); ++i) input_index_.emplace(model_.inputs[i].name, i);
+  for (size_t i = 0; i < model_.outputs.size(); ++i)
+    output_index_.emplace(model_.outputs[i].name, i);
+  FixInputShapes({options.shapes, options.shape_count});
+  BlameModel([&] {
+    Optimize((options.flags & TENON_NO_OPTIMIZE) == 0);
+    program_ = std::make_unique<Program>(model_, (options.flags & TENON_LEND_MODEL) != 0);
+  });
+}
+
+void Session::FixInputShapes(std::span<const TenonInputShape> shapes) {
+  for (const TenonInputShape& fixed : shapes) {
+    Require(fixed.name != nullptr && fixed.rank >= 0, "a fixed shape has no name or no rank");
+    Port& input = model_.inputs[FindInput(fixed.name)];
+    const Shape shape(fixed.dims, static_cast<size_t>(fixed.rank));
+    RequireShapeFits(input, shape);
+    input.declared.SetShape(shape);
+    input.dim_names.assign(shape.size(), "");
+    input.value->tensor.SetShape(shape);
+  }
+}
+
+void Session::Optimize(bool enabled) {
+  for (const Port& input : model_.inputs) {
+    Require(input.declared.type() != kUndefined || !model_.unsupported.empty(), "the input \"",
+            input.name, "\" has no element type");
+    model_.NameUnknownDims(input.value->tensor);
+  }
+  ForEachNode(model_.graph, [&](Node& node) {
+    node.rule = FindRule(node);
+    for (const auto& provider : providers_.all) {
+      if (node.rule == nullptr) node.rule = provider->FindRule(node);
+    }
+  });
+  if (enabled) {
+    Simplify(model_, [this](const BoundNode& node) { return Evaluate(node); });
+  } else {
+    Analyze(model_);
+  }
+  ClaimNodes(model_, providers_);
+  if (enabled) {
+    const auto accepts = [](const Node& node) { return !node.provider->Decline(BoundNode(node)); };
+    FuseEpilogues(model_, accepts);
+    UseChannelsLast(model_, accepts);
+  }
+  InsertCopies(model_);
+  GroupSubgraphs(model_);
+}
+
+bool Session::Evaluate(const BoundNode& node) const {
+  const Provider& cpu = *providers_.cpu;
+  if (cpu.Decline(node)) return false;
+  const auto has_elements = [](const Tensor* output) {
+    return output != nullptr && output->count() > 0;
+  };
+  const Call call(cpu, &node);
+  if (std::ranges::any_of(node.outputs(), has_elements)) cpu.Prepare(call).Run(call);
+  return true;
+}
+
+}  // namespace tenon::core

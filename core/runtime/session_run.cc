@@ -1,0 +1,154 @@
+// A session's side of a run: checking the caller's values, and handing over the results.
+
+#include <algorithm>
+#include <cstring>
+
+#include "absl/cleanup/cleanup.h"
+#include "core/runtime/session.h"
+
+namespace tenon::core {
+namespace {
+
+size_t FindPort(const std::unordered_map<std::string_view, size_t>& index,
+                const std::vector<Port>& ports, std::string_view kind, std::string_view name) {
+  const auto found = index.find(name);
+  if (found != index.end()) return found->second;
+  std::string names;
+  for (const Port& port : ports) names += Text(names.empty() ? "" : ", ", "\"", port.name, "\"");
+  Fail(TENON_INVALID_ARGUMENT, "the model has no ", kind, " \"", name, "\"; it has ",
+       names.empty() ? "none" : names);
+}
+
+bool Overlap(const Tensor& a, const Tensor& b) {
+  const auto start = [](const Tensor& tensor) {
+    return reinterpret_cast<uintptr_t>(tensor.data());
+  };
+  return start(a) < start(b) + b.bytes() && start(b) < start(a) + a.bytes();
+}
+
+// Whether a kernel may write to the caller's output memory at any time. If that memory is also one
+// input, the input is instead offered for reuse once it has been read.
+bool ShareWithInputs(const Tensor& destination, std::span<Feed> feeds) {
+  const auto overlaps = [&](const Feed& feed) { return Overlap(feed.tensor, destination); };
+  const auto count = std::ranges::count_if(feeds, overlaps);
+  if (count == 1) {
+    Tensor& input = std::ranges::find_if(feeds, overlaps)->tensor;
+    if (input.data() == destination.data() && input.bytes() == destination.bytes())
+      input.AllowOverwriting();
+  }
+  return count == 0;
+}
+
+// Makes each result the caller's own. All are set aside before any is written to its destination,
+// which may be where another one lies.
+void Deliver(std::span<Fetch> fetches) {
+  for (auto& [name, destination, result] : fetches) {
+    if (destination == nullptr) {
+      if (result.memory() != Memory::kHeap || !result.is_sole_owner()) result.CopyToHeap();
+      continue;
+    }
+    Require(result.type() == destination->type() && SameShape(result.shape(), destination->shape()),
+            "the output \"", name, "\" is ", result.type(), " ", result.shape(),
+            ", but the value given for it is ", destination->type(), " ", destination->shape());
+    const auto is_in_the_way = [&](const Fetch& other) {
+      return other.destination != nullptr && Overlap(*other.destination, result);
+    };
+    if (result.data() != destination->data() && std::ranges::any_of(fetches, is_in_the_way))
+      result.CopyToHeap();
+  }
+  for (auto& [name, destination, result] : fetches) {
+    if (destination == nullptr) continue;
+    if (result.data() != destination->data() && result.bytes() > 0) {
+      std::memcpy(destination->data(), result.data(), result.bytes());
+    }
+    result.Detach();
+  }
+}
+
+}  // namespace
+
+void RequireShapeFits(const Port& input, Shape shape) {
+  if (!input.declared.has_rank() || MayEqual(input.declared.shape(), shape)) return;
+  std::string expected;
+  for (size_t axis = 0; axis < input.declared.rank(); ++axis) {
+    const std::string& name = input.dim_names[axis];
+    expected +=
+        Text(axis > 0 ? ", " : "", name.empty() ? Text(input.declared.shape()[axis]) : name);
+  }
+  Fail(TENON_INVALID_ARGUMENT, "the input \"", input.name, "\" should have shape [", expected,
+       "], but has shape ", shape);
+}
+
+size_t Session::FindInput(std::string_view name) const {
+  return FindPort(input_index_, model_.inputs, "input", name);
+}
+
+size_t Session::FindOutput(std::string_view name) const {
+  return FindPort(output_index_, model_.outputs, "output", name);
+}
+
+void Session::SetInputs(Frame& frame, std::span<Feed> feeds) const {
+  std::vector<bool> given(model_.inputs.size());
+  const auto set = [&](const Port& input, const Tensor& tensor) {
+    Require(tensor.type() == input.declared.type(), "the input \"", input.name, "\" should be ",
+            input.declared.type(), ", but is ", tensor.type());
+    RequireShapeFits(input, tensor.shape());
+    frame[input.value].SetShape(tensor.shape());
+    frame[input.value].Attach(tensor.storage());
+  };
+  for (Feed& feed : feeds) {
+    const size_t index = FindInput(feed.name);
+    Require(!given[index], "the input \"", feed.name, "\" is given twice");
+    given[index] = true;
+    set(model_.inputs[index], feed.tensor);
+    feed.tensor.Detach();
+  }
+  std::string missing;
+  for (size_t i = 0; i < given.size(); ++i) {
+    const Port& input = model_.inputs[i];
+    if (given[i]) continue;
+    if (input.has_default()) {
+      set(input, input.fallback);
+    } else {
+      missing += Text(missing.empty() ? "" : ", ", "\"", input.name, "\"");
+    }
+  }
+  Require(missing.empty(), "no value is given for the input ", missing);
+}
+
+void Session::Run(std::span<Feed> feeds, std::span<Fetch> fetches,
+                  const TenonRunOptions& options) const {
+  std::list<Frame> borrowed;
+  {
+    const std::scoped_lock lock(mutex_);
+    if (!idle_frames_.empty()) borrowed.splice(borrowed.end(), idle_frames_, idle_frames_.begin());
+  }
+  Frame& frame = borrowed.empty() ? borrowed.emplace_back(*program_) : borrowed.front();
+  const absl::Cleanup give_back = [&] {
+    frame.Clear();
+    for (Fetch& fetch : fetches) {
+      if (fetch.result.memory() != Memory::kHeap) fetch.result.Detach();
+    }
+    frame.Consolidate();
+    const std::scoped_lock lock(mutex_);
+    idle_frames_.splice(idle_frames_.begin(), borrowed);
+  };
+
+  for (const Fetch& fetch : fetches) {
+    const size_t output = FindOutput(fetch.name);
+    if (fetch.destination != nullptr && ShareWithInputs(*fetch.destination, feeds)) {
+      frame.SetDestination(output, fetch.destination);
+    }
+  }
+  SetInputs(frame, feeds);
+  frame.Run(options);
+  for (Fetch& fetch : fetches) {
+    const Tensor& slot = frame[model_.graph.outputs[FindOutput(fetch.name)]];
+    fetch.result = Tensor(slot.type(), slot.shape());
+    fetch.result.Attach(slot.storage());
+  }
+  frame.Clear();
+  Deliver(fetches);
+}
+
+}  // namespace tenon::core

@@ -1,0 +1,29 @@
+# What Tenon is built and tested with. tools/dev creates this environment on demand.
+channels: [conda-forge]
+dependencies:
+  # Toolchain. What g++ 12 builds loads with the libstdc++ of Debian 12 and Ubuntu 22.04.
+  - gxx_linux-64=12
+  - sysroot_linux-64=2.28
+  - cmake>=3.28
+  - ninja
+  - ccache
+  # Libraries
+  - libabseil=20260526
+  - libprotobuf=7.35  # for upb and its generators
+  - libhwy=1.4
+  - nlohmann_json=3.12
+  - cli11=2
+  - onnx=1.22  # onnx-ml.proto and the backend test cases
+  # Python binding
+  - python=3.11
+  - pip
+  - numpy
+  - nanobind
+  - scikit-build-core
+  # Tests and checks
+  - gtest=1.18
+  - pytest
+  - clang-tools=22
+  - clang-22  # clang-tidy needs its built-in headers
+  - ruff=0.16
+  - mypy=2.3

@@ -1,0 +1,25 @@
+// Dividing a loop among the session's threads.
+
+#pragma once
+
+#include <cstdint>
+
+#include "absl/functional/function_ref.h"
+#include "tenon/provider.hpp"
+
+namespace tenon::cpu {
+
+// Calls `body(begin, end)` on ranges that together cover `count` items. `cost` is roughly how many
+// elements one item touches; work too small to repay waking a thread runs inline.
+void ParallelRanges(const Context& context, int64_t count, int64_t cost,
+                    absl::FunctionRef<void(int64_t begin, int64_t end)> body);
+
+// The same, with `body(index)` for each item.
+template <class Body>
+void ParallelItems(const Context& context, int64_t count, int64_t cost, const Body& body) {
+  ParallelRanges(context, count, cost, [&](int64_t begin, int64_t end) {
+    for (int64_t index = begin; index < end; ++index) body(index);
+  });
+}
+
+}  // namespace tenon::cpu

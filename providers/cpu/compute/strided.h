@@ -1,0 +1,62 @@
+// Walking several strided tensors in step, which is how broadcasting and most data movement work.
+
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "absl/functional/function_ref.h"
+#include "tenon/provider.hpp"
+
+namespace tenon::cpu {
+
+struct Strided {
+  // A dense tensor, broadcast to `rank` axes.
+  static Strided Broadcast(TensorView tensor, size_t rank);
+  static Strided Dense(TensorView tensor) { return Broadcast(tensor, tensor.rank()); }
+  static Strided Floats(const float* data, const Dims& strides) {
+    return {data, sizeof(float), strides};
+  }
+
+  Strided Advanced(int64_t elements) const {
+    return {static_cast<const std::byte*>(data) + elements * static_cast<int64_t>(element_size),
+            element_size, strides};
+  }
+
+  const void* data;
+  size_t element_size;
+  Dims strides;  // In elements.
+};
+
+// A stretch of the innermost axis. Operand 0 is the output.
+struct Row {
+  static constexpr size_t kMaxOperands = 4;
+
+  template <class T>
+  T* at(size_t operand) const {
+    return static_cast<T*>(data[operand]);
+  }
+
+  int64_t count;
+  std::array<void*, kMaxOperands> data;
+  std::array<int64_t, kMaxOperands> steps;
+};
+
+using RowFunction = void (*)(const Row&);
+
+// Covers `shape` with rows that are as long as the strides allow, on all threads.
+void ForEachRow(const Context& context, Shape shape, std::span<const Strided> operands,
+                absl::FunctionRef<void(const Row&)> body);
+
+void CopyStrided(const Context& context, Shape shape, const Strided& target, const Strided& source);
+
+// Writes the dense tensor `source` of this shape with its axes in another order.
+void Transpose(const Context& context, Shape shape, Shape order, size_t element_size,
+               const void* source, void* target);
+
+// The offset of an element, given its index in the row-major order of `shape`.
+int64_t OffsetOf(int64_t index, Shape shape, Shape strides);
+
+}  // namespace tenon::cpu

@@ -1,0 +1,37 @@
+// Operators that make a tensor from a description.
+
+#include "providers/cpu/compute/strided.h"
+#include "providers/cpu/kernels.h"
+
+namespace tenon::cpu {
+namespace {
+
+void ConstantOfShape(const KernelContext& context) {
+  constexpr float kDefault = 0;
+  const TensorView value = context.attributes().Find("value");
+  const TensorView output = context.output(0);
+  const size_t size = SizeOf(output.type());
+  CopyStrided(context, Dims{output.count()}, {output.data(), size, {1}},
+              {value ? value.data() : &kDefault, size, {0}});
+}
+
+template <class T>
+void Range(const KernelContext& context) {
+  const T start = context.Input<T>(0)[0];
+  const T delta = context.Input<T>(2)[0];
+  const std::span<T> output = context.Output<T>(0);
+  for (size_t i = 0; i < output.size(); ++i)
+    output[i] = static_cast<T>(start + static_cast<T>(i) * delta);
+}
+
+}  // namespace
+
+Kernel MakeConstantOfShape(PrepareContext& /*context*/) { return {ConstantOfShape}; }
+
+Kernel MakeRange(PrepareContext& context) {
+  Kernel kernel;
+  Dispatch<kOnnxRangeTypes>(context.input(0).type(), [&]<class T> { kernel.run = Range<T>; });
+  return kernel;
+}
+
+}  // namespace tenon::cpu

@@ -1,0 +1,89 @@
+// Operators that are one or several strided copies.
+
+#include "providers/cpu/compute/strided.h"
+#include "providers/cpu/kernels.h"
+
+namespace tenon::cpu {
+namespace {
+
+size_t AxisOf(const Context& context) {
+  return ResolveAxis(context.attributes().Int("axis", 0), context.input(0).rank());
+}
+
+// A tensor's own strides, which unlike those for broadcasting are not zero on an axis of size 1.
+Strided Whole(TensorView tensor) {
+  return {tensor.data(), SizeOf(tensor.type()), Strides(tensor.shape())};
+}
+
+void Concat(const KernelContext& context) {
+  const size_t axis = AxisOf(context);
+  Strided target = Whole(context.output(0));
+  for (size_t i = 0; i < context.input_count(); ++i) {
+    const TensorView part = context.input(i);
+    CopyStrided(context, part.shape(), target, Whole(part));
+    target = target.Advanced(part.shape()[axis] * target.strides[axis]);
+  }
+}
+
+void Split(const KernelContext& context) {
+  const size_t axis = AxisOf(context);
+  Strided source = Whole(context.input(0));
+  for (size_t i = 0; i < context.output_count(); ++i) {
+    const TensorView part = context.output(i);
+    CopyStrided(context, part.shape(), Whole(part), source);
+    source = source.Advanced(part.shape()[axis] * source.strides[axis]);
+  }
+}
+
+void Slice(const KernelContext& context) {
+  const Slices slices(context);
+  Strided source = Whole(context.input(0));
+  for (size_t axis = 0; axis < slices.counts.size(); ++axis) {
+    source = source.Advanced(slices.starts[axis] * source.strides[axis]);
+    source.strides[axis] *= slices.steps[axis];
+  }
+  CopyStrided(context, slices.counts, Whole(context.output(0)), source);
+}
+
+void Expand(const KernelContext& context) {
+  const TensorView output = context.output(0);
+  CopyStrided(context, output.shape(), Whole(output),
+              Strided::Broadcast(context.input(0), output.rank()));
+}
+
+// Each axis becomes two: the repeats, along which the source stands still, and the original.
+void Tile(const KernelContext& context) {
+  const TensorView input = context.input(0);
+  const TensorView output = context.output(0);
+  const Dims strides = Strides(input.shape());
+  Dims shape;
+  Strided source = {input.data(), SizeOf(input.type()), {}};
+  const auto add_axis = [&](int64_t size, int64_t stride) {
+    if (size == 1) return;
+    shape.push_back(size);
+    source.strides.push_back(stride);
+  };
+  for (size_t axis = 0; axis < input.rank(); ++axis) {
+    add_axis(output.shape()[axis] / input.shape()[axis], 0);
+    add_axis(input.shape()[axis], strides[axis]);
+  }
+  CopyStrided(context, shape, {output.data(), source.element_size, Strides(shape)}, source);
+}
+
+void Reorder(const KernelContext& context) {
+  const TensorView input = context.input(0);
+  const Dims order = ResolvePermutation(context.attributes().Ints("perm"), input.rank());
+  Transpose(context, input.shape(), order, SizeOf(input.type()), input.data(),
+            context.output(0).data());
+}
+
+}  // namespace
+
+Kernel MakeConcat(PrepareContext& /*context*/) { return {Concat}; }
+Kernel MakeExpand(PrepareContext& /*context*/) { return {Expand}; }
+Kernel MakeSlice(PrepareContext& /*context*/) { return {Slice}; }
+Kernel MakeSplit(PrepareContext& /*context*/) { return {Split}; }
+Kernel MakeTile(PrepareContext& /*context*/) { return {Tile}; }
+Kernel MakeTranspose(PrepareContext& /*context*/) { return {Reorder}; }
+
+}  // namespace tenon::cpu

@@ -1,0 +1,152 @@
+// Layer, instance and batch normalization.
+
+#include <array>
+#include <cmath>
+#include <vector>
+
+#include "providers/cpu/compute/around_axis.h"
+#include "providers/cpu/compute/parallel.h"
+#include "providers/cpu/compute/strided.h"
+#include "providers/cpu/kernels.h"
+#include "providers/cpu/simd/arithmetic.h"
+#include "providers/cpu/simd/normalize.h"
+
+namespace tenon::cpu {
+namespace {
+
+float InverseDeviation(float variance, float epsilon) { return 1 / std::sqrt(variance + epsilon); }
+float Epsilon(const Context& context) { return context.attributes().Float("epsilon", 1e-5F); }
+
+// A scale or bias as whole rows: one for all, or one each if it varies along the outer axes too.
+class RowParameter {
+ public:
+  RowParameter(const KernelContext& context, size_t index, size_t axis)
+      : data_(context.Input<float>(index).data()) {
+    const TensorView parameter = context.input(index);
+    const Shape shape = context.input(0).shape();
+    if (!parameter) return;
+    const Shape row = shape.subspan(axis);
+    const Shape own = parameter.shape();
+    const bool varies =
+        own.size() > row.size() && ElementCount(own.first(own.size() - row.size())) != 1;
+    if (!varies && parameter.count() == ElementCount(row)) return;
+    Dims full = shape;
+    if (!varies) std::fill_n(full.begin(), axis, 1);
+    auto* expanded = context.Scratch<float>(ElementCount(full));
+    CopyStrided(context, full, Strided::Floats(expanded, Strides(full)),
+                Strided::Broadcast(parameter, full.size()));
+    data_ = expanded;
+    stride_ = varies ? ElementCount(row) : 0;
+  }
+
+  const float* row(int64_t index) const { return data_ + index * stride_; }
+
+ private:
+  const float* data_;
+  int64_t stride_ = 0;
+};
+
+void LayerNormalization(const KernelContext& context) {
+  const Shape shape = context.input(0).shape();
+  const size_t axis = ResolveAxis(context.attributes().Int("axis", -1), shape.size());
+  const AroundAxis around(shape, axis, shape.size());
+  const RowParameter scale(context, 1, axis);
+  const RowParameter bias(context, 2, axis);
+  const float epsilon = Epsilon(context);
+  const float* input = context.Input<float>(0).data();
+  float* output = context.Output<float>(0).data();
+  const std::span<float> means = context.Output<float>(1);
+  const std::span<float> factors = context.Output<float>(2);
+  ParallelItems(context, around.outer, around.size, [&](int64_t row) {
+    const int64_t start = row * around.size;
+    const auto [mean, variance] = MeasureRow(IsaOf(context), input + start, around.size);
+    const float factor = InverseDeviation(variance, epsilon);
+    NormalizeRow(IsaOf(context), input + start, output + start, around.size, mean, factor,
+                 scale.row(row), bias.row(row));
+    if (!means.empty()) means[row] = mean;
+    if (!factors.empty()) factors[row] = factor;
+  });
+}
+
+void InstanceNormalization(const KernelContext& context) {
+  const AroundAxis channels(context.input(0).shape(), 1);
+  const float epsilon = Epsilon(context);
+  const RowFunction add = FloatArithmetic(IsaOf(context), Arithmetic::kAdd);
+  ParallelItems(context, channels.outer * channels.size, channels.inner, [&](int64_t plane) {
+    const float* input = context.Input<float>(0).data() + plane * channels.inner;
+    float* output = context.Output<float>(0).data() + plane * channels.inner;
+    const auto [mean, variance] = MeasureRow(IsaOf(context), input, channels.inner);
+    const float factor =
+        InverseDeviation(variance, epsilon) * context.Input<float>(1)[plane % channels.size];
+    float bias = context.Input<float>(2)[plane % channels.size];
+    NormalizeRow(IsaOf(context), input, output, channels.inner, mean, factor, nullptr, nullptr);
+    add({channels.inner, {output, output, &bias}, {1, 1, 0}});
+  });
+}
+
+// In training mode, the statistics are the batch's own, and the running ones are updated.
+Moments Train(const KernelContext& context, const AroundAxis& channels, int64_t channel,
+              Moments running) {
+  std::vector<float> values;
+  for (int64_t image = 0; image < channels.outer; ++image) {
+    const auto plane = context.Input<float>(0).subspan(
+        (image * channels.size + channel) * channels.inner, channels.inner);
+    values.insert(values.end(), plane.begin(), plane.end());
+  }
+  const Moments own = MeasureRow(IsaOf(context), values.data(), std::ssize(values));
+  const float momentum = context.attributes().Float("momentum", 0.9F);
+  if (context.output(1))
+    context.Output<float>(1)[channel] = std::lerp(own.mean, running.mean, momentum);
+  if (context.output(2))
+    context.Output<float>(2)[channel] = std::lerp(own.variance, running.variance, momentum);
+  return own;
+}
+
+void BatchNormalization(const KernelContext& context) {
+  const Shape shape = context.input(0).shape();
+  const size_t axis = context.attributes().Flag("channels_last") ? shape.size() - 1 : 1;
+  const AroundAxis channels(shape, axis, std::min(axis + 1, shape.size()));
+  const bool training =
+      context.attributes().Flag("training_mode") || context.output(1) || context.output(2);
+  const float epsilon = Epsilon(context);
+  const std::array parameters = {context.Input<float>(1), context.Input<float>(2),
+                                 context.Input<float>(3), context.Input<float>(4)};
+  const auto& [scale, bias, means, variances] = parameters;
+  auto* factors = context.Scratch<float>(2 * channels.size);
+  float* shifts = factors + channels.size;
+  for (int64_t c = 0; c < channels.size; ++c) {
+    Moments moments = {means[c], variances[c]};
+    if (training) moments = Train(context, channels, c, moments);
+    factors[c] = scale[c] * InverseDeviation(moments.variance, epsilon);
+    shifts[c] = bias[c] - moments.mean * factors[c];
+  }
+  const Dims view = {channels.outer, channels.size, channels.inner};
+  const std::array operands = {Strided::Floats(context.Output<float>(0).data(), Strides(view)),
+                               Strided::Floats(context.Input<float>(0).data(), Strides(view)),
+                               Strided::Floats(factors, {0, 1, 0}),
+                               Strided::Floats(shifts, {0, 1, 0})};
+  ForEachRow(context, view, operands, FloatArithmetic(IsaOf(context), Arithmetic::kMultiplyAdd));
+}
+
+}  // namespace
+
+void CheckAllFloat(PrepareContext& context) {
+  for (size_t i = 0; i < context.input_count(); ++i) {
+    const ElementType type = context.input(i).type();
+    if (type != kFloat32) Fail(TENON_UNSUPPORTED, "no kernel for parameters of ", type);
+  }
+}
+
+Kernel MakeBatchNormalization(PrepareContext& /*context*/) {
+  return {.run = BatchNormalization, .in_place = 1};
+}
+
+Kernel MakeInstanceNormalization(PrepareContext& /*context*/) {
+  return {.run = InstanceNormalization, .in_place = 1};
+}
+
+Kernel MakeLayerNormalization(PrepareContext& /*context*/) {
+  return {.run = LayerNormalization, .in_place = 1};
+}
+
+}  // namespace tenon::cpu

@@ -1,0 +1,75 @@
+// Operators that go along one axis in order.
+
+#include <functional>
+
+#include "providers/cpu/compute/around_axis.h"
+#include "providers/cpu/compute/numbers.h"
+#include "providers/cpu/compute/parallel.h"
+#include "providers/cpu/kernels.h"
+
+namespace tenon::cpu {
+namespace {
+
+// A NaN beats every number.
+template <class T, class Beats>
+void ArgExtreme(const KernelContext& context) {
+  const TensorView input = context.input(0);
+  const AroundAxis around(input.shape(),
+                          ResolveAxis(context.attributes().Int("axis", 0), input.rank()));
+  const bool last = context.attributes().Flag("select_last_index");
+  const T* data = context.Input<T>(0).data();
+  int64_t* output = context.Output<int64_t>(0).data();
+  ParallelItems(context, around.lines(), around.size, [&](int64_t line) {
+    const T* start = data + around.start_of(line);
+    int64_t best = last ? around.size - 1 : 0;
+    for (int64_t step = 1; step < around.size && !IsNan(start[best * around.inner]); ++step) {
+      const int64_t i = last ? around.size - 1 - step : step;
+      const T value = start[i * around.inner];
+      if (IsNan(value) || Beats()(value, start[best * around.inner])) best = i;
+    }
+    output[line] = best;
+  });
+}
+
+template <class T>
+void CumSum(const KernelContext& context) {
+  const TensorView input = context.input(0);
+  const AroundAxis around(input.shape(), ResolveAxis(context.Ints("axis", 1)[0], input.rank()));
+  const bool exclusive = context.attributes().Flag("exclusive");
+  const bool reverse = context.attributes().Flag("reverse");
+  const T* data = context.Input<T>(0).data();
+  T* output = context.Output<T>(0).data();
+  ParallelItems(context, around.lines(), around.size, [&](int64_t line) {
+    const int64_t start = around.start_of(line);
+    T sum = 0;
+    for (int64_t step = 0; step < around.size; ++step) {
+      const int64_t i = start + (reverse ? around.size - 1 - step : step) * around.inner;
+      output[i] = exclusive ? sum : sum + data[i];
+      sum += data[i];
+    }
+  });
+}
+
+}  // namespace
+
+Kernel MakeArgMax(PrepareContext& context) {
+  Kernel kernel;
+  Dispatch<kOnnxArgMaxTypes>(context.input(0).type(),
+                             [&]<class T> { kernel.run = ArgExtreme<T, std::greater<>>; });
+  return kernel;
+}
+
+Kernel MakeArgMin(PrepareContext& context) {
+  Kernel kernel;
+  Dispatch<kOnnxArgMinTypes>(context.input(0).type(),
+                             [&]<class T> { kernel.run = ArgExtreme<T, std::less<>>; });
+  return kernel;
+}
+
+Kernel MakeCumSum(PrepareContext& context) {
+  Kernel kernel;
+  Dispatch<kOnnxCumSumTypes>(context.input(0).type(), [&]<class T> { kernel.run = CumSum<T>; });
+  return kernel;
+}
+
+}  // namespace tenon::cpu

@@ -1,0 +1,41 @@
+// Softmax and LogSoftmax.
+
+#include "providers/cpu/simd/softmax.h"
+#include "providers/cpu/compute/around_axis.h"
+#include "providers/cpu/compute/parallel.h"
+#include "providers/cpu/compute/strided.h"
+#include "providers/cpu/kernels.h"
+
+namespace tenon::cpu {
+namespace {
+
+void Softmax(const KernelContext& context) {
+  const Shape shape = context.input(0).shape();
+  const size_t axis = SoftmaxAxis(context);
+  const AroundAxis around(shape, axis, context.opset() < 13 ? shape.size() : axis + 1);
+  const bool logarithm = context.op() == "LogSoftmax";
+  const auto rows = [&](const float* input, float* output) {
+    ParallelItems(context, around.lines(), 4 * around.size, [&](int64_t row) {
+      const int64_t start = row * around.size;
+      if (logarithm)
+        return LogSoftmaxRow(IsaOf(context), input + start, output + start, around.size);
+      SoftmaxRow(IsaOf(context), input + start, output + start, around.size);
+    });
+  };
+  const float* input = context.Input<float>(0).data();
+  float* output = context.Output<float>(0).data();
+  if (around.inner == 1) return rows(input, output);
+  auto* moved = context.Scratch<float>(ElementCount(shape));
+  const Dims swap = {0, 2, 1};
+  Transpose(context, Dims{around.outer, around.size, around.inner}, swap, sizeof(float), input,
+            moved);
+  rows(moved, moved);
+  Transpose(context, Dims{around.outer, around.inner, around.size}, swap, sizeof(float), moved,
+            output);
+}
+
+}  // namespace
+
+Kernel MakeSoftmax(PrepareContext& /*context*/) { return {.run = Softmax, .in_place = 1}; }
+
+}  // namespace tenon::cpu

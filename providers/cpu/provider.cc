@@ -1,0 +1,45 @@
+// The CPU provider's entry point.
+
+#include "providers/cpu/kernels.h"
+
+namespace tenon::cpu {
+namespace {
+
+constexpr int kNow = 27;  // The newest opset that the kernels were checked against.
+
+constexpr KernelDef kKernels[] = {
+#define KERNEL(kernel_domain, name, first, last, type_set, factory, checker, source) \
+  {.domain = k##kernel_domain##Domain,                                               \
+   .op = #name,                                                                      \
+   .opsets = {first, last},                                                          \
+   .types = k##kernel_domain##name##Types,                                           \
+   .prepare = Make##factory,                                                         \
+   .check = (checker)},
+#include "contrib_ops/cpu/kernels.def"
+#include "providers/cpu/kernels.def"
+#undef KERNEL
+};
+
+constexpr TenonEntry kOptions[] = {
+    {"isa", "the instruction set to use; by default the best available"},
+    {"winograd", "on (default) or off: Winograd's algorithm for 3x3 convolutions"},
+};
+
+const char* Devices() {
+  static const std::string kDevice =
+      Text("this processor, with the instruction sets: ", AvailableIsas());
+  return kDevice.c_str();
+}
+
+TenonError* Create(const TenonCall* call, const TenonEntry* options, size_t count, void** state) {
+  return Guard(call, [&] { *state = new Settings(ParseSettings({options, count})); });
+}
+
+void Destroy(void* state) { delete static_cast<Settings*>(state); }
+
+}  // namespace
+
+TENON_PROVIDER("cpu", kKernels, .options = kOptions, .option_count = std::size(kOptions),
+               .devices = Devices, .create = Create, .destroy = Destroy);
+
+}  // namespace tenon::cpu

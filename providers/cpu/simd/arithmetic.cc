@@ -1,0 +1,51 @@
+#include "providers/cpu/simd/arithmetic.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "providers/cpu/simd/arithmetic.cc"
+#include "hwy/foreach_target.h"
+// Once for each target:
+#include "providers/cpu/simd/vectors-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tenon::cpu::HWY_NAMESPACE {
+namespace {
+
+template <Arithmetic kOperation>
+void ComputeRow(const Row& given) {
+  const Row row = given;  // A copy, which the stores below cannot alias.
+  ForEachVector(row.count, [&](int64_t i, auto lanes) TENON_INLINE_LAMBDA {
+    const auto input = [&](size_t operand) TENON_INLINE_LAMBDA {
+      const float* data = row.at<float>(operand);
+      return row.steps[operand] == 0 ? Splat(*data) : lanes.Load(data + i);
+    };
+    Vector result = input(1);
+    if (kOperation == Arithmetic::kAdd) result = hn::Add(result, input(2));
+    if (kOperation == Arithmetic::kSubtract) result = hn::Sub(result, input(2));
+    if (kOperation == Arithmetic::kMultiply) result = hn::Mul(result, input(2));
+    if (kOperation == Arithmetic::kDivide) result = hn::Div(result, input(2));
+    if (kOperation == Arithmetic::kMultiplyAdd) result = hn::MulAdd(result, input(2), input(3));
+    lanes.Store(result, row.at<float>(0) + i);
+  });
+}
+
+RowFunction Choose(Arithmetic operation) {
+  using enum Arithmetic;
+  constexpr RowFunction kFunctions[] = {ComputeRow<kAdd>, ComputeRow<kSubtract>,
+                                        ComputeRow<kMultiply>, ComputeRow<kDivide>,
+                                        ComputeRow<kMultiplyAdd>};
+  return kFunctions[static_cast<size_t>(operation)];
+}
+
+}  // namespace
+}  // namespace tenon::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tenon::cpu {
+
+RowFunction FloatArithmetic(Isa isa, Arithmetic operation) {
+  return TENON_DISPATCH(isa, Choose)(operation);
+}
+
+}  // namespace tenon::cpu
+#endif

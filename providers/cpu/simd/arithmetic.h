@@ -1,0 +1,16 @@
+// Float arithmetic on a row whose inputs are each contiguous or one repeated value.
+
+#pragma once
+
+#include <cstdint>
+
+#include "providers/cpu/compute/strided.h"
+#include "providers/cpu/settings.h"
+
+namespace tenon::cpu {
+
+enum class Arithmetic : uint8_t { kAdd, kSubtract, kMultiply, kDivide, kMultiplyAdd };
+
+RowFunction FloatArithmetic(Isa isa, Arithmetic operation);
+
+}  // namespace tenon::cpu

@@ -1,0 +1,20 @@
+nanobind_add_module(tenon_python NB_SUPPRESS_WARNINGS native.cc)
+target_link_libraries(tenon_python PRIVATE tenon::tenon)
+add_dependencies(tenon_python tenon_cpu)
+
+# With this folder of the build on PYTHONPATH, `import tenon` works.
+set(package ${CMAKE_CURRENT_BINARY_DIR}/tenon)
+set_target_properties(tenon_python PROPERTIES
+  OUTPUT_NAME _native
+  LIBRARY_OUTPUT_DIRECTORY ${package}
+  INSTALL_RPATH "$ORIGIN/lib")
+file(MAKE_DIRECTORY ${package})
+file(GLOB modules CONFIGURE_DEPENDS tenon/*.py)
+foreach(module IN LISTS modules)
+  cmake_path(GET module FILENAME name)
+  file(CREATE_LINK ${module} ${package}/${name} SYMBOLIC)
+endforeach()
+
+if(SKBUILD)
+  install(TARGETS tenon_python DESTINATION .)
+endif()

@@ -1,0 +1,153 @@
+// The thin native layer under the tenon package. _native.pyi describes it.
+
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include <deque>
+#include <memory>
+
+#include "tenon/tenon.hpp"
+
+namespace tenon::python {
+namespace {
+
+namespace nb = nanobind;
+
+using Providers = std::vector<std::pair<std::string, std::map<std::string, std::string>>>;
+
+// Names in a model need not be valid UTF-8.
+nb::object String(std::string_view text) {
+  return nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace"));
+}
+
+// Keeps a contiguous object's memory in place.
+class Buffer {
+ public:
+  explicit Buffer(nb::handle object) {
+    if (PyObject_GetBuffer(object.ptr(), &view_, PyBUF_C_CONTIGUOUS) != 0) throw nb::python_error();
+  }
+  Buffer(const Buffer&) = delete;
+  Buffer& operator=(const Buffer&) = delete;
+  ~Buffer() { PyBuffer_Release(&view_); }
+
+  std::span<const std::byte> bytes() const {
+    return {static_cast<const std::byte*>(view_.buf), static_cast<size_t>(view_.len)};
+  }
+
+  Value AsValue(ElementType type) const {
+    Dims shape;
+    for (const Py_ssize_t dim : std::span(view_.shape, view_.ndim)) shape.push_back(dim);
+    Require(Bits(type) == 8 * static_cast<size_t>(view_.itemsize), "the array does not hold ",
+            type);
+    return Value::Wrap(type, shape, view_.buf);
+  }
+
+ private:
+  Py_buffer view_ = {};
+};
+
+nb::dlpack::dtype NumpyType(ElementType type) {
+  using Code = nb::dlpack::dtype_code;
+  constexpr std::pair<Code, TypeSet> kFamilies[] = {
+      {Code::Float, {kFloat16, kFloat32, kFloat64}},
+      {Code::Int, {kInt8, kInt16, kInt32, kInt64}},
+      {Code::UInt, {kUint8, kUint16, kUint32, kUint64}},
+      {Code::Bool, {kBool}},
+      {Code::Complex, {kComplex64, kComplex128}},
+  };
+  for (const auto& [code, types] : kFamilies) {
+    if (types.contains(type))
+      return {static_cast<uint8_t>(code), static_cast<uint8_t>(Bits(type)), 1};
+  }
+  Fail(TENON_UNSUPPORTED, "NumPy has no type for an output of ", type);
+}
+
+// The array owns the value, so nothing is copied.
+nb::object ToArray(Value value) {
+  const TensorView tensor = value.view();
+  const nb::dlpack::dtype type = NumpyType(tensor.type());
+  const std::vector<size_t> shape(tensor.shape().begin(), tensor.shape().end());
+  const nb::capsule owner(value.release(), [](void* own) noexcept {
+    TenonValueRelease(static_cast<TenonValue*>(own));
+  });
+  return nb::ndarray<nb::numpy>(tensor.data(), shape.size(), shape.data(), owner, nullptr, type)
+      .cast(nb::rv_policy::reference);
+}
+
+template <class Source>
+Session Open(const Source& source, int threads, bool optimize, const Providers& providers) {
+  SessionOptions options = {.threads = threads, .optimize = optimize};
+  for (const auto& [name, settings] : providers) options.providers.push_back({name, settings});
+  const nb::gil_scoped_release unlocked;
+  return Session(source, options);
+}
+
+nb::list Describe(const std::vector<Port>& ports) {
+  nb::list described;
+  for (const Port& port : ports) {
+    nb::list shape;
+    for (size_t axis = 0; port.shape && axis < port.shape->size(); ++axis) {
+      const int64_t dim = (*port.shape)[axis];
+      const std::string& name = port.dim_names[axis];
+      shape.append(dim >= 0 ? nb::int_(dim) : name.empty() ? nb::none() : String(name));
+    }
+    described.append(
+        nb::make_tuple(String(port.name), static_cast<int>(port.type), shape, port.has_default));
+  }
+  return described;
+}
+
+nb::list Run(const Session& session, const std::vector<std::string>& names, const nb::list& feeds) {
+  std::deque<Buffer> buffers;
+  std::vector<Input> inputs;
+  for (const nb::handle feed : feeds) {
+    const auto type = static_cast<ElementType>(nb::cast<int>(feed[1]));
+    inputs.push_back({nb::cast<std::string>(feed[0]), buffers.emplace_back(feed[2]).AsValue(type)});
+  }
+  std::vector<Output> wanted;
+  wanted.reserve(names.size());
+  for (const std::string& name : names) wanted.push_back({name});
+  std::vector<Value> values;
+  {
+    const nb::gil_scoped_release unlocked;
+    values = session.Run(std::move(inputs), std::move(wanted));
+  }
+  nb::list arrays;
+  for (Value& value : values) arrays.append(ToArray(std::move(value)));
+  return arrays;
+}
+
+void Define(nb::module_& module) {
+  PyObject* error_type = PyErr_NewException("tenon.Error", PyExc_RuntimeError, nullptr);
+  module.attr("Error") = nb::handle(error_type);
+  nb::register_exception_translator(
+      [](const std::exception_ptr& thrown, void* type) {
+        try {
+          std::rethrow_exception(thrown);
+        } catch (const Error& error) {
+          PyErr_SetObject(static_cast<PyObject*>(type), String(error.what()).ptr());
+        }
+      },
+      error_type);
+
+  module.attr("version") = TenonVersion();
+  module.def("open_file", Open<std::filesystem::path>);
+  module.def("open_bytes",
+             [](nb::handle model, int threads, bool optimize, const Providers& providers) {
+               return Open(Buffer(model).bytes(), threads, optimize, providers);
+             });
+  nb::class_<Session>(module, "Session")
+      .def("inputs", [](const Session& session) { return Describe(session.inputs()); })
+      .def("outputs", [](const Session& session) { return Describe(session.outputs()); })
+      .def("run", Run);
+}
+
+}  // namespace
+}  // namespace tenon::python
+
+NB_MODULE(_native, module) { tenon::python::Define(module); }

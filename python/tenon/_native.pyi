@@ -1,0 +1,26 @@
+import os
+from typing import Any, TypeAlias
+
+from numpy.typing import NDArray
+
+_Providers: TypeAlias = list[tuple[str, dict[str, str]]]
+# Name, ONNX's element type, shape, and whether an initializer is its default.
+_Port: TypeAlias = tuple[str, int, list[int | str | None], bool]
+
+version: str
+
+class Error(RuntimeError): ...
+
+class Session:
+    def inputs(self) -> list[_Port]: ...
+    def outputs(self) -> list[_Port]: ...
+    def run(
+        self, names: list[str], feeds: list[tuple[str, int, NDArray[Any]]], /
+    ) -> list[NDArray[Any]]: ...
+
+def open_file(
+    path: str | os.PathLike[str], threads: int, optimize: bool, providers: _Providers, /
+) -> Session: ...
+def open_bytes(
+    model: bytes | bytearray | memoryview, threads: int, optimize: bool, providers: _Providers, /
+) -> Session: ...

@@ -1,0 +1,99 @@
+"""Sessions and their options."""
+
+import enum
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from numpy.typing import ArrayLike, NDArray
+
+from tenon import _elements, _native
+
+Provider = str | os.PathLike[str] | tuple[str | os.PathLike[str], Mapping[str, object]]
+
+
+class GraphOptimizationLevel(enum.IntEnum):
+    """Tenon optimizes fully at every level but the first."""
+
+    ORT_DISABLE_ALL = 0
+    ORT_ENABLE_BASIC = 1
+    ORT_ENABLE_EXTENDED = 2
+    ORT_ENABLE_ALL = 99
+
+
+@dataclass(slots=True, kw_only=True)
+class SessionOptions:
+    intra_op_num_threads: int = 0  # 0: one for each processor that the process may use.
+    graph_optimization_level: GraphOptimizationLevel = GraphOptimizationLevel.ORT_ENABLE_ALL
+
+
+@dataclass(frozen=True)
+class NodeArg:
+    """An input or output. A free dimension is its name, or None."""
+
+    name: str
+    type: str
+    shape: list[int | str | None]
+
+
+def _node_arg(name: str, element: int, shape: list[int | str | None]) -> NodeArg:
+    return NodeArg(name, f"tensor({_elements.NAMES[element]})", shape)
+
+
+def _provider_choice(provider: Provider) -> tuple[str, dict[str, str]]:
+    name, options = provider if isinstance(provider, tuple) else (provider, {})
+    return os.fspath(name), {key: str(value) for key, value in options.items()}
+
+
+class InferenceSession:
+    """A model ready to run. Several threads may run it at once.
+
+    `providers` are names such as "cpu", paths of libraries, or pairs of either with a dict of
+    options, in order of priority. "cpu" takes what the others leave.
+    """
+
+    def __init__(
+        self,
+        path_or_bytes: str | os.PathLike[str] | bytes | bytearray | memoryview,
+        sess_options: SessionOptions | None = None,
+        providers: Sequence[Provider] | None = None,
+    ) -> None:
+        if isinstance(providers, str):
+            raise TypeError(f"providers must be a list, such as [{providers!r}]")
+        options = sess_options or SessionOptions()
+        settings = (
+            options.intra_op_num_threads,
+            options.graph_optimization_level != GraphOptimizationLevel.ORT_DISABLE_ALL,
+            [_provider_choice(provider) for provider in providers or ()],
+        )
+        if isinstance(path_or_bytes, bytes | bytearray | memoryview):
+            self._session = _native.open_bytes(path_or_bytes, *settings)
+        else:
+            self._session = _native.open_file(os.fspath(path_or_bytes), *settings)
+        self._input_types = {name: element for name, element, _, _ in self._session.inputs()}
+        self._output_names = [output.name for output in self.get_outputs()]
+
+    def get_inputs(self) -> list[NodeArg]:
+        """The inputs that every run needs, which leaves out those with a default."""
+        return [_node_arg(*port[:3]) for port in self._session.inputs() if not port[3]]
+
+    def get_outputs(self) -> list[NodeArg]:
+        return [_node_arg(*port[:3]) for port in self._session.outputs()]
+
+    def run(
+        self,
+        output_names: Sequence[str] | None,
+        input_feed: Mapping[str, ArrayLike],
+        run_options: None = None,
+    ) -> list[NDArray[Any]]:
+        """Computes the named outputs, or all of them. The GIL is released meanwhile."""
+        if isinstance(output_names, str):
+            raise TypeError(f"output_names must be a list, such as [{output_names!r}]")
+        if run_options is not None:
+            raise TypeError("run_options must be None")
+        feeds = [
+            _elements.to_feed(name, value, self._input_types.get(name, 0))
+            for name, value in input_feed.items()
+        ]
+        return self._session.run(list(output_names or self._output_names), feeds)

@@ -1,0 +1,52 @@
+#include "tools/cli/elements.h"
+
+#include <bit>
+#include <cmath>
+#include <sstream>
+
+namespace tenon::cli {
+namespace {
+
+long double FromFloat16(uint16_t bits) {
+  const int exponent = (bits >> 10) & 31;
+  const int fraction = bits & 1023;
+  long double size =
+      exponent == 0 ? std::ldexp(fraction, -24) : std::ldexp(fraction + 1024, exponent - 25);
+  if (exponent == 31) size = fraction == 0 ? INFINITY : NAN;
+  return (bits >> 15) != 0 ? -size : size;
+}
+
+long double FromBfloat16(uint16_t bits) { return std::bit_cast<float>(uint32_t{bits} << 16); }
+
+template <class... Types>
+void AppendNative(const Value& value, std::vector<long double>& numbers) {
+  const auto append = [&]<class T> {
+    if (value.type() == kTypeOf<T>) numbers.assign(value.As<T>().begin(), value.As<T>().end());
+  };
+  (append.template operator()<Types>(), ...);
+}
+
+}  // namespace
+
+std::vector<long double> Numbers(const Value& value) {
+  std::vector<long double> numbers;
+  AppendNative<float, double, bool, int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t,
+               uint64_t>(value, numbers);
+  if (value.type() == kFloat16 || value.type() == kBfloat16) {
+    for (const uint16_t bits :
+         std::span(static_cast<const uint16_t*>(value.view().data()), value.view().count())) {
+      numbers.push_back(value.type() == kFloat16 ? FromFloat16(bits) : FromBfloat16(bits));
+    }
+  }
+  return numbers;
+}
+
+std::string FormatNumber(long double number) {
+  std::ostringstream text;
+  const bool is_integer = number == std::trunc(number) && std::abs(number) <= 0x1p64L;
+  text.precision(is_integer ? 20 : 6);
+  text << number;
+  return text.str();
+}
+
+}  // namespace tenon::cli

@@ -1,0 +1,73 @@
+#include "tools/cli/inputs.h"
+
+#include <algorithm>
+#include <cstring>
+#include <random>
+
+#include "tools/cli/files.h"
+#include "tools/cli/npy.h"
+
+namespace tenon::cli {
+namespace {
+
+Value MakeUp(const Port& port) {
+  Require(port.shape.has_value(), "the model gives the input \"", port.name,
+          "\" no shape; pass -i or --shape");
+  Dims shape = port.shape.value_or(Dims());
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] < 0) shape[axis] = axis == 0 ? 1 : 128;
+  }
+  Value value = Value::Allocate(port.type, shape);
+  std::mt19937 generator;  // NOLINT(bugprone-random-generator-seed): the same inputs every time
+  std::normal_distribution<float> normal;
+  const auto noise = [&] { return normal(generator); };
+  const std::span bytes(static_cast<uint8_t*>(value.view().data()), value.view().bytes());
+  if (port.type == kFloat32) {
+    std::ranges::generate(value.As<float>(), noise);
+  } else if (port.type == kFloat64) {
+    std::ranges::generate(value.As<double>(), noise);
+  } else {
+    const uint64_t one = port.type == kFloat16 ? 0x3c00 : port.type == kBfloat16 ? 0x3f80 : 1;
+    const size_t size = std::clamp<size_t>(Bits(port.type) / 8, 1, sizeof(one));
+    for (size_t i = 0; i < bytes.size(); i += size) std::memcpy(&bytes[i], &one, size);
+  }
+  return value;
+}
+
+}  // namespace
+
+Value ReadTensor(const std::filesystem::path& path) {
+  const std::string bytes = ReadFile(path);
+  try {
+    if (bytes.starts_with(kNpyMagic)) return ParseNpy(bytes);
+    Require(!bytes.starts_with("PK"),
+            "this is an .npz or zip archive; save each input with numpy.save");
+    Require(path.extension() != ".npy", "this is not a .npy file: it does not start like one");
+    return Value::Parse(std::as_bytes(std::span(bytes)));
+  } catch (const Error& error) {
+    Fail(error.code(), path.native(), ": ", error.what());
+  }
+}
+
+std::vector<Input> ReadInputs(const Session& session, const std::vector<std::string>& assignments) {
+  std::vector<Input> inputs;
+  for (const std::string& assignment : assignments) {
+    // Names and paths may both contain "=".
+    size_t equals = assignment.find('=');
+    for (const Port& port : session.inputs()) {
+      if (assignment.starts_with(port.name + "=")) equals = std::max(equals, port.name.size());
+    }
+    inputs.push_back({assignment.substr(0, equals), ReadTensor(assignment.substr(equals + 1))});
+  }
+  return inputs;
+}
+
+void MakeUpInputs(const Session& session, std::vector<Input>& inputs) {
+  for (const Port& port : session.inputs()) {
+    if (!port.has_default && std::ranges::find(inputs, port.name, &Input::name) == inputs.end()) {
+      inputs.push_back({port.name, MakeUp(port)});
+    }
+  }
+}
+
+}  // namespace tenon::cli
