@@ -1,0 +1,31 @@
+"""Whether a runtime's outputs agree with ONNX Runtime's."""
+
+from pathlib import Path
+
+import numpy as np
+
+TOLERANCE = 1e-3  # Of an output's largest magnitude.
+
+# Quantization turns a last-bit difference into a whole step, so these models are judged by the
+# cosine similarity of their first output.
+LEAST_COSINE = {"smollm-q4": 0.999, "resnet18-qdq": 0.999, "minilm-int8": 0.98}
+
+
+def compare(model: str, actual_file: Path, expected_file: Path) -> tuple[bool, str]:
+    """Returns whether they agree, and how closely."""
+    actual, expected = (list(np.load(file).values()) for file in (actual_file, expected_file))
+    if [(a.dtype, a.shape) for a in actual] != [(e.dtype, e.shape) for e in expected]:
+        return False, "other types or shapes"
+    if model in LEAST_COSINE:
+        a, e = actual[0].ravel().astype(float), expected[0].ravel().astype(float)
+        cosine = a @ e / (np.linalg.norm(a) * np.linalg.norm(e))
+        return bool(cosine >= LEAST_COSINE[model]), f"cosine {cosine:.4f}"
+    errors = [0.0]
+    for a, e in zip(actual, expected, strict=True):
+        if np.array_equal(a, e):
+            continue
+        if e.dtype.kind != "f":
+            return False, "other integers"
+        errors.append(np.abs(a - e).max() / np.abs(e).max())
+    worst = np.max(errors)
+    return bool(worst <= TOLERANCE), f"{worst:.0e}"

@@ -1,0 +1,114 @@
+"""One runtime with one model, in a process of its own.
+
+Usage: python worker.py RUNTIME FOLDER THREADS OUTPUTS.npz
+
+It loads the model, saves the first outputs and reports. Then, for each line of standard input, it
+runs for that many seconds and reports again. Reports are lines of JSON.
+"""
+
+import json
+import os
+import statistics
+import sys
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Feeds = dict[str, NDArray[Any]]
+Run = Callable[[Feeds], Sequence[NDArray[Any]]]
+Load = Callable[[str, int], Run]
+
+
+def session_loader(module: Any) -> Load:
+    def load(path: str, threads: int) -> Run:
+        options = module.SessionOptions()
+        options.intra_op_num_threads = threads
+        session = module.InferenceSession(path, options)
+        return lambda feeds: session.run(None, feeds)
+
+    return load
+
+
+def import_tenon() -> Load:
+    import tenon
+
+    return session_loader(tenon)
+
+
+def import_onnxruntime() -> Load:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    import onnxruntime
+
+    return session_loader(onnxruntime)
+
+
+def import_openvino() -> Load:
+    import openvino
+
+    def load(path: str, threads: int) -> Run:
+        # Left alone, it would compute in bf16 where the processor can.
+        config = {
+            "PERFORMANCE_HINT": "LATENCY",
+            "INFERENCE_PRECISION_HINT": "f32",
+            "INFERENCE_NUM_THREADS": threads,
+        }
+        request = openvino.Core().compile_model(path, "CPU", config).create_infer_request()
+        return lambda feeds: request.infer(feeds, share_inputs=True).to_tuple()
+
+    return load
+
+
+RUNTIMES = {"tenon": import_tenon, "onnxruntime": import_onnxruntime, "openvino": import_openvino}
+
+
+def megabytes(field: str) -> float:
+    status = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
+    return int(status[field].split()[0]) * 1024 / 1e6
+
+
+def report(**figures: float) -> None:
+    """Waits first until idle threads stop spinning, so that they cannot slow the next runtime."""
+    for _ in range(100):
+        before = time.process_time()
+        time.sleep(0.02)
+        if time.process_time() - before < 0.002:
+            break
+    print(json.dumps(figures), flush=True)
+
+
+def median_time(run: Run, feeds: Feeds, seconds: float) -> float:
+    run(feeds)  # The other runtimes have had the caches.
+    times: list[float] = []
+    while len(times) < 2 or sum(times) < seconds:
+        start = time.perf_counter()
+        run(feeds)
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)
+
+
+def main() -> None:
+    runtime, folder, threads, outputs_file = sys.argv[1:]
+    load = RUNTIMES[runtime]()
+    feeds = dict(np.load(Path(folder, "inputs.npz")))
+    at_rest = megabytes("VmRSS")
+
+    start = time.perf_counter()
+    try:
+        run = load(str(Path(folder, "model.onnx")), int(threads))
+        outputs = run(feeds)
+    except Exception as error:
+        sys.exit(f"{runtime}: {error}")
+    first_result = time.perf_counter() - start
+    np.savez(outputs_file, *outputs)
+    report(first_result=first_result)
+
+    for line in sys.stdin:
+        report(time=median_time(run, feeds, float(line)), memory=megabytes("VmHWM") - at_rest)
+
+
+if __name__ == "__main__":
+    main()
