@@ -27,5 +27,3 @@ add_link_options(LINKER:--gc-sections LINKER:--as-needed)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(CMAKE_INSTALL_RPATH "$ORIGIN/../lib")
-# conda's compilers add a path into their environment, which an installation must not rely on.
-set(CMAKE_INSTALL_REMOVE_ENVIRONMENT_RPATH ${TENON_BUNDLE_LIBRARIES})

@@ -26,6 +26,17 @@ function(tenon_table_sources result table folder)
   set(${result} ${${result}} ${sources} PARENT_SCOPE)
 endfunction()
 
+# Installs a target with exactly its INSTALL_RPATH. conda's compilers append a path into their
+# environment, which CMake would keep and an installation must not rely on.
+function(tenon_install target folder)
+  install(TARGETS ${target} DESTINATION ${folder})
+  if(TENON_BUNDLE_LIBRARIES)
+    set(file "\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/${folder}/$<TARGET_FILE_NAME:${target}>")
+    get_target_property(rpath ${target} INSTALL_RPATH)
+    install(CODE "file(RPATH_SET FILE \"${file}\" NEW_RPATH [[${rpath}]])")
+  endif()
+endfunction()
+
 # Installs a dependency's shared library as one file, since wheels cannot hold links.
 function(tenon_bundle library)
   get_target_property(type ${library} TYPE)

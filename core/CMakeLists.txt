@@ -79,6 +79,6 @@ if(NOT SKBUILD)
   set_target_properties(tenon PROPERTIES SOVERSION 1)
 endif()
 
-install(TARGETS tenon DESTINATION lib)
+tenon_install(tenon lib)
 install(DIRECTORY include/tenon DESTINATION include)
 tenon_bundle(utf8_range::utf8_range)

@@ -16,5 +16,5 @@ foreach(module IN LISTS modules)
 endforeach()
 
 if(SKBUILD)
-  install(TARGETS tenon_python DESTINATION .)
+  tenon_install(tenon_python .)
 endif()

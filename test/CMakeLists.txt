@@ -1,0 +1,40 @@
+include(GoogleTest)
+
+# Providers that exist only to be tested. They stay out of lib/, where they would be found by name.
+tenon_add_provider(device providers/plugins/device.cc)
+tenon_add_provider(plain providers/plugins/plain.c)
+set(plugins ${CMAKE_CURRENT_BINARY_DIR}/plugins)
+set_target_properties(tenon_device tenon_plain PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${plugins})
+
+add_executable(tenon_tests
+  core/api/session_test.cc
+  core/runtime/memory_pool_test.cc
+  core/runtime/thread_pool_test.cc)
+target_link_libraries(tenon_tests PRIVATE tenon::tenon tenon_core GTest::gmock GTest::gtest_main)
+set(models ${CMAKE_CURRENT_BINARY_DIR}/models)
+add_custom_command(
+  OUTPUT ${models}/chain.onnx
+  COMMAND Python::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/core/api/write_models.py ${models}
+  DEPENDS core/api/write_models.py)
+target_sources(tenon_tests PRIVATE ${models}/chain.onnx)
+target_compile_definitions(tenon_tests PRIVATE MODELS="${models}" PLUGINS="${plugins}")
+add_dependencies(tenon_tests tenon_cpu tenon_device)
+gtest_discover_tests(tenon_tests DISCOVERY_MODE PRE_TEST)
+
+add_executable(c_api_test core/api/c_api_test.c)
+target_link_libraries(c_api_test PRIVATE tenon::tenon)
+add_dependencies(c_api_test tenon_cpu)
+set_target_properties(c_api_test tenon_plain PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
+set(digits_model ${PROJECT_SOURCE_DIR}/examples/digits/digits.onnx)
+add_test(NAME c_api COMMAND c_api_test ${digits_model})
+
+add_test(NAME examples/digits COMMAND digits ${digits_model})
+set_tests_properties(examples/digits PROPERTIES PASS_REGULAR_EXPRESSION "This is a 3")
+
+file(GLOB_RECURSE suites RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *_test.py)
+foreach(suite IN LISTS suites)
+  add_test(NAME ${suite} COMMAND Python::Interpreter -m pytest --quiet ${suite}
+           WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+  set_tests_properties(${suite} PROPERTIES ENVIRONMENT
+    "TENON_BUILD=${PROJECT_BINARY_DIR};PYTHONPATH=${PROJECT_BINARY_DIR}/python")
+endforeach()

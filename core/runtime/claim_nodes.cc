@@ -48,9 +48,12 @@ class Claimer {
     }
   }
 
-  std::string Leftovers() const {
+  std::string Leftovers(const Model& model) const {
     std::string list;
-    for (const auto& [problem, count] : leftovers_) {
+    for (const std::string& item : model.unsupported)
+      list += Text("\n  ", item, ": not implemented");
+    for (const auto& [problem, count] :
+         leftovers_.empty() && list.empty() ? untyped_ : leftovers_) {
       list += Text("\n  ", problem, count > 1 ? Text(" (", count, " nodes)") : "");
     }
     return list;
@@ -109,18 +112,20 @@ class Claimer {
     for (const Refusal& refusal : node.refusals) {
       reasons += Text(reasons.empty() ? "" : "; ", refusal.provider, ": ", refusal.reason);
     }
-    // A node whose types are not known follows from one that is already on the list.
     const auto is_untyped = [](const Value* value) {
       return value != nullptr && value->type() == kUndefined;
     };
-    if (node.rule != nullptr && !leftovers_.empty() && std::ranges::any_of(node.inputs, is_untyped))
-      return;
-    ++leftovers_[Text(node.QualifiedOp(), ", opset ", node.opset, ": ", reasons)];
+    const bool is_consequence =
+        node.rule != nullptr && std::ranges::any_of(node.inputs, is_untyped);
+    ++(is_consequence
+           ? untyped_
+           : leftovers_)[Text(node.QualifiedOp(), ", opset ", node.opset, ": ", reasons)];
   }
 
   const Providers& providers_;
   std::unordered_set<const Value*> shape_values_;
   std::map<std::string, int> leftovers_;
+  std::map<std::string, int> untyped_;  // Nodes that follow something unknown.
 };
 
 }  // namespace
@@ -129,9 +134,7 @@ void ClaimNodes(Model& model, const Providers& providers) {
   Claimer claimer(providers);
   claimer.MarkShapeValues(model.graph);
   claimer.Claim(model.graph);
-  std::string missing = claimer.Leftovers();
-  for (const std::string& item : model.unsupported)
-    missing += Text("\n  ", item, ": not implemented");
+  const std::string missing = claimer.Leftovers(model);
   if (!missing.empty())
     Fail(TENON_UNSUPPORTED, "the model needs what no provider offers:", missing);
   model.Sweep();

@@ -35,5 +35,5 @@ else()
   target_compile_definitions(tenon_cpu PRIVATE HWY_COMPILE_ONLY_STATIC)
 endif()
 
-install(TARGETS tenon_cpu DESTINATION lib)
+tenon_install(tenon_cpu lib)
 tenon_bundle(hwy::hwy)

@@ -6,4 +6,4 @@ target_link_libraries(tenon_cli PRIVATE tenon::tenon CLI11::CLI11 nlohmann_json:
 target_compile_options(tenon_cli PRIVATE $<$<CONFIG:Release>:-O1>)
 add_dependencies(tenon_cli tenon_cpu)
 
-install(TARGETS tenon_cli DESTINATION bin)
+tenon_install(tenon_cli bin)

@@ -1,0 +1,21 @@
+"""Writes the models of session_test.cc into a folder."""
+
+import sys
+from pathlib import Path
+
+import onnx
+
+GRAPHS = {
+    "chain": """(float[n] x) => (float[n] y) <float[1] one = {1}> {
+        a = Add(x, one) r = Relu(a) y = Mul(r, r) }""",
+    "pair": "(float[n] a, float[n] b) => (float[n] c, float[n] d) { c = Identity(b) d = Identity(a) }",
+    "view": "(float[2, 2] x) => (float[1, 4] y) { n = Neg(x) y = Flatten <axis = 0> (n) }",
+}
+
+folder = Path(sys.argv[1])
+folder.mkdir(exist_ok=True)
+for name, graph in GRAPHS.items():
+    header = '<ir_version: 10, opset_import: ["" : 18], producer_name: "tests">'
+    model = onnx.parser.parse_model(f"{header} {name} {graph}")
+    onnx.helper.set_model_props(model, {"purpose": name})
+    onnx.save(model, folder / f"{name}.onnx")

@@ -1,0 +1,116 @@
+"""Each rewrite, and its near misses: which operators remain, and that the results stand."""
+
+import math
+
+import numpy as np
+import pytest
+
+from harness import build, check, noise, operators
+
+CONSTANTS = {
+    "half": 0.5,
+    "one": 1.0,
+    "two": 2.0,
+    "three": 3.0,
+    "root2": math.sqrt(2),
+    "cubic": 0.044715,
+    "slope": math.sqrt(2 / math.pi),
+    "epsilon": 1e-3,
+    "deep_half": np.full((1, 1, 1, 1), 0.5, np.float32),
+    "scale": noise(4),
+    "bias": noise(4, seed=1),
+    "column": noise(3, 1),
+    "last": [-1],
+    "middle": [1],
+    "zero": 0,
+    "first": [0],
+    "twelve": [12],
+    "yes": True,
+}
+ERF = "d = Div(x, root2) e = Erf(d) g = Add(e, one)"
+
+
+def layer_norm(axes="last", scale="scale"):
+    return f"""m = ReduceMean(x, {axes}) c = Sub(x, m) p = Pow(c, two) v = ReduceMean(p, {axes})
+        w = Add(v, epsilon) d = Sqrt(w) n = Div(c, d) s = Mul(n, {scale})"""
+
+
+# Nodes, and the operators that should remain. None: the same as without the optimizer.
+CASES = {
+    "gelu": (f"{ERF} h = Mul(x, g) y = Mul(h, half)", ["Gelu"]),
+    "gelu, halved first": (f"{ERF} h = Mul(half, x) y = Mul(g, h)", ["Gelu"]),
+    "gelu with another constant": (f"{ERF} h = Mul(x, g) y = Mul(h, two)", None),
+    "gelu of another value": (f"{ERF} z = Neg(x) h = Mul(z, g) y = Mul(h, half)", None),
+    "gelu that adds an axis": (f"{ERF} h = Mul(x, g) y = Mul(h, deep_half)", None),
+    "gelu with a second reader": (f"{ERF} h = Mul(x, g) k = Mul(h, half) y = Sub(k, e)", None),
+    "tanh gelu": (
+        """c = Pow(x, three) d = Mul(c, cubic) e = Add(x, d) f = Mul(e, slope) t = Tanh(f)
+        g = Add(t, one) h = Mul(x, half) y = Mul(h, g)""",
+        ["Gelu"],
+    ),
+    "swish": ("s = Sigmoid(x) y = Mul(s, x)", ["Swish"]),
+    "hard swish": ("s = HardSigmoid <alpha = 0.16666667> (x) y = Mul(x, s)", ["HardSwish"]),
+    "another hard gate": ("s = HardSigmoid(x) y = Mul(x, s)", None),
+    "layer norm": (f"{layer_norm()} y = Add(s, bias)", ["LayerNormalization"]),
+    "layer norm without bias": (f"{layer_norm()} y = Neg(s)", ["LayerNormalization", "Neg"]),
+    "norm of a middle axis": (f"{layer_norm(axes='middle')} y = Add(s, bias)", None),
+    "norm scaled by rows": (f"{layer_norm(scale='column')} y = Add(s, bias)", None),
+    "layer norm and its input": (
+        f"{layer_norm()} t = Add(s, bias) y = Sub(t, x)",
+        ["LayerNormalization", "Sub"],
+    ),
+    "no-ops": (
+        "a = Identity(x) b = Cast <to = 1> (a) c = Dropout(b) d = Transpose <perm = [0, 1, 2]> (c) y = Neg(d)",
+        ["Neg"],
+    ),
+    "lossy casts": ("a = Cast <to = 6> (x) b = Cast <to = 10> (a) y = Cast <to = 1> (b)", None),
+    "transposes": (
+        "a = Transpose <perm = [1, 2, 0]> (x) y = Transpose <perm = [0, 2, 1]> (a)",
+        ["Transpose"],
+    ),
+    "transposes that cancel": ("a = Transpose(x) b = Transpose(a) y = Neg(b)", ["Neg"]),
+    "constants": ("a = Add(scale, bias) b = Sqrt(two) c = Mul(a, b) y = Sub(x, c)", ["Sub"]),
+    "shape arithmetic": (
+        """s = Shape(x) n = Gather(s, zero) u = Unsqueeze(n, first)
+        t = Concat <axis = 0> (u, twelve) y = Reshape(x, t)""",
+        ["Reshape"],
+    ),
+    "a dimension that moves": (
+        "n = Shape <end = 1> (x) t = Concat <axis = 0> (twelve, n) y = Reshape(x, t)",
+        None,
+    ),
+    "constant condition": (
+        """y = If(yes) <then_branch = a () => (float[?, 3, 4] t) { t = Neg(x) },
+        else_branch = b () => (float[?, 3, 4] e) { e = Abs(x) }>""",
+        ["Neg"],
+    ),
+}
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_rewrite(case):
+    nodes, expected = CASES[case]
+    model = build(nodes, {"x": noise(2, 3, 4)}, CONSTANTS)
+    model.graph.input[0].type.tensor_type.shape.dim[0].dim_param = "batch"
+    assert operators(model) == (expected or operators(model, "--no-optimize"))
+    for batch in (1, 5):
+        check(model, {"x": 3 * noise(batch, 3, 4)})
+
+
+def test_equal_dimension_names_prove_nothing():
+    feeds = {"a": noise(1), "b": noise(3)}
+    model = build("s = Shape(b) y = Expand(a, s)", feeds)
+    for port in model.graph.input:
+        port.type.tensor_type.shape.dim[0].dim_param = "n"
+    check(model, feeds, [np.repeat(feeds["a"], 3)])
+
+
+def test_chained_reshapes_keep_allowzero():
+    feeds = {"x": noise(0, 6)}
+    nodes = "a = Reshape(x, s) y = Reshape <allowzero = 1> (a, t)"
+    check(build(nodes, feeds, {"s": [0, 2, 3], "t": [3, 0]}), feeds, [noise(3, 0)])
+
+
+def test_a_huge_constant_is_not_folded():
+    model = build("c = ConstantOfShape(s) y = Add(x, c)", {"x": noise(1)}, {"s": [1 << 34]})
+    assert operators(model) == ["ConstantOfShape", "Add"]

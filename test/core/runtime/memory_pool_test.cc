@@ -1,0 +1,46 @@
+#include "core/runtime/memory_pool.h"
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <random>
+#include <span>
+#include <vector>
+
+namespace tenon::core {
+namespace {
+
+TEST(MemoryPool, JoinsFreedNeighbours) {
+  MemoryPool pool;
+  std::vector<Storage> blocks = {pool.Allocate(640), pool.Allocate(640), pool.Allocate(640),
+                                 pool.Allocate(1)};
+  const void* first = blocks[0].data;
+  for (const int index : {0, 2, 1}) blocks[index] = {};
+  EXPECT_EQ(pool.Allocate(1920).data, first);
+}
+
+TEST(MemoryPool, BlocksNeverOverlapAndThePoolStaysBounded) {
+  constexpr size_t kLargest = 200'000;
+  constexpr size_t kAlive = 8;
+  MemoryPool pool;
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
+  for (int run = 0; run < 50; ++run) {
+    std::vector<Storage> blocks(kAlive);
+    std::vector<std::span<uint8_t>> bytes(kAlive);
+    for (int step = 0; step < 100; ++step) {
+      const auto index = static_cast<uint8_t>(random() % kAlive);
+      ASSERT_EQ(std::ranges::count(bytes[index], index), std::ssize(bytes[index]));
+      const size_t size = random() % kLargest;
+      blocks[index] = pool.Allocate(size);
+      ASSERT_EQ(reinterpret_cast<uintptr_t>(blocks[index].data) % kAlignment, 0U);
+      bytes[index] = {static_cast<uint8_t*>(blocks[index].data), size};
+      std::ranges::fill(bytes[index], index);
+    }
+    blocks.clear();
+    pool.Consolidate();
+  }
+  EXPECT_LE(pool.capacity(), 4 * kAlive * kLargest);
+}
+
+}  // namespace
+}  // namespace tenon::core

@@ -1,0 +1,107 @@
+"""What the Python tests share: writing models as text, running them, and calling the command."""
+
+import json
+import os
+import subprocess
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+from onnx.reference import ReferenceEvaluator
+
+import tenon
+
+ROOT = Path(__file__).parent.parent
+BUILD = Path(os.environ["TENON_BUILD"])
+DIGITS = ROOT / "examples/digits/digits.onnx"
+DEVICE = str(BUILD / "test/plugins/libtenon_device.so")
+PLAIN = str(BUILD / "test/plugins/libtenon_plain.so")
+
+
+def command(*arguments, status=0, **options):
+    """Runs `tenon`, and checks its exit status."""
+    result = subprocess.run(
+        [BUILD / "bin/tenon", *map(str, arguments)], capture_output=True, text=True, **options
+    )
+    assert result.returncode == status, result.stdout + result.stderr
+    return result
+
+
+def _isas():
+    (cpu,) = json.loads(command("providers", "-p", "cpu", "--json").stdout)["providers"]
+    return cpu["devices"][0].split(": ")[1].split()
+
+
+ISAS = _isas()
+
+
+def noise(*shape, seed=0):
+    return np.random.default_rng([seed, *shape]).standard_normal(shape, np.float32)
+
+
+def parse(text, constants=None, opset=18):
+    """A model from a graph in ONNX's text syntax, with `constants` as its initializers."""
+    domains = f'"" : {opset}, "test" : 1, "local" : 1'
+    model = onnx.parser.parse_model(f"<ir_version: 10, opset_import: [{domains}]> graph {text}")
+    for name, value in (constants or {}).items():
+        value = np.float32(value) if isinstance(value, float) else np.asarray(value)
+        model.graph.initializer.append(numpy_helper.from_array(value, name))
+    return model
+
+
+def build(nodes, feeds, constants=None, outputs=("y",), opset=18, free=False):
+    """A model from nodes in text syntax. Its inputs are like `feeds`, with sizes free if asked."""
+    model = parse(f"() => () {{ {nodes} }}", constants, opset)
+    for name, value in feeds.items():
+        element = helper.np_dtype_to_tensor_dtype(value.dtype)
+        shape = [None] * value.ndim if free else value.shape
+        model.graph.input.append(helper.make_tensor_value_info(name, element, shape))
+    model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in outputs)
+    return model
+
+
+def session(model, *, optimize=True, threads=2, providers=None, **cpu_options):
+    options = tenon.SessionOptions(intra_op_num_threads=threads)
+    if not optimize:
+        options.graph_optimization_level = tenon.GraphOptimizationLevel.ORT_DISABLE_ALL
+    providers = providers or [("cpu", cpu_options)]
+    return tenon.InferenceSession(model.SerializeToString(), options, providers)
+
+
+def steps(model, *flags):
+    """The nodes that a session would run."""
+    with tempfile.NamedTemporaryFile(suffix=".onnx") as file:
+        onnx.save(model, file.name)
+        return json.loads(command("inspect", file.name, "--json", *flags).stdout)["nodes"]
+
+
+def operators(model, *flags):
+    return [node["op"].removeprefix("tenon.") for node in steps(model, *flags)]
+
+
+def assert_close(actual, expected, tolerance=1e-5):
+    """Floats may differ by `tolerance` of the largest expected magnitude, and others not at all."""
+    expected = np.asarray(expected)
+    assert actual.shape == expected.shape
+    if actual.dtype.kind != "f":
+        np.testing.assert_array_equal(actual, expected, strict=True)
+        return
+    largest = np.abs(expected[np.isfinite(expected)]).max(initial=0)
+    np.testing.assert_allclose(actual, expected, rtol=0, atol=tolerance * largest)
+
+
+def check(model, feeds, expected=None, tolerance=1e-5, **options):
+    """Runs a model twice with the optimizer and twice without. By default, the expected outputs
+    are those of ONNX's reference implementation."""
+    if expected is None:
+        expected = ReferenceEvaluator(model).run(None, feeds)
+    originals = {name: value.copy() for name, value in feeds.items()}
+    for optimize in (True, False):
+        runner = session(model, optimize=optimize, **options)
+        for _ in range(2):
+            for actual, wanted in zip(runner.run(None, feeds), expected, strict=True):
+                assert_close(actual, wanted, tolerance)
+    for name, value in feeds.items():
+        np.testing.assert_array_equal(value, originals[name])

@@ -1,0 +1,37 @@
+#!/usr/bin/env bash
+# Installs a wheel into a clean venv of the system's Python, and runs a model from another folder.
+# Usage: check_wheel.sh WHEEL
+set -euo pipefail
+
+wheel=$(realpath "$1")
+model=$(realpath "$(dirname "$0")/../../examples/digits/digits.onnx")
+folder=$(mktemp -d)
+trap 'rm -rf "$folder"' EXIT
+cd "$folder"
+
+python3 -m venv venv
+venv/bin/pip install --quiet "$wheel"
+venv/bin/python -I - "$model" <<'END'
+import sys
+from pathlib import Path
+
+import numpy as np
+
+
+def libraries():
+    return {line.split()[-1] for line in Path("/proc/self/maps").read_text().splitlines() if ".so" in line}
+
+
+before = libraries()
+import tenon
+
+pixels = np.zeros((1, 8, 8), np.float32)
+pixels[:, :, 3:5] = 16
+np.save("pixels.npy", pixels)
+assert tenon.InferenceSession(sys.argv[1]).run(None, {"pixels": pixels})[0].argmax() == 1
+allowed = (sys.prefix, sys.base_prefix, "/lib", "/usr/lib")
+foreign = [path for path in libraries() - before if not path.startswith(allowed)]
+assert not foreign, foreign
+END
+venv/bin/tenon run "$model" -i pixels=pixels.npy | grep "argmax 1 "
+echo "The wheel works."

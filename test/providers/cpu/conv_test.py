@@ -1,0 +1,97 @@
+"""Every way to convolve, on every instruction set."""
+
+import numpy as np
+import pytest
+from windows import attributes, convolve
+
+from harness import ISAS, assert_close, build, check, noise, session
+
+SAME = {"pads": [1, 1, 1, 1]}
+# Input shape, weight shape, attributes.
+CASES = {
+    "pointwise": ((2, 24, 5, 7), (70, 24, 1, 1), {}),
+    "pointwise strided": ((1, 16, 9, 8), (17, 16, 1, 1), {"strides": [2, 3]}),
+    "pointwise padded": ((1, 5, 3, 4), (3, 5, 1, 1), {"pads": [1, 0, 2, 1]}),
+    "pointwise deep": ((1, 1601, 3, 3), (9, 1601, 1, 1), {}),
+    "stem": ((2, 3, 23, 19), (33, 3, 7, 7), {"strides": [2, 2], "pads": [3, 3, 3, 3]}),
+    "patches": ((1, 3, 32, 48), (20, 3, 16, 16), {"strides": [16, 16]}),
+    "taps in several blocks": ((1, 130, 7, 6), (18, 130, 3, 3), {"strides": [2, 2], **SAME}),
+    "taps cut in pieces": ((1, 400, 5, 5), (7, 400, 2, 3), {}),
+    "dilated": ((1, 6, 11, 13), (5, 6, 3, 2), {"dilations": [2, 3], "pads": [2, 0, 1, 4]}),
+    "grouped": ((2, 12, 6, 7), (30, 4, 3, 3), {"group": 3, **SAME}),
+    "grouped pointwise": ((1, 12, 6, 7), (40, 6, 1, 1), {"group": 2}),
+    "channel multiplier": ((1, 5, 6, 7), (10, 1, 3, 3), {"group": 5}),
+    "depthwise": ((2, 35, 9, 17), (35, 1, 3, 3), {"group": 35, **SAME}),
+    "depthwise strided": ((1, 48, 14, 31), (48, 1, 3, 3), {"group": 48, "strides": [2, 2], **SAME}),
+    "depthwise 5x5": ((1, 16, 4, 12), (16, 1, 5, 5), {"group": 16, "pads": [2, 2, 2, 2]}),
+    "depthwise 7x7": ((1, 20, 9, 15), (20, 1, 7, 7), {"group": 20, "pads": [3, 3, 3, 3]}),
+    "depthwise dilated": ((1, 3, 8, 19), (3, 1, 2, 3), {"group": 3, "dilations": [3, 2], **SAME}),
+    "depthwise in padding": ((1, 4, 2, 2), (4, 1, 2, 2), {"group": 4, "pads": [3, 3, 3, 3]}),
+    "depthwise 1-D": ((2, 9, 40), (9, 1, 5), {"group": 9, "pads": [4, 0]}),
+    "1-D": ((2, 7, 40), (9, 7, 5), {"strides": [2], "pads": [2, 1]}),
+    "3-D": ((2, 3, 5, 6, 7), (4, 3, 2, 3, 2), {"pads": [1, 0, 1, 0, 1, 1], "strides": [1, 2, 1]}),
+    "winograd 2x2": ((2, 70, 7, 7), (65, 70, 3, 3), SAME),
+    "winograd 4x4": ((1, 33, 18, 23), (47, 33, 3, 3), SAME),
+    "winograd unpadded": ((1, 32, 19, 17), (32, 32, 3, 3), {}),
+    "winograd uneven padding": ((1, 32, 17, 17), (32, 32, 3, 3), {"pads": [0, 2, 3, 1]}),
+    "winograd in blocks": ((2, 24, 53, 50), (24, 24, 3, 3), SAME),
+    "no images": ((0, 3, 5, 5), (4, 3, 3, 3), {}),
+    "no input channels": ((1, 0, 5, 5), (4, 0, 3, 3), SAME),
+}
+
+
+@pytest.mark.parametrize("isa", ISAS)
+@pytest.mark.parametrize("case", CASES)
+def test_conv_with_and_without_an_epilogue(case, isa):
+    image, kernel, window = CASES[case]
+    x, constants = noise(*image), {"w": noise(*kernel, seed=1), "b": noise(kernel[0])}
+    product = convolve(x, constants["w"], constants["b"], **window)
+    conv = f"Conv {attributes(**window)} (x, w, b)"
+    check(build(f"y = {conv}", {"x": x}, constants), {"x": x}, [product], isa=isa)
+
+    # The residual is a temporary, which the kernel may overwrite.
+    feeds = {"x": x, "r": noise(*product.shape, seed=2)}
+    total = product - feeds["r"]
+    for activation, expected in (
+        ("Relu", np.maximum(total, 0)),
+        ("LeakyRelu", np.maximum(total, total / 100)),
+    ):
+        nodes = f"c = {conv} n = Neg(r) s = Add(c, n) y = {activation}(s)"
+        check(build(nodes, feeds, constants), feeds, [expected], isa=isa)
+
+
+@pytest.mark.parametrize("case", ["stem", "grouped", "depthwise", "winograd 4x4"])
+def test_weights_may_be_inputs(case):
+    image, kernel, window = CASES[case]
+    feeds = {"x": noise(*image), "w": noise(*kernel, seed=1)}
+    model = build(f"y = Conv {attributes(**window)} (x, w)", feeds, free=True)
+    check(model, feeds, [convolve(feeds["x"], feeds["w"], **window)])
+
+
+def test_one_session_takes_any_image_size():
+    w = noise(64, 64, 3, 3)
+    model = build(
+        f"y = Conv {attributes(**SAME)} (x, w)", {"x": noise(1, 64, 1, 1)}, {"w": w}, free=True
+    )
+    runner = session(model)
+    for shape in [(1, 64, 1, 1), (3, 64, 30, 41), (1, 64, 2, 9)]:
+        x = noise(*shape)
+        assert_close(runner.run(None, {"x": x})[0], convolve(x, w, **SAME))
+
+
+def test_without_winograd_an_infinity_stays_in_its_windows():
+    x, w = noise(1, 64, 24, 24), np.abs(noise(64, 64, 3, 3))
+    x[0, 0, 9, 9] = np.inf
+    (y,) = session(build("y = Conv(x, w)", {"x": x}, {"w": w}), winograd="off").run(None, {"x": x})
+    assert np.isposinf(y[0, :, 7:10, 7:10]).all()
+    assert np.isfinite(y).sum() == y.size - 64 * 9
+
+
+@pytest.mark.parametrize("case", ["pointwise deep", "winograd in blocks", "depthwise"])
+def test_results_do_not_depend_on_the_thread_count(case):
+    image, kernel, window = CASES[case]
+    feeds = {"x": noise(*image)}
+    model = build(f"y = Conv {attributes(**window)} (x, w)", feeds, {"w": noise(*kernel)})
+    one, *others = (session(model, threads=n).run(None, feeds)[0] for n in (1, 2, 5))
+    for other in others:
+        np.testing.assert_array_equal(other, one)

@@ -1,0 +1,105 @@
+"""Vectorised activations, softmax and normalization against float64, on every instruction set."""
+
+import math
+
+import numpy as np
+import pytest
+
+from harness import ISAS, build, check, noise, session
+
+pytestmark = pytest.mark.parametrize("isa", ISAS)
+LENGTHS = [1, 3, 4, 8, 15, 16, 17, 64, 197, 5000]
+
+
+def sigmoid(x):
+    return np.exp(-np.logaddexp(0, -x))
+
+
+FUNCTIONS = {
+    "Erf": np.vectorize(math.erf),
+    "Exp": np.exp,
+    "Gelu": lambda x: x * np.vectorize(math.erfc)(-x / math.sqrt(2)) / 2,
+    'Gelu <approximate = "tanh">': lambda x: (
+        x * sigmoid(math.sqrt(8 / math.pi) * (x + 0.044715 * x**3))
+    ),
+    "HardSigmoid <alpha = 0.25, beta = 0.5>": lambda x: np.clip(x / 4 + 0.5, 0, 1),
+    "HardSwish": lambda x: x * np.clip(x / 6 + 0.5, 0, 1),
+    "LeakyRelu <alpha = 0.5>": lambda x: np.maximum(x, x / 2),
+    "Relu": lambda x: np.maximum(x, 0),
+    "Sigmoid": sigmoid,
+    "Swish <alpha = 2.0>": lambda x: x * sigmoid(2 * x),
+    "Tanh": np.tanh,
+}
+
+
+def apply(function, x, isa):
+    model = build(f"y = {function} (x)", {"x": x}, opset=24)
+    return session(model, isa=isa).run(None, {"x": x})[0]
+
+
+@pytest.mark.parametrize("function", FUNCTIONS)
+def test_activations_are_accurate(function, isa):
+    sizes = np.concatenate([np.linspace(0, 13, 20000), np.geomspace(1e-30, 80, 1001)])
+    x = np.float32([*sizes, *-sizes])
+    exact = FUNCTIONS[function](x.astype(np.float64))
+    # The absolute term is a few roundings of a factor near 1, such as GELU's gate.
+    bound = 1e-6 * np.abs(exact) + 2e-7 * np.minimum(np.abs(x), 3)
+    assert (np.abs(apply(function, x, isa) - exact) <= bound).all()
+
+
+@pytest.mark.parametrize("function", FUNCTIONS)
+def test_activations_keep_nan_and_saturate(function, isa):
+    x = np.float32([np.nan, np.inf, 1e10, 200, -200, -1e10])
+    with np.errstate(all="ignore"):
+        exact = FUNCTIONS[function](x.astype(np.float64)).astype(np.float32)
+    np.testing.assert_allclose(apply(function, x, isa), exact, rtol=1e-6, atol=1e-37)
+
+
+@pytest.mark.parametrize("length", LENGTHS)
+@pytest.mark.parametrize("axis", [0, -1])
+def test_softmax(axis, length, isa):
+    x = 10 * noise(3, length) - 1000
+    x[1, 1::2] = -np.inf
+    exact = x.astype(np.float64) - np.logaddexp.reduce(x.astype(np.float64), axis, keepdims=True)
+    np.testing.assert_allclose(
+        apply(f"Softmax <axis = {axis}>", x, isa), np.exp(exact), 2e-5, 1e-37
+    )
+    np.testing.assert_allclose(apply(f"LogSoftmax <axis = {axis}>", x, isa), exact, 1e-6, 1e-6)
+
+
+def test_softmax_before_opset_13_takes_all_later_axes(isa):
+    feeds = {"x": noise(2, 3, 4)}
+    weights = np.exp(feeds["x"])
+    expected = weights / weights.sum((1, 2), keepdims=True)
+    check(build("y = Softmax(x)", feeds, opset=11), feeds, [expected], isa=isa)
+
+
+@pytest.mark.parametrize("length", LENGTHS)
+@pytest.mark.parametrize("leading", [(), (1, 1), (2, 1)])
+def test_layer_norm_survives_a_large_mean(leading, length, isa):
+    feeds = {"x": noise(2, 3, length) + 100}
+    constants = {"scale": noise(*leading, length), "bias": noise(1)}
+    x = feeds["x"].astype(np.float64)
+    standard = (x - x.mean(-1, keepdims=True)) / np.sqrt(x.var(-1, keepdims=True) + 1e-5)
+    expected = standard * constants["scale"] + constants["bias"]
+    model = build("y = LayerNormalization(x, scale, bias)", feeds, constants)
+    # The mean of numbers near 100 is itself only known to 1e-5.
+    check(model, feeds, [expected], tolerance=1e-4, isa=isa)
+
+
+@pytest.mark.parametrize("op", ["Add", "Sub", "Mul", "Div"])
+@pytest.mark.parametrize(
+    ("a", "b"),
+    [
+        ((), ()),
+        ((37,), ()),
+        ((1,), (3, 19)),
+        ((5, 1, 33), (4, 1)),
+        ((2, 1, 3), (2, 4, 3)),
+        ((300, 101), (101,)),
+        ((0, 3), (3,)),
+    ],
+)
+def test_arithmetic_broadcasts(op, a, b, isa):
+    feeds = {"a": noise(*a), "b": noise(*b, seed=1)}
+    check(build(f"y = {op}(a, b)", feeds), feeds, tolerance=0, isa=isa)
