@@ -73,7 +73,8 @@ struct Node {
 };
 
 struct Graph {
-  std::list<Node> nodes;  // Each after those that it reads.
+  std::vector<Value*> inputs;  // Of a body. The main graph has ports instead.
+  std::list<Node> nodes;       // Each after those that it reads.
   std::vector<Value*> outputs;
 };
 

@@ -154,11 +154,16 @@ class GraphReader {
     const Scope& outer = *argument.scope;
     Scope scope = {&outer, outer.opsets, outer.arguments, outer.prefix};
     ReadInitializers(proto, scope);
+    std::vector<Value*> inputs;
     for (const auto* input : Repeated(onnx_GraphProto_input, proto)) {
       const std::string_view name = View(onnx_ValueInfoProto_name(input));
-      scope.values.emplace(name, model_.NewValue(Text(name), Tensor(DeclaredType(input))));
+      if (scope.values.contains(name)) continue;
+      inputs.push_back(model_.NewValue(Text(name), Tensor(DeclaredType(input))));
+      scope.Define(name, inputs.back());
     }
-    return ReadBody(proto, scope);
+    Graph graph = ReadBody(proto, scope);
+    graph.inputs = std::move(inputs);
+    return graph;
   }
 
   void ReadNodes(NodeProtos protos, Scope& scope, Graph& graph) {

@@ -16,6 +16,7 @@ void JoinBranches(const Node& node) {
   Require(condition == kBool || condition == kUndefined, "the condition is ", condition,
           ", not bool");
   for (const Graph& branch : node.branches) {
+    Require(branch.inputs.empty(), "a branch may have no inputs");
     Require(branch.outputs.size() == node.outputs.size(), "it has ", node.outputs.size(),
             " outputs, but a branch has ", branch.outputs.size());
   }

@@ -27,7 +27,7 @@ void ConvShape(RuleContext& context) {
 
 void PoolShape(RuleContext& context) {
   const Image image(context);
-  const Window window(context.attributes(), image.space, context.attributes().Ints("kernel_shape"));
+  const Window window(context.attributes(), image.space);
   const Dims output = image.With(image.channels, window.output);
   context.SetShape(0, output);
   context.SetShape(1, output);

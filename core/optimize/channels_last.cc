@@ -58,6 +58,7 @@ class LayoutPass {
     if (trait == Trait::kReduction) return ConvertReduction(node);
     if (node.Is("Concat")) return ConvertConcat(node);
     if (!node.domain.empty() && node.domain != kLoweredDomain) return;
+    if (node.attributes().Flag("channels_last")) return;
     Node lowered = Lowered(node);
     if (lowered.rule == nullptr || node.op == "MatMul" || node.attributes().Flag("training_mode"))
       return;

@@ -48,7 +48,6 @@ std::vector<Affine> ChannelTransform(const Node& node, size_t side) {
   if (!IsFloatConstant(other) || other->tensor.rank() > image.size()) return {};
   const int64_t stride = BroadcastStrides(other->shape(), image.size())[1];
   if (other->tensor.count() != (stride == 0 ? 1 : channels)) return {};
-  if (stride != 0 && channels == 1) return {};
   for (int64_t c = 0; c < channels; ++c) {
     (node.Is("Mul") ? transform[c].scale : transform[c].shift) = Floats(other)[c * stride];
   }

@@ -73,6 +73,7 @@ std::optional<Node> AbsorbSum(const Node& sum, size_t side) {
 // Any function of one element is offered, under its own name and with its own attributes.
 std::optional<Node> AbsorbActivation(const Node& activation) {
   if (activation.rule->trait != Trait::kElementwise ||
+      activation.output()->type() != activation.input(0)->type() ||
       (activation.inputs.size() != 1 && !activation.Is("Clip"))) {
     return {};
   }

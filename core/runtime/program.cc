@@ -64,7 +64,7 @@ Program::Program(Model& model, bool lent) : lent_(lent) {
   main_ = Plan(model.graph, std::move(inputs));
   results_.assign(slots_.size(), -1);
   for (size_t i = 0; i < model.graph.outputs.size(); ++i) {
-    MarkResult(model.graph.outputs[i], static_cast<int>(i));
+    MarkResult(model.graph, model.graph.outputs[i], static_cast<int>(i));
   }
 }
 
@@ -136,14 +136,18 @@ void Program::Read(Value* value, bool needs_data) {
   if (--value->readers == 0) constant.Detach();
 }
 
-void Program::MarkResult(const Value* value, int output) {
-  if (results_[value->slot] >= 0) return;
-  results_[value->slot] = output;
-  const Node* producer = value->producer;
-  if (producer == nullptr) return;
-  if (producer->rule->trait == Trait::kView) MarkResult(producer->input(0), output);
-  const auto position = std::ranges::find(producer->outputs, value) - producer->outputs.begin();
-  for (const Graph& branch : producer->branches) MarkResult(branch.outputs[position], output);
+// Follows a result back through views and into branches, but never out of the graph at hand: a
+// value from outside a branch is alive even if the other branch makes the result.
+void Program::MarkResult(const Graph& graph, const Value* value, int output) {
+  for (const Node& node : graph.nodes | std::views::reverse) {
+    if (&node != value->producer) continue;
+    if (results_[value->slot] >= 0) return;
+    results_[value->slot] = output;
+    const auto position = std::ranges::find(node.outputs, value) - node.outputs.begin();
+    for (const Graph& branch : node.branches) MarkResult(branch, branch.outputs[position], output);
+    if (node.rule->trait != Trait::kView) return;
+    value = node.input(0);
+  }
 }
 
 }  // namespace tenon::core

@@ -45,7 +45,7 @@ class Program {
   void AssignSlots(const Node& node);
   Tensor& Slot(Value* value);
   void Read(Value* value, bool needs_data);
-  void MarkResult(const Value* value, int output);
+  void MarkResult(const Graph& graph, const Value* value, int output);
 
   bool lent_;
   size_t step_count_ = 0;

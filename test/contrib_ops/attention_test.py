@@ -10,10 +10,12 @@ KEYS = "kt = Transpose <perm = [0, 2, 3, 1]> (k)"
 TAIL = "p = Softmax <axis = -1> (s) o = MatMul(p, vt) y = Transpose <perm = [0, 2, 1, 3]> (o)"
 FORMS = {
     "scaled scores": f"{KEYS} a = MatMul(qt, kt) b = Div(a, three) s = Add(b, mask)",
-    "scaled operands": f"{KEYS} a = Mul(qt, half) b = Mul(half, kt) c = MatMul(a, b) s = Add(mask, c)",
+    "scaled operands": f"""{KEYS} a = Mul(qt, half) b = Mul(half, kt)
+        c = MatMul(a, b) s = Add(mask, c)""",
     "keys transposed by reshaping": """
         h = Transpose <perm = [0, 2, 1, 3]> (k)
-        outer = Shape <end = 2> (h) rows = Shape <start = 2, end = 3> (h) depth = Shape <start = 3> (h)
+        outer = Shape <end = 2> (h) rows = Shape <start = 2, end = 3> (h)
+        depth = Shape <start = 3> (h)
         flat = Concat <axis = 0> (free, rows, depth) f = Reshape(h, flat)
         t = Transpose <perm = [0, 2, 1]> (f)
         whole = Concat <axis = 0> (outer, depth, rows) kt = Reshape(t, whole)

@@ -207,7 +207,12 @@ struct Image {
 
 // The sliding window of a convolution or a pool, on each spatial axis.
 struct Window {
-  Window(const Attributes& attributes, Shape input_size, Shape kernel_size)
+  // Of a pool.
+  Window(const Attributes& attributes, Shape input_size)
+      : Window(attributes, input_size, attributes.Ints("kernel_shape"),
+               attributes.Flag("ceil_mode")) {}
+
+  Window(const Attributes& attributes, Shape input_size, Shape kernel_size, bool round_up = false)
       : input(input_size), kernel(kernel_size) {
     const size_t rank = input.size();
     Require(kernel.size() == rank, "the kernel ", kernel, " does not fit the spatial axes ", input);
@@ -220,7 +225,6 @@ struct Window {
     const bool same = mode == "SAME_UPPER" || mode == "SAME_LOWER";
     Require(same || mode == "VALID" || mode == "NOTSET" || mode.empty(), "unknown auto_pad ", mode);
     if (mode == "VALID") before = after = Dims::Filled(rank, 0);
-    const bool round_up = attributes.Flag("ceil_mode");
     for (size_t axis = 0; axis < rank; ++axis) {
       if (!IsKnown(input[axis]) || !IsKnown(kernel[axis])) {
         output.push_back(kUnknown);

@@ -128,21 +128,40 @@ constexpr bool IsKnown(int64_t dim) { return dim > kUnknown || dim < kUnknown - 
 
 namespace detail {
 
-inline void Append(std::string& text, std::string_view part) { text += part; }
-inline void Append(std::string& text, ElementType type) { text += Name(type); }
-[[gnu::noinline]] inline void AppendInteger(std::string& text, int64_t value) {
-  text += IsKnown(value) ? std::to_string(value) : "?";
-}
-void Append(std::string& text, std::integral auto value) {
-  AppendInteger(text, static_cast<int64_t>(value));
-}
-[[gnu::noinline]] inline void Append(std::string& text, Shape shape) {
-  text += '[';
-  for (size_t i = 0; i < shape.size(); ++i) {
-    if (i > 0) text += ", ";
-    AppendInteger(text, shape[i]);
+// One part of a message. Erasing its type keeps each of the many checks small.
+class Part {
+ public:
+  explicit Part(std::string_view text)
+      : kind_(kText), data_(text.data()), value_(std::ssize(text)) {}
+  explicit Part(ElementType type) : Part(Name(type)) {}
+  explicit Part(std::integral auto number) : kind_(kNumber), value_(static_cast<int64_t>(number)) {}
+  explicit Part(Shape shape) : kind_(kShape), data_(shape.data()), value_(std::ssize(shape)) {}
+
+  void AppendTo(std::string& text) const {
+    if (kind_ == kText) {
+      text.append(static_cast<const char*>(data_), static_cast<size_t>(value_));
+    } else if (kind_ == kNumber) {
+      text += IsKnown(value_) ? std::to_string(value_) : "?";
+    } else {
+      text += '[';
+      for (int64_t i = 0; i < value_; ++i) {
+        if (i > 0) text += ", ";
+        Part(static_cast<const int64_t*>(data_)[i]).AppendTo(text);
+      }
+      text += ']';
+    }
   }
-  text += ']';
+
+ private:
+  enum Kind : uint8_t { kText, kNumber, kShape } kind_;
+  const void* data_ = nullptr;
+  int64_t value_;  // The number, or the length.
+};
+
+[[gnu::noinline]] inline std::string Join(std::initializer_list<Part> parts) {
+  std::string text;
+  for (const Part& part : parts) part.AppendTo(text);
+  return text;
 }
 
 }  // namespace detail
@@ -150,9 +169,7 @@ void Append(std::string& text, std::integral auto value) {
 // Joins strings, integers, element types and shapes.
 template <class... Parts>
 std::string Text(const Parts&... parts) {
-  std::string text;
-  (detail::Append(text, parts), ...);
-  return text;
+  return detail::Join({detail::Part(parts)...});
 }
 
 // The one exception that Tenon throws.
@@ -165,14 +182,23 @@ class Error : public std::runtime_error {
   TenonCode code_;
 };
 
+namespace detail {
+
+[[noreturn, gnu::cold, gnu::noinline]] inline void Throw(TenonCode code,
+                                                         std::initializer_list<Part> parts) {
+  throw Error(code, Join(parts));
+}
+
+}  // namespace detail
+
 template <class... Parts>
-[[noreturn, gnu::cold, gnu::noinline]] void Fail(TenonCode code, const Parts&... parts) {
-  throw Error(code, Text(parts...));
+[[noreturn, gnu::always_inline]] inline void Fail(TenonCode code, const Parts&... parts) {
+  detail::Throw(code, {detail::Part(parts)...});
 }
 
 // Refuses a wrong argument or operand.
 template <class... Parts>
-void Require(bool condition, const Parts&... parts) {
+[[gnu::always_inline]] inline void Require(bool condition, const Parts&... parts) {
   if (!condition) Fail(TENON_INVALID_ARGUMENT, parts...);
 }
 

@@ -11,17 +11,13 @@
 namespace tenon::cpu {
 namespace {
 
-Window WindowOf(const Context& context) {
-  return {context.attributes(), Image(context).space, context.attributes().Ints("kernel_shape")};
-}
-
 void PoolFloats(const KernelContext& context,
                 absl::FunctionRef<void(const Images&, const WindowSpan&)> pool) {
   const Image image(context);
   InChannelsLast(context, context.output(0).shape(), context.Output<float>(0).data(),
                  [&](const float* input, float* output) {
-                   ForEachWindowSpan(context, WindowOf(context), image.batch, image.channels,
-                                     [&](const WindowSpan& span) {
+                   ForEachWindowSpan(context, Window(context.attributes(), image.space),
+                                     image.batch, image.channels, [&](const WindowSpan& span) {
                                        pool({input, output, image.channels}, span);
                                      });
                  });
@@ -54,21 +50,23 @@ void PlainMaxPool(const KernelContext& context) {
   const std::span<const T> input = context.Input<T>(0);
   const std::span<T> output = context.Output<T>(0);
   const std::span<int64_t> indices = context.Output<int64_t>(1);
-  ForEachWindowSpan(
-      context, WindowOf(context), image.batch * image.channels, 1, [&](const WindowSpan& span) {
-        for (int64_t i = 0; i < span.count; ++i) {
-          int64_t best = -1;
-          for (const Tap& tap : span.taps) {
-            const int64_t position = tap.input + i * span.step;
-            if (best < 0 || input[position] > input[best] || IsNan(input[best])) best = position;
-          }
-          output[span.first + i] = best < 0 ? kLowest<T> : input[best];
-          if (indices.empty()) continue;
-          indices[span.first + i] =
-              best < 0 ? best
-                       : best / plane * plane + OffsetOf(best % plane, image.space, index_strides);
-        }
-      });
+  ForEachWindowSpan(context, Window(context.attributes(), image.space),
+                    image.batch * image.channels, 1, [&](const WindowSpan& span) {
+                      for (int64_t i = 0; i < span.count; ++i) {
+                        int64_t best = -1;
+                        for (const Tap& tap : span.taps) {
+                          const int64_t position = tap.input + i * span.step;
+                          if (best < 0 || input[position] > input[best] || IsNan(input[best]))
+                            best = position;
+                        }
+                        output[span.first + i] = best < 0 ? kLowest<T> : input[best];
+                        if (indices.empty()) continue;
+                        indices[span.first + i] =
+                            best < 0 ? best
+                                     : best / plane * plane +
+                                           OffsetOf(best % plane, image.space, index_strides);
+                      }
+                    });
 }
 
 }  // namespace

@@ -70,6 +70,16 @@ TEST(Session, AKernelWritesStraightToTheCallersBufferThroughAView) {
   EXPECT_EQ(y, spy.after_first_step);
 }
 
+TEST(Session, WhatOnlyTheOtherBranchReturnsStaysOutOfTheCallersBuffer) {
+  Floats x = {1, 2};
+  Floats y(2);
+  const bool condition = false;
+  const std::vector<Value> outputs = Open("branch").Run(
+      {{"x", Vector(x)}, {"c", Value::Wrap(kBool, {}, &condition)}}, {{"y", Vector(y)}, {"z"}});
+  EXPECT_THAT(y, ElementsAre(2, 4));
+  EXPECT_THAT(Read(outputs[1]), ElementsAre(-1, -4));
+}
+
 TEST(Session, ABufferOfTheWrongShapeIsRefused) {
   Floats x = {1, 2};
   Floats y = {7};

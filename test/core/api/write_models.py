@@ -8,7 +8,12 @@ import onnx
 GRAPHS = {
     "chain": """(float[n] x) => (float[n] y) <float[1] one = {1}> {
         a = Add(x, one) r = Relu(a) y = Mul(r, r) }""",
-    "pair": "(float[n] a, float[n] b) => (float[n] c, float[n] d) { c = Identity(b) d = Identity(a) }",
+    "pair": """(float[n] a, float[n] b) => (float[n] c, float[n] d) {
+        c = Identity(b) d = Identity(a) }""",
+    "branch": """(float[2] x, bool c) => (float[2] y, float[2] z) { a = Neg(x)
+        y = If(c) <then_branch = t () => (float[2] p) { p = Identity(a) },
+                   else_branch = e () => (float[2] q) { q = Add(x, x) }>
+        z = Mul(a, x) }""",
     "view": "(float[2, 2] x) => (float[1, 4] y) { n = Neg(x) y = Flatten <axis = 0> (n) }",
 }
 

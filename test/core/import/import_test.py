@@ -105,9 +105,7 @@ def test_every_truncation_is_refused():
             tenon.InferenceSession(whole[:length])
 
 
-@pytest.mark.parametrize(
-    "dtype", "bool int8 uint16 int32 uint32 int64 uint64 float16 float32 float64 complex64".split()
-)
+@pytest.mark.parametrize("dtype", ["?", "i1", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "f8", "c8"])
 def test_typed_fields(dtype):
     values = np.array([1, 0, -3, 100]).astype(dtype)
     model = build("y = Identity(c)", {})
@@ -169,6 +167,11 @@ def test_functions_take_attributes_defaults_and_omitted_inputs():
     [
         ("y = local.Forever(x)", "functions call themselves"),
         ("y = Neg(a) a = Neg(y)", "depends on a cycle"),
+        (
+            """c = Cast <to = 9> (x) y = If(c) <then_branch = t (float i) => (float o) { o = Neg(i) },
+            else_branch = e () => (float p) { p = Neg(x) }>""",
+            "a branch may have no inputs",
+        ),
         ("y = Neg(z)", 'provides "z"'),
         ("y = Neg(x) y = Abs(x)", '"y" is defined twice'),
         ("y = other.Neg(x)", "domain is not imported"),

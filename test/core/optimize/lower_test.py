@@ -34,7 +34,8 @@ CASES = {
     "scale along the width": (f"c = {CONV} y = Mul(c, row)", "T *Conv Mul T"),
     "scale along channels and width": (f"c = {CONV} y = Mul(c, plane)", "T *Conv T Mul"),
     "residual that is also the input": (
-        "a = Conv(x, point) c = Conv <pads = [1, 1, 1, 1]> (a, w) s = Add(a, c) y = Clip(s, low, high)",
+        """a = Conv(x, point) c = Conv <pads = [1, 1, 1, 1]> (a, w)
+        s = Add(a, c) y = Clip(s, low, high)""",
         "T *Conv *Conv T",
     ),
     "sum after the activation": (

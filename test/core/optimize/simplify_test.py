@@ -60,7 +60,8 @@ CASES = {
         ["LayerNormalization", "Sub"],
     ),
     "no-ops": (
-        "a = Identity(x) b = Cast <to = 1> (a) c = Dropout(b) d = Transpose <perm = [0, 1, 2]> (c) y = Neg(d)",
+        """a = Identity(x) b = Cast <to = 1> (a) c = Dropout(b)
+        d = Transpose <perm = [0, 1, 2]> (c) y = Neg(d)""",
         ["Neg"],
     ),
     "lossy casts": ("a = Cast <to = 6> (x) b = Cast <to = 10> (a) y = Cast <to = 1> (b)", None),
