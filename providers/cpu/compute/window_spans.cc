@@ -84,6 +84,7 @@ void ForEachWindowSpan(const Context& context, const Window& window, int64_t ima
       for (const Stretch& stretch : stretches) {
         Extend(window, last, stretch.first, stretch.taps, channels, outer, taps);
         body({row * width + stretch.first, stretch.count, window.strides[last], taps,
+              window.dilations[last] == 1 ? stretch.taps.end - stretch.taps.begin : 1,
               padded * static_cast<double>(stretch.taps.padded)});
       }
     }

@@ -23,6 +23,7 @@ struct WindowSpan {
   int64_t count;
   int64_t step;               // In input pixels, from one window to the next.
   std::span<const Tap> taps;  // Those inside the image.
+  int64_t run;                // The taps come in runs of this many adjacent pixels.
   double padded_taps;         // How many are inside the image or its padding.
 };
 

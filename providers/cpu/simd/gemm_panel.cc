@@ -62,32 +62,45 @@ HWY_INLINE void StoreTile(const Tile& tile, const Vector (&sums)[kRows][kColumns
   }
 }
 
+// A step of a narrow tile is so short that counting and prefetching in each would slow it.
+constexpr int64_t StepsPerRound(int64_t vectors) { return vectors <= 2 ? 2 : 1; }
+
 template <int kRows, int kColumns>
 void MultiplyTile(const Tile& tile) {
   Vector sums[kRows][kColumns];
+  const float* ahead = tile.addend != nullptr ? tile.addend : tile.c;
   TENON_UNROLL
-  for (int j = 0; j < kColumns; ++j) {
-    const Vector bias = Whole::Load(tile.bias + j * kLanes);
+  for (int i = 0; i < kRows; ++i) {
     TENON_UNROLL
-    for (int i = 0; i < kRows; ++i) sums[i][j] = bias;
+    for (int j = 0; j < kColumns; ++j) {
+      sums[i][j] = Whole::Load(tile.bias + j * kLanes);
+      hwy::Prefetch(ahead + i * tile.c_stride + j * kLanes);
+    }
   }
   const float* b = tile.b;
+  const auto step = [&](int64_t k) TENON_INLINE_LAMBDA {
+    Vector weights[kColumns];
+    TENON_UNROLL
+    for (int j = 0; j < kColumns; ++j) weights[j] = hn::Load(Floats(), b + j * kLanes);
+    b += kColumns * kLanes;
+    TENON_UNROLL
+    for (int i = 0; i < kRows; ++i) {
+      const Vector value = Splat(tile.a[i][k]);
+      TENON_UNROLL
+      for (int j = 0; j < kColumns; ++j) sums[i][j] = hn::MulAdd(value, weights[j], sums[i][j]);
+    }
+  };
+  constexpr int64_t kSteps = StepsPerRound(kColumns);
   const char* prefetch = tile.prefetch;
-  for (const int64_t run : tile.runs) {
-    for (int64_t k = run; k < run + tile.run_length; ++k) {
+  for (int64_t k : tile.runs) {
+    const int64_t end = k + tile.run_length;
+    for (; k + kSteps <= end; k += kSteps) {
       hwy::Prefetch(prefetch);
       prefetch += tile.prefetch_step;
-      Vector weights[kColumns];
       TENON_UNROLL
-      for (int j = 0; j < kColumns; ++j) weights[j] = hn::Load(Floats(), b + j * kLanes);
-      b += kColumns * kLanes;
-      TENON_UNROLL
-      for (int i = 0; i < kRows; ++i) {
-        const Vector value = Splat(tile.a[i][k]);
-        TENON_UNROLL
-        for (int j = 0; j < kColumns; ++j) sums[i][j] = hn::MulAdd(value, weights[j], sums[i][j]);
-      }
+      for (int i = 0; i < kSteps; ++i) step(k + i);
     }
+    for (; kSteps > 1 && k < end; ++k) step(k);
   }
   if (tile.last_lanes == kLanes) {
     StoreTile(tile, sums, Whole());
@@ -146,7 +159,8 @@ class PanelProduct {
     // The weights come from memory, and whatever follows this block is needed next. The tiles
     // share the work of prefetching it.
     constexpr int64_t kLine = 64;
-    const int64_t row_bytes = vectors_ * kLanes * static_cast<int64_t>(sizeof(float));
+    const int64_t steps = StepsPerRound(vectors_);
+    const int64_t round_bytes = steps * vectors_ * kLanes * static_cast<int64_t>(sizeof(float));
     int64_t tiles = CeilDiv(end_ - begin_, kTileRows);
     Tile tile;
     tile.runs = runs;
@@ -154,7 +168,7 @@ class PanelProduct {
     tile.b = b_;
     b_ += depth * vectors_ * kLanes;
     tile.prefetch = reinterpret_cast<const char*>(b_);
-    tile.prefetch_step = std::min(kLine, CeilDiv(row_bytes, tiles));
+    tile.prefetch_step = std::min(kLine, CeilDiv(round_bytes, tiles));
     tile.c_stride = product_.c_stride;
     tile.last_lanes = static_cast<size_t>(columns_ - (vectors_ - 1) * kLanes);
     tile.bias = bias;
@@ -171,7 +185,7 @@ class PanelProduct {
       kTileFunctions[(vectors_ - 1) * kTileRows + rows - 1](tile);
       if (activation.needs_pass())
         Activate(isa, activation, tile.c, tile.c, columns_, rows, tile.c_stride);
-      tile.prefetch += tile.prefetch_step * depth;
+      tile.prefetch += tile.prefetch_step * depth / steps;
       row += rows;
     }
   }
