@@ -22,7 +22,7 @@ using Providers = std::vector<std::pair<std::string, std::map<std::string, std::
 
 // Names in a model need not be valid UTF-8.
 nb::object String(std::string_view text) {
-  return nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace"));
+  return nb::steal(PyUnicode_DecodeUTF8(text.data(), text.size(), "backslashreplace"));
 }
 
 // Keeps a contiguous object's memory in place.
@@ -91,8 +91,8 @@ nb::list Describe(const std::vector<Port>& ports) {
   nb::list described;
   for (const Port& port : ports) {
     nb::list shape;
-    for (size_t axis = 0; port.shape && axis < port.shape->size(); ++axis) {
-      const int64_t dim = (*port.shape)[axis];
+    for (size_t axis = 0; axis < port.shape.size(); ++axis) {
+      const int64_t dim = port.shape[axis];
       const std::string& name = port.dim_names[axis];
       shape.append(dim >= 0 ? nb::int_(dim) : name.empty() ? nb::none() : String(name));
     }

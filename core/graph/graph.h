@@ -16,7 +16,6 @@
 namespace tenon::core {
 
 class Provider;
-struct Graph;
 struct Node;
 struct Rule;
 
@@ -41,6 +40,12 @@ struct Value {
 struct Refusal {
   std::string provider;
   std::string reason;
+};
+
+struct Graph {
+  std::vector<Value*> inputs;  // Of a body. The main graph has ports instead.
+  std::list<Node> nodes;       // Each after those that it reads.
+  std::vector<Value*> outputs;
 };
 
 struct Node {
@@ -70,12 +75,6 @@ struct Node {
   const Rule* rule = nullptr;    // Null if the operator is unknown.
   Provider* provider = nullptr;  // Null if the executor runs it.
   std::vector<Refusal> refusals{};
-};
-
-struct Graph {
-  std::vector<Value*> inputs;  // Of a body. The main graph has ports instead.
-  std::list<Node> nodes;       // Each after those that it reads.
-  std::vector<Value*> outputs;
 };
 
 // An input or output as the model declares it.

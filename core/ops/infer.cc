@@ -36,6 +36,15 @@ void JoinBranches(const Node& node) {
   }
 }
 
+// A standard operator shares its rule and kernel with its lowered form, whose attributes it lacks.
+void RefuseLoweredAttributes(const Node& node) {
+  if (!node.domain.empty()) return;
+  const Attributes attributes = node.attributes();
+  Require(!attributes.Find("channels_last"), "it has no attribute \"channels_last\"");
+  Require(node.op != "Conv" || !attributes.Find("activation"),
+          "it has no attribute \"activation\"");
+}
+
 void InferShapes(const Node& node, bool in_branch) {
   const auto is_ready = [](const Value* input) {
     return input == nullptr || (input->tensor.has_rank() && input->type() != kUndefined);
@@ -61,6 +70,7 @@ void Infer(Model& model, const Node& node, bool in_branch) {
   AtNode(node, [&] {
     if (node.rule->trait == Trait::kBranch) return JoinBranches(node);
     Require(node.branches.empty(), "it takes no graph as an attribute");
+    RefuseLoweredAttributes(node);
     if (!node.rule->signature.empty()) ApplySignature(node);
     InferShapes(node, in_branch);
   });

@@ -2,13 +2,16 @@
 
 #include <algorithm>
 #include <iterator>
+#include <utility>
 
 #include "core/platform/pages.h"
 
 namespace tenon::core {
 namespace {
 
-constexpr size_t kFirstRegion = size_t{256} << 10;
+// A new region doubles the pool, within these bounds.
+constexpr size_t kLeastGrowth = size_t{256} << 10;
+constexpr size_t kMostGrowth = size_t{256} << 20;
 
 size_t RoundUp(size_t bytes, size_t unit) { return (bytes + unit - 1) / unit * unit; }
 
@@ -29,11 +32,12 @@ Storage MemoryPool::Allocate(size_t bytes) {
   const auto fits = [&](const Range& range) { return range.size >= size; };
   auto gap = std::ranges::find_if(free_, fits);
   if (gap == free_.end()) {
-    const size_t wanted = std::max({size, 2 * capacity_, kFirstRegion});
-    const size_t rounded = RoundUp(wanted, wanted < kHugePage ? kFirstRegion : kHugePage);
-    regions_.push_back({AllocatePages(rounded), rounded});
+    const size_t wanted = std::max(
+        {size, std::clamp(capacity_, kLeastGrowth, kMostGrowth), std::exchange(consolidated_, 0)});
+    const size_t rounded = RoundUp(wanted, wanted < kHugePage ? kLeastGrowth : kHugePage);
+    regions_.push_back(AllocatePages(rounded));
     capacity_ += rounded;
-    Free({static_cast<std::byte*>(regions_.back().pages.get()), rounded});
+    Free({static_cast<std::byte*>(regions_.back().get()), rounded});
     gap = std::ranges::find_if(free_, fits);
   }
   const Range block = {gap->start, size};
@@ -62,9 +66,9 @@ void MemoryPool::Free(Range range) {
 
 void MemoryPool::Consolidate() {
   if (regions_.size() <= 1 || blocks_ != 0) return;
-  regions_.erase(regions_.begin(), std::prev(regions_.end()));
-  capacity_ = regions_[0].size;
-  free_.assign(1, {static_cast<std::byte*>(regions_[0].pages.get()), capacity_});
+  regions_.clear();
+  free_.clear();
+  consolidated_ = std::exchange(capacity_, 0);
 }
 
 }  // namespace tenon::core

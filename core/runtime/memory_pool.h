@@ -19,8 +19,8 @@ class MemoryPool {
 
   Storage Allocate(size_t bytes);
 
-  // With every block returned, keeps only the largest region. Regions double, so after a few runs
-  // one holds a whole run, and changing shapes cannot make the pool grow without bound.
+  // With every block returned, gives several regions up for one of their total size. The pool thus
+  // grows only for a run that does not fit it, however shapes change.
   void Consolidate();
 
   size_t capacity() const { return capacity_; }
@@ -30,16 +30,13 @@ class MemoryPool {
     std::byte* start;
     size_t size;
   };
-  struct Region {
-    std::shared_ptr<void> pages;
-    size_t size;
-  };
 
   void Free(Range range);
 
-  std::vector<Region> regions_;
+  std::vector<std::shared_ptr<void>> regions_;
   std::vector<Range> free_;  // By address.
   size_t capacity_ = 0;
+  size_t consolidated_ = 0;  // The size of the region to make after Consolidate.
   size_t blocks_ = 0;
 };
 

@@ -14,7 +14,7 @@ struct Step;
 // The steps of one graph.
 struct Block {
   const Graph* graph = nullptr;
-  std::vector<Step> steps{};
+  std::vector<Step> steps;
   std::vector<int> own_outputs{};  // The slots of the outputs that are made in this block.
 };
 

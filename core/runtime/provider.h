@@ -68,7 +68,7 @@ class Provider {
   };
 
   static void InferCustom(RuleContext& context);
-  const TenonKernelDef* FindKernel(const BoundNode& node, std::string& reason) const;
+  const TenonKernelDef* FindKernel(const BoundNode& bound, std::string& reason) const;
 
   Runtime& runtime_;
   const TenonProviderDef& def_;

@@ -68,7 +68,7 @@ class ThreadPool::Crew {
   }
 
  private:
-  enum State : int { kIdle, kOffered, kWorking, kQuit };  // NOLINT(performance-enum-size): a futex
+  enum State : int { kIdle, kOffered, kWorking, kQuit };
 
   struct Member {
     alignas(64) std::atomic<int> state = kIdle;

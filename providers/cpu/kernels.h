@@ -29,6 +29,15 @@ inline constexpr TypeSet kMovable =
 #include "providers/cpu/kernels.def"
 #undef KERNEL
 
+// The kernel whose function `choose<T>()` returns for the first input's type.
+template <TypeSet kTypes, class Choose>
+Kernel KernelByType(const Context& context, Choose choose, uint32_t in_place = 0) {
+  void (*run)(const KernelContext&) = nullptr;
+  Dispatch<kTypes>(context.input(0).type(),
+                   [&]<class T> { run = choose.template operator()<T>(); });
+  return {run, in_place};
+}
+
 void CheckAllFloat(PrepareContext& context);
 void CheckCast(PrepareContext& context);
 void CheckEpilogue(PrepareContext& context);

@@ -61,7 +61,7 @@ def test_run_reads_and_writes_tensors(folder, name, contents):
         (npy(X)[:20], "bad.npy: the .npy file is truncated"),
         (npy(np.array(["text"])), 'bad.npy: NumPy\'s type "<U4" is not supported'),
         (b"1,2,3\r\n", "bad.npy: this is not a .npy file"),
-        (npy(X.astype(float)), 'the input "x" should be float32, but is float64'),
+        (npy(X.astype(float)), 'bad.npy: the input "x" should be float32, but is float64'),
         (npy(X[0]), "should have shape [?, ?, ?], but has shape [3, 4]"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

@@ -147,10 +147,11 @@ int Bench(const Arguments& arguments) {
   const Stopwatch loading;
   const Session session(arguments.model, arguments.session);
   Json report = {{"load_ms", loading.milliseconds()}};
-  std::vector<Input> inputs = ReadInputs(session, arguments.inputs);
+  InputFiles files(session, arguments.inputs);
+  std::vector<Input>& inputs = files.inputs();
   MakeUpInputs(session, inputs);
   const Stopwatch first_run;
-  session.Run(inputs);
+  files.Run();
   report["first_run_ms"] = first_run.milliseconds();
   report["latency_ms"] = MeasureLatency(session, inputs, arguments);
   report["peak_memory_mb"] = PeakMegabytes();

@@ -11,9 +11,9 @@ namespace tenon::cli {
 namespace {
 
 Value MakeUp(const Port& port) {
-  Require(port.shape.has_value(), "the model gives the input \"", port.name,
+  Require(port.has_rank, "the model gives the input \"", port.name,
           "\" no shape; pass -i or --shape");
-  Dims shape = port.shape.value_or(Dims());
+  Dims shape = port.shape;
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     if (shape[axis] < 0) shape[axis] = axis == 0 ? 1 : 128;
   }
@@ -49,17 +49,30 @@ Value ReadTensor(const std::filesystem::path& path) {
   }
 }
 
-std::vector<Input> ReadInputs(const Session& session, const std::vector<std::string>& assignments) {
-  std::vector<Input> inputs;
+InputFiles::InputFiles(const Session& session, const std::vector<std::string>& assignments)
+    : session_(session) {
   for (const std::string& assignment : assignments) {
     // Names and paths may both contain "=".
     size_t equals = assignment.find('=');
     for (const Port& port : session.inputs()) {
       if (assignment.starts_with(port.name + "=")) equals = std::max(equals, port.name.size());
     }
-    inputs.push_back({assignment.substr(0, equals), ReadTensor(assignment.substr(equals + 1))});
+    paths_.push_back(assignment.substr(equals + 1));
+    inputs_.push_back({assignment.substr(0, equals), ReadTensor(paths_.back())});
   }
-  return inputs;
+}
+
+std::vector<Value> InputFiles::Run() const {
+  try {
+    return session_.Run(inputs_);
+  } catch (const Error& error) {
+    const std::string_view message = error.what();
+    for (size_t i = 0; i < paths_.size(); ++i) {
+      if (message.find(Text("input \"", inputs_[i].name, "\"")) != std::string_view::npos)
+        Fail(error.code(), paths_[i], ": ", message);
+    }
+    throw;
+  }
 }
 
 void MakeUpInputs(const Session& session, std::vector<Input>& inputs) {

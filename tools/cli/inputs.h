@@ -13,8 +13,21 @@ namespace tenon::cli {
 // Reads a .npy or TensorProto file.
 Value ReadTensor(const std::filesystem::path& path);
 
-// Each assignment is NAME=FILE.
-std::vector<Input> ReadInputs(const Session& session, const std::vector<std::string>& assignments);
+// The inputs that a command line gives as NAME=FILE.
+class InputFiles {
+ public:
+  InputFiles(const Session& session, const std::vector<std::string>& assignments);
+
+  std::vector<Input>& inputs() { return inputs_; }
+
+  // If the session refuses an input, the error also names its file.
+  std::vector<Value> Run() const;
+
+ private:
+  const Session& session_;
+  std::vector<Input> inputs_;
+  std::vector<std::string> paths_;
+};
 
 // Adds the required inputs that are missing: random floats, and ones of any other type. A free
 // dimension becomes 1 on the first axis and 128 on the others.

@@ -13,12 +13,12 @@ namespace {
 Json DescribePorts(const std::vector<Port>& ports) {
   Json list = Json::array();
   for (const Port& port : ports) {
-    Json shape = port.shape ? Json::array() : Json();
-    for (size_t axis = 0; port.shape && axis < port.shape->size(); ++axis) {
+    Json shape = port.has_rank ? Json::array() : Json();
+    for (size_t axis = 0; axis < port.shape.size(); ++axis) {
       const std::string& name = port.dim_names[axis];
-      shape.push_back((*port.shape)[axis] >= 0 ? Json((*port.shape)[axis])
-                      : name.empty()           ? Json()
-                                               : Json(name));
+      shape.push_back(port.shape[axis] >= 0 ? Json(port.shape[axis])
+                      : name.empty()        ? Json()
+                                            : Json(name));
     }
     list.push_back({{"name", port.name},
                     {"type", Name(port.type)},

@@ -40,14 +40,14 @@ Dims ParseShape(std::string_view text) {
   return shape;
 }
 
-void CopyFromFortranOrder(const char* source, Shape shape, size_t size, char* target) {
+void CopyFromFortranOrder(std::string_view source, Shape shape, size_t size, char* target) {
   const Dims strides = Strides(shape);
   for (int64_t i = 0; i < ElementCount(shape); ++i) {
     int64_t position = 0;
     int64_t rest = i;
     for (size_t axis = 0; axis < shape.size(); rest /= shape[axis++])
       position += rest % shape[axis] * strides[axis];
-    std::memcpy(target + position * size, source + i * size, size);
+    std::memcpy(target + position * size, &source[i * size], size);
   }
 }
 
@@ -62,8 +62,7 @@ Value ParseNpy(std::string_view bytes) {
   Require(version >= 1 && version <= 3, "version ", version,
           " of the .npy format is not supported");
   uint32_t header_size = 0;
-  const std::string_view size_field = take(version == 1 ? 2 : 4);
-  std::memcpy(&header_size, size_field.data(), size_field.size());
+  std::ranges::copy(take(version == 1 ? 2 : 4), reinterpret_cast<char*>(&header_size));
   const std::string_view header = take(header_size);
 
   std::string_view code = Field(header, "descr");
@@ -83,7 +82,7 @@ Value ParseNpy(std::string_view bytes) {
   Value value = Value::Allocate(type, shape);
   const std::span data(static_cast<char*>(value.view().data()), bytes.size());
   if (Field(header, "fortran_order").starts_with("True")) {
-    CopyFromFortranOrder(bytes.data(), shape, size, data.data());
+    CopyFromFortranOrder(bytes, shape, size, data.data());
   } else {
     std::ranges::copy(bytes, data.begin());
   }

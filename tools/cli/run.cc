@@ -19,6 +19,7 @@ constexpr size_t kShownElements = 8;
 
 void Save(const std::vector<Value>& outputs, const std::filesystem::path& folder) {
   std::vector<std::pair<std::filesystem::path, std::string>> files;
+  files.reserve(outputs.size());
   for (size_t i = 0; i < outputs.size(); ++i)
     files.emplace_back(folder / Text("output_", i, ".npy"), FormatNpy(outputs[i]));
   std::error_code error;
@@ -58,7 +59,7 @@ void Summarize(const std::string& name, const Value& value, Json* report) {
 
 int Run(const Arguments& arguments) {
   const Session session(arguments.model, arguments.session);
-  const std::vector<Value> outputs = session.Run(ReadInputs(session, arguments.inputs));
+  const std::vector<Value> outputs = InputFiles(session, arguments.inputs).Run();
   if (!arguments.output_folder.empty()) Save(outputs, arguments.output_folder);
   Json report = Json::array();
   for (size_t i = 0; i < outputs.size(); ++i)

@@ -10,7 +10,6 @@
 #include <functional>
 #include <map>
 #include <memory>
-#include <optional>
 #include <span>
 #include <string>
 #include <utility>
@@ -122,7 +121,8 @@ struct SessionOptions {
 struct Port {
   std::string name;
   ElementType type;
-  std::optional<Dims> shape;  // -1 where a dimension is free.
+  bool has_rank;
+  Dims shape;  // -1 where a dimension is free.
   std::vector<std::string> dim_names;
   bool has_default;
 };
@@ -243,7 +243,8 @@ class Session {
       const size_t rank = port->rank < 0 ? 0 : static_cast<size_t>(port->rank);
       ports.push_back({port->name,
                        static_cast<ElementType>(port->type),
-                       port->rank < 0 ? std::nullopt : std::optional<Dims>(Shape(port->dims, rank)),
+                       port->rank >= 0,
+                       Shape(port->dims, rank),
                        {port->dim_names, port->dim_names + rank},
                        port->has_default != 0});
     }

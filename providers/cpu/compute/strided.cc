@@ -59,8 +59,9 @@ void WalkRange(const Walk& walk, std::span<const Strided> operands, int64_t begi
     }
     body(row);
     position[last] = 0;
-    for (size_t axis = last; axis-- > 0 && ++position[axis] == walk.shape[axis];)
-      position[axis] = 0;
+    for (size_t axis = last; axis-- > 0; position[axis] = 0) {
+      if (++position[axis] < walk.shape[axis]) break;
+    }
   }
 }
 

@@ -71,9 +71,7 @@ Kernel MakeSqrt(PrepareContext& context) {
 }
 
 Kernel MakeClip(PrepareContext& context) {
-  Kernel kernel = {.in_place = kOverInput};
-  Dispatch<kOnnxClipTypes>(context.input(0).type(), [&]<class T> { kernel.run = Clip<T>; });
-  return kernel;
+  return KernelByType<kOnnxClipTypes>(context, []<class T> { return Clip<T>; }, kOverInput);
 }
 
 Kernel MakeCelu(PrepareContext& context) {

@@ -49,9 +49,7 @@ void Dropout(const KernelContext& context) {
 }  // namespace
 
 Kernel MakeDropout(PrepareContext& context) {
-  Kernel kernel;
-  Dispatch<kOnnxDropoutTypes>(context.input(0).type(), [&]<class T> { kernel.run = Dropout<T>; });
-  return kernel;
+  return KernelByType<kOnnxDropoutTypes>(context, []<class T> { return Dropout<T>; });
 }
 
 }  // namespace tenon::cpu

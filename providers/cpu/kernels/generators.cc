@@ -29,9 +29,7 @@ void Range(const KernelContext& context) {
 Kernel MakeConstantOfShape(PrepareContext& /*context*/) { return {ConstantOfShape}; }
 
 Kernel MakeRange(PrepareContext& context) {
-  Kernel kernel;
-  Dispatch<kOnnxRangeTypes>(context.input(0).type(), [&]<class T> { kernel.run = Range<T>; });
-  return kernel;
+  return KernelByType<kOnnxRangeTypes>(context, []<class T> { return Range<T>; });
 }
 
 }  // namespace tenon::cpu

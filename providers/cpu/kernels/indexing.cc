@@ -100,9 +100,7 @@ Kernel MakeGatherElements(PrepareContext& /*context*/) { return {GatherElements}
 Kernel MakeTrilu(PrepareContext& /*context*/) { return {Trilu}; }
 
 Kernel MakeNonZero(PrepareContext& context) {
-  Kernel kernel;
-  Dispatch<kOnnxNonZeroTypes>(context.input(0).type(), [&]<class T> { kernel.run = NonZero<T>; });
-  return kernel;
+  return KernelByType<kOnnxNonZeroTypes>(context, []<class T> { return NonZero<T>; });
 }
 
 }  // namespace tenon::cpu

@@ -75,10 +75,7 @@ Kernel MakeAveragePool(PrepareContext& /*context*/) { return {AveragePool}; }
 
 Kernel MakeMaxPool(PrepareContext& context) {
   if (context.input(0).type() == kFloat32 && !context.output(1)) return {MaxPool};
-  Kernel kernel;
-  Dispatch<kOnnxMaxPoolTypes>(context.input(0).type(),
-                              [&]<class T> { kernel.run = PlainMaxPool<T>; });
-  return kernel;
+  return KernelByType<kOnnxMaxPoolTypes>(context, []<class T> { return PlainMaxPool<T>; });
 }
 
 }  // namespace tenon::cpu

@@ -61,7 +61,7 @@ struct LogSumExp : Sum<T> {
 
 template <class T>
 struct Prod : Sum<T> {
-  static constexpr typename Sum<T>::Total kStart = 1;
+  static constexpr int kStart = 1;
   static auto Combine(auto a, auto b) { return a * b; }
 };
 
@@ -86,7 +86,7 @@ constexpr int64_t kStrip = 16;
 // Reduces `width` neighbouring lines that start at `input`, or one contiguous line.
 template <class Reduction, class T>
 void ReduceStrip(const void* source, void* target, const AroundAxis& around, int64_t width) {
-  using Total = typename Reduction::Total;
+  using Total = Reduction::Total;
   const auto* input = static_cast<const T*>(source);
   std::array<Total, kStrip> totals;
   totals.fill(Reduction::kStart);

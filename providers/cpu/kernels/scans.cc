@@ -53,23 +53,17 @@ void CumSum(const KernelContext& context) {
 }  // namespace
 
 Kernel MakeArgMax(PrepareContext& context) {
-  Kernel kernel;
-  Dispatch<kOnnxArgMaxTypes>(context.input(0).type(),
-                             [&]<class T> { kernel.run = ArgExtreme<T, std::greater<>>; });
-  return kernel;
+  return KernelByType<kOnnxArgMaxTypes>(context,
+                                        []<class T> { return ArgExtreme<T, std::greater<>>; });
 }
 
 Kernel MakeArgMin(PrepareContext& context) {
-  Kernel kernel;
-  Dispatch<kOnnxArgMinTypes>(context.input(0).type(),
-                             [&]<class T> { kernel.run = ArgExtreme<T, std::less<>>; });
-  return kernel;
+  return KernelByType<kOnnxArgMinTypes>(context,
+                                        []<class T> { return ArgExtreme<T, std::less<>>; });
 }
 
 Kernel MakeCumSum(PrepareContext& context) {
-  Kernel kernel;
-  Dispatch<kOnnxCumSumTypes>(context.input(0).type(), [&]<class T> { kernel.run = CumSum<T>; });
-  return kernel;
+  return KernelByType<kOnnxCumSumTypes>(context, []<class T> { return CumSum<T>; });
 }
 
 }  // namespace tenon::cpu

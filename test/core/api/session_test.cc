@@ -29,7 +29,7 @@ TEST(Session, DescribesTheModel) {
   const Port& input = session.inputs()[0];
   EXPECT_EQ(input.name, "x");
   EXPECT_EQ(input.type, kFloat32);
-  EXPECT_EQ(Text(input.shape.value_or(Dims())), "[-1]");
+  EXPECT_EQ(Text(input.shape), "[-1]");
   EXPECT_THAT(session.outputs()[0].dim_names, ElementsAre("n"));
   EXPECT_EQ(session.metadata().at("purpose"), "chain");
   EXPECT_EQ(session.properties().at("producer_name"), "tests");
@@ -37,7 +37,7 @@ TEST(Session, DescribesTheModel) {
 
 TEST(Session, FixedShapesReachTheOutputsAndAreEnforced) {
   const Session session = Open("chain", {.shapes = {{"x", {3}}}});
-  EXPECT_EQ(Text(session.outputs()[0].shape.value_or(Dims())), "[3]");
+  EXPECT_EQ(Text(session.outputs()[0].shape), "[3]");
   Floats x = {1, 2};
   EXPECT_THAT([&] { session.Run({{"x", Vector(x)}}); },
               ThrowsMessage<Error>(HasSubstr("should have shape [3]")));

@@ -168,7 +168,8 @@ def test_functions_take_attributes_defaults_and_omitted_inputs():
         ("y = local.Forever(x)", "functions call themselves"),
         ("y = Neg(a) a = Neg(y)", "depends on a cycle"),
         (
-            """c = Cast <to = 9> (x) y = If(c) <then_branch = t (float i) => (float o) { o = Neg(i) },
+            """c = Cast <to = 9> (x)
+            y = If(c) <then_branch = t (float i) => (float o) { o = Neg(i) },
             else_branch = e () => (float p) { p = Neg(x) }>""",
             "a branch may have no inputs",
         ),

@@ -34,6 +34,8 @@ MALFORMED = {
     "y = Relu(x, x)": "expected at most 1 inputs",
     "y = Softmax <axis = 4> (x)": "axis 4 is out of range for rank 4",
     "y = Softmax <axis = 1.5> (x)": '"axis" should be int64, but is float32',
+    "y = GlobalMaxPool <channels_last = 1> (x)": 'no attribute "channels_last"',
+    'y = Conv <activation = "Relu"> (x, w)': 'no attribute "activation"',
     "y = Concat(x, x)": 'the attribute "axis" is missing',
     "y = Transpose <perm = [0, 0, 1, 2]> (x)": "is no permutation",
     "y = MaxPool <kernel_shape = [2, 2], strides = [0, 1]> (x)": "strides [0, 1] are out of range",

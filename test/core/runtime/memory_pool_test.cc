@@ -11,6 +11,9 @@ namespace tenon::core {
 namespace {
 
 TEST(MemoryPool, JoinsFreedNeighbours) {
+#ifdef __SANITIZE_ADDRESS__
+  GTEST_SKIP() << "under the sanitizer, blocks are separate";
+#endif
   MemoryPool pool;
   std::vector<Storage> blocks = {pool.Allocate(640), pool.Allocate(640), pool.Allocate(640),
                                  pool.Allocate(1)};
