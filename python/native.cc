@@ -61,8 +61,9 @@ nb::dlpack::dtype NumpyType(ElementType type) {
       {Code::Complex, {kComplex64, kComplex128}},
   };
   for (const auto& [code, types] : kFamilies) {
-    if (types.contains(type))
+    if (types.contains(type)) {
       return {static_cast<uint8_t>(code), static_cast<uint8_t>(Bits(type)), 1};
+    }
   }
   Fail(TENON_UNSUPPORTED, "NumPy has no type for an output of ", type);
 }

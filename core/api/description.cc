@@ -54,8 +54,9 @@ void Description::AddSteps(const Graph& graph, int depth) {
 
 void Description::AddStep(const Node& node, int depth) {
   std::vector<TenonEntry>& refusals = refusals_.emplace_back();
-  for (const auto& [provider, reason] : node.refusals)
+  for (const auto& [provider, reason] : node.refusals) {
     refusals.push_back({provider.c_str(), reason.c_str()});
+  }
   const bool is_named = !node.name.empty() || node.output() == nullptr;
   steps.push_back({.size = sizeof(TenonStep),
                    .depth = depth,

@@ -142,8 +142,9 @@ class GraphReader {
     }
     for (const auto* output : Repeated(onnx_GraphProto_output, proto)) {
       graph.outputs.push_back(scope.Find(View(onnx_ValueInfoProto_name(output))));
-      if (graph.outputs.back() == nullptr)
+      if (graph.outputs.back() == nullptr) {
         Fail(TENON_INVALID_MODEL, "a graph's output has no value");
+      }
     }
     SortNodes(graph);
     return graph;
@@ -178,8 +179,9 @@ class GraphReader {
     // Outputs come first, because not every tool writes nodes in running order.
     for (const auto* proto : protos) {
       for (const upb_StringView name : Repeated(onnx_NodeProto_output, proto)) {
-        if (name.size > 0)
+        if (name.size > 0) {
           scope.Define(View(name), model_.NewValue(Text(scope.prefix, View(name))));
+        }
       }
     }
     for (const auto* proto : protos) ReadNode(proto, scope, graph);

@@ -60,8 +60,9 @@ class LayoutPass {
     if (!node.domain.empty() && node.domain != kLoweredDomain) return;
     if (node.attributes().Flag("channels_last")) return;
     Node lowered = Lowered(node);
-    if (lowered.rule == nullptr || node.op == "MatMul" || node.attributes().Flag("training_mode"))
+    if (lowered.rule == nullptr || node.op == "MatMul" || node.attributes().Flag("training_mode")) {
       return;
+    }
     // Only a sliding window gains enough to be worth a Transpose.
     const bool slides = node.op == "Conv" || node.attributes().Find("kernel_shape");
     if (!slides && !IsNative(node.input(0))) return;
@@ -85,8 +86,9 @@ class LayoutPass {
   }
 
   void ConvertConcat(const Node& node) {
-    if (!std::ranges::all_of(node.inputs, [&](const Value* input) { return IsNative(input); }))
+    if (!std::ranges::all_of(node.inputs, [&](const Value* input) { return IsNative(input); })) {
       return;
+    }
     Node converted = node;
     const size_t axis = ResolveAxis(node.attributes().Int("axis"), rank_);
     converted.attribute_list.SetInt("axis", ToChannelsFirst(rank_)[axis]);

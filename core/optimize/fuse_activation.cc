@@ -42,27 +42,23 @@ bool IsHardSwishGate(const Node& hard_sigmoid) {
 void FuseActivation(Model& /*model*/, Node& node) {
   if (!node.Is("Mul")) return;
   static const Patterns kPatterns;
-  Node fused;
-  std::optional<Match> match;
-  const auto matches = [&](const Pattern& pattern) {
-    match = Match::Find(pattern, node);
-    return match.has_value();
+  const auto replace = [&](const Match& match, Node fused) {
+    fused.inputs.push_back(match[kPatterns.x]);
+    Replace(match.nodes(), std::move(fused));
   };
-  if (matches(kPatterns.gelu)) {
-    fused = {.op = "Gelu", .opset = 20};
-  } else if (matches(kPatterns.tanh_gelu)) {
-    fused = {.op = "Gelu", .opset = 20};
+  if (const auto gelu = Match::Find(kPatterns.gelu, node)) {
+    replace(*gelu, {.op = "Gelu", .opset = 20});
+  } else if (const auto tanh_gelu = Match::Find(kPatterns.tanh_gelu, node)) {
+    Node fused = {.op = "Gelu", .opset = 20};
     fused.attribute_list.SetString("approximate", "tanh");
-  } else if (matches(kPatterns.swish)) {
-    fused = {.op = "Swish", .opset = 24};
-  } else if (matches(kPatterns.hard_swish) &&
-             IsHardSwishGate(*(*match)[kPatterns.hard_gate]->producer)) {
-    fused = {.op = "HardSwish", .opset = 14};
-  } else {
-    return;
+    replace(*tanh_gelu, std::move(fused));
+  } else if (const auto swish = Match::Find(kPatterns.swish, node)) {
+    replace(*swish, {.op = "Swish", .opset = 24});
+  } else if (const auto hard = Match::Find(kPatterns.hard_swish, node)) {
+    if (IsHardSwishGate(*(*hard)[kPatterns.hard_gate]->producer)) {
+      replace(*hard, {.op = "HardSwish", .opset = 14});
+    }
   }
-  fused.inputs.push_back((*match)[kPatterns.x]);
-  Replace(match->nodes(), std::move(fused));
 }
 
 }  // namespace tenon::core

@@ -39,8 +39,9 @@ size_t TrailingAxes(const Node& mean) {
 bool FitsRow(const Value* parameter, Shape input, size_t axes) {
   if (parameter == nullptr) return true;
   const Shape shape = parameter->shape();
-  if (!parameter->tensor.has_size() || shape.size() > input.size() || shape.size() < axes)
+  if (!parameter->tensor.has_size() || shape.size() > input.size() || shape.size() < axes) {
     return false;
+  }
   return SameShape(shape.last(axes), input.last(axes)) &&
          ElementCount(shape.first(shape.size() - axes)) == 1;
 }

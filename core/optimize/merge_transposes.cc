@@ -13,8 +13,9 @@ namespace {
 void RecognizeFoldedTranspose(Node& unfold) {
   const Node* transpose = MadeBy(unfold.input(0), "Transpose");
   const Node* fold = transpose != nullptr ? MadeBy(transpose->input(0), "Reshape") : nullptr;
-  if (fold == nullptr || !SameShape(Permutation(*transpose).value_or(Dims()), Dims{0, 2, 1}))
+  if (fold == nullptr || !SameShape(Permutation(*transpose).value_or(Dims()), Dims{0, 2, 1})) {
     return;
+  }
   Value* source = fold->input(0);
   const size_t rank = source->tensor.rank();
   if (rank < 3 || !SameShape(source->shape().last(2), fold->output()->shape().last(2))) return;

@@ -69,8 +69,9 @@ bool Match::Bind(const Pattern& pattern, Value* value, std::optional<float> scal
   if (term.kind == Kind::kScalar) {
     // Exporters round their constants in different ways.
     constexpr double kTolerance = 1e-6;
-    if (!scalar || (term.value && !(std::abs(*scalar / *term.value - 1) < kTolerance)))
+    if (!scalar || (term.value && !(std::abs(*scalar / *term.value - 1) < kTolerance))) {
       return false;
+    }
   } else if (term.kind == Kind::kEither) {
     if (!attempt([&] { return Bind(term.operands[0], value, scalar); }) &&
         !attempt([&] { return Bind(term.operands[1], value, scalar); })) {
@@ -103,8 +104,9 @@ void Replace(const std::vector<Node*>& parts, Node fused) {
   for (const Node* part : parts) {
     if (part == &root) continue;
     int64_t inner_readers = 0;
-    for (const Node* reader : parts)
+    for (const Node* reader : parts) {
       inner_readers += std::ranges::count(reader->inputs, part->output());
+    }
     if (inner_readers != part->output()->readers) return;
     if (std::ranges::count(fused.inputs, part->output()) != 0) return;
   }

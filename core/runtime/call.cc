@@ -20,8 +20,9 @@ void* MemoryOrNull(absl::FunctionRef<void*()> body) {
 Tensor& FindConstant(const Call& call, const TenonTensor* description) {
   Require(call.bound != nullptr, "there is no node");
   for (Tensor* input : call.bound->inputs()) {
-    if (input != nullptr && input->abi() == description && input->view().is_constant())
+    if (input != nullptr && input->abi() == description && input->view().is_constant()) {
       return *input;
+    }
   }
   Fail(TENON_PROVIDER_ERROR, "the tensor is no constant input of this node");
 }

@@ -15,6 +15,9 @@ bool CouldBeShape(const Value* value) {
                            : tensor.type() == kInt64;
 }
 
+// How many nodes have each problem.
+using Problems = std::map<std::string, int>;
+
 class Claimer {
  public:
   explicit Claimer(const Providers& providers) : providers_(providers) {}
@@ -38,6 +41,10 @@ class Claimer {
   void Claim(Graph& graph) {
     for (auto node = graph.nodes.begin(); node != graph.nodes.end();) {
       for (Graph& branch : node->branches) Claim(branch);
+      // A part that has returned takes over from the fused node, which is gone.
+      for (Value* output : node->outputs) {
+        if (output != nullptr) output->producer = &*node;
+      }
       if (Offer(*node) || node->parts.empty()) {
         node->parts.clear();
         Check(*node++);
@@ -50,10 +57,11 @@ class Claimer {
 
   std::string Leftovers(const Model& model) const {
     std::string list;
-    for (const std::string& item : model.unsupported)
+    for (const std::string& item : model.unsupported) {
       list += Text("\n  ", item, ": not implemented");
-    for (const auto& [problem, count] :
-         leftovers_.empty() && list.empty() ? untyped_ : leftovers_) {
+    }
+    const bool has_cause = !leftovers_.empty() || !list.empty();
+    for (const auto& [problem, count] : has_cause ? leftovers_ : untyped_) {
       list += Text("\n  ", problem, count > 1 ? Text(" (", count, " nodes)") : "");
     }
     return list;
@@ -68,8 +76,9 @@ class Claimer {
   std::optional<std::string> Decline(const Provider& provider, const Node& node) const {
     if (std::optional<std::string> reason = provider.Decline(BoundNode(node))) return reason;
     if (DecidesShapes(node)) {
-      if (provider.has_device() || provider.compiles_subgraphs())
+      if (provider.has_device() || provider.compiles_subgraphs()) {
         return "shape arithmetic stays on the host";
+      }
     } else if (&provider == providers_.cpu && providers_.cpu_only_for_shapes) {
       return "fallback is turned off";
     }
@@ -89,8 +98,9 @@ class Claimer {
         // A view joins the subgraph that makes its input, so as not to cut it in two.
         const Node* source = node.input(0)->producer;
         if (source == nullptr || source->provider != provider.get() ||
-            !provider->compiles_subgraphs())
+            !provider->compiles_subgraphs()) {
           continue;
+        }
       }
       std::optional<std::string> reason = Decline(*provider, node);
       if (!reason) {
@@ -117,15 +127,14 @@ class Claimer {
     };
     const bool is_consequence =
         node.rule != nullptr && std::ranges::any_of(node.inputs, is_untyped);
-    ++(is_consequence
-           ? untyped_
-           : leftovers_)[Text(node.QualifiedOp(), ", opset ", node.opset, ": ", reasons)];
+    Problems& problems = is_consequence ? untyped_ : leftovers_;
+    ++problems[Text(node.QualifiedOp(), ", opset ", node.opset, ": ", reasons)];
   }
 
   const Providers& providers_;
   std::unordered_set<const Value*> shape_values_;
-  std::map<std::string, int> leftovers_;
-  std::map<std::string, int> untyped_;  // Nodes that follow something unknown.
+  Problems leftovers_;
+  Problems untyped_;  // Nodes that follow something unknown.
 };
 
 }  // namespace
@@ -135,8 +144,9 @@ void ClaimNodes(Model& model, const Providers& providers) {
   claimer.MarkShapeValues(model.graph);
   claimer.Claim(model.graph);
   const std::string missing = claimer.Leftovers(model);
-  if (!missing.empty())
+  if (!missing.empty()) {
     Fail(TENON_UNSUPPORTED, "the model needs what no provider offers:", missing);
+  }
   model.Sweep();
 }
 

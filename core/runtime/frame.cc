@@ -47,8 +47,9 @@ void Frame::Run(const Block& block) {
     const int64_t start = options_.on_step != nullptr ? Nanoseconds() : 0;
     AtNode(*step.node, [&] { Execute(step, nodes_[step.index]); });
     for (const int slot : step.releases) slots_[slot].Detach();
-    if (options_.on_step != nullptr)
+    if (options_.on_step != nullptr) {
       options_.on_step(options_.on_step_user, step.index, start, Nanoseconds());
+    }
   }
 }
 
@@ -119,8 +120,9 @@ void Frame::Allocate(const Step& step, const BoundNode& node, size_t index) {
   const size_t bytes = output.bytes();
   const int result = value.device == nullptr ? program_.result_of(value.slot) : -1;
   const Tensor* destination = result >= 0 ? destinations_[result] : nullptr;
-  if (destination != nullptr && destination->bytes() == bytes)
+  if (destination != nullptr && destination->bytes() == bytes) {
     return output.Attach({destination->data()});
+  }
 
   for (uint32_t mask = index == 0 ? step.reusable : 0; mask != 0; mask &= mask - 1) {
     const Tensor& input = *node.inputs()[std::countr_zero(mask)];
@@ -131,8 +133,9 @@ void Frame::Allocate(const Step& step, const BoundNode& node, size_t index) {
       return output.Attach(input.storage());
     }
   }
-  if (value.device != nullptr)
+  if (value.device != nullptr) {
     return output.Attach(value.device->Allocate(bytes, RunState(value.device)));
+  }
   output.Attach(result >= 0 ? AllocateHeap(bytes) : pool_.Allocate(bytes));
 }
 

@@ -27,8 +27,9 @@ Storage MemoryPool::Allocate(size_t bytes) {
 #endif
   const size_t size = RoundUp(std::max<size_t>(bytes, 1), kAlignment);
   // There is at most one gap for each block and region, so Free never has to allocate.
-  if (const size_t gaps = blocks_ + regions_.size() + 2; gaps > free_.capacity())
+  if (const size_t gaps = blocks_ + regions_.size() + 2; gaps > free_.capacity()) {
     free_.reserve(2 * gaps);
+  }
   const auto fits = [&](const Range& range) { return range.size >= size; };
   auto gap = std::ranges::find_if(free_, fits);
   if (gap == free_.end()) {

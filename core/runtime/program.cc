@@ -24,8 +24,9 @@ uint32_t ReusableInputs(const Step& step) {
     if (!allowed(i) || inputs[i] == nullptr || step.node->output() == nullptr) continue;
     bool safe = inputs[i]->device == step.node->output()->device &&
                 std::ranges::count(step.releases, inputs[i]->slot) != 0;
-    for (size_t j = 0; j < inputs.size(); ++j)
+    for (size_t j = 0; j < inputs.size(); ++j) {
       safe = safe && (inputs[j] != inputs[i] || allowed(j));
+    }
     if (safe) mask |= 1U << i;
   }
   return mask;
@@ -58,8 +59,9 @@ Program::Program(Model& model, bool lent) : lent_(lent) {
   for (Port& input : model.inputs) {
     Slot(input.value);
     inputs.push_back(input.value);
-    if (input.has_default() && input.fallback.memory() != Memory::kHeap)
+    if (input.has_default() && input.fallback.memory() != Memory::kHeap) {
       input.fallback.CopyToHeap();
+    }
   }
   main_ = Plan(model.graph, std::move(inputs));
   results_.assign(slots_.size(), -1);
@@ -128,8 +130,9 @@ void Program::Read(Value* value, bool needs_data) {
       slot.Attach(value->device->Allocate(constant.bytes(), nullptr));
       value->device->Upload(constant, slot, nullptr);
     } else {
-      if (constant.memory() != Memory::kHeap && !(lent_ && constant.is_aligned()))
+      if (constant.memory() != Memory::kHeap && !(lent_ && constant.is_aligned())) {
         constant.CopyToHeap();
+      }
       slot.Attach(constant.storage());
     }
   }

@@ -13,8 +13,9 @@ void RequireKnownOptions(const TenonProviderDef& def, std::span<const TenonEntry
   for (const TenonEntry& option : options) {
     Require(option.key != nullptr && option.value != nullptr, "an option's name or value is null");
     const std::string_view key = option.key;
-    if (std::ranges::any_of(known, [&](const TenonEntry& entry) { return entry.key == key; }))
+    if (std::ranges::any_of(known, [&](const TenonEntry& entry) { return entry.key == key; })) {
       continue;
+    }
     std::string names;
     for (const TenonEntry& entry : known) names += Text(" ", entry.key);
     Fail(TENON_INVALID_ARGUMENT, "there is no option \"", key, "\"; it has",

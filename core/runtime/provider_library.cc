@@ -44,8 +44,9 @@ std::map<std::string, fs::path> ProvidersByName() {
 
 ProviderLibrary::ProviderLibrary(const fs::path& path) : library_(path) {
   const auto require = [&](bool condition, std::string_view problem) {
-    if (!condition)
+    if (!condition) {
       Fail(TENON_PROVIDER_ERROR, path.native(), " is not a usable provider: ", problem);
+    }
   };
   auto* entry =
       reinterpret_cast<decltype(&TenonProviderEntry)>(library_.Find("TenonProviderEntry"));

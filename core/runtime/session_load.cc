@@ -56,8 +56,9 @@ Session::Session(std::shared_ptr<Runtime> runtime, const TenonSessionOptions& op
 void Session::Load(const ModelSource& source, const TenonSessionOptions& options) {
   BlameModel([&] { ImportModel(source, model_); });
   for (size_t i = 0; i < model_.inputs.size(); ++i) input_index_.emplace(model_.inputs[i].name, i);
-  for (size_t i = 0; i < model_.outputs.size(); ++i)
+  for (size_t i = 0; i < model_.outputs.size(); ++i) {
     output_index_.emplace(model_.outputs[i].name, i);
+  }
   FixInputShapes({options.shapes, options.shape_count});
   BlameModel([&] {
     Optimize((options.flags & TENON_NO_OPTIMIZE) == 0);

@@ -33,8 +33,9 @@ bool ShareWithInputs(const Tensor& destination, std::span<Feed> feeds) {
   const auto count = std::ranges::count_if(feeds, overlaps);
   if (count == 1) {
     Tensor& input = std::ranges::find_if(feeds, overlaps)->tensor;
-    if (input.data() == destination.data() && input.bytes() == destination.bytes())
+    if (input.data() == destination.data() && input.bytes() == destination.bytes()) {
       input.AllowOverwriting();
+    }
   }
   return count == 0;
 }
@@ -53,8 +54,9 @@ void Deliver(std::span<Fetch> fetches) {
     const auto is_in_the_way = [&](const Fetch& other) {
       return other.destination != nullptr && Overlap(*other.destination, result);
     };
-    if (result.data() != destination->data() && std::ranges::any_of(fetches, is_in_the_way))
+    if (result.data() != destination->data() && std::ranges::any_of(fetches, is_in_the_way)) {
       result.CopyToHeap();
+    }
   }
   for (auto& [name, destination, result] : fetches) {
     if (destination == nullptr) continue;

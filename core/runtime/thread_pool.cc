@@ -83,8 +83,9 @@ class ThreadPool::Crew {
       for (; hired_ < threads; ++hired_) {
         if (std::ssize(members_) == hired_) members_.emplace_back();
         Member& member = members_.back();
-        if (hired_ > 0)
+        if (hired_ > 0) {
           member.thread = std::thread([this, &member, id = hired_] { Serve(member, id); });
+        }
       }
     } catch (const std::exception&) {
       return hired_;

@@ -29,8 +29,9 @@ std::vector<Target> AvailableTargets() {
 
 std::string AvailableIsas() {
   std::string names;
-  for (const Target& target : AvailableTargets())
+  for (const Target& target : AvailableTargets()) {
     names += Text(names.empty() ? "" : " ", target.name);
+  }
   return names;
 }
 

@@ -121,15 +121,17 @@ Json Trace(const std::vector<const TenonStep*>& steps, const std::vector<Event>&
 }
 
 void Print(const Json& report, const std::vector<Input>& inputs) {
-  for (const Input& input : inputs)
+  for (const Input& input : inputs) {
     std::cout << Text("input        ", input.name, ": ", input.value.type(), " ",
                       input.value.shape(), "\n");
+  }
   const Json& latency = report["latency_ms"];
   std::cout << std::fixed << std::setprecision(3) << "load         "
             << report["load_ms"].get<double>() << " ms\nfirst run    "
             << report["first_run_ms"].get<double>() << " ms\nlatency     ";
-  for (const char* key : {"min", "p50", "p90", "p99"})
+  for (const char* key : {"min", "p50", "p90", "p99"}) {
     std::cout << ' ' << key << ' ' << latency[key].get<double>();
+  }
   std::cout << " ms, over " << latency["runs"] << " runs\npeak memory  " << std::setprecision(1)
             << report["peak_memory_mb"].get<double>() << " MB\n\n        ms  nodes  operator\n"
             << std::setprecision(3);
@@ -157,8 +159,9 @@ int Bench(const Arguments& arguments) {
   report["peak_memory_mb"] = PeakMegabytes();
   const std::vector<Event> events = Profile(session, inputs);
   report["operators"] = SlowestOperators(session.steps(), events);
-  if (!arguments.trace.empty())
+  if (!arguments.trace.empty()) {
     WriteFiles({{arguments.trace, Dump(Trace(session.steps(), events), -1)}});
+  }
   if (arguments.json) {
     std::cout << Dump(report);
   } else {

@@ -26,8 +26,9 @@ std::string ReadFile(const fs::path& path) {
   const uintmax_t size = fs::file_size(path, error);
   if (error) FailOn(path, "read", error.value());
   std::string contents(size, '\0');
-  if (!std::ifstream(path, std::ios::binary).read(contents.data(), std::ssize(contents)))
+  if (!std::ifstream(path, std::ios::binary).read(contents.data(), std::ssize(contents))) {
     FailOn(path, "read", errno);
+  }
   return contents;
 }
 

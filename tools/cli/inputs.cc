@@ -68,8 +68,9 @@ std::vector<Value> InputFiles::Run() const {
   } catch (const Error& error) {
     const std::string_view message = error.what();
     for (size_t i = 0; i < paths_.size(); ++i) {
-      if (message.find(Text("input \"", inputs_[i].name, "\"")) != std::string_view::npos)
+      if (message.find(Text("input \"", inputs_[i].name, "\"")) != std::string_view::npos) {
         Fail(error.code(), paths_[i], ": ", message);
+      }
     }
     throw;
   }

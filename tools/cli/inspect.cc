@@ -33,8 +33,9 @@ Json Describe(const Session& session) {
   std::map<std::string, int> operators;
   for (const TenonStep* step : session.steps()) {
     Json declined = Json::object();
-    for (const TenonEntry& refusal : std::span(step->refusals, step->refusal_count))
+    for (const TenonEntry& refusal : std::span(step->refusals, step->refusal_count)) {
       declined[refusal.key] = refusal.value;
+    }
     nodes.push_back({{"name", step->name},
                      {"op", OperatorOf(*step)},
                      {"provider", ProviderOf(*step)},
@@ -73,8 +74,9 @@ void Print(const Json& report) {
     }
   }
   std::cout << "\noperators\n";
-  for (const auto& [op, count] : report["operators"].items())
+  for (const auto& [op, count] : report["operators"].items()) {
     std::cout << Text("  ", op, ": ", Plain(count), "\n");
+  }
   std::cout << "\nnodes\n";
   for (const Json& node : report["nodes"]) {
     const std::string indent(2 + 2 * node["depth"].get<size_t>(), ' ');

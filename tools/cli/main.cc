@@ -20,8 +20,9 @@ ProviderChoice ParseProvider(const std::string& text) {
   std::istringstream options(text.substr(colon + 1));
   for (std::string option; std::getline(options, option, ',');) {
     const size_t equals = option.find('=');
-    if (equals == std::string::npos)
+    if (equals == std::string::npos) {
       throw CLI::ValidationError("--provider", Text("expected KEY=VALUE, not \"", option, "\""));
+    }
     choice.options[option.substr(0, equals)] = option.substr(equals + 1);
   }
   return choice;
@@ -39,8 +40,9 @@ std::pair<std::string, Dims> ParseShape(const std::string& text) {
   for (std::string size; std::getline(sizes, size, 'x');) {
     int64_t dim = 0;
     const auto [end, error] = std::from_chars(size.data(), size.data() + size.size(), dim);
-    if (error != std::errc() || *end != '\0' || dim < 0 || shape.size() == TENON_MAX_RANK)
+    if (error != std::errc() || *end != '\0' || dim < 0 || shape.size() == TENON_MAX_RANK) {
       throw wrong();
+    }
     shape.push_back(dim);
   }
   return {text.substr(0, equals), shape};
@@ -98,8 +100,9 @@ class Parser {
     app.callback([this, command] { command_ = command; });
     app.add_flag("--json", arguments_.json, "Print JSON");
     const auto choose = [this](const Strings& texts) {
-      for (const std::string& text : texts)
+      for (const std::string& text : texts) {
         arguments_.session.providers.push_back(ParseProvider(text));
+      }
     };
     app.add_option_function<Strings>("-p,--provider", choose,
                                      "A provider's name or path; repeat in order of priority")

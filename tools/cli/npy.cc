@@ -45,8 +45,9 @@ void CopyFromFortranOrder(std::string_view source, Shape shape, size_t size, cha
   for (int64_t i = 0; i < ElementCount(shape); ++i) {
     int64_t position = 0;
     int64_t rest = i;
-    for (size_t axis = 0; axis < shape.size(); rest /= shape[axis++])
+    for (size_t axis = 0; axis < shape.size(); rest /= shape[axis++]) {
       position += rest % shape[axis] * strides[axis];
+    }
     std::memcpy(target + position * size, &source[i * size], size);
   }
 }
@@ -87,8 +88,9 @@ Value ParseNpy(std::string_view bytes) {
     std::ranges::copy(bytes, data.begin());
   }
   const size_t word = known->first.starts_with('c') ? size / 2 : size;
-  for (size_t i = 0; code.starts_with('>') && i < data.size(); i += word)
+  for (size_t i = 0; code.starts_with('>') && i < data.size(); i += word) {
     std::ranges::reverse(data.subspan(i, word));
+  }
   if (type == kBool) std::ranges::replace_if(data, [](char byte) { return byte != 0; }, 1);
   return value;
 }

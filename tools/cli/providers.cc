@@ -33,10 +33,12 @@ void AddProvider(void* user, const char* path, const TenonProviderDef* provider,
   const char* text = provider->devices != nullptr ? provider->devices() : nullptr;
   std::istringstream devices(text != nullptr ? text : "");
   for (std::string device; std::getline(devices, device);) entry["devices"].push_back(device);
-  for (const TenonEntry& option : std::span(provider->options, provider->option_count))
+  for (const TenonEntry& option : std::span(provider->options, provider->option_count)) {
     entry["options"][option.key] = option.value;
-  for (const TenonKernelDef& kernel : std::span(provider->kernels, provider->kernel_count))
+  }
+  for (const TenonKernelDef& kernel : std::span(provider->kernels, provider->kernel_count)) {
     entry["kernels"].push_back(DescribeKernel(kernel));
+  }
   list.push_back(entry);
 }
 
@@ -48,8 +50,9 @@ void Print(const Json& provider) {
   }
   std::cout << text(provider["name"]) << " (" << text(provider["path"]) << ")\n";
   for (const Json& device : provider["devices"]) std::cout << "  device: " << text(device) << '\n';
-  for (const auto& [name, help] : provider["options"].items())
+  for (const auto& [name, help] : provider["options"].items()) {
     std::cout << "  option " << name << ": " << text(help) << '\n';
+  }
   std::cout << "  " << provider["kernels"].size() << " kernels:\n";
   for (const Json& kernel : provider["kernels"]) {
     const std::string domain = text(kernel["domain"]);

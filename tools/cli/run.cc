@@ -20,12 +20,14 @@ constexpr size_t kShownElements = 8;
 void Save(const std::vector<Value>& outputs, const std::filesystem::path& folder) {
   std::vector<std::pair<std::filesystem::path, std::string>> files;
   files.reserve(outputs.size());
-  for (size_t i = 0; i < outputs.size(); ++i)
+  for (size_t i = 0; i < outputs.size(); ++i) {
     files.emplace_back(folder / Text("output_", i, ".npy"), FormatNpy(outputs[i]));
+  }
   std::error_code error;
   std::filesystem::create_directories(folder, error);
-  if (error)
+  if (error) {
     Fail(TENON_FILE_ERROR, folder.native(), ": cannot create the folder: ", error.message());
+  }
   WriteFiles(files);
 }
 
@@ -48,8 +50,9 @@ void Summarize(const std::string& name, const Value& value, Json* report) {
     return report->push_back(entry);
   }
   std::cout << Text(name, ": ", value.type(), " ", value.shape());
-  for (const auto& [key, number] : statistics)
+  for (const auto& [key, number] : statistics) {
     std::cout << "  " << key << ' ' << FormatNumber(number);
+  }
   std::cout << "\n ";
   for (const long double number : first) std::cout << ' ' << FormatNumber(number);
   std::cout << (first.size() < numbers.size() ? " ...\n" : "\n");
@@ -62,8 +65,9 @@ int Run(const Arguments& arguments) {
   const std::vector<Value> outputs = InputFiles(session, arguments.inputs).Run();
   if (!arguments.output_folder.empty()) Save(outputs, arguments.output_folder);
   Json report = Json::array();
-  for (size_t i = 0; i < outputs.size(); ++i)
+  for (size_t i = 0; i < outputs.size(); ++i) {
     Summarize(session.outputs()[i].name, outputs[i], arguments.json ? &report : nullptr);
+  }
   if (arguments.json) std::cout << Dump({{"outputs", report}});
   return 0;
 }

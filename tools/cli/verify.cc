@@ -70,15 +70,17 @@ void Compare(const std::string& label, const Value& actual, const Value& expecte
   const std::vector<long double> wanted = Numbers(expected);
   Require(!found.empty(), label, " has other bytes than expected");
   long double largest = 0;
-  for (const long double number : wanted)
+  for (const long double number : wanted) {
     largest = std::isfinite(number) ? std::max(largest, std::abs(number)) : largest;
+  }
   const long double atol = arguments.atol ? *arguments.atol : 1e-4L * largest;
   const bool is_float = kFloatTypes.contains(actual.type());
   for (size_t i = 0; i < found.size(); ++i) {
     if (found[i] == wanted[i] || (std::isnan(found[i]) && std::isnan(wanted[i]))) continue;
     if (is_float && std::isfinite(wanted[i]) &&
-        std::abs(found[i] - wanted[i]) <= atol + arguments.rtol * std::abs(wanted[i]))
+        std::abs(found[i] - wanted[i]) <= atol + arguments.rtol * std::abs(wanted[i])) {
       continue;
+    }
     Fail(TENON_INVALID_ARGUMENT, label, " has ", FormatNumber(found[i]), " at element ", i,
          ", but should have ", FormatNumber(wanted[i]));
   }

@@ -131,7 +131,7 @@ typedef struct TenonCall {
   int32_t threads;        // The session's thread count.
   const TenonHost* host;  // Valid as long as the provider is loaded.
   void* provider;         // From TenonProviderDef.create.
-  void* run;              // From TenonProviderDef.start_run.
+  void* run;              // From TenonProviderDef.start_run; NULL outside a run.
   const TenonNode* node;  // NULL in callbacks that are not about a node.
 } TenonCall;
 

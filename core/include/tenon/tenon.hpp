@@ -173,8 +173,9 @@ class Session {
     std::vector<Value> results(wanted.size());
     std::vector<TenonOutput> out(wanted.size());
     std::vector<TenonInput> in(inputs.size());
-    for (size_t i = 0; i < out.size(); ++i)
+    for (size_t i = 0; i < out.size(); ++i) {
       out[i] = {wanted[i].name.c_str(), wanted[i].value.get()};
+    }
     for (size_t i = 0; i < in.size(); ++i) {
       auto& [name, value, donate] = inputs[i];
       in[i] = {name.c_str(), donate ? value.release() : value.get(), donate ? 1 : 0};

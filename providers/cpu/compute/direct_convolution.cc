@@ -16,8 +16,9 @@ void GridOffsets(Shape counts, Shape steps, int64_t* offsets) {
   offsets[0] = 0;
   int64_t size = 1;
   for (size_t axis = counts.size(); axis-- > 0; size *= counts[axis]) {
-    for (int64_t i = size; i < size * counts[axis]; ++i)
+    for (int64_t i = size; i < size * counts[axis]; ++i) {
       offsets[i] = offsets[i - size] + steps[axis];
+    }
   }
 }
 
@@ -52,8 +53,9 @@ PaddedImages Pad(const Context& context, const ConvolutionRun& run, int64_t chan
     int64_t source_stride = 1;
     for (size_t axis = last; axis-- > 0; row /= rows[axis + 1]) {
       const int64_t position = row % rows[axis + 1] - window.before[axis];
-      if (position < 0 || position >= window.input[axis])
+      if (position < 0 || position >= window.input[axis]) {
         return std::fill(target, target + row_size, 0.0F);
+      }
       source_row += position * source_stride;
       source_stride *= window.input[axis];
     }
@@ -100,8 +102,9 @@ class Direct final : public Convolution {
                        .depth = depth_,
                        .a_stride = filter_.inputs,
                        .c_stride = filter_.outputs};
-    if (filter_.taps() > 1 || std::ranges::max(window.strides) > 1)
+    if (filter_.taps() > 1 || std::ranges::max(window.strides) > 1) {
       Locate(context, run, images.strides, product);
+    }
     MultiplyAll(context, filter_.groups, [&](int64_t group) {
       Product own = product;
       own.a = images.data + group * inputs_;

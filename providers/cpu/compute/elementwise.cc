@@ -8,8 +8,9 @@ void Broadcast(const KernelContext& context, size_t arity,
                absl::FunctionRef<void(const Row&)> function) {
   const TensorView output = context.output(0);
   absl::InlinedVector<Strided, Row::kMaxOperands> operands = {Strided::Dense(output)};
-  for (size_t i = 0; i < arity; ++i)
+  for (size_t i = 0; i < arity; ++i) {
     operands.push_back(Strided::Broadcast(context.input(i), output.rank()));
+  }
   ForEachRow(context, output.shape(), operands, function);
 }
 

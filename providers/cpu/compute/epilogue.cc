@@ -17,11 +17,13 @@ std::optional<Activation> ParseActivation(std::string_view op, const Attributes&
                       .beta = attributes.Float("beta", beta)};
   };
   if (op == "Relu") return Activation{.low = 0};
-  if (op == "Clip")
+  if (op == "Clip") {
     return Activation{.low = attributes.Float("min", -INFINITY),
                       .high = attributes.Float("max", INFINITY)};
-  if (op == "Gelu")
+  }
+  if (op == "Gelu") {
     return Activation{attributes.String("approximate", "none") == "tanh" ? kGeluTanh : kGelu};
+  }
   if (op == "HardSigmoid") return with(kHardSigmoid, 0.2F, 0.5F);
   if (op == "LeakyRelu") return with(kLeakyRelu, 0.01F);
   if (op == "Swish") return with(kSwish, 1);

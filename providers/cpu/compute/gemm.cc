@@ -44,14 +44,16 @@ void PackPanel(Isa isa, const Matrix& source, int64_t panel, float* packed, int6
 
 void Pack(Isa isa, const Matrix& source, float* packed) {
   const int64_t panels = PanelLayoutOf(isa).count(source.columns);
-  for (int64_t panel = 0; panel < panels; ++panel)
+  for (int64_t panel = 0; panel < panels; ++panel) {
     PackPanel(isa, source, panel, packed, 0, source.depth);
+  }
 }
 
 void Multiply(Isa isa, const Product& product) {
   const int64_t panels = PanelLayoutOf(isa).count(product.columns);
-  for (int64_t panel = 0; panel < panels; ++panel)
+  for (int64_t panel = 0; panel < panels; ++panel) {
     MultiplyPanel(isa, product, panel, 0, product.rows);
+  }
 }
 
 void PackAll(const Context& context, int64_t count, absl::FunctionRef<Matrix(int64_t)> source,
@@ -85,8 +87,9 @@ void MultiplyAll(const Context& context, int64_t count,
   int64_t blocks = CeilDiv(first.rows, RowsPerBlock(first));
   // A few tasks must divide evenly among the threads; with many, stealing evens them out.
   while (blocks < tiles && count * panels * blocks < 8 * threads &&
-         count * panels * blocks % threads != 0)
+         count * panels * blocks % threads != 0) {
     ++blocks;
+  }
 
   // Neighbouring tasks, which one thread takes, share the larger operand.
   const bool by_rows = first.rows > first.columns;

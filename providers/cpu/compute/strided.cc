@@ -143,8 +143,9 @@ void Transpose(const Context& context, Shape shape, Shape order, size_t element_
 
 int64_t OffsetOf(int64_t index, Shape shape, Shape strides) {
   int64_t offset = 0;
-  for (size_t axis = shape.size(); axis-- > 0; index /= shape[axis])
+  for (size_t axis = shape.size(); axis-- > 0; index /= shape[axis]) {
     offset += index % shape[axis] * strides[axis];
+  }
   return offset;
 }
 

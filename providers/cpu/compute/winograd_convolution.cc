@@ -37,8 +37,9 @@ class Winograd final : public Convolution {
       Matrix part = first_tap.Advanced(panel * layout.width * first_tap.column_stride);
       part.columns = std::min(layout.width, outputs_ - panel * layout.width);
       const int64_t size = PackedSize(isa_, inputs_, part.columns);
-      for (int64_t tap = 0; tap < kTaps; ++tap)
+      for (int64_t tap = 0; tap < kTaps; ++tap) {
         cpu::Pack(isa_, part.Advanced(tap), taps + tap * size);
+      }
       TransformWeights(isa_, size_, taps, size, packed + panel * panel_size, matrix_size_);
     });
   }

@@ -37,8 +37,9 @@ std::unique_ptr<Convolution> TryWinograd(const Context& context, const Filter& f
 
 std::unique_ptr<Convolution> Choose(const Context& context) {
   const Filter filter(context.input(1).shape(), Groups(context));
-  if (filter.groups > 1 && filter.inputs == filter.groups && filter.outputs == filter.groups)
+  if (filter.groups > 1 && filter.inputs == filter.groups && filter.outputs == filter.groups) {
     return DepthwiseConvolution(filter);
+  }
   if (std::unique_ptr<Convolution> winograd = TryWinograd(context, filter)) return winograd;
   return DirectConvolution(IsaOf(context), filter);
 }

@@ -20,8 +20,9 @@ void Range(const KernelContext& context) {
   const T start = context.Input<T>(0)[0];
   const T delta = context.Input<T>(2)[0];
   const std::span<T> output = context.Output<T>(0);
-  for (size_t i = 0; i < output.size(); ++i)
+  for (size_t i = 0; i < output.size(); ++i) {
     output[i] = static_cast<T>(start + static_cast<T>(i) * delta);
+  }
 }
 
 }  // namespace

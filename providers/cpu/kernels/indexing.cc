@@ -87,8 +87,9 @@ void NonZero(const KernelContext& context) {
   for (int64_t i = 0; i < std::ssize(input); ++i) {
     if (input[i] == T()) continue;
     int64_t rest = i;
-    for (size_t axis = shape.size(); axis-- > 0; rest /= shape[axis])
+    for (size_t axis = shape.size(); axis-- > 0; rest /= shape[axis]) {
       column[axis * count] = rest % shape[axis];
+    }
     ++column;
   }
 }

@@ -111,8 +111,9 @@ void Gemm(const KernelContext& context, const RightOperand& right) {
   ForEachRow(context, output.shape(), std::array{Strided::Dense(output), addend},
              [&](const Row& row) {
                auto* y = row.at<float>(0);
-               for (int64_t i = 0; i < row.count; ++i)
+               for (int64_t i = 0; i < row.count; ++i) {
                  y[i] = alpha * y[i] + beta * row.at<float>(1)[i * row.steps[1]];
+               }
              });
 }
 

@@ -95,10 +95,12 @@ Moments Train(const KernelContext& context, const AroundAxis& channels, int64_t 
   }
   const Moments own = MeasureRow(IsaOf(context), values.data(), std::ssize(values));
   const float momentum = context.attributes().Float("momentum", 0.9F);
-  if (context.output(1))
+  if (context.output(1)) {
     context.Output<float>(1)[channel] = std::lerp(own.mean, running.mean, momentum);
-  if (context.output(2))
+  }
+  if (context.output(2)) {
     context.Output<float>(2)[channel] = std::lerp(own.variance, running.variance, momentum);
+  }
   return own;
 }
 

@@ -27,8 +27,9 @@ std::vector<int64_t> Sources(std::string_view mode, int64_t size, int64_t before
     return first + std::min(phase, 2 * (kept - 1) - phase);
   };
   std::vector<int64_t> sources(size + before + after);
-  for (int64_t i = 0; i < std::ssize(sources); ++i)
+  for (int64_t i = 0; i < std::ssize(sources); ++i) {
     sources[i] = source(i - std::max<int64_t>(before, 0));
+  }
   return sources;
 }
 

@@ -44,8 +44,9 @@ void PlainMaxPool(const KernelContext& context) {
   const int64_t plane = ElementCount(image.space);
   Dims index_strides = Strides(image.space);
   if (context.attributes().Flag("storage_order")) {
-    for (size_t axis = 0; axis < image.space.size(); ++axis)
+    for (size_t axis = 0; axis < image.space.size(); ++axis) {
       index_strides[axis] = ElementCount(image.space.first(axis));
+    }
   }
   const std::span<const T> input = context.Input<T>(0);
   const std::span<T> output = context.Output<T>(0);
@@ -56,8 +57,9 @@ void PlainMaxPool(const KernelContext& context) {
                         int64_t best = -1;
                         for (const Tap& tap : span.taps) {
                           const int64_t position = tap.input + i * span.step;
-                          if (best < 0 || input[position] > input[best] || IsNan(input[best]))
+                          if (best < 0 || input[position] > input[best] || IsNan(input[best])) {
                             best = position;
+                          }
                         }
                         output[span.first + i] = best < 0 ? kLowest<T> : input[best];
                         if (indices.empty()) continue;

@@ -91,14 +91,17 @@ void ReduceStrip(const void* source, void* target, const AroundAxis& around, int
   std::array<Total, kStrip> totals;
   totals.fill(Reduction::kStart);
   const auto add = [&](const T* row, int64_t count) {
-    for (int64_t i = 0; i < count; ++i)
+    for (int64_t i = 0; i < count; ++i) {
       totals[i] = Reduction::Combine(totals[i], Reduction::Term(static_cast<Total>(row[i])));
+    }
   };
   if (around.inner == 1) {
-    for (int64_t i = 0; i < around.size; i += kStrip)
+    for (int64_t i = 0; i < around.size; i += kStrip) {
       add(input + i, std::min(kStrip, around.size - i));
-    for (int64_t i = 1; i < std::min(kStrip, around.size); ++i)
+    }
+    for (int64_t i = 1; i < std::min(kStrip, around.size); ++i) {
       totals[0] = Reduction::Combine(totals[0], totals[i]);
+    }
   } else if (width == kStrip) {
     for (int64_t i = 0; i < around.size; ++i) add(input + i * around.inner, kStrip);
   } else {
@@ -116,8 +119,9 @@ void Reduce(const KernelContext& context, AxisSet axes, StripFunction function) 
   const size_t size = SizeOf(input.type());
   Dims kept;
   Dims reduced;
-  for (size_t axis = 0; axis < input.rank(); ++axis)
+  for (size_t axis = 0; axis < input.rank(); ++axis) {
     (axes[axis] ? reduced : kept).push_back(static_cast<int64_t>(axis));
+  }
 
   const void* data = input.data();
   Dims shape = input.shape();

@@ -17,8 +17,9 @@ void Softmax(const KernelContext& context) {
   const auto rows = [&](const float* input, float* output) {
     ParallelItems(context, around.lines(), 4 * around.size, [&](int64_t row) {
       const int64_t start = row * around.size;
-      if (logarithm)
+      if (logarithm) {
         return LogSoftmaxRow(IsaOf(context), input + start, output + start, around.size);
+      }
       SoftmaxRow(IsaOf(context), input + start, output + start, around.size);
     });
   };

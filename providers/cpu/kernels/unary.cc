@@ -39,12 +39,15 @@ TENON_UNARY(Tan, std::tan(x))
 Kernel MakeIsInf(PrepareContext& context) {
   const bool negative = context.attributes().Flag("detect_negative", true);
   const bool positive = context.attributes().Flag("detect_positive", true);
-  if (negative && positive)
+  if (negative && positive) {
     return Unary<kOnnxIsInfTypes>(context, [](auto x) { return std::isinf(x); });
-  if (negative)
+  }
+  if (negative) {
     return Unary<kOnnxIsInfTypes>(context, []<class T>(T x) { return x == kLowest<T>; });
-  if (positive)
+  }
+  if (positive) {
     return Unary<kOnnxIsInfTypes>(context, []<class T>(T x) { return x == kHighest<T>; });
+  }
   return Unary<kOnnxIsInfTypes>(context, [](auto) { return false; });
 }
 

@@ -31,8 +31,9 @@ HWY_INLINE void FoldPixels(const Images& images, const WindowSpan& span, int64_t
     for (size_t t = 0; t < taps.size(); t += kRun) {
       Vector weights[kRun];
       TENON_UNROLL
-      for (int k = 0; k < kRun; ++k)
+      for (int k = 0; k < kRun; ++k) {
         weights[k] = fold.Weight(taps[t].weight + k * channels + c, lanes);
+      }
       const float* source = input + taps[t].input + c;
       TENON_UNROLL
       for (int x = 0; x < (kPixels - 1) * kStep + kRun; ++x) {
@@ -57,8 +58,9 @@ HWY_INLINE void FoldPixels(const Images& images, const WindowSpan& span, int64_t
 template <int kPixels, int kRun = 1, int kStep = 1, class Fold>
 HWY_NOINLINE int64_t FoldBlocks(const Images& images, const WindowSpan& span, int64_t pixel,
                                 const Fold fold) {
-  for (; pixel + kPixels <= span.count; pixel += kPixels)
+  for (; pixel + kPixels <= span.count; pixel += kPixels) {
     FoldPixels<kPixels, kRun, kStep>(images, span, pixel, fold);
+  }
   return pixel;
 }
 

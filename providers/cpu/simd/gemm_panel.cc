@@ -153,8 +153,9 @@ class PanelProduct {
     const Activation activation = done_ == product_.depth ? epilogue.activation : Activation();
     const float* addend = is_first ? epilogue.residual : product_.c;
     HWY_ALIGN float bias[kWidth] = {};
-    if (is_first && epilogue.bias != nullptr)
+    if (is_first && epilogue.bias != nullptr) {
       std::copy_n(epilogue.bias + first_column_, columns_, bias);
+    }
 
     // The weights come from memory, and whatever follows this block is needed next. The tiles
     // share the work of prefetching it.
@@ -183,8 +184,9 @@ class PanelProduct {
       tile.c = product_.c + offset;
       tile.addend = addend != nullptr ? addend + offset : nullptr;
       kTileFunctions[(vectors_ - 1) * kTileRows + rows - 1](tile);
-      if (activation.needs_pass())
+      if (activation.needs_pass()) {
         Activate(isa, activation, tile.c, tile.c, columns_, rows, tile.c_stride);
+      }
       tile.prefetch += tile.prefetch_step * depth / steps;
       row += rows;
     }

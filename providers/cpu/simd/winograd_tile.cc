@@ -122,8 +122,9 @@ void Input(const float* const* pixels, int64_t channels, float* positions, int64
       for (int y = 0; y < kSide; ++y) column[y] = rows[y][x];
       InputLine(column);
       TENON_UNROLL
-      for (int y = 0; y < kSide; ++y)
+      for (int y = 0; y < kSide; ++y) {
         lanes.Store(column[y], positions + (y * kSide + x) * stride + c);
+      }
     }
   });
 }
@@ -139,8 +140,9 @@ void Output(const float* positions, int64_t stride, const OutputTile tile) {
     for (int x = 0; x < kSide; ++x) {
       Vector column[kSide];
       TENON_UNROLL
-      for (int y = 0; y < kSide; ++y)
+      for (int y = 0; y < kSide; ++y) {
         column[y] = lanes.Load(positions + (y * kSide + x) * stride + c);
+      }
       OutputLine(column);
       TENON_UNROLL
       for (int y = 0; y < kSize; ++y) rows[y][x] = column[y];
@@ -153,8 +155,9 @@ void Output(const float* positions, int64_t stride, const OutputTile tile) {
         if (x >= tile.columns) break;
         const int64_t element = y * tile.row_stride + x * tile.channels + c;
         Vector sum = hn::Add(rows[y][x], bias);
-        if (epilogue.residual != nullptr)
+        if (epilogue.residual != nullptr) {
           sum = hn::Add(sum, lanes.Load(epilogue.residual + element));
+        }
         lanes.Store(Clamp(sum, low, high), tile.pixels + element);
       }
     }

@@ -56,8 +56,9 @@ def placement(model, *providers):
         ),
         # The device wants parts of this GELU, so it is not fused away.
         (
-            "d = Div(x, root2) e = Erf(d) g = Add(e, one) h = Mul(x, g) y = Mul(h, half)",
-            "Div Erf Upload Upload Subgraph .Add .Mul .Mul Download",
+            """d = Div(x, root2) e = Erf(d) g = Add(e, one) h = Mul(x, g) k = Mul(h, half)
+            y = Reshape(k, flat)""",
+            "Div Erf Upload Upload Subgraph .Add .Mul .Mul .Reshape Download",
         ),
     ],
 )
