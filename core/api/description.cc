@@ -30,8 +30,7 @@ TenonPort Description::Describe(const Port& port, const Tensor& inferred) {
   std::vector<const char*>& names = dim_names_.emplace_back(dims.size(), "");
   for (size_t axis = 0; axis < dims.size(); ++axis) {
     if (!IsKnown(dims[axis]) && agree) dims[axis] = port.declared.shape()[axis];
-    if (IsKnown(dims[axis])) continue;
-    dims[axis] = -1;
+    if (!IsKnown(dims[axis])) dims[axis] = -1;
     if (agree) names[axis] = port.dim_names[axis].c_str();
   }
   return {.size = sizeof(TenonPort),

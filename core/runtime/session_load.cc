@@ -73,7 +73,7 @@ void Session::FixInputShapes(std::span<const TenonInputShape> shapes) {
     const Shape shape(fixed.dims, static_cast<size_t>(fixed.rank));
     RequireShapeFits(input, shape);
     input.declared.SetShape(shape);
-    input.dim_names.assign(shape.size(), "");
+    input.dim_names.resize(shape.size());
     input.value->tensor.SetShape(shape);
   }
 }

@@ -74,8 +74,8 @@ void RequireShapeFits(const Port& input, Shape shape) {
   std::string expected;
   for (size_t axis = 0; axis < input.declared.rank(); ++axis) {
     const std::string& name = input.dim_names[axis];
-    expected +=
-        Text(axis > 0 ? ", " : "", name.empty() ? Text(input.declared.shape()[axis]) : name);
+    const int64_t dim = input.declared.shape()[axis];
+    expected += Text(axis > 0 ? ", " : "", IsKnown(dim) || name.empty() ? Text(dim) : name);
   }
   Fail(TENON_INVALID_ARGUMENT, "the input \"", input.name, "\" should have shape [", expected,
        "], but has shape ", shape);

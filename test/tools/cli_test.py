@@ -8,7 +8,7 @@ import onnx
 import pytest
 from onnx import numpy_helper
 
-from harness import DIGITS, build, command, noise
+from harness import DIGITS, build, command, noise, parse
 
 X = noise(2, 3, 4)
 
@@ -115,6 +115,13 @@ def test_bench_makes_up_inputs_and_writes_a_trace(folder):
     assert {row["op"]: row["nodes"] for row in report["operators"]}["tenon.lowered.MatMul"] == 2
     events = json.loads((folder / "trace.json").read_text())["traceEvents"]
     assert {event["name"] for event in events} == {"Flatten", "tenon.lowered.MatMul", "Softmax"}
+
+
+def test_made_up_inputs_follow_named_dimensions():
+    text = "(float[n, m, 4] x, float[m, k] z) => (float[] y) { y = Neg(x) }"
+    onnx.save(parse(text), "named.onnx")
+    for flags in (["-i", "x=x.npy"], ["--shape", "x=2x3x4"]):
+        assert "z: float32 [3, 128]" in command("bench", "named.onnx", "--runs", 1, *flags).stdout
 
 
 def test_inspect_shows_ports_and_placement():

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <map>
 #include <random>
 
 #include "tools/cli/files.h"
@@ -10,12 +11,31 @@
 namespace tenon::cli {
 namespace {
 
-Value MakeUp(const Port& port) {
+using NamedSizes = std::map<std::string, int64_t>;
+
+// The sizes that given inputs and fixed shapes have chosen for named dimensions.
+NamedSizes ChosenSizes(const Session& session, const std::vector<Input>& inputs) {
+  NamedSizes sizes;
+  for (const Port& port : session.inputs()) {
+    const auto given = std::ranges::find(inputs, port.name, &Input::name);
+    const Shape shape = given != inputs.end() ? given->value.shape() : Shape(port.shape);
+    for (size_t axis = 0; axis < std::min(shape.size(), port.dim_names.size()); ++axis) {
+      if (shape[axis] >= 0 && !port.dim_names[axis].empty())
+        sizes[port.dim_names[axis]] = shape[axis];
+    }
+  }
+  return sizes;
+}
+
+Value MakeUp(const Port& port, const NamedSizes& sizes) {
   Require(port.has_rank, "the model gives the input \"", port.name,
           "\" no shape; pass -i or --shape");
   Dims shape = port.shape;
   for (size_t axis = 0; axis < shape.size(); ++axis) {
-    if (shape[axis] < 0) shape[axis] = axis == 0 ? 1 : 128;
+    if (shape[axis] >= 0) continue;
+    const auto chosen = sizes.find(port.dim_names[axis]);
+    const int64_t usual = axis == 0 ? 1 : 128;
+    shape[axis] = chosen != sizes.end() ? chosen->second : usual;
   }
   Value value = Value::Allocate(port.type, shape);
   std::mt19937 generator;  // NOLINT(bugprone-random-generator-seed): the same inputs every time
@@ -77,9 +97,10 @@ std::vector<Value> InputFiles::Run() const {
 }
 
 void MakeUpInputs(const Session& session, std::vector<Input>& inputs) {
+  const NamedSizes sizes = ChosenSizes(session, inputs);
   for (const Port& port : session.inputs()) {
     if (!port.has_default && std::ranges::find(inputs, port.name, &Input::name) == inputs.end()) {
-      inputs.push_back({port.name, MakeUp(port)});
+      inputs.push_back({port.name, MakeUp(port, sizes)});
     }
   }
 }

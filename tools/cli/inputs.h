@@ -30,7 +30,7 @@ class InputFiles {
 };
 
 // Adds the required inputs that are missing: random floats, and ones of any other type. A free
-// dimension becomes 1 on the first axis and 128 on the others.
+// dimension follows another input's of the same name, or is 1 on the first axis and 128 elsewhere.
 void MakeUpInputs(const Session& session, std::vector<Input>& inputs);
 
 }  // namespace tenon::cli

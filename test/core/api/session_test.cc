@@ -3,6 +3,9 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <fstream>
+#include <iterator>
+#include <sstream>
 #include <string>
 #include <tenon/tenon.hpp>
 #include <vector>
@@ -118,6 +121,20 @@ TEST(Session, TwoBoundInputsMaySwapPlaces) {
   EXPECT_THAT(b, ElementsAre(1));
 }
 
+TEST(Session, BytesMayComeWithAFolderAndBeLent) {
+  std::ifstream file(MODELS "/lookup.onnx", std::ios::binary);
+  const std::vector<char> bytes(std::istreambuf_iterator<char>(file), {});
+  for (const bool lend : {false, true}) {
+    const Session session(std::as_bytes(std::span(bytes)),
+                          {.data_folder = MODELS "/data", .lend_model = lend});
+    std::vector<int64_t> index = {60'000};
+    EXPECT_THAT(Read(session.Run({{"i", Value::Wrap(index, {1})}})[0]), ElementsAre(60'000));
+    std::ostringstream mappings;
+    mappings << std::ifstream("/proc/self/maps").rdbuf();
+    EXPECT_EQ(mappings.str().find("table.bin") != std::string::npos, lend);
+  }
+}
+
 TEST(Session, AValueMustMatchItsData) {
   Floats x = {1, 2, 3};
   EXPECT_THROW(Value::Wrap(x, {2, 2}), Error);
@@ -138,7 +155,7 @@ TEST(Session, ADeviceCompilesAndUploadsWeightsOnceAndLeaksNothing) {
   const Session session =
       Open("chain",
            {.runtime = runtime, .providers = {{PLUGINS "/libtenon_device.so"}}, .fallback = false});
-  EXPECT_THAT(log, ElementsAre("compile 3", "upload"));
+  EXPECT_THAT(log, ElementsAre("compile 3", "constant 1", "upload"));
   for (const size_t length : {2, 5}) {
     log.clear();
     Floats x(length, 2);

@@ -3,8 +3,10 @@
 import sys
 from pathlib import Path
 
+import numpy as np
 import onnx
 
+HEADER = '<ir_version: 10, opset_import: ["" : 18], producer_name: "tests">'
 GRAPHS = {
     "chain": """(float[n] x) => (float[n] y) <float[1] one = {1}> {
         a = Add(x, one) r = Relu(a) y = Mul(r, r) }""",
@@ -20,7 +22,18 @@ GRAPHS = {
 folder = Path(sys.argv[1])
 folder.mkdir(exist_ok=True)
 for name, graph in GRAPHS.items():
-    header = '<ir_version: 10, opset_import: ["" : 18], producer_name: "tests">'
-    model = onnx.parser.parse_model(f"{header} {name} {graph}")
+    model = onnx.parser.parse_model(f"{HEADER} {name} {graph}")
     onnx.helper.set_model_props(model, {"purpose": name})
     onnx.save(model, folder / f"{name}.onnx")
+
+# Large enough to be borrowed, and in a folder of its own.
+table = onnx.numpy_helper.from_array(np.arange(1 << 16, dtype=np.float32), "table")
+model = onnx.parser.parse_model(
+    f"{HEADER} g (int64[1] i) => (float[1] y) {{ y = Gather(table, i) }}"
+)
+model.graph.initializer.append(table)
+(folder / "data").mkdir(exist_ok=True)
+(folder / "data/table.bin").write_bytes(table.raw_data)
+onnx.external_data_helper.set_external_data(model.graph.initializer[0], "table.bin")
+model.graph.initializer[0].ClearField("raw_data")
+(folder / "lookup.onnx").write_bytes(model.SerializeToString())

@@ -2,6 +2,7 @@
 // so a host that read its memory directly would crash. It logs what it is asked to do.
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 #include <map>
 #include <mutex>
@@ -44,6 +45,7 @@ Memory& MemoryOf(void* provider) { return *static_cast<Memory*>(provider); }
 // Inner values never reach the host's allocator; their shapes come from the host on each run.
 void RunSubgraph(const tenon::KernelContext& context) {
   auto& memory = const_cast<Memory&>(context.provider<Memory>());
+  tenon::Require(memory[&context.run_state<char>()].size() == 1, "the run has the wrong state");
   std::map<const TenonTensor*, Floats> values;
   for (size_t i = 0; i < context.input_count(); ++i) {
     const tenon::TensorView input = context.input(i);
@@ -73,6 +75,11 @@ void RunSubgraph(const tenon::KernelContext& context) {
 
 tenon::Kernel Compile(tenon::PrepareContext& context) {
   context.Log(tenon::Text("compile ", context.body_count()));
+  for (size_t i = 0; i < context.input_count(); ++i) {
+    if (context.IsConstant(i) && context.input(i).type() == tenon::kFloat32) {
+      context.Log(tenon::Text("constant ", std::lround(context.Constant<float>(i)[0])));
+    }
+  }
   return {RunSubgraph};
 }
 
@@ -119,13 +126,16 @@ TenonError* Create(const TenonCall* call, const TenonEntry* /*options*/, size_t 
 
 void Destroy(void* state) { delete static_cast<Memory*>(state); }
 
-TenonError* StartRun(const TenonCall* call, void** /*run*/) {
+// A run holds a block, which would show in the next count if the host did not finish the run.
+TenonError* StartRun(const TenonCall* call, void** run) {
   return tenon::Guard(call, [&] {
     call->host->log(call, tenon::Text("start with ", MemoryOf(call->provider).live()).c_str());
+    *run = MemoryOf(call->provider).Allocate(sizeof(float));
   });
 }
 
 }  // namespace
 
 TENON_PROVIDER("device", kKernels, .device = &kDevice, .create = Create, .destroy = Destroy,
-               .start_run = StartRun, .compile = tenon::CompileWith<Compile>);
+               .start_run = StartRun, .finish_run = kDevice.release,
+               .compile = tenon::CompileWith<Compile>);
