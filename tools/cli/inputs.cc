@@ -20,8 +20,8 @@ NamedSizes ChosenSizes(const Session& session, const std::vector<Input>& inputs)
     const auto given = std::ranges::find(inputs, port.name, &Input::name);
     const Shape shape = given != inputs.end() ? given->value.shape() : Shape(port.shape);
     for (size_t axis = 0; axis < std::min(shape.size(), port.dim_names.size()); ++axis) {
-      if (shape[axis] >= 0 && !port.dim_names[axis].empty())
-        sizes[port.dim_names[axis]] = shape[axis];
+      const std::string& name = port.dim_names[axis];
+      if (shape[axis] >= 0 && !name.empty()) sizes[name] = shape[axis];
     }
   }
   return sizes;
