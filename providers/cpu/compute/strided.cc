@@ -114,6 +114,10 @@ Strided Strided::Broadcast(TensorView tensor, size_t rank) {
   return {tensor.data(), SizeOf(tensor.type()), BroadcastStrides(tensor.shape(), rank)};
 }
 
+Strided Strided::Dense(TensorView tensor) {
+  return {tensor.data(), SizeOf(tensor.type()), Strides(tensor.shape())};
+}
+
 void ForEachRow(const Context& context, Shape shape, std::span<const Strided> operands,
                 absl::FunctionRef<void(const Row&)> body) {
   const Walk walk(shape, operands);
@@ -139,6 +143,11 @@ void Transpose(const Context& context, Shape shape, Shape order, size_t element_
   const Dims permuted = Permute(shape, order);
   CopyStrided(context, permuted, {target, element_size, Strides(permuted)},
               {source, element_size, Permute(Strides(shape), order)});
+}
+
+void TransposeMatrices(const Context& context, int64_t count, int64_t rows, int64_t columns,
+                       const float* source, float* target) {
+  Transpose(context, Dims{count, rows, columns}, Dims{0, 2, 1}, sizeof(float), source, target);
 }
 
 int64_t OffsetOf(int64_t index, Shape shape, Shape strides) {

@@ -15,7 +15,7 @@ namespace tenon::cpu {
 struct Strided {
   // A dense tensor, broadcast to `rank` axes.
   static Strided Broadcast(TensorView tensor, size_t rank);
-  static Strided Dense(TensorView tensor) { return Broadcast(tensor, tensor.rank()); }
+  static Strided Dense(TensorView tensor);
   static Strided Floats(const float* data, const Dims& strides) {
     return {data, sizeof(float), strides};
   }
@@ -55,6 +55,10 @@ void CopyStrided(const Context& context, Shape shape, const Strided& target, con
 // Writes the dense tensor `source` of this shape with its axes in another order.
 void Transpose(const Context& context, Shape shape, Shape order, size_t element_size,
                const void* source, void* target);
+
+// Transposes each of `count` dense matrices.
+void TransposeMatrices(const Context& context, int64_t count, int64_t rows, int64_t columns,
+                       const float* source, float* target);
 
 // The offset of an element, given its index in the row-major order of `shape`.
 int64_t OffsetOf(int64_t index, Shape shape, Shape strides);

@@ -46,7 +46,7 @@ void GatherElements(const KernelContext& context) {
   const TensorView data = context.input(0);
   const size_t axis = ResolveAxis(context.attributes().Int("axis", 0), data.rank());
   const std::span<const int64_t> indices = ResolveIndices(context, data.shape()[axis]);
-  Strided source = {data.data(), SizeOf(data.type()), Strides(data.shape())};
+  Strided source = Strided::Dense(data);
   const int64_t axis_stride = std::exchange(source.strides[axis], 0);
   const Strided target = Strided::Dense(context.output(0));
   const std::array operands = {target, source,

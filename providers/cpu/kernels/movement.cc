@@ -10,44 +10,39 @@ size_t AxisOf(const Context& context) {
   return ResolveAxis(context.attributes().Int("axis", 0), context.input(0).rank());
 }
 
-// A tensor's own strides, which unlike those for broadcasting are not zero on an axis of size 1.
-Strided Whole(TensorView tensor) {
-  return {tensor.data(), SizeOf(tensor.type()), Strides(tensor.shape())};
-}
-
 void Concat(const KernelContext& context) {
   const size_t axis = AxisOf(context);
-  Strided target = Whole(context.output(0));
+  Strided target = Strided::Dense(context.output(0));
   for (size_t i = 0; i < context.input_count(); ++i) {
     const TensorView part = context.input(i);
-    CopyStrided(context, part.shape(), target, Whole(part));
+    CopyStrided(context, part.shape(), target, Strided::Dense(part));
     target = target.Advanced(part.shape()[axis] * target.strides[axis]);
   }
 }
 
 void Split(const KernelContext& context) {
   const size_t axis = AxisOf(context);
-  Strided source = Whole(context.input(0));
+  Strided source = Strided::Dense(context.input(0));
   for (size_t i = 0; i < context.output_count(); ++i) {
     const TensorView part = context.output(i);
-    CopyStrided(context, part.shape(), Whole(part), source);
+    CopyStrided(context, part.shape(), Strided::Dense(part), source);
     source = source.Advanced(part.shape()[axis] * source.strides[axis]);
   }
 }
 
 void Slice(const KernelContext& context) {
   const Slices slices(context);
-  Strided source = Whole(context.input(0));
+  Strided source = Strided::Dense(context.input(0));
   for (size_t axis = 0; axis < slices.counts.size(); ++axis) {
     source = source.Advanced(slices.starts[axis] * source.strides[axis]);
     source.strides[axis] *= slices.steps[axis];
   }
-  CopyStrided(context, slices.counts, Whole(context.output(0)), source);
+  CopyStrided(context, slices.counts, Strided::Dense(context.output(0)), source);
 }
 
 void Expand(const KernelContext& context) {
   const TensorView output = context.output(0);
-  CopyStrided(context, output.shape(), Whole(output),
+  CopyStrided(context, output.shape(), Strided::Dense(output),
               Strided::Broadcast(context.input(0), output.rank()));
 }
 

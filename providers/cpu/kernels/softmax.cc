@@ -27,12 +27,9 @@ void Softmax(const KernelContext& context) {
   float* output = context.Output<float>(0).data();
   if (around.inner == 1) return rows(input, output);
   auto* moved = context.Scratch<float>(ElementCount(shape));
-  const Dims swap = {0, 2, 1};
-  Transpose(context, Dims{around.outer, around.size, around.inner}, swap, sizeof(float), input,
-            moved);
+  TransposeMatrices(context, around.outer, around.size, around.inner, input, moved);
   rows(moved, moved);
-  Transpose(context, Dims{around.outer, around.inner, around.size}, swap, sizeof(float), moved,
-            output);
+  TransposeMatrices(context, around.outer, around.inner, around.size, moved, output);
 }
 
 }  // namespace
