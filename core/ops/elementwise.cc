@@ -3,18 +3,6 @@
 #include "core/ops/rule.h"
 
 namespace tenon::core {
-namespace {
-
-// Inputs after the first are single values.
-void RequireScalarParameters(const RuleContext& context) {
-  for (size_t i = 1; i < context.input_count(); ++i) {
-    if (!context.input(i)) continue;
-    Require(MayEqual(Product(context.shape(i)), 1), "input ", i,
-            " should be one value, but has shape ", context.shape(i));
-  }
-}
-
-}  // namespace
 
 void KeepShape(RuleContext& context) { context.SetShape(0, context.shape(0)); }
 
@@ -30,12 +18,14 @@ void PReluShape(RuleContext& context) {
 }
 
 void ClipShape(RuleContext& context) {
-  RequireScalarParameters(context);
+  RequireOneValue(context, 1);
+  RequireOneValue(context, 2);
   context.SetShape(0, context.shape(0));
 }
 
 void DropoutShape(RuleContext& context) {
-  RequireScalarParameters(context);
+  RequireOneValue(context, 1);
+  RequireOneValue(context, 2);
   context.SetShape(0, context.shape(0));
   context.SetShape(1, context.shape(0));
 }

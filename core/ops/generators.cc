@@ -50,9 +50,7 @@ void ConstantOfShapeShape(RuleContext& context) {
 }
 
 void RangeShape(RuleContext& context) {
-  for (size_t i = 0; i < 3; ++i) {
-    Require(MayEqual(Product(context.shape(i)), 1), "input ", i, " is not one value");
-  }
+  for (size_t i = 0; i < 3; ++i) RequireOneValue(context, i);
   context.SetShape(0, Dims{RangeLength(context)});
 }
 

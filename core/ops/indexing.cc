@@ -40,7 +40,7 @@ void SliceShape(RuleContext& context) {
 
 void TriluShape(RuleContext& context) {
   Require(context.input(0).rank() >= 2, "expected matrices, but found shape ", context.shape(0));
-  Require(!context.input(1) || MayEqual(Product(context.shape(1)), 1), "k is not one value");
+  RequireOneValue(context, 1);
   context.SetShape(0, context.shape(0));
 }
 

@@ -74,7 +74,7 @@ void TileShape(RuleContext& context) {
 
 void PadShape(RuleContext& context) {
   Dims output = context.shape(0);
-  Require(!context.input(2) || MayEqual(Product(context.shape(2)), 1), "the fill is not one value");
+  RequireOneValue(context, 2);
   if (!context.Known(1) || !context.Known(3)) return context.SetRank(0, output.size());
   const Padding padding(context);
   for (size_t axis = 0; axis < output.size(); ++axis) {

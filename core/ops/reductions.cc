@@ -33,7 +33,7 @@ void ArgExtremeShape(RuleContext& context) {
 }
 
 void CumSumShape(RuleContext& context) {
-  Require(MayEqual(Product(context.shape(1)), 1), "the axis is not one value");
+  RequireOneValue(context, 1);
   context.SetShape(0, context.shape(0));
 }
 

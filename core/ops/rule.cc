@@ -63,6 +63,12 @@ int64_t Sum(int64_t a, int64_t b) {
   return sum;
 }
 
+void RequireOneValue(const RuleContext& context, size_t index) {
+  if (!context.input(index)) return;
+  Require(MayEqual(Product(context.shape(index)), 1), "input ", index,
+          " should be one value, but has shape ", context.shape(index));
+}
+
 void RequireBroadcastsTo(std::string_view what, Shape operand, Shape target) {
   const auto fits = [](int64_t dim, int64_t to) { return dim == 1 || MayEqual(dim, to); };
   Require(operand.size() <= target.size() &&

@@ -89,6 +89,9 @@ bool MayEqual(Shape a, Shape b);
 int64_t Product(Shape dims);
 int64_t Sum(int64_t a, int64_t b);
 
+// Refuses an input that is present and does not hold exactly one element.
+void RequireOneValue(const RuleContext& context, size_t index);
+
 // Refuses an operand that would not broadcast to `target` without enlarging it.
 void RequireBroadcastsTo(std::string_view what, Shape operand, Shape target);
 

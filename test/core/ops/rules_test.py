@@ -29,6 +29,8 @@ MISFITS = {
     "y = BatchNormalization(x, v, v, v, v)": "the data has 4 channels",
 }
 MALFORMED = {
+    "y = Clip(x, v)": "input 1 should be one value, but has shape [7]",
+    "y = CumSum(x, seven)": "input 1 should be one value, but has shape [2]",
     "y = Add(x, one)": 'input 1 ("one") should be float32, but is int64',
     "y = Add(x)": "input 1 is missing",
     "y = Relu(x, x)": "expected at most 1 inputs",
