@@ -50,6 +50,8 @@ class Session {
   size_t FindInput(std::string_view name) const;
   size_t FindOutput(std::string_view name) const;
   void SetInputs(Frame& frame, std::span<Feed> feeds) const;
+  void RunIn(Frame& frame, std::span<Feed> feeds, std::span<Fetch> fetches,
+             const TenonRunOptions& options) const;
 
   std::shared_ptr<Runtime> runtime_;
   Providers providers_;

@@ -118,24 +118,10 @@ void Session::SetInputs(Frame& frame, std::span<Feed> feeds) const {
   Require(missing.empty(), "no value is given for the input ", missing);
 }
 
-void Session::Run(std::span<Feed> feeds, std::span<Fetch> fetches,
-                  const TenonRunOptions& options) const {
-  std::list<Frame> borrowed;
-  {
-    const std::scoped_lock lock(mutex_);
-    if (!idle_frames_.empty()) borrowed.splice(borrowed.end(), idle_frames_, idle_frames_.begin());
-  }
-  Frame& frame = borrowed.empty() ? borrowed.emplace_back(*program_) : borrowed.front();
-  const absl::Cleanup give_back = [&] {
-    frame.Clear();
-    for (Fetch& fetch : fetches) {
-      if (fetch.result.memory() != Memory::kHeap) fetch.result.Detach();
-    }
-    frame.Consolidate();
-    const std::scoped_lock lock(mutex_);
-    idle_frames_.splice(idle_frames_.begin(), borrowed);
-  };
-
+// Leaves the results in `fetches`, where they may still refer to the frame's pool or to the inputs.
+void Session::RunIn(Frame& frame, std::span<Feed> feeds, std::span<Fetch> fetches,
+                    const TenonRunOptions& options) const {
+  const absl::Cleanup clear = [&] { frame.Clear(); };
   for (const Fetch& fetch : fetches) {
     const size_t output = FindOutput(fetch.name);
     if (fetch.destination != nullptr && ShareWithInputs(*fetch.destination, feeds)) {
@@ -149,7 +135,26 @@ void Session::Run(std::span<Feed> feeds, std::span<Fetch> fetches,
     fetch.result = Tensor(slot.type(), slot.shape());
     fetch.result.Attach(slot.storage());
   }
-  frame.Clear();
+}
+
+void Session::Run(std::span<Feed> feeds, std::span<Fetch> fetches,
+                  const TenonRunOptions& options) const {
+  std::list<Frame> borrowed;
+  {
+    const std::scoped_lock lock(mutex_);
+    if (!idle_frames_.empty()) borrowed.splice(borrowed.end(), idle_frames_, idle_frames_.begin());
+  }
+  Frame& frame = borrowed.empty() ? borrowed.emplace_back(*program_) : borrowed.front();
+  const absl::Cleanup give_back = [&] {
+    for (Fetch& fetch : fetches) {
+      if (fetch.result.memory() != Memory::kHeap) fetch.result.Detach();
+    }
+    frame.Consolidate();
+    const std::scoped_lock lock(mutex_);
+    idle_frames_.splice(idle_frames_.begin(), borrowed);
+  };
+
+  RunIn(frame, feeds, fetches, options);
   Deliver(fetches);
 }
 
