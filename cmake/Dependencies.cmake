@@ -5,6 +5,8 @@ find_package(Protobuf CONFIG REQUIRED)
 
 if(TENON_BUILD_CLI)
   find_package(CLI11 CONFIG REQUIRED)
+endif()
+if(TENON_BUILD_CLI OR TENON_OPS_CONFIG)
   find_package(nlohmann_json CONFIG REQUIRED)
 endif()
 
@@ -22,7 +24,23 @@ if(TENON_BUILD_TESTS)
   find_package(GTest CONFIG REQUIRED)
 endif()
 
-# The parts of Abseil that need no library. Its own targets would link some all the same.
+# The parts of Abseil and Highway that need no library. Their own targets would link some.
 add_library(tenon_abseil_headers INTERFACE)
 target_include_directories(tenon_abseil_headers SYSTEM INTERFACE
                            $<TARGET_PROPERTY:absl::config,INTERFACE_INCLUDE_DIRECTORIES>)
+add_library(tenon_highway_headers INTERFACE)
+target_include_directories(tenon_highway_headers SYSTEM INTERFACE
+                           $<TARGET_PROPERTY:hwy::hwy,INTERFACE_INCLUDE_DIRECTORIES>)
+target_compile_definitions(tenon_highway_headers INTERFACE HWY_HEADER_ONLY)
+
+# upb's generated code works only with the runtime of the same version.
+if(NOT TENON_PROTOC_DIR)
+  get_target_property(TENON_PROTOC_DIR protobuf::protoc LOCATION)
+  cmake_path(GET TENON_PROTOC_DIR PARENT_PATH TENON_PROTOC_DIR)
+endif()
+execute_process(COMMAND ${TENON_PROTOC_DIR}/protoc --version OUTPUT_VARIABLE answer ERROR_QUIET)
+string(REGEX MATCH "[0-9.]+" protoc_version "${answer}")
+if(NOT protoc_version VERSION_EQUAL Protobuf_VERSION)
+  message(FATAL_ERROR "Set TENON_PROTOC_DIR to a folder whose protoc runs on this machine and has "
+                      "upb's version, ${Protobuf_VERSION}. ${TENON_PROTOC_DIR} is not one.")
+endif()

@@ -1,8 +1,17 @@
-option(TENON_BUILD_CLI "Build the tenon command" ON)
-option(TENON_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
+set(TENON_OPS_CONFIG "" CACHE FILEPATH "Build only the operators that these config files list")
+set(TENON_PROVIDERS "" CACHE STRING "The providers to build besides cpu; empty for all")
+set(TENON_LOADABLE_PROVIDERS "" CACHE STRING "Those that a reduced build does not link in")
+set(TENON_ISAS "" CACHE STRING "The instruction sets of the CPU provider; empty for all")
+
+set(is_full ON)
+if(TENON_OPS_CONFIG)
+  set(is_full OFF)
+endif()
+include(CMakeDependentOption)
+cmake_dependent_option(TENON_BUILD_CLI "Build the tenon command" ON is_full OFF)
+cmake_dependent_option(TENON_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL} is_full OFF)
 option(TENON_BUILD_PYTHON "Build the Python package" OFF)
 option(TENON_BUILD_TESTS "Build the tests, which need the command and the Python package" OFF)
-option(TENON_BUNDLE_LIBRARIES "Install libhwy and libutf8_range beside Tenon's libraries" ON)
 
 if(TENON_BUILD_TESTS AND NOT (TENON_BUILD_CLI AND TENON_BUILD_PYTHON))
   message(FATAL_ERROR "TENON_BUILD_TESTS needs TENON_BUILD_CLI and TENON_BUILD_PYTHON")
@@ -21,6 +30,8 @@ set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers
                     -ffunction-sections -fdata-sections)
+# For a parent project that has no build type.
+add_compile_options("$<$<CONFIG:>:-O3;-DNDEBUG>")
 add_link_options(LINKER:--gc-sections LINKER:--as-needed)
 
 # The build tree has the layout of an installation, so that providers lie beside libtenon in both.

@@ -1,6 +1,5 @@
 nanobind_add_module(tenon_python NB_SUPPRESS_WARNINGS native.cc)
 target_link_libraries(tenon_python PRIVATE tenon::tenon)
-add_dependencies(tenon_python tenon_cpu)
 
 # With this folder of the build on PYTHONPATH, `import tenon` works.
 set(package ${CMAKE_CURRENT_BINARY_DIR}/tenon)

@@ -18,15 +18,18 @@ add_custom_command(
   DEPENDS core/api/write_models.py)
 target_sources(tenon_tests PRIVATE ${models}/chain.onnx)
 target_compile_definitions(tenon_tests PRIVATE MODELS="${models}" PLUGINS="${plugins}")
-add_dependencies(tenon_tests tenon_cpu tenon_device)
+add_dependencies(tenon_tests tenon_device)
 gtest_discover_tests(tenon_tests DISCOVERY_MODE PRE_TEST)
 
 add_executable(c_api_test core/api/c_api_test.c)
 target_link_libraries(c_api_test PRIVATE tenon::tenon)
-add_dependencies(c_api_test tenon_cpu)
 set_target_properties(c_api_test tenon_plain PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
 set(digits_model ${PROJECT_SOURCE_DIR}/examples/digits/digits.onnx)
 add_test(NAME c_api COMMAND c_api_test ${digits_model})
+
+# Built by op_reduction/parent_test.py. This gives the linters its compile command.
+add_library(parent_program OBJECT EXCLUDE_FROM_ALL op_reduction/parent/main.cc)
+target_link_libraries(parent_program PRIVATE tenon_headers)
 
 add_test(NAME examples/digits COMMAND digits ${digits_model})
 set_tests_properties(examples/digits PROPERTIES PASS_REGULAR_EXPRESSION "This is a 3")
@@ -38,3 +41,7 @@ foreach(suite IN LISTS suites)
   set_tests_properties(${suite} PROPERTIES ENVIRONMENT
     "TENON_BUILD=${PROJECT_BINARY_DIR};PYTHONPATH=${PROJECT_BINARY_DIR}/python")
 endforeach()
+# These compile Tenon again, on all processors.
+set_tests_properties(op_reduction/aarch64_test.py op_reduction/build_test.py
+                     op_reduction/parent_test.py PROPERTIES RESOURCE_LOCK compiler)
+set_tests_properties(op_reduction/aarch64_test.py PROPERTIES SKIP_REGULAR_EXPRESSION "\n[0-9]+ skipped")

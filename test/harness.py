@@ -20,13 +20,15 @@ DEVICE = str(BUILD / "test/plugins/libtenon_device.so")
 PLAIN = str(BUILD / "test/plugins/libtenon_plain.so")
 
 
-def command(*arguments, status=0, **options):
-    """Runs `tenon`, and checks its exit status."""
-    result = subprocess.run(
-        [BUILD / "bin/tenon", *map(str, arguments)], capture_output=True, text=True, **options
-    )
+def run(*words, status=0, **options):
+    """Runs a program, and checks its exit status."""
+    result = subprocess.run(list(map(str, words)), capture_output=True, text=True, **options)
     assert result.returncode == status, result.stdout + result.stderr
     return result
+
+
+def command(*arguments, **options):
+    return run(BUILD / "bin/tenon", *arguments, **options)
 
 
 def _isas():

@@ -6,12 +6,17 @@
 #include <memory>
 #include <string>
 
-#include "core/graph/tensor.h"
-#include "core/runtime/runtime.h"
+#include "core/api/description.h"
+#include "core/runtime/session.h"
 #include "tenon/tenon.h"
 
 struct TenonRuntime {
   std::shared_ptr<tenon::core::Runtime> runtime;
+};
+
+struct TenonSession {
+  std::unique_ptr<const tenon::core::Session> session;
+  tenon::core::Description description;
 };
 
 struct TenonValue {

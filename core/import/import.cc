@@ -7,6 +7,11 @@
 #include "core/import/proto.h"
 #include "core/import/tensor_reader.h"
 
+// upb checks strings with this if their schema asks for it. ONNX's does not, and defining it here
+// spares Tenon a library.
+// NOLINTNEXTLINE(readability-identifier-naming)
+extern "C" int utf8_range_IsValid(const char* /*data*/, size_t /*length*/) { return 1; }
+
 namespace tenon::core {
 namespace {
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/ops/left_out.h"
 #include "core/ops/rule.h"
 #include "core/ops/signature.h"
 
@@ -66,12 +67,12 @@ void InferShapes(const Node& node, bool in_branch) {
 }  // namespace
 
 void Infer(Model& model, const Node& node, bool in_branch) {
-  if (node.rule == nullptr) return;
+  if (node.rule == nullptr) return AtNode(node, [&] { InferLeftOut(node); });
   AtNode(node, [&] {
     if (node.rule->trait == Trait::kBranch) return JoinBranches(node);
     Require(node.branches.empty(), "it takes no graph as an attribute");
     RefuseLoweredAttributes(node);
-    if (!node.rule->signature.empty()) ApplySignature(node);
+    if (!node.rule->signature.empty()) ApplySignature(node, node.rule->signature);
     InferShapes(node, in_branch);
   });
   for (Value* output : node.outputs) {

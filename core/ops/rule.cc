@@ -2,19 +2,17 @@
 
 #include <algorithm>
 
-#include "core/ops/signature.h"
+#include "core/ops/parameters.h"
 
 namespace tenon::core {
 namespace {
-
-constexpr int kNow = 27;  // The newest opset of ONNX's own domain that the rules describe.
 
 constexpr Rule kRules[] = {
 #define RULE(domain, op, first, last, signature, trait, function, source)                \
   {k##domain##Domain,     #op, first, last, signature, Trait::k##trait, function##Shape, \
    ShapeInputs(signature)},
-#include "contrib_ops/rules.def"
-#include "core/ops/rules.def"
+#include "kept/contrib_ops/rules.def"
+#include "kept/core/ops/rules.def"
 #undef RULE
 };
 

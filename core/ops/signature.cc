@@ -9,35 +9,6 @@
 namespace tenon::core {
 namespace {
 
-struct Parameter {
-  std::string_view type;
-  bool optional;
-  bool repeats;
-
-  bool is_variable() const { return type.size() == 1; }
-  size_t variable() const { return type[0] - 'T'; }
-};
-
-std::vector<Parameter> Parse(std::string_view list) {
-  std::vector<Parameter> parameters;
-  for (size_t start = 0;
-       (start = list.find_first_not_of(", $", start)) != std::string_view::npos;) {
-    const std::string_view word = list.substr(start, list.find_first_of(", ", start) - start);
-    parameters.push_back(
-        {word.substr(0, word.find_first_of("?*")), word.ends_with('?'), word.ends_with('*')});
-    start += word.size();
-  }
-  return parameters;
-}
-
-std::vector<Parameter> Inputs(std::string_view signature) {
-  return Parse(signature.substr(0, signature.find("->")));
-}
-
-std::vector<Parameter> Outputs(std::string_view signature) {
-  return Parse(signature.substr(signature.find("->") + 2));
-}
-
 // Calls `visit(index, value, parameter)` for each operand that is present.
 template <class Visit>
 void Pair(std::string_view what, const std::vector<Value*>& values,
@@ -68,9 +39,9 @@ ElementType TypeInAttribute(const Attributes& attributes, std::string_view name)
 
 }  // namespace
 
-void ApplySignature(const Node& node) {
+void ApplySignature(const Node& node, std::string_view signature) {
   std::array<ElementType, 3> variables = {};
-  Pair("input", node.inputs, Inputs(node.rule->signature),
+  Pair("input", node.inputs, Inputs(signature),
        [&](size_t index, const Value& input, const Parameter& parameter) {
          const ElementType type = input.type();
          if (type == kUndefined) return;
@@ -85,7 +56,7 @@ void ApplySignature(const Node& node) {
          Require(Name(type) == expected, "input ", index, " (\"", input.name, "\") should be ",
                  expected, ", but is ", type);
        });
-  Pair("output", node.outputs, Outputs(node.rule->signature),
+  Pair("output", node.outputs, Outputs(signature),
        [&](size_t, Value& output, const Parameter& parameter) {
          const std::string_view type = parameter.type;
          output.tensor.set_type(parameter.is_variable() ? variables[parameter.variable()]
@@ -95,13 +66,19 @@ void ApplySignature(const Node& node) {
        });
 }
 
+ElementType TypeInRole(const Node& node, std::string_view signature, Role role) {
+  const std::optional<Operand> operand = FirstOperand(signature, role);
+  if (!operand) return kUndefined;
+  const Value* value =
+      operand->is_output ? node.output(operand->index) : node.input(operand->index);
+  return value != nullptr ? value->type() : kUndefined;
+}
+
 ElementType DataType(const Node& node) {
-  const Value* typed = node.input(0);
   if (node.rule != nullptr && !node.rule->signature.empty()) {
-    const std::vector<Parameter> inputs = Inputs(node.rule->signature);
-    typed = node.input(std::ranges::find(inputs, "T", &Parameter::type) - inputs.begin());
+    return TypeInRole(node, node.rule->signature, Role::kData);
   }
-  if (typed == nullptr) typed = node.output();
+  const Value* typed = node.input(0) != nullptr ? node.input(0) : node.output();
   return typed != nullptr ? typed->type() : kUndefined;
 }
 

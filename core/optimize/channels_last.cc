@@ -1,3 +1,6 @@
+// Stores images with their channels last, from each convolution or pool for as far as the
+// operators after it allow.
+//
 // Each node that changes layout gets a channels-last twin of its output, followed by a Transpose
 // that restores the original. The next node reads the twin if it can, and sweeping removes the
 // Transposes that nobody reads, which leaves them only at the edges of each region.
@@ -10,7 +13,7 @@
 
 #include "core/ops/infer.h"
 #include "core/ops/rule.h"
-#include "core/optimize/lower.h"
+
 #include "core/optimize/rewrites.h"
 
 namespace tenon::core {
@@ -118,7 +121,9 @@ class LayoutPass {
     if (restore.rule == nullptr || !accepts_(restore)) return;
     for (size_t i = 0; i < converted.inputs.size(); ++i) {
       Value*& input = converted.inputs[i];
-      if (input != nullptr && is_image(i)) input = Twin(input);
+      if (input == nullptr || !is_image(i)) continue;
+      input = Twin(input);
+      if (input == nullptr) return;
     }
     converted.outputs = {twin};
     if (!accepts_(converted)) return;
@@ -144,6 +149,7 @@ class LayoutPass {
                            Tensor(value->type(), Permute(FullShape(value), ToChannelsLast(rank_))));
   }
 
+  // Null if the provider cannot transpose the value.
   Value* Twin(Value* value) {
     if (value->is_constant() && IsLayoutFree(FullShape(value))) {
       Value* twin = NewTwin(value);
@@ -153,8 +159,9 @@ class LayoutPass {
     }
     Value*& twin = twins_[value];
     if (twin == nullptr) {
-      twin = NewTwin(value);
-      graph_.nodes.insert(here_, Transpose(value, twin, ToChannelsLast(rank_)));
+      Node transpose = Transpose(value, NewTwin(value), ToChannelsLast(rank_));
+      if (!accepts_(transpose)) return nullptr;
+      twin = graph_.nodes.insert(here_, std::move(transpose))->output();
     }
     return twin;
   }
@@ -182,9 +189,7 @@ void UseChannelsLast(Model& model, Acceptance accepts) {
   model.Sweep();
   // The model's own Transposes may cancel the new ones.
   ForEachNode(model.graph, [&](Node& node) {
-    if (!node.Is("Transpose")) return;
-    MergeTransposes(model, node);
-    DropNoOp(model, node);
+    if (node.Is("Transpose")) Rewrite(Stage::kCleanUp, model, node);
   });
   model.Sweep();
 }

@@ -1,4 +1,4 @@
-// Recognizes nodes whose output is their first input.
+// Turns a node whose output is its first input into an Identity.
 
 #include <algorithm>
 

@@ -1,14 +1,13 @@
-// Computes at load time what does not depend on the inputs' data.
-//
 // Shape arithmetic folds symbolically: Shape yields its input's symbols as int64 data, and
 // operators that only move elements carry them along, through their ordinary kernels.
+
+#include "core/optimize/fold_constants.h"
 
 #include <algorithm>
 #include <deque>
 
 #include "core/ops/infer.h"
 #include "core/ops/rule.h"
-#include "core/optimize/rewrites.h"
 
 namespace tenon::core {
 namespace {

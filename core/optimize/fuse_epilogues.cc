@@ -3,9 +3,8 @@
 #include <optional>
 #include <utility>
 
-#include "core/ops/infer.h"
 #include "core/ops/rule.h"
-#include "core/optimize/lower.h"
+#include "core/optimize/rewrites.h"
 
 namespace tenon::core {
 namespace {
@@ -93,12 +92,6 @@ std::optional<Node> AbsorbActivation(const Node& activation) {
 }
 
 }  // namespace
-
-Node Lowered(Node node) {
-  node.domain = kLoweredDomain;
-  node.opset = 1;
-  return WithRule(std::move(node));
-}
 
 void FuseEpilogues(Model& model, Acceptance accepts) {
   ForEachNode(model.graph, [&](Node& node) {

@@ -31,11 +31,6 @@ void RecognizeFoldedTranspose(Node& unfold) {
 
 }  // namespace
 
-std::optional<Dims> Permutation(const Node& transpose) {
-  if (!transpose.output()->tensor.has_rank()) return std::nullopt;
-  return ResolvePermutation(transpose.attributes().Ints("perm"), transpose.output()->tensor.rank());
-}
-
 void MergeTransposes(Model& /*model*/, Node& node) {
   if (node.Is("Reshape")) RecognizeFoldedTranspose(node);
   if (!node.Is("Transpose")) return;

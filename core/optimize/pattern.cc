@@ -28,17 +28,6 @@ Pattern operator|(const Pattern& a, const Pattern& b) {
   return Pattern({.kind = Pattern::Term::Kind::kEither, .operands = {a, b}});
 }
 
-std::optional<float> ScalarOperand(const Node& node, size_t index) {
-  if (node.inputs.size() != 2) return std::nullopt;
-  const Value* value = node.inputs[index];
-  const Value* other = node.inputs[1 - index];
-  if (value == nullptr || other == nullptr || !value->is_constant() || value->type() != kFloat32 ||
-      value->tensor.count() != 1 || value->tensor.rank() > other->tensor.rank()) {
-    return std::nullopt;
-  }
-  return value->tensor.As<const float>()[0];
-}
-
 std::optional<Match> Match::Find(const Pattern& pattern, Node& root) {
   Match match;
   if (root.output() == nullptr || !match.Bind(pattern, root.output(), {})) return std::nullopt;

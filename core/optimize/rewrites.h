@@ -1,29 +1,43 @@
-// Each rewrite looks at one node and those that feed it. It may change that node in place, keeping
-// its outputs, and leaves the nodes that it made needless for Model::Sweep.
+// Running the rewrites of rewrites.def, and what they share.
 
 #pragma once
 
+#include <cstdint>
 #include <optional>
 
+#include "absl/functional/function_ref.h"
 #include "core/graph/graph.h"
-#include "core/optimize/simplify.h"
 
 namespace tenon::core {
 
-// True if all outputs became constants. Otherwise a shape computation may get symbolic data.
-bool FoldConstants(const Node& node, const Evaluator& evaluate);
+enum class Stage : uint8_t {
+  kCleanUp,  // Needs no count of readers, so it runs while shapes are being inferred.
+  kFold,
+  kFusion,  // Keeps the original nodes as the fused one's parts.
+};
 
-// These need no count of readers, so they run while shapes are being inferred.
-void MergeTransposes(Model& model, Node& node);
-void FixReshapeTarget(Model& model, Node& node);
-void DropNoOp(Model& model, Node& node);  // Turns it into an Identity.
+// Each rewrite looks at one node and those that feed it. It may change that node in place, keeping
+// its outputs, and leaves the nodes that it made needless for Model::Sweep.
+void Rewrite(Stage stage, Model& model, Node& node);
 
-void FoldIntoConv(Model& model, Node& node);
+// Whether the provider that a node names would take it.
+using Acceptance = absl::FunctionRef<bool(const Node&)>;
 
-// These keep the original nodes as the fused one's parts.
-void FuseActivation(Model& model, Node& node);
-void FuseAttention(Model& model, Node& node);
-void FuseLayerNorm(Model& model, Node& node);
+// The rewrites among one provider's nodes, into the domain tenon.lowered.
+void Lower(Model& model, Acceptance accepts);
+
+#define REWRITE(stage, function, source) void function(Model& model, Node& node);
+#define LOWERING(function, source) void function(Model& model, Acceptance accepts);
+#define WHEN(...)
+#define MAKES(...)
+#include "core/optimize/rewrites.def"
+#undef REWRITE
+#undef LOWERING
+#undef WHEN
+#undef MAKES
+
+// The same node in the lowered domain. It has no rule if there is no such operator.
+Node Lowered(Node node);
 
 // The producer of a value, if it is this standard operator.
 inline Node* MadeBy(const Value* value, std::string_view op) {

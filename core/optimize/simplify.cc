@@ -6,14 +6,11 @@
 
 #include "core/ops/infer.h"
 #include "core/ops/rule.h"
+#include "core/optimize/fold_constants.h"
 #include "core/optimize/rewrites.h"
 
 namespace tenon::core {
 namespace {
-
-using Rewrite = void (*)(Model&, Node&);
-constexpr Rewrite kCleanUps[] = {MergeTransposes, FixReshapeTarget, DropNoOp};
-constexpr Rewrite kFusions[] = {FuseAttention, FuseLayerNorm, FuseActivation};
 
 // One pass in running order, so that each node is inferred from inputs that are already folded.
 class Propagator {
@@ -44,7 +41,7 @@ class Propagator {
   bool Remove(Graph& graph, std::list<Node>::iterator node) {
     if (node->rule->trait == Trait::kBranch) return InlineTakenBranch(graph, node);
     if (FoldConstants(*node, *evaluate_)) return true;
-    for (const Rewrite rewrite : kCleanUps) rewrite(model_, *node);
+    Rewrite(Stage::kCleanUp, model_, *node);
     if (!node->Is("Identity")) return false;
     replacements_[node->output()] = node->input(0);
     return true;
@@ -70,8 +67,7 @@ class Propagator {
 void Fuse(Model& model, Graph& graph) {
   for (Node& node : graph.nodes | std::views::reverse) {
     for (Graph& branch : node.branches) Fuse(model, branch);
-    if (node.rule == nullptr) continue;
-    for (const Rewrite fusion : kFusions) fusion(model, node);
+    Rewrite(Stage::kFusion, model, node);
   }
 }
 
@@ -89,9 +85,7 @@ void Simplify(Model& model, const Evaluator& evaluate) {
     if (!value.is_constant()) value.tensor.Detach();
   }
   model.Sweep();
-  ForEachNode(model.graph, [&](Node& node) {
-    if (node.rule != nullptr) FoldIntoConv(model, node);
-  });
+  ForEachNode(model.graph, [&](Node& node) { Rewrite(Stage::kFold, model, node); });
   model.Sweep();
   Fuse(model, model.graph);
   model.Sweep();

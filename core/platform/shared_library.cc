@@ -19,13 +19,22 @@ SharedLibrary::~SharedLibrary() { dlclose(handle_); }
 
 void* SharedLibrary::Find(const char* symbol) const { return dlsym(handle_, symbol); }
 
+std::filesystem::path ProgramPath() {
+  std::error_code no_proc;
+  return std::filesystem::read_symlink("/proc/self/exe", no_proc);
+}
+
 std::filesystem::path OwnFolder() {
+  Dl_info info = {};
+  link_map* library = nullptr;
+  dladdr1(reinterpret_cast<void*>(&OwnFolder), &info, reinterpret_cast<void**>(&library),
+          RTLD_DL_LINKMAP);
+  if (library == nullptr || *library->l_name == '\0') {
+    return ProgramPath().parent_path().parent_path() / "lib";
+  }
   // The loader's origin is absolute, whereas the file name may be relative to a working folder
   // that has changed since.
-  Dl_info info = {};
-  void* library = nullptr;
   std::array<char, PATH_MAX> origin = {};
-  dladdr1(reinterpret_cast<void*>(&OwnFolder), &info, &library, RTLD_DL_LINKMAP);
   dlinfo(library, RTLD_DI_ORIGIN, origin.data());
   return std::filesystem::path(origin.data()).lexically_normal();
 }

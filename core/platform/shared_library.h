@@ -18,7 +18,9 @@ class SharedLibrary {
   void* handle_;
 };
 
-// The folder that libtenon was loaded from.
+std::filesystem::path ProgramPath();
+
+// The folder that libtenon was loaded from. If it is linked into the program, ../lib from there.
 std::filesystem::path OwnFolder();
 
 }  // namespace tenon::core

@@ -4,6 +4,7 @@
 #include <ranges>
 #include <unordered_set>
 
+#include "core/ops/left_out.h"
 #include "core/runtime/placement.h"
 
 namespace tenon::core {
@@ -64,7 +65,7 @@ class Claimer {
     for (const auto& [problem, count] : has_cause ? leftovers_ : untyped_) {
       list += Text("\n  ", problem, count > 1 ? Text(" (", count, " nodes)") : "");
     }
-    return list;
+    return list + left_out_.Advice();
   }
 
  private:
@@ -118,7 +119,9 @@ class Claimer {
 
   void Check(const Node& node) {
     if (node.provider != nullptr || (node.rule != nullptr && node.rule->runs_on_host())) return;
-    std::string reasons = node.rule == nullptr ? "not implemented" : "";
+    const bool is_left_out = left_out_.Add(node);
+    std::string reasons;
+    if (node.rule == nullptr) reasons = is_left_out ? "left out of this build" : "not implemented";
     for (const Refusal& refusal : node.refusals) {
       reasons += Text(reasons.empty() ? "" : "; ", refusal.provider, ": ", refusal.reason);
     }
@@ -135,6 +138,7 @@ class Claimer {
   std::unordered_set<const Value*> shape_values_;
   Problems leftovers_;
   Problems untyped_;  // Nodes that follow something unknown.
+  LeftOut left_out_;
 };
 
 }  // namespace

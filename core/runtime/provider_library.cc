@@ -7,6 +7,10 @@
 #include "core/runtime/sized.h"
 #include "tenon/types.hpp"
 
+#define LINKED(name) extern "C" decltype(TenonProviderEntry) tenon_provider_##name;
+#include "kept/linked_providers.def"
+#undef LINKED
+
 namespace tenon::core {
 namespace {
 
@@ -14,6 +18,26 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view kPrefix = "libtenon_";
 constexpr std::string_view kSuffix = ".so";
+
+using Entry = decltype(&TenonProviderEntry);
+
+struct Linked {
+  const char* name;
+  Entry entry;
+};
+
+constexpr std::initializer_list<Linked> kLinked = {
+#define LINKED(name) {#name, tenon_provider_##name},
+#include "kept/linked_providers.def"
+#undef LINKED
+};
+
+Entry FindLinked(std::string_view name) {
+  for (const auto& [linked, entry] : kLinked) {
+    if (linked == name) return entry;
+  }
+  return nullptr;
+}
 
 std::vector<fs::path> SearchFolders() {
   std::vector<fs::path> folders;
@@ -28,6 +52,7 @@ std::vector<fs::path> SearchFolders() {
 
 std::map<std::string, fs::path> ProvidersByName() {
   std::map<std::string, fs::path> found;
+  for (const auto& [name, entry] : kLinked) found.emplace(name, name);
   for (const fs::path& folder : SearchFolders()) {
     std::error_code unreadable;
     for (const fs::directory_entry& entry : fs::directory_iterator(folder, unreadable)) {
@@ -42,14 +67,16 @@ std::map<std::string, fs::path> ProvidersByName() {
 
 }  // namespace
 
-ProviderLibrary::ProviderLibrary(const fs::path& path) : library_(path) {
+ProviderLibrary::ProviderLibrary(const fs::path& path) {
   const auto require = [&](bool condition, std::string_view problem) {
     if (!condition) {
       Fail(TENON_PROVIDER_ERROR, path.native(), " is not a usable provider: ", problem);
     }
   };
-  auto* entry =
-      reinterpret_cast<decltype(&TenonProviderEntry)>(library_.Find("TenonProviderEntry"));
+  Entry entry = FindLinked(path.native());
+  if (entry == nullptr) {
+    entry = reinterpret_cast<Entry>(library_.emplace(path).Find("TenonProviderEntry"));
+  }
   require(entry != nullptr, "it does not export TenonProviderEntry");
   const TenonProviderDef* def = entry(TENON_ABI_VERSION);
   require(def != nullptr, Text("it does not support ABI version ", TENON_ABI_VERSION));
@@ -77,6 +104,7 @@ ProviderLibrary::ProviderLibrary(const fs::path& path) : library_(path) {
 }
 
 fs::path LocateProvider(const std::string& name) {
+  if (FindLinked(name) != nullptr) return name;
   if (name.find('/') != std::string::npos || name.ends_with(kSuffix)) return fs::absolute(name);
   const std::string file = Text(kPrefix, name, kSuffix);
   std::string folders;

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/optimize/lower.h"
+#include "core/optimize/rewrites.h"
 #include "core/optimize/simplify.h"
 #include "core/platform/process.h"
 #include "core/runtime/session.h"
@@ -97,9 +97,7 @@ void Session::Optimize(bool enabled) {
   }
   ClaimNodes(model_, providers_);
   if (enabled) {
-    const auto accepts = [](const Node& node) { return !node.provider->Decline(BoundNode(node)); };
-    FuseEpilogues(model_, accepts);
-    UseChannelsLast(model_, accepts);
+    Lower(model_, [](const Node& node) { return !node.provider->Decline(BoundNode(node)); });
   }
   InsertCopies(model_);
   GroupSubgraphs(model_);

@@ -1,3 +1,2 @@
 add_executable(digits main.cc)
 target_link_libraries(digits PRIVATE tenon::tenon)
-add_dependencies(digits tenon_cpu)

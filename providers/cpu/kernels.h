@@ -1,7 +1,9 @@
-// Declares what the kernel tables name: for each line, its factory and its set of types.
+// Declares what the kernel tables name: for each line, its factory and its sets of types. Those are
+// narrowed in a reduced build, and empty for an operator that it leaves out.
 
 #pragma once
 
+#include "op_reduction/omissions.h"
 #include "providers/cpu/dispatch.h"
 #include "providers/cpu/settings.h"
 #include "tenon/provider.hpp"
@@ -24,7 +26,9 @@ inline constexpr TypeSet kMovable =
 
 #define KERNEL(domain, op, first, last, types, factory, check, source) \
   Kernel Make##factory(PrepareContext& context);                       \
-  inline constexpr TypeSet k##domain##op##Types = types;
+  inline constexpr reduction::Types k##domain##op##Kept =              \
+      reduction::KeptTypes(k##domain##Domain, #op, first);             \
+  inline constexpr TypeSet k##domain##op##Types = (types) & k##domain##op##Kept.data;
 #include "contrib_ops/cpu/kernels.def"
 #include "providers/cpu/kernels.def"
 #undef KERNEL

@@ -5,9 +5,11 @@
 namespace tenon::cpu {
 namespace {
 
-constexpr int kNow = 27;  // The newest opset that the kernels were checked against.
+[[maybe_unused]] constexpr int kNow =
+    27;  // The newest opset that the kernels were checked against.
 
-constexpr KernelDef kKernels[] = {
+// Not an array, since a reduced build may keep none.
+constexpr std::initializer_list<KernelDef> kKernels = {
 #define KERNEL(kernel_domain, name, first, last, type_set, factory, checker, source) \
   {.domain = k##kernel_domain##Domain,                                               \
    .op = #name,                                                                      \
@@ -15,8 +17,8 @@ constexpr KernelDef kKernels[] = {
    .types = k##kernel_domain##name##Types,                                           \
    .prepare = Make##factory,                                                         \
    .check = (checker)},
-#include "contrib_ops/cpu/kernels.def"
-#include "providers/cpu/kernels.def"
+#include "kept/contrib_ops/cpu/kernels.def"
+#include "kept/providers/cpu/kernels.def"
 #undef KERNEL
 };
 

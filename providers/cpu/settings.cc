@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "hwy/targets.h"
+#include "hwy/detect_targets.h"
 
 namespace tenon::cpu {
 namespace {
@@ -12,16 +12,21 @@ namespace {
 struct Target {
   std::string_view name;
   Isa isa;
-  int64_t highway_bit;
 };
 
+// Highway could tell too, but that would be the only use of its library.
 std::vector<Target> AvailableTargets() {
-  std::vector<Target> targets = {{"avx2", Isa::kAvx2, HWY_AVX2},
-                                 {"avx512", Isa::kAvx512, HWY_AVX3},
-                                 {"avx512-vnni", Isa::kAvx512Vnni, HWY_AVX3_DL}};
-  const int64_t usable = hwy::SupportedTargets() & HWY_TARGETS;
-  std::erase_if(targets, [&](const Target& target) { return (usable & target.highway_bit) == 0; });
-  targets.insert(targets.begin(), {"baseline", Isa::kBaseline, HWY_STATIC_TARGET});
+  std::vector<Target> targets;
+  if (TENON_KEEPS_BASELINE) targets.push_back({"baseline", Isa::kBaseline});
+#if HWY_ARCH_X86_64
+  const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+                    __builtin_cpu_supports("bmi") && __builtin_cpu_supports("bmi2");
+  const bool avx512 = avx2 && __builtin_cpu_supports("avx512f") &&
+                      __builtin_cpu_supports("avx512cd") && __builtin_cpu_supports("avx512vl") &&
+                      __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw");
+  if (avx2 && (HWY_TARGETS & HWY_AVX2) != 0) targets.push_back({"avx2", Isa::kAvx2});
+  if (avx512 && (HWY_TARGETS & HWY_AVX3) != 0) targets.push_back({"avx512", Isa::kAvx512});
+#endif
   return targets;
 }
 
@@ -37,6 +42,9 @@ std::string AvailableIsas() {
 
 Settings ParseSettings(std::span<const TenonEntry> options) {
   const std::vector<Target> targets = AvailableTargets();
+  if (targets.empty()) {
+    Fail(TENON_PROVIDER_ERROR, "this processor has none of the instruction sets of this build");
+  }
   Settings settings = {.isa = targets.back().isa};
   for (const TenonEntry& option : options) {
     const std::string_view value = option.value;

@@ -11,7 +11,7 @@
 namespace tenon::cpu {
 
 // In the order of TENON_DISPATCH. The baseline is SSE2 on x86-64 and NEON on aarch64.
-enum class Isa : uint8_t { kBaseline, kAvx2, kAvx512, kAvx512Vnni };
+enum class Isa : uint8_t { kBaseline, kAvx2, kAvx512 };
 
 struct Settings {
   Isa isa = Isa::kBaseline;

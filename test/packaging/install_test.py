@@ -1,35 +1,32 @@
 """An installation works wherever it is put, with nothing from the build's environment."""
 
 import re
-import subprocess
 
 import numpy as np
 import pytest
 
-from harness import BUILD, DIGITS
-
-
-def output_of(*command, **options):
-    return subprocess.run(command, check=True, capture_output=True, text=True, **options).stdout
+from harness import BUILD, DIGITS, run
 
 
 @pytest.fixture(scope="module")
 def prefix(tmp_path_factory):
     folder = tmp_path_factory.mktemp("install")
-    output_of("cmake", "--install", BUILD, "--prefix", folder / "first")
+    run("cmake", "--install", BUILD, "--prefix", folder / "first")
     return (folder / "first").rename(folder / "moved here")
 
 
 def test_the_command_runs_a_model_from_another_folder(prefix, tmp_path):
     np.save(tmp_path / "x.npy", np.zeros((2, 8, 8), np.float32))
     (tmp_path / "link").symlink_to(prefix / "bin/tenon")
-    summary = output_of("./link", "run", DIGITS, "-i", "pixels=x.npy", cwd=tmp_path, env={})
+    summary = run("./link", "run", DIGITS, "-i", "pixels=x.npy", cwd=tmp_path, env={}).stdout
     assert "probabilities: float32 [2, 10]" in summary
     assert (prefix / "include/tenon/provider.h").exists()
 
 
 @pytest.mark.parametrize("binary", ["bin/tenon", "lib/libtenon.so", "lib/libtenon_cpu.so"])
 def test_only_its_own_and_the_systems_libraries_are_loaded(prefix, binary):
-    paths = re.findall(r"=> (.+?)(?: \(0x\w+\))?$", output_of("ldd", prefix / binary), re.MULTILINE)
+    paths = re.findall(
+        r"=> (.+?)(?: \(0x\w+\))?$", run("ldd", prefix / binary).stdout, re.MULTILINE
+    )
     assert paths
     assert [p for p in paths if not p.startswith((str(prefix), "/lib", "/usr/lib"))] == []

@@ -1,9 +1,29 @@
-add_executable(tenon_cli
-  bench.cc elements.cc files.cc inputs.cc inspect.cc main.cc npy.cc providers.cc run.cc verify.cc)
-set_target_properties(tenon_cli PROPERTIES OUTPUT_NAME tenon)
-target_include_directories(tenon_cli PRIVATE ${PROJECT_SOURCE_DIR})
-target_link_libraries(tenon_cli PRIVATE tenon::tenon CLI11::CLI11 nlohmann_json::nlohmann_json)
-target_compile_options(tenon_cli PRIVATE $<$<CONFIG:Release>:-O1>)
-add_dependencies(tenon_cli tenon_cpu)
+# What both commands use.
+add_library(tenon_cli_files STATIC EXCLUDE_FROM_ALL elements.cc files.cc inputs.cc npy.cc outputs.cc)
+target_link_libraries(tenon_cli_files PUBLIC tenon_headers PRIVATE tenon_sources)
+tenon_optimize(tenon_cli_files -Os)
 
-tenon_install(tenon_cli bin)
+# A full build has it only on request, to time it beside a reduced one.
+add_executable(tenon_run tenon_run.cc)
+set_target_properties(tenon_run PROPERTIES OUTPUT_NAME tenon-run)
+target_link_libraries(tenon_run PRIVATE tenon_cli_files tenon_sources)
+tenon_optimize(tenon_run -Os)
+if(TENON_OPS_CONFIG)
+  target_link_libraries(tenon_run PRIVATE tenon::static)
+  tenon_install(tenon_run bin)
+else()
+  target_link_libraries(tenon_run PRIVATE tenon::tenon)
+  set_target_properties(tenon_run PROPERTIES EXCLUDE_FROM_ALL ON)
+endif()
+
+if(TENON_BUILD_CLI)
+  add_executable(tenon_cli
+    bench.cc compare.cc inspect.cc main.cc providers.cc reduce_build.cc reduce_check.cc
+    reduce_config.cc run.cc subprocess.cc verify.cc)
+  set_target_properties(tenon_cli PROPERTIES OUTPUT_NAME tenon)
+  target_compile_definitions(tenon_cli PRIVATE TENON_CMAKE="${CMAKE_COMMAND}")
+  target_link_libraries(tenon_cli PRIVATE tenon::tenon tenon_cli_files tenon_reduction tenon_sources
+                        CLI11::CLI11 nlohmann_json::nlohmann_json)
+  tenon_optimize(tenon_cli -O1)
+  tenon_install(tenon_cli bin)
+endif()

@@ -1,7 +1,6 @@
 // tenon bench
 
 #include <algorithm>
-#include <chrono>
 #include <fstream>
 #include <iomanip>
 #include <iostream>
@@ -12,23 +11,13 @@
 #include "tools/cli/inputs.h"
 #include "tools/cli/json.h"
 #include "tools/cli/steps.h"
+#include "tools/cli/stopwatch.h"
 
 namespace tenon::cli {
 namespace {
 
 constexpr int kProfiledRuns = 5;
 constexpr size_t kShownOperators = 12;
-
-class Stopwatch {
- public:
-  double milliseconds() const {
-    return std::chrono::duration<double, std::milli>(Clock::now() - start_).count();
-  }
-
- private:
-  using Clock = std::chrono::steady_clock;
-  Clock::time_point start_ = Clock::now();
-};
 
 double PeakMegabytes() {
   std::ifstream status("/proc/self/status");

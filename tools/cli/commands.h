@@ -8,8 +8,17 @@
 #include <vector>
 
 #include "tenon/tenon.hpp"
+#include "tools/cli/compare.h"
 
 namespace tenon::cli {
+
+struct ReduceArguments {
+  std::vector<std::filesystem::path> sources;  // Models or configs.
+  std::vector<std::string> providers;
+  std::vector<std::string> isas;
+  std::filesystem::path toolchain;
+  std::vector<std::filesystem::path> checks;
+};
 
 struct Arguments {
   std::filesystem::path model;
@@ -17,15 +26,16 @@ struct Arguments {
   std::vector<std::string> inputs;  // NAME=FILE
   bool json = false;
 
-  std::filesystem::path output_folder;
+  std::filesystem::path output;
 
   double seconds = 2;
   std::optional<int> runs;
   std::filesystem::path trace;
 
   std::vector<std::filesystem::path> cases;
-  double rtol = 1e-3;
-  std::optional<double> atol;
+  Tolerance tolerance;
+
+  ReduceArguments reduce;
 };
 
 int Run(const Arguments& arguments);
@@ -33,5 +43,7 @@ int Bench(const Arguments& arguments);
 int Inspect(const Arguments& arguments);
 int Verify(const Arguments& arguments);
 int Providers(const Arguments& arguments);
+int ReduceConfig(const Arguments& arguments);
+int ReduceBuild(const Arguments& arguments);
 
 }  // namespace tenon::cli

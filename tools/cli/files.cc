@@ -32,6 +32,14 @@ std::string ReadFile(const fs::path& path) {
   return contents;
 }
 
+void CreateFolder(const fs::path& folder) {
+  std::error_code error;
+  fs::create_directories(folder, error);
+  if (error) {
+    Fail(TENON_FILE_ERROR, folder.native(), ": cannot create the folder: ", error.message());
+  }
+}
+
 void WriteFiles(const std::vector<std::pair<fs::path, std::string>>& files) {
   try {
     for (const auto& [path, contents] : files) {

@@ -6,27 +6,12 @@
 #include <iostream>
 
 #include "tools/cli/commands.h"
+#include "tools/cli/provider_choice.h"
 
 namespace tenon::cli {
 namespace {
 
 using Strings = std::vector<std::string>;
-
-// NAME[:KEY=VALUE,...]
-ProviderChoice ParseProvider(const std::string& text) {
-  const size_t colon = text.rfind(':', text.find('='));
-  ProviderChoice choice = {text.substr(0, colon)};
-  if (colon == std::string::npos) return choice;
-  std::istringstream options(text.substr(colon + 1));
-  for (std::string option; std::getline(options, option, ',');) {
-    const size_t equals = option.find('=');
-    if (equals == std::string::npos) {
-      throw CLI::ValidationError("--provider", Text("expected KEY=VALUE, not \"", option, "\""));
-    }
-    choice.options[option.substr(0, equals)] = option.substr(equals + 1);
-  }
-  return choice;
-}
 
 // NAME=1x3x224x224
 std::pair<std::string, Dims> ParseShape(const std::string& text) {
@@ -55,7 +40,7 @@ class Parser {
     app_.require_subcommand(1);
 
     CLI::App& run = WithInputs(WithModel(Add("run", "Run a model once", Run)));
-    run.add_option("-o,--output", arguments_.output_folder, "Write output_0.npy and so on here")
+    run.add_option("-o,--output", arguments_.output, "Write output_0.npy and so on here")
         ->type_name("DIR");
 
     CLI::App& bench =
@@ -72,15 +57,17 @@ class Parser {
 
     CLI::App& verify = WithSession(Add("verify", "Run cases in ONNX's test layout", Verify));
     verify.add_option("DIR", arguments_.cases, "Folders to search for cases")->required();
-    verify.add_option("--rtol", arguments_.rtol, "Relative tolerance")
+    verify.add_option("--rtol", arguments_.tolerance.relative, "Relative tolerance")
         ->check(CLI::NonNegativeNumber)
         ->capture_default_str();
     verify
-        .add_option("--atol", arguments_.atol,
+        .add_option("--atol", arguments_.tolerance.absolute,
                     "Absolute tolerance [1e-4 of the largest expected magnitude]")
         ->check(CLI::NonNegativeNumber);
 
     Add("providers", "List providers with their devices, options and kernels", Providers);
+
+    AddReduce(*app_.add_subcommand("reduce", "Build a Tenon with only what some models need"));
   }
 
   int Main(int argc, char** argv) {
@@ -93,15 +80,62 @@ class Parser {
   }
 
  private:
-  using Command = int (*)(const Arguments&);
+  using Handler = int (*)(const Arguments&);
 
-  CLI::App& Add(const char* name, const char* help, Command command) {
-    CLI::App& app = *app_.add_subcommand(name, help);
-    app.callback([this, command] { command_ = command; });
+  void AddReduce(CLI::App& reduce) {
+    reduce.require_subcommand(1);
+    ReduceArguments& chosen = arguments_.reduce;
+
+    CLI::App& config =
+        WithProviders(AddTo(reduce, "config", "List what models need", ReduceConfig));
+    config.add_option("MODEL", chosen.sources, ".onnx files, or folders to search for them")
+        ->required();
+    config
+        .add_option("-o,--output", arguments_.output, "Write the config here, not to the terminal")
+        ->type_name("FILE");
+
+    CLI::App& build =
+        WithShapes(WithInputs(AddTo(reduce, "build", "Build what configs list", ReduceBuild)));
+    build.add_option("CONFIG", chosen.sources, "Config files, which are united")->required();
+    build.add_option("-o,--output", arguments_.output, "Put bin/, lib/ and include/ here")
+        ->type_name("DIR")
+        ->required();
+    build.add_option("-p,--provider", chosen.providers, "Build only these providers, and cpu")
+        ->type_name("NAME[:static|:loadable]")
+        ->allow_extra_args(false);
+    build.add_option("--isa", chosen.isas, "Keep only these instruction sets")
+        ->check(CLI::IsMember({"baseline", "avx2", "avx512"}))
+        ->delimiter(',')
+        ->allow_extra_args(false);
+    build
+        .add_option("--toolchain", chosen.toolchain,
+                    "Cross-build with a CMake toolchain, or aarch64")
+        ->type_name("FILE");
+    build
+        .add_option("--check", chosen.checks, "Compare this model's outputs with the full build's")
+        ->type_name("MODEL")
+        ->check(CLI::ExistingFile.description(""))
+        ->allow_extra_args(false);
+  }
+
+  CLI::App& AddTo(CLI::App& parent, const char* name, const char* help, Handler command) {
+    return *parent.add_subcommand(name, help)->callback([this, command] { command_ = command; });
+  }
+
+  CLI::App& Add(const char* name, const char* help, Handler command) {
+    CLI::App& app = AddTo(app_, name, help, command);
     app.add_flag("--json", arguments_.json, "Print JSON");
+    return WithProviders(app);
+  }
+
+  CLI::App& WithProviders(CLI::App& app) {
     const auto choose = [this](const Strings& texts) {
-      for (const std::string& text : texts) {
-        arguments_.session.providers.push_back(ParseProvider(text));
+      try {
+        for (const std::string& text : texts) {
+          arguments_.session.providers.push_back(ParseProvider(text));
+        }
+      } catch (const Error& error) {
+        throw CLI::ValidationError("--provider", error.what());
       }
     };
     app.add_option_function<Strings>("-p,--provider", choose,
@@ -125,6 +159,10 @@ class Parser {
 
   CLI::App& WithModel(CLI::App& app) {
     app.add_option("MODEL", arguments_.model, "An .onnx file")->required();
+    return WithSession(WithShapes(app));
+  }
+
+  CLI::App& WithShapes(CLI::App& app) {
     const auto fix = [this](const Strings& texts) {
       for (const std::string& text : texts) {
         const auto [name, shape] = ParseShape(text);
@@ -134,7 +172,7 @@ class Parser {
     app.add_option_function<Strings>("--shape", fix, "Fix an input's dimensions")
         ->type_name("NAME=1x3x224x224")
         ->allow_extra_args(false);
-    return WithSession(app);
+    return app;
   }
 
   CLI::App& WithInputs(CLI::App& app) {
@@ -151,7 +189,7 @@ class Parser {
 
   CLI::App app_{"Runs ONNX models.", "tenon"};
   Arguments arguments_;
-  Command command_ = nullptr;
+  Handler command_ = nullptr;
 };
 
 }  // namespace

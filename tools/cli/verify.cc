@@ -2,14 +2,12 @@
 // holds input_0.pb, ... and output_0.pb, .... One session runs a case's data sets in order.
 
 #include <algorithm>
-#include <cmath>
-#include <cstring>
 #include <iostream>
 #include <map>
 #include <set>
 
 #include "tools/cli/commands.h"
-#include "tools/cli/elements.h"
+#include "tools/cli/compare.h"
 #include "tools/cli/inputs.h"
 #include "tools/cli/json.h"
 
@@ -59,33 +57,6 @@ std::vector<Input> ReadTensors(const fs::path& data_set, std::string_view prefix
   return tensors;
 }
 
-void Compare(const std::string& label, const Value& actual, const Value& expected,
-             const Arguments& arguments) {
-  Require(actual.type() == expected.type() && SameShape(actual.shape(), expected.shape()), label,
-          " is ", actual.type(), " ", actual.shape(), ", but should be ", expected.type(), " ",
-          expected.shape());
-  const size_t bytes = actual.view().bytes();
-  if (bytes == 0 || std::memcmp(actual.view().data(), expected.view().data(), bytes) == 0) return;
-  const std::vector<long double> found = Numbers(actual);
-  const std::vector<long double> wanted = Numbers(expected);
-  Require(!found.empty(), label, " has other bytes than expected");
-  long double largest = 0;
-  for (const long double number : wanted) {
-    largest = std::isfinite(number) ? std::max(largest, std::abs(number)) : largest;
-  }
-  const long double atol = arguments.atol ? *arguments.atol : 1e-4L * largest;
-  const bool is_float = kFloatTypes.contains(actual.type());
-  for (size_t i = 0; i < found.size(); ++i) {
-    if (found[i] == wanted[i] || (std::isnan(found[i]) && std::isnan(wanted[i]))) continue;
-    if (is_float && std::isfinite(wanted[i]) &&
-        std::abs(found[i] - wanted[i]) <= atol + arguments.rtol * std::abs(wanted[i])) {
-      continue;
-    }
-    Fail(TENON_INVALID_ARGUMENT, label, " has ", FormatNumber(found[i]), " at element ", i,
-         ", but should have ", FormatNumber(wanted[i]));
-  }
-}
-
 void RunDataSets(const Session& session, const fs::path& folder, const Arguments& arguments) {
   const std::vector<fs::path> data_sets = Numbered(folder, "test_data_set_");
   Require(!data_sets.empty(), "there is no test_data_set_0");
@@ -99,7 +70,7 @@ void RunDataSets(const Session& session, const fs::path& folder, const Arguments
         session.Run(ReadTensors(data_set, "input_", session.inputs()), wanted);
     for (size_t i = 0; i < actual.size(); ++i) {
       Compare(Text(data_set.filename().native(), ": the output \"", expected[i].name, "\""),
-              actual[i], expected[i].value, arguments);
+              actual[i], expected[i].value, arguments.tolerance);
     }
   }
 }

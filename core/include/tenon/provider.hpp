@@ -211,7 +211,7 @@ template <const auto& kKernels>
 inline constexpr auto kTable = [] {
   std::array<TenonKernelDef, std::size(kKernels)> table{};
   for (size_t i = 0; i < table.size(); ++i) {
-    const KernelDef& def = kKernels[i];
+    const KernelDef& def = std::data(kKernels)[i];
     table[i] = {.domain = def.domain,
                 .op = def.op,
                 .first_opset = def.opsets.first,

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <concepts>
+#include <cstdarg>
 #include <cstdint>
 #include <initializer_list>
 #include <span>
@@ -115,6 +116,11 @@ struct TypeSet {
     a.bits |= b.bits;
     return a;
   }
+  friend constexpr TypeSet operator&(TypeSet a, TypeSet b) {
+    a.bits &= b.bits;
+    return a;
+  }
+  friend constexpr bool operator==(TypeSet a, TypeSet b) = default;
 
   uint64_t bits = 0;
 };
@@ -128,39 +134,58 @@ constexpr bool IsKnown(int64_t dim) { return dim > kUnknown || dim < kUnknown - 
 
 namespace detail {
 
-// One part of a message. Erasing its type keeps each of the many checks small.
-class Part {
- public:
-  explicit Part(std::string_view text)
-      : kind_(kText), data_(text.data()), value_(std::ssize(text)) {}
-  explicit Part(ElementType type) : Part(Name(type)) {}
-  explicit Part(std::integral auto number) : kind_(kNumber), value_(static_cast<int64_t>(number)) {}
-  explicit Part(Shape shape) : kind_(kShape), data_(shape.data()), value_(std::ssize(shape)) {}
+// The parts of a message travel as C's variable arguments, after a string with a letter for the
+// type of each. That takes far less code than building a list would, at each of the many checks.
+template <class T>
+struct Run {
+  const T* data;
+  size_t size;
+};
+constexpr const char* Part(const char* text) { return text; }
+constexpr Run<char> Part(std::string_view text) { return {text.data(), text.size()}; }
+constexpr ElementType Part(ElementType type) { return type; }
+constexpr int64_t Part(std::integral auto number) { return static_cast<int64_t>(number); }
+constexpr Run<int64_t> Part(Shape shape) { return {shape.data(), shape.size()}; }
 
-  void AppendTo(std::string& text) const {
-    if (kind_ == kText) {
-      text.append(static_cast<const char*>(data_), static_cast<size_t>(value_));
-    } else if (kind_ == kNumber) {
-      text += IsKnown(value_) ? std::to_string(value_) : "?";
+template <class T>
+inline constexpr char kLetter = std::is_same_v<T, const char*>   ? 'c'
+                                : std::is_same_v<T, Run<char>>   ? 'v'
+                                : std::is_same_v<T, ElementType> ? 't'
+                                : std::is_same_v<T, int64_t>     ? 'n'
+                                                                 : 's';
+template <class... Types>
+inline constexpr char kLetters[] = {kLetter<Types>..., '\0'};
+
+inline std::string Number(int64_t value) { return IsKnown(value) ? std::to_string(value) : "?"; }
+
+[[gnu::cold, gnu::noinline]] inline std::string JoinList(const char* letters, va_list parts) {
+  std::string text;
+  for (; *letters != '\0'; ++letters) {
+    if (*letters == 'c') {
+      text += va_arg(parts, const char*);
+    } else if (*letters == 'v') {
+      const auto view = va_arg(parts, Run<char>);
+      text.append(view.data, view.size);
+    } else if (*letters == 't') {
+      text += Name(static_cast<ElementType>(va_arg(parts, TenonElementType)));
+    } else if (*letters == 'n') {
+      text += Number(va_arg(parts, int64_t));
     } else {
+      const auto shape = va_arg(parts, Run<int64_t>);
       text += '[';
-      for (int64_t i = 0; i < value_; ++i) {
-        if (i > 0) text += ", ";
-        Part(static_cast<const int64_t*>(data_)[i]).AppendTo(text);
-      }
+      for (size_t i = 0; i < shape.size; ++i)
+        text.append(i > 0 ? ", " : "") += Number(shape.data[i]);
       text += ']';
     }
   }
+  return text;
+}
 
- private:
-  enum Kind : uint8_t { kText, kNumber, kShape } kind_;
-  const void* data_ = nullptr;
-  int64_t value_;  // The number, or the length.
-};
-
-[[gnu::noinline]] inline std::string Join(std::initializer_list<Part> parts) {
-  std::string text;
-  for (const Part& part : parts) part.AppendTo(text);
+inline std::string Join(const char* letters, ...) {
+  va_list parts;
+  va_start(parts, letters);
+  std::string text = JoinList(letters, parts);
+  va_end(parts);
   return text;
 }
 
@@ -168,8 +193,8 @@ class Part {
 
 // Joins strings, integers, element types and shapes.
 template <class... Parts>
-std::string Text(const Parts&... parts) {
-  return detail::Join({detail::Part(parts)...});
+[[gnu::always_inline]] inline std::string Text(const Parts&... parts) {
+  return detail::Join(detail::kLetters<decltype(detail::Part(parts))...>, detail::Part(parts)...);
 }
 
 // The one exception that Tenon throws.
@@ -184,16 +209,19 @@ class Error : public std::runtime_error {
 
 namespace detail {
 
-[[noreturn, gnu::cold, gnu::noinline]] inline void Throw(TenonCode code,
-                                                         std::initializer_list<Part> parts) {
-  throw Error(code, Join(parts));
+[[noreturn, gnu::cold]] inline void Throw(TenonCode code, const char* letters, ...) {
+  va_list parts;
+  va_start(parts, letters);
+  const std::string message = JoinList(letters, parts);
+  va_end(parts);
+  throw Error(code, message);
 }
 
 }  // namespace detail
 
 template <class... Parts>
 [[noreturn, gnu::always_inline]] inline void Fail(TenonCode code, const Parts&... parts) {
-  detail::Throw(code, {detail::Part(parts)...});
+  detail::Throw(code, detail::kLetters<decltype(detail::Part(parts))...>, detail::Part(parts)...);
 }
 
 // Refuses a wrong argument or operand.

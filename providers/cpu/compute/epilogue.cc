@@ -67,7 +67,7 @@ void ProduceWithEpilogue(const KernelContext& context, Shape shape, const Activa
   const std::array operands = {Strided::Dense(result),
                                Strided::Floats(product, BroadcastStrides(shape, result.rank())),
                                Strided::Broadcast(residual, result.rank())};
-  ForEachRow(context, result.shape(), operands, FloatArithmetic(IsaOf(context), Arithmetic::kAdd));
+  ForEachRow(context, result.shape(), operands, FloatArithmetic<Arithmetic::kAdd>(IsaOf(context)));
   ActivateAll(context, activation, output, output, result.count());
 }
 

@@ -43,6 +43,8 @@ constexpr auto kModulo = []<class T>(T a, T b) {
   return rest != 0 && (rest > 0) != (b > 0) ? static_cast<T>(rest + b) : rest;
 };
 
+constexpr TypeSet kExponents = kNumbers & kOnnxPowKept.second;
+
 constexpr auto kPower = []<class T, class E>(T base, E exponent) {
   if (exponent == 2) return base * base;
   if (exponent == 3) return base * base * base;
@@ -56,9 +58,11 @@ constexpr auto kPower = []<class T, class E>(T base, E exponent) {
   return ConvertNumber<T>(std::pow(base, exponent));
 };
 
-template <TypeSet kTypes, class Function>
-RowFunction VectorOrPlain(const Context& context, Arithmetic operation, Function function) {
-  if (context.input(0).type() == kFloat32) return FloatArithmetic(IsaOf(context), operation);
+template <TypeSet kTypes, Arithmetic kOperation, class Function>
+RowFunction VectorOrPlain(const Context& context, Function function) {
+  if (kTypes.contains(kFloat32) && context.input(0).type() == kFloat32) {
+    return FloatArithmetic<kOperation>(IsaOf(context));
+  }
   return RowFunctionOf<kTypes, 2>(context, function);
 }
 
@@ -83,23 +87,23 @@ Kernel FoldKernel(RowFunction function) {
 }  // namespace
 
 Kernel MakeAdd(PrepareContext& context) {
-  return ElementwiseKernel(2, VectorOrPlain<kOnnxAddTypes>(context, Arithmetic::kAdd, kAdd));
+  return ElementwiseKernel(2, VectorOrPlain<kOnnxAddTypes, Arithmetic::kAdd>(context, kAdd));
 }
 
 Kernel MakeSub(PrepareContext& context) {
   const auto subtract = []<class T>(T a, T b) { return static_cast<T>(a - b); };
   return ElementwiseKernel(2,
-                           VectorOrPlain<kOnnxSubTypes>(context, Arithmetic::kSubtract, subtract));
+                           VectorOrPlain<kOnnxSubTypes, Arithmetic::kSubtract>(context, subtract));
 }
 
 Kernel MakeMul(PrepareContext& context) {
   const auto multiply = []<class T>(T a, T b) { return static_cast<T>(a * b); };
   return ElementwiseKernel(2,
-                           VectorOrPlain<kOnnxMulTypes>(context, Arithmetic::kMultiply, multiply));
+                           VectorOrPlain<kOnnxMulTypes, Arithmetic::kMultiply>(context, multiply));
 }
 
 Kernel MakeDiv(PrepareContext& context) {
-  return ElementwiseKernel(2, VectorOrPlain<kOnnxDivTypes>(context, Arithmetic::kDivide, kDivide));
+  return ElementwiseKernel(2, VectorOrPlain<kOnnxDivTypes, Arithmetic::kDivide>(context, kDivide));
 }
 
 Kernel MakeMod(PrepareContext& context) {
@@ -109,14 +113,14 @@ Kernel MakeMod(PrepareContext& context) {
 
 void CheckPow(PrepareContext& context) {
   const ElementType type = context.input(1).type();
-  if (!kNumbers.contains(type)) Fail(TENON_UNSUPPORTED, "no kernel for an exponent of ", type);
+  if (!kExponents.contains(type)) Fail(TENON_UNSUPPORTED, "no kernel for an exponent of ", type);
 }
 
 Kernel MakePow(PrepareContext& context) {
   RowFunction function = nullptr;
   Dispatch<kOnnxPowTypes>(context.input(0).type(), [&]<class T> {
-    Dispatch<kNumbers>(context.input(1).type(),
-                       [&]<class E> { function = ApplyToRow<decltype(kPower), T, E>; });
+    Dispatch<kExponents>(context.input(1).type(),
+                         [&]<class E> { function = ApplyToRow<decltype(kPower), T, E>; });
   });
   return ElementwiseKernel(2, function);
 }
@@ -134,12 +138,12 @@ Kernel MakeMin(PrepareContext& context) {
 }
 
 Kernel MakeSum(PrepareContext& context) {
-  return FoldKernel(VectorOrPlain<kOnnxSumTypes>(context, Arithmetic::kAdd, kAdd));
+  return FoldKernel(VectorOrPlain<kOnnxSumTypes, Arithmetic::kAdd>(context, kAdd));
 }
 
 Kernel MakeMean(PrepareContext& /*context*/) {
   return {[](KernelContext& context) {
-    Fold(context, FloatArithmetic(IsaOf(context), Arithmetic::kAdd));
+    Fold(context, FloatArithmetic<Arithmetic::kAdd>(IsaOf(context)));
     for (float& sum : context.Output<float>(0)) sum /= static_cast<float>(context.input_count());
   }};
 }

@@ -29,19 +29,21 @@ struct Convert {
   }
 };
 
-constexpr TypeSet kCastTypes = kOnnxCastTypes | kOnnxCastLikeTypes;
+constexpr TypeSet kSources = kOnnxCastTypes | kOnnxCastLikeTypes;
+constexpr TypeSet kResults =
+    (kNumbers | kBools | kHalves) & (kOnnxCastKept.second | kOnnxCastLikeKept.second);
 
 }  // namespace
 
 void CheckCast(PrepareContext& context) {
   const ElementType type = context.output(0).type();
-  if (!kCastTypes.contains(type)) Fail(TENON_UNSUPPORTED, "no kernel for a result of ", type);
+  if (!kResults.contains(type)) Fail(TENON_UNSUPPORTED, "no kernel for a result of ", type);
 }
 
 Kernel MakeCast(PrepareContext& context) {
   RowFunction function = nullptr;
-  Dispatch<kCastTypes>(context.output(0).type(), [&]<class To> {
-    function = RowFunctionOf<kCastTypes, 1>(context, Convert<To>());
+  Dispatch<kResults>(context.output(0).type(), [&]<class To> {
+    function = RowFunctionOf<kSources, 1>(context, Convert<To>());
   });
   return ElementwiseKernel(1, function);
 }

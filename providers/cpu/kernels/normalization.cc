@@ -71,7 +71,7 @@ void LayerNormalization(const KernelContext& context) {
 void InstanceNormalization(const KernelContext& context) {
   const AroundAxis channels(context.input(0).shape(), 1);
   const float epsilon = Epsilon(context);
-  const RowFunction add = FloatArithmetic(IsaOf(context), Arithmetic::kAdd);
+  const RowFunction add = FloatArithmetic<Arithmetic::kAdd>(IsaOf(context));
   ParallelItems(context, channels.outer * channels.size, channels.inner, [&](int64_t plane) {
     const float* input = context.Input<float>(0).data() + plane * channels.inner;
     float* output = context.Output<float>(0).data() + plane * channels.inner;
@@ -127,7 +127,7 @@ void BatchNormalization(const KernelContext& context) {
                                Strided::Floats(context.Input<float>(0).data(), Strides(view)),
                                Strided::Floats(factors, {0, 1, 0}),
                                Strided::Floats(shifts, {0, 1, 0})};
-  ForEachRow(context, view, operands, FloatArithmetic(IsaOf(context), Arithmetic::kMultiplyAdd));
+  ForEachRow(context, view, operands, FloatArithmetic<Arithmetic::kMultiplyAdd>(IsaOf(context)));
 }
 
 }  // namespace

@@ -28,14 +28,6 @@ void ComputeRow(const Row& given) {
   });
 }
 
-RowFunction Choose(Arithmetic operation) {
-  using enum Arithmetic;
-  constexpr RowFunction kFunctions[] = {ComputeRow<kAdd>, ComputeRow<kSubtract>,
-                                        ComputeRow<kMultiply>, ComputeRow<kDivide>,
-                                        ComputeRow<kMultiplyAdd>};
-  return kFunctions[static_cast<size_t>(operation)];
-}
-
 }  // namespace
 }  // namespace tenon::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -43,9 +35,16 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace tenon::cpu {
 
-RowFunction FloatArithmetic(Isa isa, Arithmetic operation) {
-  return TENON_DISPATCH(isa, Choose)(operation);
+template <Arithmetic kOperation>
+RowFunction FloatArithmetic(Isa isa) {
+  return TENON_DISPATCH(isa, ComputeRow<kOperation>);
 }
+
+template RowFunction FloatArithmetic<Arithmetic::kAdd>(Isa);
+template RowFunction FloatArithmetic<Arithmetic::kSubtract>(Isa);
+template RowFunction FloatArithmetic<Arithmetic::kMultiply>(Isa);
+template RowFunction FloatArithmetic<Arithmetic::kDivide>(Isa);
+template RowFunction FloatArithmetic<Arithmetic::kMultiplyAdd>(Isa);
 
 }  // namespace tenon::cpu
 #endif

@@ -11,6 +11,8 @@ namespace tenon::cpu {
 
 enum class Arithmetic : uint8_t { kAdd, kSubtract, kMultiply, kDivide, kMultiplyAdd };
 
-RowFunction FloatArithmetic(Isa isa, Arithmetic operation);
+// A template, so that a reduced build links only the operations that it uses.
+template <Arithmetic kOperation>
+RowFunction FloatArithmetic(Isa isa);
 
 }  // namespace tenon::cpu

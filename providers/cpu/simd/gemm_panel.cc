@@ -19,7 +19,7 @@ namespace {
 // are twelve, and leave four of sixteen registers for the operands; with thirty-two, four vectors
 // fit. Either way a step loads fewer operands than it has FMAs, and six rows of A cannot crowd an
 // eight-way cache whatever their stride.
-constexpr int kVectors = HWY_REGISTERS >= 32 ? 4 : 2;
+constexpr int kVectors = kRegisters >= 32 ? 4 : 2;
 constexpr int64_t kWidth = kVectors * kLanes;
 
 // Every tile reads this much of a panel again, so it has to stay in the level-2 cache beside the

@@ -14,11 +14,12 @@
 #include "providers/cpu/settings.h"
 
 #ifndef TENON_DISPATCH
-// The copy of `function` that was compiled for an Isa.
-#define TENON_DISPATCH(isa, function)                                                       \
-  std::array<decltype(&HWY_STATIC_DISPATCH(function)), 4>{                                  \
-      &HWY_STATIC_DISPATCH(function), HWY_CHOOSE_AVX2(function), HWY_CHOOSE_AVX3(function), \
-      HWY_CHOOSE_AVX3_DL(function)}[static_cast<size_t>(isa)]
+// The copy of `function` that was compiled for an Isa. Highway always compiles the baseline's, and
+// the linker drops it if nothing refers to it.
+#define TENON_DISPATCH(isa, function)                                                             \
+  std::array<decltype(&HWY_STATIC_DISPATCH(function)), 3>{                                        \
+      TENON_KEEPS_BASELINE ? &HWY_STATIC_DISPATCH(function) : nullptr, HWY_CHOOSE_AVX2(function), \
+      HWY_CHOOSE_AVX3(function)}[static_cast<size_t>(isa)]
 // An array of vectors stays in registers only if every loop over it is unrolled.
 #define TENON_UNROLL _Pragma("GCC unroll 36")
 #define TENON_INLINE_LAMBDA __attribute__((always_inline)) HWY_ATTR
@@ -32,6 +33,7 @@ namespace hn = hwy::HWY_NAMESPACE;
 using Floats = hn::ScalableTag<float>;
 using Vector = hn::Vec<Floats>;
 inline constexpr int64_t kLanes = hn::MaxLanes(Floats());
+inline constexpr int kRegisters = HWY_ARCH_ARM_A64 || kLanes == 16 ? 32 : 16;
 
 HWY_INLINE Vector Splat(float value) { return hn::Set(Floats(), value); }
 

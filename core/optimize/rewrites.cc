@@ -1,0 +1,52 @@
+#include "core/optimize/rewrites.h"
+
+#include <utility>
+
+#include "core/ops/infer.h"
+#include "core/ops/rule.h"
+
+namespace tenon::core {
+
+// A reduced build may leave these two nothing to do.
+#define WHEN(...)
+#define MAKES(...)
+
+void Rewrite([[maybe_unused]] Stage stage, [[maybe_unused]] Model& model, Node& node) {
+  if (node.rule == nullptr) return;
+#define REWRITE(its_stage, function, source) \
+  if (stage == Stage::k##its_stage) function(model, node);
+#define LOWERING(...)
+#include "kept/core/optimize/rewrites.def"
+#undef REWRITE
+#undef LOWERING
+}
+
+void Lower([[maybe_unused]] Model& model, [[maybe_unused]] Acceptance accepts) {
+#define REWRITE(...)
+#define LOWERING(function, source) function(model, accepts);
+#include "kept/core/optimize/rewrites.def"
+}
+
+Node Lowered(Node node) {
+  node.domain = kLoweredDomain;
+  node.opset = 1;
+  return WithRule(std::move(node));
+}
+
+std::optional<float> ScalarOperand(const Node& node, size_t index) {
+  if (node.inputs.size() != 2) return std::nullopt;
+  const Value* value = node.inputs[index];
+  const Value* other = node.inputs[1 - index];
+  if (value == nullptr || other == nullptr || !value->is_constant() || value->type() != kFloat32 ||
+      value->tensor.count() != 1 || value->tensor.rank() > other->tensor.rank()) {
+    return std::nullopt;
+  }
+  return value->tensor.As<const float>()[0];
+}
+
+std::optional<Dims> Permutation(const Node& transpose) {
+  if (!transpose.output()->tensor.has_rank()) return std::nullopt;
+  return ResolvePermutation(transpose.attributes().Ints("perm"), transpose.output()->tensor.rank());
+}
+
+}  // namespace tenon::core

@@ -1,0 +1,31 @@
+if(TENON_OPS_CONFIG)
+  include(Products.cmake)
+endif()
+
+if(TENON_BUILD_CLI)
+  add_library(tenon_reduction STATIC
+    analyze_model.cc catalog.cc implied.cc read_config.cc read_types.cc text.cc)
+  target_link_libraries(tenon_reduction PUBLIC tenon_core PRIVATE nlohmann_json::nlohmann_json)
+  tenon_optimize(tenon_reduction -O1)
+
+  # What `tenon reduce build` compiles. The build tree has links in the same place.
+  set(share ${PROJECT_BINARY_DIR}/share/tenon)
+  file(MAKE_DIRECTORY ${share}/tools)
+  foreach(part CMakeLists.txt LICENSE cmake contrib_ops core op_reduction providers tools/cli)
+    file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${part} ${share}/${part} SYMBOLIC)
+    cmake_path(GET part PARENT_PATH folder)
+    if(IS_DIRECTORY ${PROJECT_SOURCE_DIR}/${part})
+      install(DIRECTORY ${PROJECT_SOURCE_DIR}/${part} DESTINATION share/tenon/${folder})
+    else()
+      install(FILES ${PROJECT_SOURCE_DIR}/${part} DESTINATION share/tenon)
+    endif()
+  endforeach()
+  configure_file(built_with.cmake.in ${share}/built_with.cmake @ONLY)
+  install(FILES ${share}/built_with.cmake DESTINATION share/tenon)
+endif()
+
+# A reduced build makes its own. This one is for the tests and the linters.
+if(TENON_BUILD_TESTS)
+  add_executable(tenon-trim generator/main.cc generator/tables.cc)
+  target_link_libraries(tenon-trim PRIVATE tenon_reduction)
+endif()

@@ -1,0 +1,51 @@
+# What a reduced build makes besides libtenon.so and tenon-run: the static library and the report.
+
+set(linked_objects)
+set(all_objects)
+set(loadable_files)
+foreach(name IN LISTS tenon_providers)
+  list(APPEND all_objects $<TARGET_OBJECTS:tenon_${name}>)
+  if(name IN_LIST tenon_linked_providers)
+    list(APPEND linked_objects $<TARGET_OBJECTS:tenon_${name}>)
+  else()
+    list(APPEND loadable_files $<TARGET_FILE:tenon_${name}>)
+  endif()
+endforeach()
+
+# The static library is one object, which holds upb and shows only the C API. So it needs no other
+# library, and cannot clash with a program's own protobuf.
+set(object ${CMAKE_CURRENT_BINARY_DIR}/tenon.o)
+set(parts $<TARGET_OBJECTS:tenon_api> ${linked_objects} $<TARGET_FILE:tenon_core>
+          $<TARGET_FILE:tenon_onnx_proto> $<TARGET_FILE:protobuf::libupb>)
+add_custom_command(
+  OUTPUT ${object}
+  COMMAND ${CMAKE_LINKER} -r --unique --force-group-allocation -o ${object} ${parts}
+  COMMAND ${CMAKE_OBJCOPY} --wildcard --keep-global-symbol=Tenon* --keep-global-symbol=DW.ref.*
+          ${object}
+  DEPENDS tenon ${parts}
+  COMMENT "Joining the static library"
+  COMMAND_EXPAND_LISTS VERBATIM)
+add_library(tenon_static STATIC ${object})
+add_library(tenon::static ALIAS tenon_static)
+set_target_properties(tenon_static PROPERTIES
+  OUTPUT_NAME tenon LINKER_LANGUAGE CXX ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+target_link_libraries(tenon_static INTERFACE tenon_headers Threads::Threads ${CMAKE_DL_LIBS} stdc++ m)
+target_link_options(tenon_static INTERFACE LINKER:--gc-sections)
+install(TARGETS tenon_static DESTINATION lib)
+
+set(report ${PROJECT_BINARY_DIR}/size-report.txt)
+add_custom_command(
+  OUTPUT ${report}
+  COMMAND ${CMAKE_COMMAND} -DLINKER=${CMAKE_LINKER} -DNM=${CMAKE_NM} -DSTRIP=${CMAKE_STRIP}
+          -DKEPT=${tenon_kept} -DREPORT=${report} "-DOBJECTS=${all_objects};$<TARGET_FILE:tenon_core>"
+          "-DFILES=$<TARGET_FILE:tenon_run>;$<TARGET_FILE:tenon>;${loadable_files}"
+          -P ${CMAKE_CURRENT_SOURCE_DIR}/size_report.cmake
+  DEPENDS tenon tenon_run ${loadable_files} size_report.cmake
+  COMMENT "Measuring the operators"
+  VERBATIM)
+add_custom_target(tenon_size_report ALL DEPENDS ${report})
+install(FILES ${report} DESTINATION .)
+
+# For `tenon reduce build --check`.
+list(JOIN CMAKE_CROSSCOMPILING_EMULATOR "\n" emulator)
+file(WRITE ${PROJECT_BINARY_DIR}/emulator.txt "${emulator}")

@@ -1,0 +1,50 @@
+// The operators that a config can name: those of the full build, and those that only others have.
+
+#pragma once
+
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "op_reduction/config.h"
+
+namespace tenon::reduction {
+
+// A line of rules.def.
+struct Operator {
+  bool Is(std::string_view its_domain, std::string_view its_op) const {
+    return domain == its_domain && op == its_op;
+  }
+  bool Covers(const Key& key) const {
+    return Is(key.domain, key.op) && first_opset <= key.opset && key.opset <= last_opset;
+  }
+
+  std::string_view domain;
+  std::string_view op;
+  int first_opset;
+  int last_opset;
+  std::string_view signature;
+  bool needs_kernel;
+};
+
+std::span<const Operator> Operators();
+
+// Null if Tenon does not have the operator at this opset.
+const Operator* FindOperator(const Key& key);
+
+// An operator that ONNX Runtime's optimizer makes, and the standard ones that it is made from.
+struct StandIn {
+  std::string_view domain;
+  std::string_view op;
+  TypeSet types;
+  std::string_view originals;  // With spaces between.
+};
+
+const StandIn* FindStandIn(const Key& key);
+
+std::vector<std::string_view> KnownDomains();
+
+// Whether or not Tenon has them. Empty for an unknown domain.
+std::vector<std::string_view> KnownNames(std::string_view domain);
+
+}  // namespace tenon::reduction

@@ -1,0 +1,57 @@
+// tenon-trim SOURCES OUTPUT CONFIG...
+//
+// Writes the trimmed copy of every table under SOURCES to the same place under OUTPUT, and
+// OUTPUT/omissions.def. CMake builds and runs this while it configures a reduced build.
+
+#include <filesystem>
+#include <fstream>
+#include <iostream>
+#include <iterator>
+
+#include "op_reduction/generator/tables.h"
+#include "op_reduction/implied.h"
+#include "op_reduction/read_config.h"
+
+namespace tenon::reduction {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Leaves a file that is right untouched, so that nothing is compiled again for it.
+void Update(const fs::path& path, const std::string& lines) {
+  const std::string text = "// Generated from the config of this reduced build.\n" + lines;
+  std::ifstream old(path);
+  if (std::string(std::istreambuf_iterator(old), {}) == text) return;
+  fs::create_directories(path.parent_path());
+  Require((std::ofstream(path) << text << std::flush).good(), "cannot write ", path.native());
+}
+
+void Generate(const fs::path& sources, const fs::path& output, std::span<const fs::path> configs) {
+  auto [config, global_types, notes] = ReadConfigs(configs);
+  for (const std::string& note : notes) std::cout << note << '\n';
+  const std::set<std::string_view> rewrites = AddRewriteResults(config);
+  AddAlwaysKept(config);
+  for (const char* folder : {"core", "contrib_ops", "providers"}) {
+    for (const fs::path& path : fs::recursive_directory_iterator(sources / folder)) {
+      if (path.extension() != ".def") continue;
+      std::ifstream table(path);
+      Update(output / path.lexically_relative(sources), TrimTable(table, config, rewrites));
+    }
+  }
+  Update(output / "omissions.def", ListOmissions(config, global_types));
+}
+
+}  // namespace
+}  // namespace tenon::reduction
+
+int main(int argc, char** argv) {
+  try {
+    const std::vector<std::filesystem::path> paths(argv + 1, argv + argc);
+    tenon::Require(paths.size() >= 3, "usage: tenon-trim SOURCES OUTPUT CONFIG...");
+    tenon::reduction::Generate(paths[0], paths[1], std::span(paths).subspan(2));
+    return 0;
+  } catch (const std::exception& error) {
+    std::cerr << error.what() << '\n';
+    return 1;
+  }
+}

@@ -1,0 +1,66 @@
+#include "op_reduction/generator/tables.h"
+
+#include <algorithm>
+#include <map>
+
+#include "op_reduction/catalog.h"
+#include "op_reduction/implied.h"
+#include "op_reduction/text.h"
+#include "tenon/node.hpp"
+
+namespace tenon::reduction {
+namespace {
+
+bool Keeps(const Config& config, const Operator& entry) {
+  return std::ranges::any_of(config.operators(),
+                             [&](const auto& listed) { return entry.Covers(listed.first); });
+}
+
+// The first columns of a line of rules or kernels.
+Operator OperatorOf(const std::vector<std::string_view>& columns) {
+  const std::map<std::string_view, std::string_view> domains = {
+      {"Onnx", kOnnxDomain}, {"Tenon", kTenonDomain}, {"Lowered", kLoweredDomain}};
+  const auto opset = [&](size_t index) {
+    return columns.at(index) == "kNow" ? INT32_MAX : std::stoi(std::string(columns.at(index)));
+  };
+  Require(domains.contains(columns.at(0)), "a table has the unknown domain ", columns.at(0));
+  return {domains.at(columns.at(0)), columns.at(1), opset(2), opset(3)};
+}
+
+std::string Literal(TypeSet types) {
+  return types == kAllTypes ? "kAllTypes" : Text("TypesWithBits(", types.bits, ")");
+}
+
+}  // namespace
+
+std::string TrimTable(std::istream& table, const Config& config,
+                      const std::set<std::string_view>& rewrites) {
+  std::string kept;
+  for (std::string line; std::getline(table, line);) {
+    const std::string_view macro = std::string_view(line).substr(0, line.find('('));
+    const std::vector<std::string_view> columns =
+        Split(std::string_view(line).substr(std::min(macro.size() + 1, line.size())), ',');
+    if (((macro == "RULE" || macro == "KERNEL") && Keeps(config, OperatorOf(columns))) ||
+        (macro == "REWRITE" && rewrites.contains(columns.at(1))) ||
+        (macro == "LOWERING" && rewrites.contains(columns.at(0)))) {
+      kept += line + '\n';
+    }
+  }
+  return kept;
+}
+
+std::string ListOmissions(const Config& config, TypeSet global_types) {
+  std::string text = "inline constexpr std::initializer_list<Omission> kOmissions = {\n";
+  for (const Operator& entry : Operators()) {
+    const bool stays = Keeps(config, entry);
+    Types types = stays ? TypesOf(config, entry.domain, entry.op) : kNoTypes;
+    if (!entry.needs_kernel) types = {};
+    if (stays && types == Types{}) continue;
+    text += Text("    {\"", entry.domain, "\\0", entry.op, "\\0", entry.signature, "\", ",
+                 entry.first_opset, ", ", entry.last_opset, ", {", Literal(types.data), ", ",
+                 Literal(types.second), "}},\n");
+  }
+  return Text(text, "};\ninline constexpr TypeSet kGlobalTypes = ", Literal(global_types), ";\n");
+}
+
+}  // namespace tenon::reduction

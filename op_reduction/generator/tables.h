@@ -1,0 +1,21 @@
+// The text of a reduced build's tables.
+
+#pragma once
+
+#include <istream>
+#include <set>
+#include <string>
+#include <string_view>
+
+#include "op_reduction/config.h"
+
+namespace tenon::reduction {
+
+// The lines of a table of rules, kernels or rewrites that stay.
+std::string TrimTable(std::istream& table, const Config& config,
+                      const std::set<std::string_view>& rewrites);
+
+// What op_reduction/omissions.h includes. It has Tenon's own names, and no text of the config's.
+std::string ListOmissions(const Config& config, TypeSet global_types);
+
+}  // namespace tenon::reduction

@@ -1,0 +1,164 @@
+"""Real reduced builds, by an installation that was moved. One build folder follows the configs."""
+
+import os
+import re
+import shutil
+
+import numpy as np
+import pytest
+from onnx.reference import ReferenceEvaluator
+
+from harness import BUILD, ROOT, assert_close, build, command, noise, run
+from samples import FLOAT, MINILM_CONFIG, RESNET_CONFIG, convolutions, save, transformer
+
+ADD_CONFIG = f"ai.onnx;18;Add{FLOAT}\n"
+SYSTEM_LIBRARIES = r"lib(c|m|dl|pthread|stdc\+\+|gcc_s)\.so"
+
+
+def addition(dtype=np.float32):
+    feeds = {"a": noise(3, 50).astype(dtype), "b": noise(50).astype(dtype)}
+    return build("y = Add(a, b)", feeds), feeds
+
+
+class Workshop:
+    def __init__(self, folder):
+        run("cmake", "--install", BUILD, "--prefix", folder / "first")
+        self.prefix = (folder / "first").rename(folder / "moved here")
+        self.config = folder / "my; ops.config"
+        self.output = folder / "reduced build"
+        self.runner = self.output / "bin/tenon-run"
+
+    def build(self, config, *options, status=0):
+        self.config.write_text(config)
+        arguments = ["reduce", "build", self.config, "-o", self.output, *options]
+        tenon = self.prefix / "bin/tenon"
+        return run(tenon, *arguments, status=status, env={"PATH": "/usr/bin:/bin"})
+
+
+@pytest.fixture(scope="module")
+def workshop(tmp_path_factory):
+    return Workshop(tmp_path_factory.mktemp("workshop"))
+
+
+def assert_runs(runner, model, feeds, folder):
+    run(runner, *save(model, feeds, folder), "-o", folder, env={})
+    (expected,) = ReferenceEvaluator(model).run(None, feeds)
+    assert_close(np.load(folder / "output_0.npy"), expected)
+
+
+def advice(error):
+    return error.partition("would add what was left out:\n")[2]
+
+
+def test_tenon_run(workshop, tmp_path):
+    workshop.build(ADD_CONFIG)
+    arguments = save(*addition(), tmp_path)
+    timed = run(workshop.runner, *arguments, "--threads", 1, "--repeat", 3).stdout
+    assert re.fullmatch(re.escape(command("run", *arguments).stdout) + r"median [\d.]+ ms\n", timed)
+    assert "no provider" in run(workshop.runner, *arguments, "-p", "absent", status=1).stderr
+    assert "absent.onnx" in run(workshop.runner, "absent.onnx", status=1).stderr
+    for wrong in [], ["--repeat", 0, "m"], ["-i", "a", "m"], ["--json", "m"]:
+        assert "usage:" in run(workshop.runner, *wrong, status=2).stderr
+
+
+@pytest.mark.parametrize("library", ["libtenon.a", "libtenon.so"])
+def test_a_program_links_either_library(workshop, library, tmp_path):
+    workshop.build(ADD_CONFIG)
+    lib = workshop.output / "lib"
+    source = ROOT / "test/op_reduction/parent/main.cc"
+    flags = ["-std=c++20", f"-I{workshop.output}/include", f"-Wl,-rpath,{lib}", "-pthread", "-ldl"]
+    run(os.environ.get("CXX", "c++"), source, lib / library, *flags, "-o", tmp_path / "program")
+    assert run(tmp_path / "program", save(*addition(), tmp_path)[0]).stdout == "Add\n"
+    symbols = run("nm", "-gj", "--defined-only", lib / "libtenon.a").stdout.split()
+    assert [name for name in symbols if not name.startswith(("Tenon", "DW.ref."))] == []
+
+
+def test_a_refusal_gives_the_lines_that_end_it(workshop, tmp_path):
+    workshop.build(ADD_CONFIG)
+    feeds = {"x": noise(2, 3)}
+    nodes = "a = Abs(x) c = Cast <to = 11> (a) f = Flatten(c) y = Add(f, f)"
+    model = build(nodes, feeds)
+    arguments = save(model, feeds, tmp_path)
+    error = run(workshop.runner, *arguments, status=1).stderr
+    assert "Abs, opset 18: left out of this build" in error
+    assert "Add, opset 18: cpu: no kernel for float64" in error
+    assert advice(error) == (
+        f'ai.onnx;18;Abs{FLOAT},Add{{"inputs": {{"0": ["double"]}}}},'
+        'Cast{"inputs": {"0": ["float"]}, "outputs": {"0": ["double"]}},Flatten\n'
+    )
+    assert advice(workshop.build(ADD_CONFIG, "--check", arguments[0], status=1).stderr)
+
+    log = workshop.build(ADD_CONFIG + advice(error), "--check", arguments[0]).stdout
+    assert "the outputs match" in log
+    assert "kernels/cast.cc" in log
+    assert "graph_reader.cc" not in log
+    assert_runs(workshop.runner, model, feeds, tmp_path)
+
+    other_result = save(build("y = Cast <to = 6> (x)", feeds), feeds, tmp_path)
+    assert '"outputs": {"0": ["int32_t"]}' in advice(
+        run(workshop.runner, *other_result, status=1).stderr
+    )
+    unknown = save(build("y = test.Unheard(x)", feeds), feeds, tmp_path)
+    assert not advice(run(workshop.runner, *unknown, status=1).stderr)
+
+
+def test_the_advice_for_a_global_list_replaces_it(workshop, tmp_path):
+    workshop.build("!globally_allowed_types;float\nai.onnx;18;Add\n")
+    feeds = {"x": np.float64([1])}
+    arguments = save(build("n = Neg(x) y = Add(n, n)", feeds), feeds, tmp_path)
+    lines = advice(run(workshop.runner, *arguments, status=1).stderr).splitlines()
+    assert lines[::2] == ["ai.onnx;18;Neg", "!globally_allowed_types;float,double"]
+
+
+# A little above today's sizes, so that growth is noticed. Raising one is a decision, and the first
+# may never pass 0.4 MB, the second 1.0 MB or the third 1.2 MB.
+@pytest.mark.parametrize(
+    ("config", "sample", "limit"),
+    [
+        (ADD_CONFIG, addition, 375_000),
+        (RESNET_CONFIG, convolutions, 765_000),
+        (MINILM_CONFIG, transformer, 665_000),
+    ],
+    ids=["add", "resnet50", "minilm"],
+)
+def test_it_is_small_and_runs_the_full_builds_nodes(workshop, config, sample, limit, tmp_path):
+    workshop.build(config)
+    copy = shutil.copy(workshop.runner, tmp_path)
+    needed = re.findall(r"NEEDED.*\[(.*)\]", run("readelf", "-d", copy).stdout)
+    assert [name for name in needed if not re.match(SYSTEM_LIBRARIES + "|ld-", name)] == []
+    assert os.path.getsize(copy) <= limit
+    report = (workshop.output / "size-report.txt").read_text()
+    assert f"{os.path.getsize(copy)}  tenon-run" in report
+    assert re.search(r"^ +\d+ +[1-9]\d{3,}  Add$", report, re.MULTILINE)
+
+    assert_runs(copy, *sample(), tmp_path)
+    inspect = ["inspect", tmp_path / "model.onnx"]
+    reduced = {"LD_PRELOAD": shutil.copy(workshop.output / "lib/libtenon.so.1", tmp_path)}
+    assert command("providers", env=reduced).stdout.startswith("cpu (cpu)")
+    assert command(*inspect, env=reduced).stdout == command(*inspect).stdout
+
+
+def test_a_loadable_provider_with_one_instruction_set(workshop, tmp_path):
+    provider = workshop.output / "lib/libtenon_cpu.so"
+    workshop.build(ADD_CONFIG, "-p", "cpu:loadable", "--isa", "baseline")
+    assert provider.exists()
+    shutil.copytree(workshop.output, tmp_path / "copy", ignore=shutil.ignore_patterns(".*"))
+    runner = tmp_path / "copy/bin/tenon-run"
+    assert_runs(runner, *addition(), tmp_path)
+    error = run(runner, tmp_path / "model.onnx", "-p", "cpu:isa=avx2", status=1).stderr
+    assert error.endswith("these are: baseline\n")
+
+    workshop.build("")
+    assert not provider.exists()
+    assert advice(run(workshop.runner, tmp_path / "model.onnx", status=1).stderr) == ADD_CONFIG
+
+
+def test_what_is_missing_is_named(workshop):
+    assert 'no provider "tpu"' in workshop.build(ADD_CONFIG, "-p", "tpu", status=1).stderr
+    assert "no such toolchain" in workshop.build(ADD_CONFIG, "--toolchain", "z80", status=1).stderr
+    tools = workshop.prefix / "share/tenon/built_with.cmake"
+    original = tools.read_text()
+    tools.write_text(original.replace("onnx-ml.proto", "gone.proto"))
+    error = workshop.build(ADD_CONFIG, status=1).stderr
+    tools.write_text(original)
+    assert "gone.proto, which is missing" in error

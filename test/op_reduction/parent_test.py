@@ -1,0 +1,28 @@
+"""Plain CMake, from a parent project."""
+
+from harness import BUILD, ROOT, build, noise, run
+from samples import save
+
+
+def test_the_build_follows_its_config(tmp_path):
+    config = tmp_path / "ops.config"
+    config.write_text("ai.onnx;18;Abs\n")
+    run(
+        *("cmake", ROOT / "test/op_reduction/parent", "-B", "build"),
+        *("-C", BUILD / "share/tenon/built_with.cmake", f"-DTENON_SOURCES={ROOT}"),
+        "-DTENON_OPS_CONFIG=ops.config",
+        cwd=tmp_path,
+    )
+    compile_program = ["cmake", "--build", tmp_path / "build", "--target", "program"]
+    feeds = {"x": noise(2)}
+    program = [tmp_path / "build/program", save(build("y = Neg(x)", feeds), feeds, tmp_path)[0]]
+
+    assert "kernels/conv.cc" not in run(*compile_program).stdout
+    assert "Neg, opset 18: left out" in run(*program, status=1).stdout
+
+    config.write_text("ai.onnx;18;Abs\nai.onnx;18;Negg\n")
+    assert f"{config}:2: " in run(*compile_program, status=1).stderr
+
+    config.write_text("ai.onnx;18;Abs,Neg\n")
+    assert "graph_reader.cc" not in run(*compile_program).stdout
+    assert run(*program).stdout == "Neg\n"

@@ -1,0 +1,47 @@
+#include "tools/cli/outputs.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "tools/cli/elements.h"
+#include "tools/cli/files.h"
+#include "tools/cli/npy.h"
+
+namespace tenon::cli {
+
+std::filesystem::path OutputFile(const std::filesystem::path& folder, size_t index) {
+  return folder / Text("output_", index, ".npy");
+}
+
+void SaveOutputs(const std::vector<Value>& outputs, const std::filesystem::path& folder) {
+  std::vector<std::pair<std::filesystem::path, std::string>> files;
+  files.reserve(outputs.size());
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    files.emplace_back(OutputFile(folder, i), FormatNpy(outputs[i]));
+  }
+  CreateFolder(folder);
+  WriteFiles(files);
+}
+
+Summary Summarize(const Value& value) {
+  constexpr size_t kShownElements = 8;
+  const std::vector<long double> numbers = Numbers(value);
+  if (numbers.empty()) return {};
+  const auto largest = std::ranges::max_element(numbers);
+  return {{{"min", std::ranges::min(numbers)},
+           {"max", *largest},
+           {"argmax", largest - numbers.begin()},
+           {"mean", std::accumulate(numbers.begin(), numbers.end(), 0.0L) / numbers.size()}},
+          {numbers.begin(), numbers.begin() + std::min(numbers.size(), kShownElements)}};
+}
+
+std::string FormatSummary(const std::string& name, const Value& value) {
+  const auto [statistics, first] = Summarize(value);
+  std::string text = Text(name, ": ", value.type(), " ", value.shape());
+  for (const auto& [key, number] : statistics) text += Text("  ", key, " ", FormatNumber(number));
+  text += "\n ";
+  for (const long double number : first) text += Text(" ", FormatNumber(number));
+  return text += !first.empty() && std::ssize(first) < value.view().count() ? " ...\n" : "\n";
+}
+
+}  // namespace tenon::cli

@@ -1,0 +1,128 @@
+// tenon-run, the small command of a reduced build. Its exit status is that of `tenon`.
+
+#include <getopt.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cstdio>
+
+#include "tools/cli/inputs.h"
+#include "tools/cli/outputs.h"
+#include "tools/cli/provider_choice.h"
+#include "tools/cli/stopwatch.h"
+
+namespace tenon::cli {
+namespace {
+
+constexpr const char* kUsage = R"(usage: tenon-run MODEL [OPTIONS]
+
+Runs an .onnx file and summarizes its outputs.
+
+  -i, --input NAME=FILE                 an input, from a .npy or TensorProto file
+  -o, --output DIR                      write output_0.npy and so on here
+  -p, --provider NAME[:KEY=VALUE,...]   a provider's name or path; repeat in order of priority
+      --threads N                       0 for one on each processor
+      --repeat N                        run N more times, and print the median time
+)";
+
+struct Arguments {
+  const char* model = nullptr;
+  const char* output = nullptr;
+  std::vector<std::string> inputs;
+  SessionOptions session;
+  int repeats = 0;
+  bool wants_help = false;
+};
+
+int ParseCount(std::string_view option, std::string_view text, int least, int most) {
+  int count = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), count);
+  Require(error == std::errc() && *end == '\0' && least <= count && count <= most, option,
+          " takes a number from ", least, " to ", most, ", not \"", text, "\"");
+  return count;
+}
+
+Arguments Parse(int argc, char** argv) {
+  constexpr option kOptions[] = {{"input", required_argument, nullptr, 'i'},
+                                 {"output", required_argument, nullptr, 'o'},
+                                 {"provider", required_argument, nullptr, 'p'},
+                                 {"threads", required_argument, nullptr, 't'},
+                                 {"repeat", required_argument, nullptr, 'r'},
+                                 {"help", no_argument, nullptr, 'h'},
+                                 {}};
+  Arguments arguments;
+  for (int letter = 0; (letter = getopt_long(argc, argv, "i:o:p:h", kOptions, nullptr)) != -1;) {
+    const std::string text = optarg != nullptr ? optarg : "";
+    switch (letter) {
+      case 'i':
+        Require(text.find('=') != std::string::npos, "expected NAME=FILE, not \"", text, "\"");
+        arguments.inputs.push_back(text);
+        break;
+      case 'o':
+        arguments.output = optarg;
+        break;
+      case 'p':
+        arguments.session.providers.push_back(ParseProvider(text));
+        break;
+      case 't':
+        arguments.session.threads = ParseCount("--threads", text, 0, 1024);
+        break;
+      case 'r':
+        arguments.repeats = ParseCount("--repeat", text, 1, 100'000'000);
+        break;
+      case 'h':
+        return {.wants_help = true};
+      default:
+        Fail(TENON_INVALID_ARGUMENT, "the options are wrong");  // getopt_long has said which.
+    }
+  }
+  Require(optind + 1 == argc, "expected one model");
+  arguments.model = argv[optind];
+  return arguments;
+}
+
+double MedianMilliseconds(const InputFiles& inputs, int repeats) {
+  std::vector<double> times(repeats);
+  for (double& time : times) {
+    const Stopwatch stopwatch;
+    inputs.Run();
+    time = stopwatch.milliseconds();
+  }
+  const auto middle = times.begin() + repeats / 2;
+  std::nth_element(times.begin(), middle, times.end());
+  return *middle;
+}
+
+void Run(const Arguments& arguments) {
+  const Session session(arguments.model, arguments.session);
+  const InputFiles inputs(session, arguments.inputs);
+  const std::vector<Value> outputs = inputs.Run();
+  if (arguments.output != nullptr) SaveOutputs(outputs, arguments.output);
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    std::fputs(FormatSummary(session.outputs()[i].name, outputs[i]).c_str(), stdout);
+  }
+  if (arguments.repeats > 0) {
+    std::printf("median %.5f ms\n", MedianMilliseconds(inputs, arguments.repeats));
+  }
+}
+
+}  // namespace
+}  // namespace tenon::cli
+
+int main(int argc, char** argv) {
+  namespace cli = tenon::cli;
+  bool parsed = false;
+  try {
+    const cli::Arguments arguments = cli::Parse(argc, argv);
+    parsed = true;
+    if (arguments.wants_help) {
+      std::fputs(cli::kUsage, stdout);
+    } else {
+      cli::Run(arguments);
+    }
+    return 0;
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "tenon-run: %s\n%s", error.what(), parsed ? "" : cli::kUsage);
+    return parsed ? 1 : 2;
+  }
+}
