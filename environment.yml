@@ -13,6 +13,7 @@ dependencies:
   - libhwy=1.4
   - nlohmann_json=3.12
   - cli11=2
+  - openblas
   - onnx=1.22  # onnx-ml.proto and the backend test cases
   # Python binding
   - python=3.11
@@ -23,6 +24,7 @@ dependencies:
   # Tests and checks
   - gtest=1.18
   - pytest
+  - pkg-config
   - clang-tools=22
   - clang-22  # clang-tidy needs its built-in headers
   - ruff=0.16

@@ -1,6 +1,6 @@
 set(TENON_OPS_CONFIG "" CACHE FILEPATH "Build only the operators that these config files list")
 set(TENON_PROVIDERS "" CACHE STRING "The providers to build besides cpu; empty for all")
-set(TENON_LOADABLE_PROVIDERS "" CACHE STRING "Those that a reduced build does not link in")
+set(TENON_STATIC_PROVIDERS cpu CACHE STRING "Those that a reduced build links in")
 set(TENON_ISAS "" CACHE STRING "The instruction sets of the CPU provider; empty for all")
 
 set(is_full ON)
@@ -8,8 +8,9 @@ if(TENON_OPS_CONFIG)
   set(is_full OFF)
 endif()
 include(CMakeDependentOption)
-cmake_dependent_option(TENON_BUILD_CLI "Build the tenon command" ON is_full OFF)
+cmake_dependent_option(TENON_BUILD_CLI "Build the tenon command" ${PROJECT_IS_TOP_LEVEL} is_full OFF)
 cmake_dependent_option(TENON_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL} is_full OFF)
+option(TENON_BUNDLE_LIBRARIES "Install the libraries that providers load, in lib/tenon" ON)
 option(TENON_BUILD_PYTHON "Build the Python package" OFF)
 option(TENON_BUILD_TESTS "Build the tests, which need the command and the Python package" OFF)
 

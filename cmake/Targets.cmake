@@ -1,7 +1,11 @@
+include(${CMAKE_CURRENT_LIST_DIR}/AddProvider.cmake)
+
 # The public headers, which are all that a provider needs.
 add_library(tenon_headers INTERFACE)
 add_library(tenon::provider_sdk ALIAS tenon_headers)
-target_include_directories(tenon_headers INTERFACE ${PROJECT_SOURCE_DIR}/core/include)
+set_target_properties(tenon_headers PROPERTIES EXPORT_NAME provider_sdk)
+target_include_directories(tenon_headers INTERFACE
+                           $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/core/include> $<INSTALL_INTERFACE:include>)
 target_compile_features(tenon_headers INTERFACE cxx_std_20)
 
 # Tenon's own headers and tables.
@@ -14,30 +18,34 @@ function(tenon_optimize target level)
   target_compile_options(${target} PRIVATE $<${tenon_optimized}:${level}>)
 endfunction()
 
-# Exports the C API and nothing else, not even instances of the standard library's templates.
-function(tenon_export_c_only target)
-  target_link_options(${target} PRIVATE
-                      LINKER:--version-script=${CMAKE_CURRENT_FUNCTION_LIST_DIR}/exports.map)
-endfunction()
-
-# tenon_add_provider(NAME SOURCE...) makes the target tenon_NAME. That is libtenon_NAME.so, unless
-# this is a reduced build that links the provider in.
-function(tenon_add_provider name)
-  if(name IN_LIST tenon_linked_providers)
-    add_library(tenon_${name} OBJECT ${ARGN})
-    target_compile_definitions(tenon_${name} PRIVATE TenonProviderEntry=tenon_provider_${name})
-  else()
-    add_library(tenon_${name} MODULE ${ARGN})
-    tenon_export_c_only(tenon_${name})
-  endif()
-  target_link_libraries(tenon_${name} PRIVATE tenon::provider_sdk)
-endfunction()
-
-# Installs a target with exactly its INSTALL_RPATH. conda's compilers append a path into their
-# environment, which CMake would keep and an installation must not rely on.
+# tenon_install(TARGET FOLDER [EXPORT tenon]) installs a target with exactly its INSTALL_RPATH.
+# conda's compilers append a path into their environment, which CMake would keep and an installation
+# must not rely on.
 function(tenon_install target folder)
-  install(TARGETS ${target} DESTINATION ${folder})
+  install(TARGETS ${target} ${ARGN} DESTINATION ${folder})
   set(file "\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/${folder}/$<TARGET_FILE_NAME:${target}>")
   get_target_property(rpath ${target} INSTALL_RPATH)
+  list(JOIN rpath ":" rpath)
   install(CODE "file(RPATH_SET FILE \"${file}\" NEW_RPATH [[${rpath}]])")
+endfunction()
+
+# tenon_provider_links(NAME LIBRARY [IN_PLACE]) links a provider to a library. An installation gets
+# a copy in lib/tenon, with all that it loads in turn, or else refers to it where it is.
+function(tenon_provider_links name library)
+  target_link_libraries(tenon_${name} PRIVATE ${library})
+  set(users tenon_${name})
+  if(name IN_LIST tenon_linked_providers)
+    list(APPEND users tenon)
+    set_property(GLOBAL APPEND PROPERTY tenon_linked_libraries ${library})
+  endif()
+  if(TENON_BUNDLE_LIBRARIES AND NOT "IN_PLACE" IN_LIST ARGN)
+    set(folder "$ORIGIN/../lib/tenon")
+    install(CODE "set(library [[${library}]])\nset(objdump [[${CMAKE_OBJDUMP}]])")
+    install(SCRIPT ${PROJECT_SOURCE_DIR}/cmake/Bundle.cmake)
+  else()
+    cmake_path(GET library PARENT_PATH folder)
+  endif()
+  # Unlike a run path, the older kind also serves the libraries that this one loads.
+  set_property(TARGET ${users} APPEND PROPERTY LINK_OPTIONS LINKER:--disable-new-dtags)
+  set_property(TARGET ${users} APPEND PROPERTY INSTALL_RPATH ${folder})
 endfunction()

@@ -36,14 +36,18 @@ add_library(tenon_loading OBJECT
   optimize/simplify.cc
   platform/mapped_file.cc
   platform/process.cc
+  platform/replace_file.cc
   platform/shared_library.cc
   runtime/call.cc
   runtime/claim_nodes.cc
+  runtime/claim_quantized.cc
+  runtime/compile_cache.cc
   runtime/group_subgraphs.cc
   runtime/insert_copies.cc
   runtime/program.cc
   runtime/provider.cc
   runtime/provider_library.cc
+  runtime/provider_search.cc
   runtime/runtime.cc
   runtime/session_load.cc)
 target_link_libraries(tenon_loading PRIVATE
@@ -87,13 +91,13 @@ set_source_files_properties(api/runs.cc PROPERTIES COMPILE_OPTIONS $<${tenon_opt
 add_library(tenon SHARED)
 add_library(tenon::tenon ALIAS tenon)
 target_link_libraries(tenon PUBLIC tenon_headers PRIVATE tenon_api tenon_core)
-tenon_export_c_only(tenon)
+_tenon_export_c_only(tenon)
+target_link_options(tenon PRIVATE LINKER:--wrap=upb_Encode)  # See import/import.cc.
 # For a C program, a linker with a sysroot does not find libtenon's libstdc++ by itself.
 list(JOIN CMAKE_CXX_IMPLICIT_LINK_DIRECTORIES ":" folders)
 target_link_options(tenon INTERFACE $<BUILD_INTERFACE:LINKER:-rpath-link,${folders}>)
 if(NOT SKBUILD)
-  set_target_properties(tenon PROPERTIES SOVERSION 1)
+  set_target_properties(tenon PROPERTIES SOVERSION 1 VERSION 1.${PROJECT_VERSION})
 endif()
 
-tenon_install(tenon lib)
 install(DIRECTORY include/tenon DESTINATION include)

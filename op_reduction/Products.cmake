@@ -5,7 +5,7 @@ set(all_objects)
 set(loadable_files)
 foreach(name IN LISTS tenon_providers)
   list(APPEND all_objects $<TARGET_OBJECTS:tenon_${name}>)
-  if(name IN_LIST tenon_linked_providers)
+  if(name IN_LIST TENON_STATIC_PROVIDERS)
     list(APPEND linked_objects $<TARGET_OBJECTS:tenon_${name}>)
   else()
     list(APPEND loadable_files $<TARGET_FILE:tenon_${name}>)
@@ -19,7 +19,8 @@ set(parts $<TARGET_OBJECTS:tenon_api> ${linked_objects} $<TARGET_FILE:tenon_core
           $<TARGET_FILE:tenon_onnx_proto> $<TARGET_FILE:protobuf::libupb>)
 add_custom_command(
   OUTPUT ${object}
-  COMMAND ${CMAKE_LINKER} -r --unique --force-group-allocation -o ${object} ${parts}
+  COMMAND ${CMAKE_LINKER} -r --unique --force-group-allocation --wrap=upb_Encode
+          -o ${object} ${parts}
   COMMAND ${CMAKE_OBJCOPY} --wildcard --keep-global-symbol=Tenon* --keep-global-symbol=DW.ref.*
           ${object}
   DEPENDS tenon ${parts}
@@ -28,10 +29,12 @@ add_custom_command(
 add_library(tenon_static STATIC ${object})
 add_library(tenon::static ALIAS tenon_static)
 set_target_properties(tenon_static PROPERTIES
-  OUTPUT_NAME tenon LINKER_LANGUAGE CXX ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
-target_link_libraries(tenon_static INTERFACE tenon_headers Threads::Threads ${CMAKE_DL_LIBS} stdc++ m)
+  OUTPUT_NAME tenon EXPORT_NAME static LINKER_LANGUAGE CXX ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+get_property(libraries GLOBAL PROPERTY tenon_linked_libraries)
+target_link_libraries(tenon_static INTERFACE
+                      tenon_headers "$<BUILD_INTERFACE:${libraries}>" stdc++ m -pthread ${CMAKE_DL_LIBS})
 target_link_options(tenon_static INTERFACE LINKER:--gc-sections)
-install(TARGETS tenon_static DESTINATION lib)
+install(TARGETS tenon_static EXPORT tenon DESTINATION lib)
 
 set(report ${PROJECT_BINARY_DIR}/size-report.txt)
 add_custom_command(

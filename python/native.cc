@@ -4,6 +4,7 @@
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
@@ -80,10 +81,17 @@ nb::object ToArray(Value value) {
       .cast(nb::rv_policy::reference);
 }
 
-template <class Source>
-Session Open(const Source& source, int threads, bool optimize, const Providers& providers) {
-  SessionOptions options = {.threads = threads, .optimize = optimize};
+SessionOptions MakeOptions(int threads, bool optimize, bool fallback,
+                           const std::optional<std::string>& cache_folder,
+                           const Providers& providers) {
+  SessionOptions options = {
+      .threads = threads, .cache_folder = cache_folder, .optimize = optimize, .fallback = fallback};
   for (const auto& [name, settings] : providers) options.providers.push_back({name, settings});
+  return options;
+}
+
+template <class Source>
+Session Open(const Source& source, const SessionOptions& options) {
   const nb::gil_scoped_release unlocked;
   return Session(source, options);
 }
@@ -137,11 +145,12 @@ void Define(nb::module_& module) {
       error_type);
 
   module.attr("version") = TenonVersion();
+  nb::class_<SessionOptions>(module, "Options")
+      .def(nb::new_(&MakeOptions), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg());
   module.def("open_file", Open<std::filesystem::path>);
-  module.def("open_bytes",
-             [](nb::handle model, int threads, bool optimize, const Providers& providers) {
-               return Open(Buffer(model).bytes(), threads, optimize, providers);
-             });
+  module.def("open_bytes", [](nb::handle model, const SessionOptions& options) {
+    return Open(Buffer(model).bytes(), options);
+  });
   nb::class_<Session>(module, "Session")
       .def("inputs", [](const Session& session) { return Describe(session.inputs()); })
       .def("outputs", [](const Session& session) { return Describe(session.outputs()); })

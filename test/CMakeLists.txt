@@ -1,12 +1,16 @@
 include(GoogleTest)
 
 # Providers that exist only to be tested. They stay out of lib/, where they would be found by name.
-tenon_add_provider(device providers/plugins/device.cc)
-tenon_add_provider(plain providers/plugins/plain.c)
 set(plugins ${CMAKE_CURRENT_BINARY_DIR}/plugins)
-set_target_properties(tenon_device tenon_plain PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${plugins})
+foreach(source device.cc faulty.cc integer.cc lowering.cc plain.c vintage.c)
+  cmake_path(GET source STEM name)
+  tenon_add_provider(${name} providers/plugins/${source})
+  set_target_properties(tenon_${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${plugins})
+endforeach()
 
 add_executable(tenon_tests
+  core/api/abi_test.cc
+  core/api/providers_test.cc
   core/api/session_test.cc
   core/runtime/memory_pool_test.cc
   core/runtime/thread_pool_test.cc)
@@ -18,7 +22,7 @@ add_custom_command(
   DEPENDS core/api/write_models.py)
 target_sources(tenon_tests PRIVATE ${models}/chain.onnx)
 target_compile_definitions(tenon_tests PRIVATE MODELS="${models}" PLUGINS="${plugins}")
-add_dependencies(tenon_tests tenon_device)
+add_dependencies(tenon_tests tenon_device tenon_plain)
 gtest_discover_tests(tenon_tests DISCOVERY_MODE PRE_TEST)
 
 add_executable(c_api_test core/api/c_api_test.c)

@@ -16,8 +16,14 @@ import tenon
 ROOT = Path(__file__).parent.parent
 BUILD = Path(os.environ["TENON_BUILD"])
 DIGITS = ROOT / "examples/digits/digits.onnx"
-DEVICE = str(BUILD / "test/plugins/libtenon_device.so")
-PLAIN = str(BUILD / "test/plugins/libtenon_plain.so")
+
+
+def plugin(name):
+    return str(BUILD / f"test/plugins/libtenon_{name}.so")
+
+
+DEVICE = plugin("device")
+PLAIN = plugin("plain")
 
 
 def run(*words, status=0, **options):
@@ -81,6 +87,13 @@ def steps(model, *flags):
 
 def operators(model, *flags):
     return [node["op"].removeprefix("tenon.") for node in steps(model, *flags)]
+
+
+def placement(model, *providers):
+    flags = [flag for provider in providers for flag in ("-p", provider)]
+    return " ".join(
+        "." * node["depth"] + node["op"].removeprefix("tenon.") for node in steps(model, *flags)
+    )
 
 
 def assert_close(actual, expected, tolerance=1e-5):

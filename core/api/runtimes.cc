@@ -21,16 +21,24 @@ TenonError* TenonRuntimeCreate(const TenonRuntimeOptions* options, TenonRuntime*
 
 void TenonRuntimeRelease(TenonRuntime* runtime) { delete runtime; }
 
+TenonError* TenonRuntimeAddProvider(TenonRuntime* runtime, const TenonProviderDef* provider) {
+  return core::Catch([&] {
+    tenon::Require(provider != nullptr, "the provider is null");
+    core::RuntimeOf(runtime)->Add(provider);
+  });
+}
+
 TenonError* TenonRuntimeVisitProviders(TenonRuntime* runtime, const char* name,
                                        TenonProviderVisitor visit, void* user) {
   return core::Catch([&] {
     tenon::Require(visit != nullptr, "the visitor is null");
-    for (const auto& path :
-         name != nullptr ? std::vector{core::LocateProvider(name)} : core::ListProviders()) {
+    core::Runtime& own = *core::RuntimeOf(runtime);
+    for (const std::string& path :
+         name != nullptr ? std::vector{own.Locate(name)} : own.LocateAll()) {
       const TenonProviderDef* provider = nullptr;
       std::string problem;
       try {
-        provider = &core::RuntimeOf(runtime)->Load(path).def();
+        provider = &own.Find(path).def();
       } catch (const tenon::Error& error) {
         problem = error.what();
       }

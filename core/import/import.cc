@@ -7,10 +7,12 @@
 #include "core/import/proto.h"
 #include "core/import/tensor_reader.h"
 
-// upb checks strings with this if their schema asks for it. ONNX's does not, and defining it here
-// spares Tenon a library.
-// NOLINTNEXTLINE(readability-identifier-naming)
+// upb's decoder refers to two functions that ONNX's schema never makes it call: one checks strings
+// as proto3 asks, and one encodes map entries. These spare libtenon a library and 13 kB.
+// NOLINTBEGIN(readability-identifier-naming,bugprone-reserved-identifier)
 extern "C" int utf8_range_IsValid(const char* /*data*/, size_t /*length*/) { return 1; }
+extern "C" int __wrap_upb_Encode() { return kUpb_EncodeStatus_OutOfMemory; }
+// NOLINTEND(readability-identifier-naming,bugprone-reserved-identifier)
 
 namespace tenon::core {
 namespace {

@@ -91,7 +91,7 @@ void InferForRun(const BoundNode& node) {
   }
   RuleContext context(node, /*running=*/true);
   rule.shape(context);
-  if (rule.trait == Trait::kDataSized) return;
+  if (rule.trait == Trait::kDataSized || rule.signature.empty()) return;
   for (const Tensor* output : node.outputs()) {
     Require(output == nullptr || output->has_size(), "its inputs give an output no valid shape");
   }

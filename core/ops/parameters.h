@@ -4,6 +4,7 @@
 //   index     int32 or int64
 //   int64     that element type, or any other by its name
 //   @to       an output whose type the attribute `to` gives, or holds a tensor of
+//   A|B       an output of type A, or B if the node does not say what A is
 //   $...      an input whose data the shape rule reads
 //   ...?      optional
 //   ...*      one or more

@@ -18,6 +18,7 @@ enum class Trait : uint8_t {
   kReduction,    // Takes `axes` and `keepdims`.
   kRearranges,   // Moves the elements of its T inputs without looking at them.
   kRandom,       // Is never folded.
+  kDequantizes,  // Is not folded either, so that weights stay quantized.
   kDataSized,    // The kernel shapes its own outputs.
   kSubgraph,     // Nodes that one provider claimed together.
   // The executor runs the rest itself.

@@ -37,10 +37,27 @@ ElementType TypeInAttribute(const Attributes& attributes, std::string_view name)
   return type;
 }
 
+using Variables = std::array<ElementType, 3>;
+
+ElementType OutputType(const Node& node, const Variables& variables, std::string_view type) {
+  const size_t bar = type.find('|');
+  const bool is_last = bar == std::string_view::npos;
+  const Parameter first = {type.substr(0, bar)};
+  ElementType found = kUndefined;
+  if (first.is_variable()) {
+    found = variables[first.variable()];
+  } else if (!type.starts_with('@')) {
+    found = TypeNamed(first.type);
+  } else if (is_last || node.attributes().Int(first.type.substr(1), 0) != 0) {
+    found = TypeInAttribute(node.attributes(), first.type.substr(1));
+  }
+  return found != kUndefined || is_last ? found : OutputType(node, variables, type.substr(bar + 1));
+}
+
 }  // namespace
 
 void ApplySignature(const Node& node, std::string_view signature) {
-  std::array<ElementType, 3> variables = {};
+  Variables variables = {};
   Pair("input", node.inputs, Inputs(signature),
        [&](size_t index, const Value& input, const Parameter& parameter) {
          const ElementType type = input.type();
@@ -58,11 +75,7 @@ void ApplySignature(const Node& node, std::string_view signature) {
        });
   Pair("output", node.outputs, Outputs(signature),
        [&](size_t, Value& output, const Parameter& parameter) {
-         const std::string_view type = parameter.type;
-         output.tensor.set_type(parameter.is_variable() ? variables[parameter.variable()]
-                                : type[0] == '@'
-                                    ? TypeInAttribute(node.attributes(), type.substr(1))
-                                    : TypeNamed(type));
+         output.tensor.set_type(OutputType(node, variables, parameter.type));
        });
 }
 

@@ -44,8 +44,8 @@ class LayoutPass {
   void Run() {
     for (auto node = graph_.nodes.begin(); node != graph_.nodes.end(); ++node) {
       for (Graph& branch : node->branches) LayoutPass(model_, branch, accepts_).Run();
-      if (node->provider == nullptr || !node->has_one_output() ||
-          node->output()->tensor.rank() < 3) {
+      if (node->provider == nullptr || node->domain == kQuantizedDomain ||
+          !node->has_one_output() || node->output()->tensor.rank() < 3) {
         continue;
       }
       here_ = node;

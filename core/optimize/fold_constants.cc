@@ -98,8 +98,8 @@ bool FoldConstants(const Node& node, const Evaluator& evaluate) {
     return SetShapeData(*node.output(),
                         Tensor::Copy(kInt64, node.output()->shape(), measured.data()));
   }
-  // A provider's own operator may have state.
-  if (node.rule->trait == Trait::kRandom || node.rule->signature.empty()) return false;
+  if (node.rule->trait == Trait::kRandom || node.rule->trait == Trait::kDequantizes) return false;
+  if (node.rule->signature.empty()) return false;  // A provider's own operator may have state.
   const bool symbolic = HasSymbolicInputs(node);
   if (!(symbolic ? CanCarrySymbols(node) : IsWorthFolding(node))) return false;
   std::deque<Tensor> results = Compute(node, evaluate);

@@ -1,5 +1,6 @@
 #include "core/optimize/simplify.h"
 
+#include <algorithm>
 #include <iterator>
 #include <ranges>
 #include <unordered_map>
@@ -63,6 +64,16 @@ class Propagator {
   std::unordered_map<const Value*, Value*> replacements_;
 };
 
+// Whether folding a node into one that feeds it would take it from a provider. Unlike a fusion,
+// that cannot be undone.
+bool IsWantedSooner(const Node& node, const Priority& priority) {
+  return node.rule != nullptr && std::ranges::any_of(node.inputs, [&](const Value* input) {
+           const Node* source = input != nullptr ? input->producer : nullptr;
+           return source != nullptr && source->rule != nullptr &&
+                  priority(node) < priority(*source);
+         });
+}
+
 // From the last node to the first, so that the largest pattern is met first.
 void Fuse(Model& model, Graph& graph) {
   for (Node& node : graph.nodes | std::views::reverse) {
@@ -78,14 +89,16 @@ void Analyze(Model& model) {
   Propagator(model, nullptr).Run(model.graph, /*in_branch=*/false);
 }
 
-void Simplify(Model& model, const Evaluator& evaluate) {
+void Simplify(Model& model, const Evaluator& evaluate, const Priority& priority) {
   model.Sweep();
   Propagator(model, &evaluate).Run(model.graph, /*in_branch=*/false);
   for (Value& value : model.values()) {
     if (!value.is_constant()) value.tensor.Detach();
   }
   model.Sweep();
-  ForEachNode(model.graph, [&](Node& node) { Rewrite(Stage::kFold, model, node); });
+  ForEachNode(model.graph, [&](Node& node) {
+    if (!IsWantedSooner(node, priority)) Rewrite(Stage::kFold, model, node);
+  });
   model.Sweep();
   Fuse(model, model.graph);
   model.Sweep();

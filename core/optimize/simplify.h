@@ -12,10 +12,13 @@ namespace tenon::core {
 // Runs a node's real kernel on the tensors that it is bound to. False if there is no kernel.
 using Evaluator = std::function<bool(const BoundNode&)>;
 
+// Lower for a node that an earlier provider would take.
+using Priority = std::function<size_t(const Node&)>;
+
 // Gives every value its type and what can be known of its shape. Nodes must have their rules.
 void Analyze(Model& model);
 
 // Analyzes, and along the way folds constants, drops no-ops and fuses spelled-out operators.
-void Simplify(Model& model, const Evaluator& evaluate);
+void Simplify(Model& model, const Evaluator& evaluate, const Priority& priority);
 
 }  // namespace tenon::core

@@ -12,7 +12,9 @@ namespace tenon::core {
 
 SharedLibrary::SharedLibrary(const std::filesystem::path& path)
     : handle_(dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL)) {
-  if (handle_ == nullptr) Fail(TENON_PROVIDER_ERROR, "cannot load a provider: ", dlerror());
+  if (handle_ == nullptr) {
+    Fail(TENON_PROVIDER_ERROR, "cannot load a provider from ", path.native(), ": ", dlerror());
+  }
 }
 
 SharedLibrary::~SharedLibrary() { dlclose(handle_); }

@@ -30,7 +30,20 @@ Tensor& FindConstant(const Call& call, const TenonTensor* description) {
 void Log(const TenonCall* call, const char* message) { Own(call).callee.runtime().Log(message); }
 
 void ParallelFor(const TenonCall* call, int64_t count, TenonTask task, void* user) {
-  Own(call).callee.runtime().threads().ParallelFor(call->threads, count, task, user);
+  struct Loop {
+    const Call& call;
+    TenonTask task;
+    void* user;
+  } loop = {Own(call), task, user};
+  const TenonTask step = [](void* self, int64_t index, int32_t worker) {
+    const Loop& own = *static_cast<const Loop*>(self);
+    try {
+      own.task(own.user, index, worker);
+    } catch (...) {
+      if (!own.call.task_failed.test_and_set()) own.call.task_failure = std::current_exception();
+    }
+  };
+  loop.call.callee.runtime().threads().ParallelFor(call->threads, count, step, &loop);
 }
 
 void* Scratch(const TenonCall* plain, size_t bytes) {
@@ -83,6 +96,41 @@ TenonError* ShapeOutput(const TenonCall* plain, size_t index, TenonElementType n
   });
 }
 
+void* Allocate(const TenonCall* plain, size_t bytes) {
+  const Call& call = Own(plain);
+  return MemoryOrNull([&] {
+    Require(call.packed != nullptr, "only prepare may allocate");
+    return call.packed->others.emplace_back(call.packed->pool.Allocate(bytes)).data;
+  });
+}
+
+// A cache that cannot be read or written only costs time.
+void UseCache(const Call& call, absl::FunctionRef<void(const CompileCache&)> use) {
+  if (call.packed == nullptr) return;
+  TenonError* error = Catch([&] { use(call.callee.cache()); });
+  if (error != nullptr) Log(&call, error->message.c_str());
+  ReleaseError(error);
+}
+
+const void* Load(const TenonCall* plain, size_t* bytes) {
+  const Call& call = Own(plain);
+  const void* data = nullptr;
+  UseCache(call, [&](const CompileCache& cache) {
+    const Tensor saved = cache.Load(call.bound->node());
+    if (!saved.has_rank()) return;
+    data = call.scratch.emplace_back(saved.storage()).data;
+    *bytes = saved.bytes();
+  });
+  return data;
+}
+
+void Save(const TenonCall* plain, const void* data, size_t bytes) {
+  const Call& call = Own(plain);
+  UseCache(call, [&](const CompileCache& cache) {
+    cache.Save(call.bound->node(), {static_cast<const char*>(data), bytes});
+  });
+}
+
 constexpr TenonHost kHost = {.size = sizeof(TenonHost),
                              .error = MakeError,
                              .log = Log,
@@ -90,7 +138,10 @@ constexpr TenonHost kHost = {.size = sizeof(TenonHost),
                              .scratch = Scratch,
                              .constant = Constant,
                              .pack = Pack,
-                             .shape_output = ShapeOutput};
+                             .shape_output = ShapeOutput,
+                             .allocate = Allocate,
+                             .load = Load,
+                             .save = Save};
 
 }  // namespace
 

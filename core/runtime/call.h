@@ -2,6 +2,8 @@
 
 #pragma once
 
+#include <atomic>
+#include <exception>
 #include <map>
 #include <optional>
 #include <string>
@@ -22,6 +24,7 @@ struct PackedConstants {
 
   MemoryPool pool;
   std::map<Key, Storage> blocks;
+  std::vector<Storage> others;  // From TenonHost.allocate.
 };
 
 // The fields that are set say which of the host's services this call offers.
@@ -39,6 +42,9 @@ struct Call : TenonCall {
 
   mutable absl::InlinedVector<Storage, 4> scratch;
   mutable std::vector<const Tensor*> packed_inputs;
+  // What a task let escape, which no provider should.
+  mutable std::atomic_flag task_failed;
+  mutable std::exception_ptr task_failure;
 };
 
 }  // namespace tenon::core

@@ -92,6 +92,7 @@ class Claimer {
   // False if nobody takes the node, or a provider would rather have some of its parts.
   bool Offer(Node& node) const {
     if (node.rule == nullptr) return false;
+    if (node.provider != nullptr) return true;
     const Trait trait = node.rule->trait;
     if (node.rule->runs_on_host() && trait != Trait::kView) return true;
     for (const std::unique_ptr<Provider>& provider : providers_.all) {
@@ -117,11 +118,20 @@ class Claimer {
     return trait == Trait::kView;
   }
 
+  std::string WhyNoRule(const Node& node) const {
+    for (const std::unique_ptr<Provider>& provider : providers_.all) {
+      if (!provider->Lists(node)) continue;
+      return Text("not implemented; ", provider->name(),
+                  " lists it, but for other opsets or without a shape rule (`infer`)");
+    }
+    return "not implemented";
+  }
+
   void Check(const Node& node) {
     if (node.provider != nullptr || (node.rule != nullptr && node.rule->runs_on_host())) return;
     const bool is_left_out = left_out_.Add(node);
     std::string reasons;
-    if (node.rule == nullptr) reasons = is_left_out ? "left out of this build" : "not implemented";
+    if (node.rule == nullptr) reasons = is_left_out ? "left out of this build" : WhyNoRule(node);
     for (const Refusal& refusal : node.refusals) {
       reasons += Text(reasons.empty() ? "" : "; ", refusal.provider, ": ", refusal.reason);
     }
@@ -142,6 +152,12 @@ class Claimer {
 };
 
 }  // namespace
+
+size_t FirstTaker(const Providers& providers, const Node& node) {
+  const BoundNode bound(node);
+  const auto takes = [&](const auto& provider) { return !provider->Decline(bound); };
+  return std::ranges::find_if(providers.all, takes) - providers.all.begin();
+}
 
 void ClaimNodes(Model& model, const Providers& providers) {
   Claimer claimer(providers);

@@ -91,11 +91,13 @@ void Frame::RunBranch(const Step& step, const BoundNode& node) {
 
 void Frame::RunKernel(const Step& step, const BoundNode& node) {
   bool has_work = false;
+  bool is_data_sized = false;
   for (size_t i = 0; i < node.outputs().size(); ++i) {
     const Tensor* output = node.outputs()[i];
     if (output == nullptr) continue;
     if (output->has_size()) Allocate(step, node, i);
-    has_work = has_work || !output->has_size() || output->count() > 0;
+    is_data_sized = is_data_sized || !output->has_size();
+    has_work = has_work || is_data_sized || output->count() > 0;
   }
   if (!has_work) return;
 
@@ -105,7 +107,7 @@ void Frame::RunKernel(const Step& step, const BoundNode& node) {
   };
   Call call(*step.node->provider, &node, RunState(step.node->provider));
   call.pool = &pool_;
-  if (step.node->rule->trait == Trait::kDataSized) call.allocate_output.emplace(allocate);
+  if (is_data_sized) call.allocate_output.emplace(allocate);
   step.kernel.Run(call);
   for (const Tensor* output : node.outputs()) {
     if (output != nullptr && !output->has_size()) {

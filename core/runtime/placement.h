@@ -16,7 +16,14 @@ struct Providers {
   bool cpu_only_for_shapes = false;
 };
 
-// Offers each node to the providers in turn. If any is left over, fails with all of them.
+// The place in `all` of the first provider that would take a node, or their count.
+size_t FirstTaker(const Providers& providers, const Node& node);
+
+// Gives each operator between DequantizeLinear and QuantizeLinear nodes to a provider that takes
+// them as one node of the domain tenon.quantized, unless an earlier one wants any of them.
+void ClaimQuantizedGroups(Model& model, const Providers& providers);
+
+// Offers each other node to the providers in turn. If any is left over, fails with all of them.
 void ClaimNodes(Model& model, const Providers& providers);
 
 // Puts a copy wherever a value is needed in other memory than the one that it was made in.

@@ -148,7 +148,7 @@ void Program::MarkResult(const Graph& graph, const Value* value, int output) {
     results_[value->slot] = output;
     const auto position = std::ranges::find(node.outputs, value) - node.outputs.begin();
     for (const Graph& branch : node.branches) MarkResult(branch, branch.outputs[position], output);
-    if (node.rule->trait != Trait::kView) return;
+    if (node.rule->trait != Trait::kView || node.provider != nullptr) return;
     value = node.input(0);
   }
 }

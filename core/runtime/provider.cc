@@ -8,7 +8,8 @@
 namespace tenon::core {
 namespace {
 
-void RequireKnownOptions(const TenonProviderDef& def, std::span<const TenonEntry> options) {
+std::span<const TenonEntry> RequireKnownOptions(const TenonProviderDef& def,
+                                                std::span<const TenonEntry> options) {
   const std::span known(def.options, def.option_count);
   for (const TenonEntry& option : options) {
     Require(option.key != nullptr && option.value != nullptr, "an option's name or value is null");
@@ -18,9 +19,10 @@ void RequireKnownOptions(const TenonProviderDef& def, std::span<const TenonEntry
     }
     std::string names;
     for (const TenonEntry& entry : known) names += Text(" ", entry.key);
-    Fail(TENON_INVALID_ARGUMENT, "there is no option \"", key, "\"; it has",
-         names.empty() ? " none" : ":", names);
+    Fail(TENON_INVALID_ARGUMENT, "provider \"", def.name, "\": there is no option \"", key,
+         "\"; it has", names.empty() ? " none" : ":", names);
   }
+  return options;
 }
 
 }  // namespace
@@ -29,15 +31,19 @@ Kernel::Kernel(const TenonKernel& kernel)
     : state_(
           kernel.state, kernel.destroy != nullptr ? kernel.destroy : [](void*) {}),
       run_(kernel.run),
-      in_place_(kernel.in_place) {
-  if (run_ == nullptr) Fail(TENON_PROVIDER_ERROR, "the provider prepared no function to run");
+      in_place_(kernel.in_place) {}
+
+void Kernel::Run(const Call& call) const {
+  call.callee.Invoke([&] { return run_(state_.get(), &call); });
+  call.callee.RequireTasksFinished(call);
 }
 
-void Kernel::Run(const Call& call) const { ThrowIfFailed(run_(state_.get(), &call)); }
-
 Provider::Provider(Runtime& runtime, const ProviderLibrary& library, int threads,
-                   std::span<const TenonEntry> options)
-    : runtime_(runtime), def_(library.def()), threads_(threads) {
+                   std::span<const TenonEntry> options, const char* cache_folder)
+    : runtime_(runtime),
+      def_(library.def()),
+      threads_(threads),
+      cache_(def_, RequireKnownOptions(def_, options), cache_folder) {
   for (const TenonKernelDef& kernel : library.kernels()) {
     if (kernel.infer == nullptr) continue;
     const Rule rule = {.domain = kernel.domain,
@@ -48,13 +54,27 @@ Provider::Provider(Runtime& runtime, const ProviderLibrary& library, int threads
                        .shape_inputs = kernel.shape_inputs};
     rules_.push_back({rule, this, &kernel});
   }
+  if (def_.create == nullptr) return;
+  const Call call(*this, nullptr);
+  Invoke([&] { return def_.create(&call, options.data(), options.size(), &state_); });
+}
+
+void Provider::Invoke(absl::FunctionRef<TenonError*()> callback) const {
+  TenonError* returned = nullptr;
+  TenonError* thrown = Catch([&] { returned = callback(); });
+  if (thrown != nullptr && thrown->code == TENON_INTERNAL_ERROR) {
+    thrown->code = TENON_PROVIDER_ERROR;
+  }
+  if (thrown == nullptr && returned == nullptr) return;
   Within([&] { return Text("provider \"", name(), "\""); },
-         [&] {
-           RequireKnownOptions(def_, options);
-           if (def_.create == nullptr) return;
-           const Call call(*this, nullptr);
-           ThrowIfFailed(def_.create(&call, options.data(), options.size(), &state_));
-         });
+         [&] { ThrowIfFailed(thrown != nullptr ? thrown : returned); });
+}
+
+bool Provider::Lists(const Node& node) const {
+  return std::ranges::any_of(std::span(def_.kernels, def_.kernel_count),
+                             [&](const TenonKernelDef& kernel) {
+                               return node.op == kernel.op && node.domain == kernel.domain;
+                             });
 }
 
 Provider::~Provider() {
@@ -73,7 +93,7 @@ void Provider::InferCustom(RuleContext& context) {
   Call call(*rule.provider, &context.bound());
   call.may_set_types = !context.running();
   call.allocate_output.emplace(allocate_later);
-  ThrowIfFailed(rule.kernel->infer(rule.kernel->user, &call));
+  rule.provider->Invoke([&] { return rule.kernel->infer(rule.kernel->user, &call); });
 }
 
 const TenonKernelDef* Provider::FindKernel(const BoundNode& bound, std::string& reason) const {
@@ -88,7 +108,11 @@ const TenonKernelDef* Provider::FindKernel(const BoundNode& bound, std::string& 
       reason = Text("no kernel for ", type);
     } else {
       const Call call(*this, &bound);
-      TenonError* refusal = kernel.check != nullptr ? kernel.check(kernel.user, &call) : nullptr;
+      TenonError* refusal = nullptr;
+      Invoke([&] {
+        if (kernel.check != nullptr) refusal = kernel.check(kernel.user, &call);
+        return nullptr;
+      });
       if (refusal == nullptr) return &kernel;
       if (refusal->code == TENON_OUT_OF_MEMORY) ThrowIfFailed(refusal);
       reason.swap(refusal->message);
@@ -108,21 +132,32 @@ std::optional<std::string> Provider::Decline(const BoundNode& node) const {
 Kernel Provider::Prepare(const Call& call) const {
   TenonKernel kernel = {.size = sizeof(TenonKernel)};
   if (compiles_subgraphs()) {
-    ThrowIfFailed(def_.compile(&call, &kernel));
-    return Kernel(kernel);
+    Invoke([&] { return def_.compile(&call, &kernel); });
+  } else {
+    std::string reason;
+    const TenonKernelDef* def = FindKernel(*call.bound, reason);
+    if (def == nullptr) Fail(TENON_UNSUPPORTED, name(), ": ", reason);
+    Invoke([&] { return def->prepare(def->user, &call, &kernel); });
   }
-  std::string reason;
-  const TenonKernelDef* def = FindKernel(*call.bound, reason);
-  if (def == nullptr) Fail(TENON_UNSUPPORTED, name(), ": ", reason);
-  ThrowIfFailed(def->prepare(def->user, &call, &kernel));
-  return Kernel(kernel);
+  Kernel prepared(kernel);
+  RequireTasksFinished(call);
+  if (kernel.run == nullptr) {
+    Fail(TENON_PROVIDER_ERROR, "provider \"", name(), "\" prepared no function to run");
+  }
+  return prepared;
+}
+
+void Provider::RequireTasksFinished(const Call& call) const {
+  if (call.task_failure) {
+    Invoke([&]() -> TenonError* { std::rethrow_exception(call.task_failure); });
+  }
 }
 
 std::shared_ptr<void> Provider::StartRun() const {
   if (def_.start_run == nullptr) return nullptr;
   void* run = nullptr;
   const Call call(*this, nullptr);
-  ThrowIfFailed(def_.start_run(&call, &run));
+  Invoke([&] { return def_.start_run(&call, &run); });
   return {run, [this](void* state) {
             if (def_.finish_run != nullptr) def_.finish_run(state_, state);
           }};
@@ -132,7 +167,7 @@ Storage Provider::Allocate(size_t bytes, void* run) const {
   if (bytes == 0) return {.memory = Memory::kDevice};
   void* handle = nullptr;
   const Call call(*this, nullptr, run);
-  ThrowIfFailed(def_.device->allocate(&call, bytes, &handle));
+  Invoke([&] { return def_.device->allocate(&call, bytes, &handle); });
   return {
       handle, {handle, [this](void* own) { def_.device->release(state_, own); }}, Memory::kDevice};
 }
@@ -140,13 +175,14 @@ Storage Provider::Allocate(size_t bytes, void* run) const {
 void Provider::Upload(const Tensor& source, const Tensor& target, void* run) const {
   if (source.bytes() == 0) return;
   const Call call(*this, nullptr, run);
-  ThrowIfFailed(def_.device->upload(&call, target.data(), source.data(), source.bytes()));
+  Invoke([&] { return def_.device->upload(&call, target.data(), source.data(), source.bytes()); });
 }
 
 void Provider::Download(const Tensor& source, const Tensor& target, void* run) const {
   if (source.bytes() == 0) return;
   const Call call(*this, nullptr, run);
-  ThrowIfFailed(def_.device->download(&call, target.data(), source.data(), source.bytes()));
+  Invoke(
+      [&] { return def_.device->download(&call, target.data(), source.data(), source.bytes()); });
 }
 
 }  // namespace tenon::core

@@ -10,6 +10,7 @@
 #include "core/graph/bound_node.h"
 #include "core/ops/rule.h"
 #include "core/runtime/call.h"
+#include "core/runtime/compile_cache.h"
 #include "core/runtime/runtime.h"
 
 namespace tenon::core {
@@ -33,7 +34,7 @@ class Kernel {
 class Provider {
  public:
   Provider(Runtime& runtime, const ProviderLibrary& library, int threads,
-           std::span<const TenonEntry> options);
+           std::span<const TenonEntry> options, const char* cache_folder);
   Provider(const Provider&) = delete;
   Provider& operator=(const Provider&) = delete;
   ~Provider();
@@ -44,6 +45,10 @@ class Provider {
   Runtime& runtime() const { return runtime_; }
   int threads() const { return threads_; }
   void* state() const { return state_; }
+  const CompileCache& cache() const { return cache_; }
+
+  // Whether its table names the node's operator at all.
+  bool Lists(const Node& node) const;
 
   // The rule of an operator that this provider defines, or null.
   const Rule* FindRule(const Node& node) const;
@@ -67,6 +72,12 @@ class Provider {
     const TenonKernelDef* kernel;
   };
 
+  friend class Kernel;
+
+  // Calls into the provider, and throws what it returns or lets escape.
+  void Invoke(absl::FunctionRef<TenonError*()> callback) const;
+  void RequireTasksFinished(const Call& call) const;
+
   static void InferCustom(RuleContext& context);
   const TenonKernelDef* FindKernel(const BoundNode& bound, std::string& reason) const;
 
@@ -74,6 +85,7 @@ class Provider {
   const TenonProviderDef& def_;
   int threads_;
   void* state_ = nullptr;
+  CompileCache cache_;
   std::deque<CustomRule> rules_;
 };
 

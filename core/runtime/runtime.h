@@ -1,9 +1,10 @@
 #pragma once
 
-#include <filesystem>
 #include <map>
 #include <memory>
 #include <mutex>
+#include <string>
+#include <vector>
 
 #include "core/runtime/provider_library.h"
 #include "core/runtime/thread_pool.h"
@@ -14,12 +15,20 @@ namespace tenon::core {
 // What sessions share: threads, loaded providers and the log.
 class Runtime {
  public:
-  explicit Runtime(const TenonRuntimeOptions& options) : options_(options) {}
+  explicit Runtime(const TenonRuntimeOptions& options);
 
   static const std::shared_ptr<Runtime>& OfProcess();
 
-  // Stays loaded as long as the runtime.
-  const ProviderLibrary& Load(const std::filesystem::path& path);
+  // By name or path. It stays loaded as long as the runtime.
+  const ProviderLibrary& Find(const std::string& name);
+
+  // Takes a table that is in the process already.
+  void Add(const TenonProviderDef* def);
+
+  // The absolute path of a provider's library, or its name if it has none.
+  std::string Locate(const std::string& name);
+  // The same for every provider that has a name.
+  std::vector<std::string> LocateAll();
 
   ThreadPool& threads() { return threads_; }
 
@@ -30,7 +39,7 @@ class Runtime {
  private:
   TenonRuntimeOptions options_;
   std::mutex mutex_;
-  std::map<std::filesystem::path, ProviderLibrary> libraries_;
+  std::map<std::string, std::unique_ptr<const ProviderLibrary>> libraries_;  // By their location.
   ThreadPool threads_;
 };
 

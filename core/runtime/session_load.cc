@@ -20,13 +20,14 @@ Providers CreateProviders(Runtime& runtime, const TenonSessionOptions& options) 
   Providers providers;
   const auto add = [&](const TenonProviderChoice& choice) {
     Require(choice.name != nullptr, "a provider's name is null");
-    const ProviderLibrary& library = runtime.Load(LocateProvider(choice.name));
+    const ProviderLibrary& library = runtime.Find(choice.name);
     const std::string_view name = library.def().name;
     for (const auto& earlier : providers.all) {
       Require(earlier->name() != name, "two of the providers are named \"", name, "\"");
     }
     providers.all.push_back(std::make_unique<Provider>(
-        runtime, library, threads, std::span(choice.options, choice.option_count)));
+        runtime, library, threads, std::span(choice.options, choice.option_count),
+        options.cache_folder));
     if (name == "cpu") providers.cpu = providers.all.back().get();
   };
   std::ranges::for_each(std::span(options.providers, options.provider_count), add);
@@ -91,10 +92,15 @@ void Session::Optimize(bool enabled) {
     }
   });
   if (enabled) {
-    Simplify(model_, [this](const BoundNode& node) { return Evaluate(node); });
+    Simplify(
+        model_, [this](const BoundNode& node) { return Evaluate(node); },
+        [this](const Node& node) {
+          return providers_.all.size() > 1 ? FirstTaker(providers_, node) : 0;
+        });
   } else {
     Analyze(model_);
   }
+  ClaimQuantizedGroups(model_, providers_);
   ClaimNodes(model_, providers_);
   if (enabled) {
     Lower(model_, [](const Node& node) { return !node.provider->Decline(BoundNode(node)); });

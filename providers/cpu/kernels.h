@@ -15,6 +15,7 @@ inline constexpr TypeSet kFloats = {kFloat32, kFloat64};
 inline constexpr TypeSet kHalves = {kFloat16, kBfloat16};
 inline constexpr TypeSet kBools = {kBool};
 inline constexpr TypeSet kBytes = {kInt8, kUint8};
+inline constexpr TypeSet kQuantized = kBytes | TypeSet{kInt16, kUint16};
 inline constexpr TypeSet kWide = kFloats | TypeSet{kInt32, kInt64};
 inline constexpr TypeSet kSigned = kWide | TypeSet{kInt8, kInt16};
 inline constexpr TypeSet kNumbers = kSigned | TypeSet{kUint8, kUint16, kUint32, kUint64};
@@ -44,7 +45,9 @@ Kernel KernelByType(const Context& context, Choose choose, uint32_t in_place = 0
 
 void CheckAllFloat(PrepareContext& context);
 void CheckCast(PrepareContext& context);
+void CheckDequantize(PrepareContext& context);
 void CheckEpilogue(PrepareContext& context);
 void CheckPow(PrepareContext& context);
+void CheckQuantize(PrepareContext& context);
 
 }  // namespace tenon::cpu

@@ -33,15 +33,10 @@ const char* Devices() {
   return kDevice.c_str();
 }
 
-TenonError* Create(const TenonCall* call, const TenonEntry* options, size_t count, void** state) {
-  return Guard(call, [&] { *state = new Settings(ParseSettings({options, count})); });
-}
-
-void Destroy(void* state) { delete static_cast<Settings*>(state); }
-
 }  // namespace
 
 TENON_PROVIDER("cpu", kKernels, .options = kOptions, .option_count = std::size(kOptions),
-               .devices = Devices, .create = Create, .destroy = Destroy);
+               .devices = Devices, .create = CreateWith<Settings>,
+               .destroy = DestroyWith<Settings>);
 
 }  // namespace tenon::cpu

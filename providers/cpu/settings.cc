@@ -40,26 +40,20 @@ std::string AvailableIsas() {
   return names;
 }
 
-Settings ParseSettings(std::span<const TenonEntry> options) {
+Settings::Settings(const Options& options) {
   const std::vector<Target> targets = AvailableTargets();
   if (targets.empty()) {
     Fail(TENON_PROVIDER_ERROR, "this processor has none of the instruction sets of this build");
   }
-  Settings settings = {.isa = targets.back().isa};
-  for (const TenonEntry& option : options) {
-    const std::string_view value = option.value;
-    if (std::string_view(option.key) == "isa") {
-      const auto target = std::ranges::find(targets, value, &Target::name);
-      Require(target != targets.end(), "the isa \"", value,
-              "\" is not available; these are: ", AvailableIsas());
-      settings.isa = target->isa;
-    } else {
-      Require(value == "on" || value == "off", "winograd is \"on\" or \"off\", not \"", value,
-              "\"");
-      settings.winograd = value == "on";
-    }
-  }
-  return settings;
+  const std::string_view name = options.Get("isa", targets.back().name);
+  const auto target = std::ranges::find(targets, name, &Target::name);
+  Require(target != targets.end(), "the isa \"", name,
+          "\" is not available; these are: ", AvailableIsas());
+  isa = target->isa;
+
+  const std::string_view choice = options.Get("winograd", "on");
+  Require(choice == "on" || choice == "off", "winograd is \"on\" or \"off\", not \"", choice, "\"");
+  winograd = choice == "on";
 }
 
 }  // namespace tenon::cpu

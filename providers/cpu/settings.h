@@ -3,7 +3,6 @@
 #pragma once
 
 #include <cstdint>
-#include <span>
 #include <string>
 
 #include "tenon/provider.hpp"
@@ -14,11 +13,11 @@ namespace tenon::cpu {
 enum class Isa : uint8_t { kBaseline, kAvx2, kAvx512 };
 
 struct Settings {
-  Isa isa = Isa::kBaseline;
-  bool winograd = true;
-};
+  explicit Settings(const Options& options);
 
-Settings ParseSettings(std::span<const TenonEntry> options);
+  Isa isa;
+  bool winograd;
+};
 
 // The names of the instruction sets that both this build and this processor have, the best last.
 std::string AvailableIsas();

@@ -18,9 +18,16 @@ class Session:
         self, names: list[str], feeds: list[tuple[str, int, NDArray[Any]]], /
     ) -> list[NDArray[Any]]: ...
 
-def open_file(
-    path: str | os.PathLike[str], threads: int, optimize: bool, providers: _Providers, /
-) -> Session: ...
-def open_bytes(
-    model: bytes | bytearray | memoryview, threads: int, optimize: bool, providers: _Providers, /
-) -> Session: ...
+class Options:
+    def __init__(
+        self,
+        threads: int,
+        optimize: bool,
+        fallback: bool,
+        cache_folder: str | None,
+        providers: _Providers,
+        /,
+    ) -> None: ...
+
+def open_file(path: str | os.PathLike[str], options: Options, /) -> Session: ...
+def open_bytes(model: bytes | bytearray | memoryview, options: Options, /) -> Session: ...

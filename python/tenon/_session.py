@@ -26,6 +26,8 @@ class GraphOptimizationLevel(enum.IntEnum):
 class SessionOptions:
     intra_op_num_threads: int = 0  # 0: one for each processor that the process may use.
     graph_optimization_level: GraphOptimizationLevel = GraphOptimizationLevel.ORT_ENABLE_ALL
+    fallback: bool = True  # False: fail if the chosen providers leave nodes to "cpu".
+    cache_folder: str | os.PathLike[str] | None = None  # For compiled subgraphs; "" for nowhere.
 
 
 @dataclass(frozen=True)
@@ -62,15 +64,17 @@ class InferenceSession:
         if isinstance(providers, str):
             raise TypeError(f"providers must be a list, such as [{providers!r}]")
         options = sess_options or SessionOptions()
-        settings = (
+        settings = _native.Options(
             options.intra_op_num_threads,
             options.graph_optimization_level != GraphOptimizationLevel.ORT_DISABLE_ALL,
+            options.fallback,
+            None if options.cache_folder is None else os.fspath(options.cache_folder),
             [_provider_choice(provider) for provider in providers or ()],
         )
         if isinstance(path_or_bytes, bytes | bytearray | memoryview):
-            self._session = _native.open_bytes(path_or_bytes, *settings)
+            self._session = _native.open_bytes(path_or_bytes, settings)
         else:
-            self._session = _native.open_file(os.fspath(path_or_bytes), *settings)
+            self._session = _native.open_file(os.fspath(path_or_bytes), settings)
         self._input_types = {name: element for name, element, _, _ in self._session.inputs()}
         self._output_names = [output.name for output in self.get_outputs()]
 

@@ -134,7 +134,7 @@ def test_it_is_small_and_runs_the_full_builds_nodes(workshop, config, sample, li
     assert_runs(copy, *sample(), tmp_path)
     inspect = ["inspect", tmp_path / "model.onnx"]
     reduced = {"LD_PRELOAD": shutil.copy(workshop.output / "lib/libtenon.so.1", tmp_path)}
-    assert command("providers", env=reduced).stdout.startswith("cpu (cpu)")
+    assert "cpu (cpu)" in command("providers", env=reduced).stdout
     assert command(*inspect, env=reduced).stdout == command(*inspect).stdout
 
 
@@ -151,6 +151,18 @@ def test_a_loadable_provider_with_one_instruction_set(workshop, tmp_path):
     workshop.build("")
     assert not provider.exists()
     assert advice(run(workshop.runner, tmp_path / "model.onnx", status=1).stderr) == ADD_CONFIG
+
+
+@pytest.mark.parametrize("how", ["blas", "blas:static"])
+def test_another_provider_comes_with_its_library(workshop, how, tmp_path):
+    workshop.build("ai.onnx;18;Gemm" + FLOAT.replace("float", "double"), "-p", how)
+    assert (workshop.output / "lib/libtenon_blas.so").exists() == (how == "blas")
+    copy = shutil.copytree(workshop.output, tmp_path / "copy", ignore=shutil.ignore_patterns(".*"))
+    feeds = {"x": np.float64([[3]])}
+    arguments = save(build("y = Gemm(x, x)", feeds), feeds, tmp_path)
+    result = run(copy / "bin/tenon-run", *arguments, "-p", "blas", env={"LD_DEBUG": "libs"})
+    assert "max 9 " in result.stdout
+    assert re.search(rf"calling init: {copy}/.*libopenblas", result.stderr)
 
 
 def test_what_is_missing_is_named(workshop):

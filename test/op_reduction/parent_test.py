@@ -1,7 +1,18 @@
-"""Plain CMake, from a parent project."""
+"""Plain CMake, from a parent project that fetches Tenon from a git URL."""
+
+import shutil
 
 from harness import BUILD, ROOT, build, noise, run
 from samples import save
+
+
+def publish(folder):
+    shutil.copytree(BUILD / "share/tenon", folder)
+    git = ["git", "-C", folder, "-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+    run(*git, "init", "--initial-branch=main")
+    run(*git, "add", ".")
+    run(*git, "commit", "--no-gpg-sign", "--message=Tenon")
+    return folder.as_uri()
 
 
 def test_the_build_follows_its_config(tmp_path):
@@ -9,11 +20,22 @@ def test_the_build_follows_its_config(tmp_path):
     config.write_text("ai.onnx;18;Abs\n")
     run(
         *("cmake", ROOT / "test/op_reduction/parent", "-B", "build"),
-        *("-C", BUILD / "share/tenon/built_with.cmake", f"-DTENON_SOURCES={ROOT}"),
+        *(
+            "-C",
+            BUILD / "share/tenon/built_with.cmake",
+        ),
+        f"-DTENON_URL={publish(tmp_path / 'origin')}",
         "-DTENON_OPS_CONFIG=ops.config",
         cwd=tmp_path,
     )
-    compile_program = ["cmake", "--build", tmp_path / "build", "--target", "program"]
+    compile_program = [
+        "cmake",
+        "--build",
+        tmp_path / "build",
+        "--target",
+        "program",
+        "static_program",
+    ]
     feeds = {"x": noise(2)}
     program = [tmp_path / "build/program", save(build("y = Neg(x)", feeds), feeds, tmp_path)[0]]
 
@@ -26,3 +48,4 @@ def test_the_build_follows_its_config(tmp_path):
     config.write_text("ai.onnx;18;Abs,Neg\n")
     assert "graph_reader.cc" not in run(*compile_program).stdout
     assert run(*program).stdout == "Neg\n"
+    assert run(tmp_path / "build/static_program", program[1]).stdout == "Neg\n"

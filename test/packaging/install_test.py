@@ -23,10 +23,25 @@ def test_the_command_runs_a_model_from_another_folder(prefix, tmp_path):
     assert (prefix / "include/tenon/provider.h").exists()
 
 
-@pytest.mark.parametrize("binary", ["bin/tenon", "lib/libtenon.so", "lib/libtenon_cpu.so"])
+LIBRARIES = ["lib/libtenon.so", "lib/libtenon_cpu.so", "lib/libtenon_blas.so"]
+
+
+@pytest.mark.parametrize("binary", ["bin/tenon", *LIBRARIES])
 def test_only_its_own_and_the_systems_libraries_are_loaded(prefix, binary):
     paths = re.findall(
         r"=> (.+?)(?: \(0x\w+\))?$", run("ldd", prefix / binary).stdout, re.MULTILINE
     )
     assert paths
     assert [p for p in paths if not p.startswith((str(prefix), "/lib", "/usr/lib"))] == []
+
+
+@pytest.mark.parametrize("library", LIBRARIES)
+def test_only_the_c_api_is_exported(prefix, library):
+    header = "tenon.h" if library == "lib/libtenon.so" else "provider.h"
+    text = (prefix / "include/tenon" / header).read_text()
+    declared = re.findall(r"^TENON_EXPORT [^(]* (\w+)\(", text, re.MULTILINE)
+    assert run("nm", "-Dj", "--defined-only", prefix / library).stdout.split() == sorted(declared)
+
+
+def test_the_library_has_a_versioned_name(prefix):
+    assert "soname: [libtenon.so.1]" in run("readelf", "-d", prefix / "lib/libtenon.so").stdout

@@ -10,6 +10,12 @@ target_link_libraries(tenon_run PRIVATE tenon_cli_files tenon_sources)
 tenon_optimize(tenon_run -Os)
 if(TENON_OPS_CONFIG)
   target_link_libraries(tenon_run PRIVATE tenon::static)
+  # It needs whatever libraries the linked providers make libtenon.so need.
+  foreach(property INSTALL_RPATH LINK_OPTIONS)
+    get_target_property(value tenon ${property})
+    list(FILTER value EXCLUDE REGEX "version-script|wrap")
+    set_target_properties(tenon_run PROPERTIES ${property} "${value}")
+  endforeach()
   tenon_install(tenon_run bin)
 else()
   target_link_libraries(tenon_run PRIVATE tenon::tenon)
@@ -18,12 +24,13 @@ endif()
 
 if(TENON_BUILD_CLI)
   add_executable(tenon_cli
-    bench.cc compare.cc inspect.cc main.cc providers.cc reduce_build.cc reduce_check.cc
-    reduce_config.cc run.cc subprocess.cc verify.cc)
+    bench.cc compare.cc guarded_run.cc inspect.cc main.cc providers.cc reduce_build.cc
+    reduce_check.cc reduce_config.cc report.cc run.cc run_case.cc subprocess.cc verify.cc
+    verify_generated.cc)
   set_target_properties(tenon_cli PROPERTIES OUTPUT_NAME tenon)
   target_compile_definitions(tenon_cli PRIVATE TENON_CMAKE="${CMAKE_COMMAND}")
-  target_link_libraries(tenon_cli PRIVATE tenon::tenon tenon_cli_files tenon_reduction tenon_sources
-                        CLI11::CLI11 nlohmann_json::nlohmann_json)
+  target_link_libraries(tenon_cli PRIVATE tenon::tenon tenon_cli_files tenon_conformance
+                        tenon_reduction tenon_sources CLI11::CLI11 nlohmann_json::nlohmann_json)
   tenon_optimize(tenon_cli -O1)
   tenon_install(tenon_cli bin)
 endif()

@@ -20,6 +20,13 @@ struct ReduceArguments {
   std::vector<std::filesystem::path> checks;
 };
 
+struct KitArguments {
+  int count = 30;
+  uint64_t seed = 0;
+  std::filesystem::path folder = "failed_cases";
+  bool saves_all = false;
+};
+
 struct Arguments {
   std::filesystem::path model;
   SessionOptions session;
@@ -34,6 +41,7 @@ struct Arguments {
 
   std::vector<std::filesystem::path> cases;
   Tolerance tolerance;
+  KitArguments kit;
 
   ReduceArguments reduce;
 };
@@ -42,6 +50,7 @@ int Run(const Arguments& arguments);
 int Bench(const Arguments& arguments);
 int Inspect(const Arguments& arguments);
 int Verify(const Arguments& arguments);
+int VerifyGenerated(const Arguments& arguments);
 int Providers(const Arguments& arguments);
 int ReduceConfig(const Arguments& arguments);
 int ReduceBuild(const Arguments& arguments);

@@ -22,12 +22,21 @@ void Compare(const std::string& label, const Value& actual, const Value& expecte
   for (const long double number : wanted) {
     largest = std::isfinite(number) ? std::max(largest, std::abs(number)) : largest;
   }
-  const long double atol = tolerance.absolute ? *tolerance.absolute : 1e-4L * largest;
-  const bool is_float = kFloatTypes.contains(actual.type());
+  const ElementType type = actual.type();
+  const bool is_float = kFloatTypes.contains(type);
+  const double rounding = type == kFloat16 ? 0x1p-9 : type == kBfloat16 ? 0x1p-6 : 0;
+  const double rtol = tolerance.relative.value_or(std::max(1e-3, rounding));
+  const long double atol =
+      tolerance.absolute
+          ? *tolerance.absolute
+          : std::max<long double>(std::max(1e-4, rounding) * largest, tolerance.least_absolute);
+  const int steps =
+      !is_float && type != kBool && Bits(type) <= 16 ? tolerance.steps.value_or(0) : 0;
   for (size_t i = 0; i < found.size(); ++i) {
     if (found[i] == wanted[i] || (std::isnan(found[i]) && std::isnan(wanted[i]))) continue;
+    if (std::abs(found[i] - wanted[i]) <= steps) continue;
     if (is_float && std::isfinite(wanted[i]) &&
-        std::abs(found[i] - wanted[i]) <= atol + tolerance.relative * std::abs(wanted[i])) {
+        std::abs(found[i] - wanted[i]) <= atol + rtol * std::abs(wanted[i])) {
       continue;
     }
     Fail(TENON_INVALID_ARGUMENT, label, " has ", FormatNumber(found[i]), " at element ", i,

@@ -33,6 +33,12 @@ std::pair<std::string, Dims> ParseShape(const std::string& text) {
   return {text.substr(0, equals), shape};
 }
 
+Runtime LoggingRuntime() {
+  return Runtime::Create(
+      {.size = sizeof(TenonRuntimeOptions),
+       .log = [](void*, const char* message) { std::cerr << Text(message, "\n"); }});
+}
+
 class Parser {
  public:
   Parser() {
@@ -55,15 +61,8 @@ class Parser {
 
     WithModel(Add("inspect", "Show a model's inputs, outputs and placement", Inspect));
 
-    CLI::App& verify = WithSession(Add("verify", "Run cases in ONNX's test layout", Verify));
-    verify.add_option("DIR", arguments_.cases, "Folders to search for cases")->required();
-    verify.add_option("--rtol", arguments_.tolerance.relative, "Relative tolerance")
-        ->check(CLI::NonNegativeNumber)
-        ->capture_default_str();
-    verify
-        .add_option("--atol", arguments_.tolerance.absolute,
-                    "Absolute tolerance [1e-4 of the largest expected magnitude]")
-        ->check(CLI::NonNegativeNumber);
+    AddVerify(
+        WithSession(Add("verify", "Check a provider, or run cases in ONNX's layout", Verify)));
 
     Add("providers", "List providers with their devices, options and kernels", Providers);
 
@@ -81,6 +80,40 @@ class Parser {
 
  private:
   using Handler = int (*)(const Arguments&);
+
+  void AddVerify(CLI::App& verify) {
+    CLI::Option* folders =
+        verify.add_option("DIR", arguments_.cases,
+                          "Folders to search for cases; without any, cases are generated for -p");
+    Tolerance& tolerance = arguments_.tolerance;
+    verify.add_option("--rtol", tolerance.relative, "Relative tolerance [1e-3]")
+        ->check(CLI::NonNegativeNumber);
+    verify
+        .add_option("--atol", tolerance.absolute,
+                    "Absolute tolerance [1e-4 of the largest expected magnitude]")
+        ->check(CLI::NonNegativeNumber);
+    verify
+        .add_option("--steps", tolerance.steps,
+                    "Tolerance of 8- and 16-bit integers [0; 1 for generated quantization]")
+        ->check(CLI::NonNegativeNumber);
+    KitArguments& kit = arguments_.kit;
+    verify.add_option("--cases", kit.count, "How many to generate for an operator's first type")
+        ->check(CLI::Range(1, 10'000))
+        ->capture_default_str()
+        ->excludes(folders);
+    verify.add_option("--seed", kit.seed, "Generate other cases")->excludes(folders);
+    verify.add_option("-o,--output", kit.folder, "Save failing cases here")
+        ->type_name("DIR")
+        ->capture_default_str()
+        ->excludes(folders);
+    verify.add_flag("--save-all", kit.saves_all, "Save the other cases too")->excludes(folders);
+    verify.final_callback([this] {
+      if (arguments_.cases.empty() && arguments_.session.providers.empty()) {
+        throw CLI::RequiredError("DIR or --provider");
+      }
+      command_ = Verify;
+    });
+  }
 
   void AddReduce(CLI::App& reduce) {
     reduce.require_subcommand(1);
@@ -149,6 +182,12 @@ class Parser {
     SessionOptions& options = arguments_.session;
     app.add_option("--threads", options.threads, "0 for one on each processor")
         ->check(CLI::Range(0, 1024));
+    app.add_option_function<std::string>(
+           "--cache", [&](const std::string& folder) { options.cache_folder = folder; },
+           "Keep compiled subgraphs here; \"\" for nowhere")
+        ->type_name("DIR");
+    app.add_flag_callback(
+        "-v,--verbose", [&] { options.runtime = LoggingRuntime(); }, "Print what providers log");
     app.add_flag_callback(
         "--no-fallback", [&] { options.fallback = false; },
         "Fail if the chosen providers leave nodes over");

@@ -27,6 +27,7 @@ void AddProvider(void* user, const char* path, const TenonProviderDef* provider,
   if (provider == nullptr) return list.push_back({{"path", path}, {"problem", problem}});
   Json entry = {{"name", provider->name},
                 {"path", path},
+                {"version", provider->version != nullptr ? provider->version : ""},
                 {"devices", Json::array()},
                 {"options", Json::object()},
                 {"kernels", Json::array()}};
@@ -49,6 +50,9 @@ void Print(const Json& provider) {
     return;
   }
   std::cout << text(provider["name"]) << " (" << text(provider["path"]) << ")\n";
+  if (!text(provider["version"]).empty()) {
+    std::cout << "  version: " << text(provider["version"]) << '\n';
+  }
   for (const Json& device : provider["devices"]) std::cout << "  device: " << text(device) << '\n';
   for (const auto& [name, help] : provider["options"].items()) {
     std::cout << "  option " << name << ": " << text(help) << '\n';

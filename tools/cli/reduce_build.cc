@@ -54,16 +54,19 @@ fs::path FindToolchain(const fs::path& name, const fs::path& sources) {
 
 Strings ChoiceOptions(const ReduceArguments& arguments) {
   Strings all;
-  Strings loadable;
+  Strings linked = {"cpu"};
   for (const std::string& choice : arguments.providers) {
     const std::string name = choice.substr(0, choice.find(':'));
     const std::string how = choice.substr(name.size());
     Require(how.empty() || how == ":static" || how == ":loadable",
             "a provider is NAME, NAME:static or NAME:loadable, not \"", choice, "\"");
     all.push_back(name);
-    if (how == ":loadable") loadable.push_back(name);
+    if (!how.empty()) std::erase(linked, name);
+    if (how == ":static") linked.push_back(name);
   }
-  Strings options = {"-DTENON_LOADABLE_PROVIDERS=" + CmakeList(loadable)};
+  // A provider's libraries can be far larger than the build, so they are copied only on request.
+  Strings options = {"-DTENON_STATIC_PROVIDERS=" + CmakeList(linked),
+                     Text("-DTENON_BUNDLE_LIBRARIES=", all.empty() ? "OFF" : "ON")};
   if (!all.empty()) options.push_back("-DTENON_PROVIDERS=" + CmakeList(all));
   if (!arguments.isas.empty()) options.push_back("-DTENON_ISAS=" + CmakeList(arguments.isas));
   return options;

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <span>
+#include <string>
 #include <string_view>
 
 #include "tenon/types.hpp"
@@ -16,6 +17,8 @@ inline constexpr const char* kOnnxDomain = "";
 inline constexpr const char* kTenonDomain = "tenon";
 // Operators with a layout and an epilogue, made only for a provider that registers them.
 inline constexpr const char* kLoweredDomain = "tenon.lowered";
+// A standard operator with the DequantizeLinear nodes before it and the QuantizeLinear after it.
+inline constexpr const char* kQuantizedDomain = "tenon.quantized";
 
 class Attributes {
  public:
@@ -43,6 +46,7 @@ class Attributes {
   }
   // Empty if absent.
   std::span<const int64_t> Ints(std::string_view name) const { return List<int64_t>(name); }
+  std::span<const float> Floats(std::string_view name) const { return List<float>(name); }
 
  private:
   template <class T>
@@ -105,6 +109,31 @@ class NodeView {
   }
 
   const TenonNode* node_;
+};
+
+// What the elements of a quantized tensor stand for: (element - zero_point) * scale.
+struct Quantization {
+  // Of a QuantizeLinear or DequantizeLinear node.
+  static Quantization Of(const NodeView& node) {
+    return {node.input(1), node.input(2), node.attributes().Int("axis", 1),
+            node.attributes().Int("block_size", 0)};
+  }
+  // Of the operands of a node in kQuantizedDomain. An input that is not quantized has no scale.
+  static Quantization OfInput(const NodeView& node, size_t index) {
+    return Named(node.attributes(), Text("input", index));
+  }
+  static Quantization OfOutput(const NodeView& node) { return Named(node.attributes(), "output"); }
+
+  TensorView scale;       // One value, one for each position along `axis`, or one for each block.
+  TensorView zero_point;  // Like the scale, or absent for zero.
+  int64_t axis;
+  int64_t block_size;  // Along `axis`; 0 unless there are blocks.
+
+ private:
+  static Quantization Named(const Attributes& attributes, const std::string& operand) {
+    return {attributes.Find(operand + ".scale"), attributes.Find(operand + ".zero_point"),
+            attributes.Int(operand + ".axis", 1), attributes.Int(operand + ".block_size", 0)};
+  }
 };
 
 }  // namespace tenon

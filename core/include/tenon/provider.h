@@ -1,9 +1,12 @@
 // The C boundary between Tenon (the host) and an execution provider.
 //
-// A provider is a shared library that exports TenonProviderEntry and links nothing of Tenon's.
-// Structs that start with `size` grow by appending: the writer sets `size` to its own sizeof, and
-// the reader takes fields past it as zero. Text is UTF-8. Unless a field says otherwise, a pointer
-// handed to a callback is valid until that callback returns.
+// A provider is a table: in a shared library that exports TenonProviderEntry and links nothing of
+// Tenon's, or in the application. Text is UTF-8. Unless a field says otherwise, a pointer handed to
+// a callback is valid until that callback returns.
+//
+// Structs that start with `size` grow by appending. Whoever owns one sets `size` to its own sizeof,
+// and the other side touches no field past it, and takes such fields as zero. TenonKernelDef grows
+// likewise, with its size in `kernel_size`. No other struct ever changes.
 
 #ifndef TENON_PROVIDER_H_
 #define TENON_PROVIDER_H_
@@ -157,10 +160,18 @@ struct TenonHost {
   // original: in a run, this input has its shape but perhaps no data.
   void* (*pack)(const TenonCall* call, const TenonTensor* input, const char* layout, size_t bytes,
                 int32_t* fresh);
-  // In `infer`: states an output's type and shape. In `run`: also allocates it, which is needed
-  // only where the shape depends on the data and the host therefore left `data` NULL.
+  // In `infer`: states an output's type and shape, with -1 for what is not known. In `run`: also
+  // allocates it, which is needed only where the shape depends on the data and the host therefore
+  // left `data` NULL.
   TenonError* (*shape_output)(const TenonCall* call, size_t index, TenonElementType type,
                               int64_t rank, const int64_t* dims);
+  // In `prepare` and `compile`: memory aligned to 64 bytes, and alive as long as the session.
+  void* (*allocate)(const TenonCall* call, size_t bytes);
+  // In `prepare` and `compile`: `save` keeps bytes on disk, and `load` gives them back in any later
+  // session, or NULL. That takes the same nodes, weights and shapes, and the same provider with the
+  // same `version`, options and devices. Without a version, nothing is kept.
+  const void* (*load)(const TenonCall* call, size_t* bytes);
+  void (*save)(const TenonCall* call, const void* data, size_t bytes);
 };
 
 // A node made ready to run. The host zeroes this and sets `size`; `prepare` fills in the rest.
@@ -191,7 +202,8 @@ typedef struct TenonKernelDef {
   // NULL in a provider that compiles subgraphs.
   TenonError* (*prepare)(const void* user, const TenonCall* call, TenonKernel* kernel);
   // Only for an operator that the host does not know: calls shape_output for each output. It runs
-  // while loading, when shapes may be unknown, and before each run of the kernel.
+  // while loading, when shapes may be unknown, and before each run of the kernel. An output that it
+  // leaves without a size is the kernel's to shape.
   TenonError* (*infer)(const void* user, const TenonCall* call);
 } TenonKernelDef;
 
@@ -205,7 +217,8 @@ typedef struct TenonDevice {
   TenonError* (*download)(const TenonCall* call, void* target, void* handle, size_t bytes);
 } TenonDevice;
 
-// Lives as long as the library. Everything after `kernel_size` is optional.
+// Lives as long as the library. Everything after `kernel_size` is optional. Callbacks for one
+// session's runs may come from several threads at once.
 typedef struct TenonProviderDef {
   uint32_t size;
   uint32_t abi_version;  // TENON_ABI_VERSION, as the provider was built.
@@ -214,6 +227,7 @@ typedef struct TenonProviderDef {
   size_t kernel_count;
   size_t kernel_size;  // sizeof(TenonKernelDef)
 
+  const char* version;        // The provider's own. Change it whenever saved bytes become outdated.
   const TenonEntry* options;  // Each option's name and help. The host refuses other names.
   size_t option_count;
   const char* (*devices)(void);  // One device to a line, in static storage.

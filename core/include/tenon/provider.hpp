@@ -4,6 +4,7 @@
 #ifndef TENON_PROVIDER_HPP_
 #define TENON_PROVIDER_HPP_
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstdint>
@@ -12,6 +13,7 @@
 #include <new>
 #include <span>
 #include <string>
+#include <string_view>
 #include <utility>
 
 #include "tenon/geometry.hpp"
@@ -29,9 +31,10 @@ class Context : public NodeView {
   int threads() const { return call_->threads; }
   void Log(const std::string& message) const { call_->host->log(call_, message.c_str()); }
 
+  // The provider's state for this session, which concurrent runs share.
   template <class T>
-  const T& provider() const {
-    return *static_cast<const T*>(call_->provider);
+  T& provider() const {
+    return *static_cast<T*>(call_->provider);
   }
 
   template <class T>
@@ -66,6 +69,12 @@ class Context : public NodeView {
     if (error != nullptr) throw HostError{error};
   }
 
+  // For a rule that does not know an output's rank yet.
+  void TypeOutput(size_t index, ElementType type) const {
+    TenonError* error = call_->host->shape_output(call_, index, type, -1, nullptr);
+    if (error != nullptr) throw HostError{error};
+  }
+
   // Carries the host's own error back to it.
   struct HostError {
     TenonError* error;
@@ -91,12 +100,33 @@ class PrepareContext : public Context {
 
   bool IsConstant(size_t index) const { return input(index) && input(index).is_constant(); }
 
-  // Valid until `prepare` returns.
+  // An input of this node, or of a node in its body. Valid until `prepare` returns.
+  template <class T>
+  std::span<const T> Constant(TensorView operand) const {
+    Require(operand && operand.is_constant(), "the input must be a constant");
+    Allocated<const void>(call()->host->constant(call(), operand.get()));
+    return operand.As<const T>();
+  }
   template <class T>
   std::span<const T> Constant(size_t index) const {
-    Require(IsConstant(index), "input ", index, " must be a constant");
-    Allocated<const void>(call()->host->constant(call(), input(index).get()));
-    return input(index).As<const T>();
+    return Constant<T>(input(index));
+  }
+
+  // Alive as long as the session.
+  template <class T>
+  T* Allocate(int64_t count) const {
+    return Allocated<T>(call()->host->allocate(call(), static_cast<size_t>(count) * sizeof(T)));
+  }
+
+  // The bytes that `compile()` returns as a string, or that it returned in an earlier session.
+  template <class Compile>
+  std::string Cached(const Compile& compile) const {
+    size_t size = 0;
+    const void* saved = call()->host->load(call(), &size);
+    if (saved != nullptr) return {static_cast<const char*>(saved), size};
+    std::string bytes = compile();
+    call()->host->save(call(), bytes.data(), bytes.size());
+    return bytes;
   }
 
   // Has `fill(T*)` write a constant input in the named layout, unless another node already did.
@@ -236,9 +266,61 @@ TenonError* CompileWith(const TenonCall* call, TenonKernel* result) {
   return Guard(call, [&] { detail::Export(kCompile(context), result); });
 }
 
+// The options that a session gives its provider.
+class Options {
+ public:
+  explicit Options(std::span<const TenonEntry> entries) : entries_(entries) {}
+
+  std::string_view Get(std::string_view name, std::string_view fallback = "") const {
+    for (const TenonEntry& entry : entries_) {
+      if (entry.key == name) fallback = entry.value;
+    }
+    return fallback;
+  }
+
+ private:
+  std::span<const TenonEntry> entries_;
+};
+
+// For TenonProviderDef.create and .destroy: each session has a State, made from its Options.
+template <class State>
+TenonError* CreateWith(const TenonCall* call, const TenonEntry* options, size_t count,
+                       void** state) {
+  return Guard(call, [&] { *state = new State(Options({options, count})); });
+}
+template <class State>
+void DestroyWith(void* state) {
+  delete static_cast<State*>(state);
+}
+
+// For TenonProviderDef.device, from these members of that State:
+//   void* Allocate(size_t bytes);
+//   void Release(void* handle) noexcept;
+//   void Upload(void* handle, const void* source, size_t bytes);
+//   void Download(void* target, void* handle, size_t bytes);
+template <class State>
+inline constexpr TenonDevice kDeviceOf = {
+    .size = sizeof(TenonDevice),
+    .allocate =
+        [](const TenonCall* call, size_t bytes, void** handle) {
+          return Guard(call, [&] { *handle = Context(call).provider<State>().Allocate(bytes); });
+        },
+    .release = [](void* state, void* handle) { static_cast<State*>(state)->Release(handle); },
+    .upload =
+        [](const TenonCall* call, void* handle, const void* source, size_t bytes) {
+          return Guard(call,
+                       [&] { Context(call).provider<State>().Upload(handle, source, bytes); });
+        },
+    .download =
+        [](const TenonCall* call, void* target, void* handle, size_t bytes) {
+          return Guard(call,
+                       [&] { Context(call).provider<State>().Download(target, handle, bytes); });
+        },
+};
+
 // A provider's definition: its name, its kernels, and the optional fields set in `rest`.
 template <const auto& kKernels>
-constexpr TenonProviderDef DefineProvider(const char* name, TenonProviderDef rest) {
+constexpr TenonProviderDef DefineProvider(const char* name, TenonProviderDef rest = {}) {
   rest.size = sizeof(TenonProviderDef);
   rest.abi_version = TENON_ABI_VERSION;
   rest.name = name;
@@ -250,7 +332,7 @@ constexpr TenonProviderDef DefineProvider(const char* name, TenonProviderDef res
 
 }  // namespace tenon
 
-// Exports a provider. Optional fields of TenonProviderDef may follow, as in `.create = Create`.
+// Exports a provider. Optional fields of TenonProviderDef may follow, in its order.
 #define TENON_PROVIDER(name, kernels, ...)                                                        \
   extern "C" TENON_EXPORT const TenonProviderDef* TenonProviderEntry(uint32_t host_abi_version) { \
     static constexpr TenonProviderDef kDefinition =                                               \

@@ -35,12 +35,18 @@ TENON_EXPORT TenonError* TenonRuntimeCreate(const TenonRuntimeOptions* options,
                                             TenonRuntime** runtime);
 TENON_EXPORT void TenonRuntimeRelease(TenonRuntime* runtime);
 
-// Receives a library's path and either its table or why it did not load.
+// Makes a table of the application's own known by its name, like a library's. It must outlive the
+// runtime. Fails if there is a provider of that name already.
+TENON_EXPORT TenonError* TenonRuntimeAddProvider(TenonRuntime* runtime,
+                                                 const TenonProviderDef* provider);
+
+// Receives a library's path, or the name of a provider that has none, and either its table or why
+// it did not load.
 typedef void (*TenonProviderVisitor)(void* user, const char* path, const TenonProviderDef* provider,
                                      const char* problem);
 
-// Visits the provider with this name or path or, if it is NULL, every libtenon_NAME.so on
-// TENON_PROVIDER_PATH and beside libtenon.
+// Visits the provider with this name or path or, if it is NULL, those that were added or linked in
+// and every libtenon_NAME.so on TENON_PROVIDER_PATH and beside libtenon.
 TENON_EXPORT TenonError* TenonRuntimeVisitProviders(TenonRuntime* runtime, const char* name,
                                                     TenonProviderVisitor visit, void* user);
 
@@ -94,6 +100,9 @@ typedef struct TenonSessionOptions {
   const TenonInputShape* shapes;  // Fixes these inputs' dimensions before optimizing.
   size_t shape_count;
   const char* data_folder;  // Where external data is. By default, the folder of the model's file.
+  // Where providers' compiled subgraphs are kept; "" for nowhere. By default $TENON_CACHE, or else
+  // tenon/compiled in the user's cache folder.
+  const char* cache_folder;
 } TenonSessionOptions;
 
 // `options` may be NULL. Unless lent, the model is not needed once these return.

@@ -10,6 +10,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <utility>
@@ -96,6 +97,12 @@ class Runtime {
     return runtime;
   }
 
+  // Sessions can then choose it by its name. The table must outlive the runtime.
+  void AddProvider(const TenonProviderDef& provider) const {
+    detail::ThrowIfFailed(TenonRuntimeAddProvider(get(), &provider));
+  }
+  void AddProvider(const TenonProviderDef&&) const = delete;
+
   TenonRuntime* get() const { return runtime_.get(); }
 
  private:
@@ -113,6 +120,7 @@ struct SessionOptions {
   std::vector<ProviderChoice> providers{};
   std::map<std::string, Dims> shapes{};
   std::filesystem::path data_folder{};
+  std::optional<std::filesystem::path> cache_folder{};  // Empty for none.
   bool optimize = true;
   bool fallback = true;
   bool lend_model = false;
@@ -214,7 +222,8 @@ class Session {
         .provider_count = providers.size(),
         .shapes = shapes.data(),
         .shape_count = shapes.size(),
-        .data_folder = options.data_folder.empty() ? nullptr : options.data_folder.c_str()};
+        .data_folder = options.data_folder.empty() ? nullptr : options.data_folder.c_str(),
+        .cache_folder = options.cache_folder ? options.cache_folder->c_str() : nullptr};
     TenonSession* session = nullptr;
     detail::ThrowIfFailed(open(&plain, &session));
     session_.reset(session, TenonSessionRelease);

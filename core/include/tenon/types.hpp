@@ -173,8 +173,9 @@ inline std::string Number(int64_t value) { return IsKnown(value) ? std::to_strin
     } else {
       const auto shape = va_arg(parts, Run<int64_t>);
       text += '[';
-      for (size_t i = 0; i < shape.size; ++i)
+      for (size_t i = 0; i < shape.size; ++i) {
         text.append(i > 0 ? ", " : "") += Number(shape.data[i]);
+      }
       text += ']';
     }
   }

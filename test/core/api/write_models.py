@@ -1,4 +1,4 @@
-"""Writes the models of session_test.cc into a folder."""
+"""Writes the models of the C++ tests into a folder."""
 
 import sys
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-HEADER = '<ir_version: 10, opset_import: ["" : 18], producer_name: "tests">'
+HEADER = '<ir_version: 10, opset_import: ["" : 18, "test" : 1], producer_name: "tests">'
 GRAPHS = {
     "chain": """(float[n] x) => (float[n] y) <float[1] one = {1}> {
         a = Add(x, one) r = Relu(a) y = Mul(r, r) }""",
@@ -16,6 +16,7 @@ GRAPHS = {
         y = If(c) <then_branch = t () => (float[2] p) { p = Identity(a) },
                    else_branch = e () => (float[2] q) { q = Add(x, x) }>
         z = Mul(a, x) }""",
+    "positive": "(float[n] x) => (float[m] y) { p = test.Positive(x) y = Neg(p) }",
     "view": "(float[2, 2] x) => (float[1, 4] y) { n = Neg(x) y = Flatten <axis = 0> (n) }",
 }
 

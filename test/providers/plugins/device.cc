@@ -15,6 +15,8 @@ using Floats = std::vector<float>;
 
 class Memory {
  public:
+  explicit Memory(const tenon::Options& /*options*/) {}
+
   void* Allocate(size_t bytes) {
     const std::scoped_lock lock(mutex_);
     void* handle = reinterpret_cast<void*>(++count_);  // NOLINT(performance-no-int-to-ptr)
@@ -44,7 +46,7 @@ Memory& MemoryOf(void* provider) { return *static_cast<Memory*>(provider); }
 
 // Inner values never reach the host's allocator; their shapes come from the host on each run.
 void RunSubgraph(const tenon::KernelContext& context) {
-  auto& memory = const_cast<Memory&>(context.provider<Memory>());
+  auto& memory = context.provider<Memory>();
   tenon::Require(memory[&context.run_state<char>()].size() == 1, "the run has the wrong state");
   std::map<const TenonTensor*, Floats> values;
   for (size_t i = 0; i < context.input_count(); ++i) {
@@ -119,13 +121,6 @@ constexpr TenonDevice kDevice = {
         },
 };
 
-TenonError* Create(const TenonCall* call, const TenonEntry* /*options*/, size_t /*count*/,
-                   void** state) {
-  return tenon::Guard(call, [&] { *state = new Memory; });
-}
-
-void Destroy(void* state) { delete static_cast<Memory*>(state); }
-
 // A run holds a block, which would show in the next count if the host did not finish the run.
 TenonError* StartRun(const TenonCall* call, void** run) {
   return tenon::Guard(call, [&] {
@@ -136,6 +131,6 @@ TenonError* StartRun(const TenonCall* call, void** run) {
 
 }  // namespace
 
-TENON_PROVIDER("device", kKernels, .device = &kDevice, .create = Create, .destroy = Destroy,
-               .start_run = StartRun, .finish_run = kDevice.release,
-               .compile = tenon::CompileWith<Compile>);
+TENON_PROVIDER("device", kKernels, .device = &kDevice, .create = tenon::CreateWith<Memory>,
+               .destroy = tenon::DestroyWith<Memory>, .start_run = StartRun,
+               .finish_run = kDevice.release, .compile = tenon::CompileWith<Compile>);

@@ -10,7 +10,6 @@ import pytest
 
 import tenon
 from harness import (
-    BUILD,
     DEVICE,
     DIGITS,
     PLAIN,
@@ -20,18 +19,13 @@ from harness import (
     check,
     command,
     noise,
+    placement,
+    plugin,
     session,
     steps,
 )
 
 CONSTANTS = {"b": noise(4), "flat": [-1], "half": 0.5, "one": 1.0, "root2": 2**0.5}
-
-
-def placement(model, *providers):
-    flags = [flag for provider in providers for flag in ("-p", provider)]
-    return " ".join(
-        "." * node["depth"] + node["op"].removeprefix("tenon.") for node in steps(model, *flags)
-    )
 
 
 @pytest.mark.parametrize(
@@ -104,34 +98,35 @@ def test_a_custom_operator_brings_its_own_shape_rule():
         check(model, {"x": x}, [np.abs(np.tile(x, 2))], providers=[PLAIN])
 
 
-def test_a_failing_kernel_leaves_the_session_usable():
-    runner = session(build("y = Neg(x)", {"x": noise(1)}), providers=[PLAIN])
-    with pytest.raises(tenon.Error, match=r"\(Neg, opset 18\): unlucky number"):
-        runner.run(None, {"x": np.float32([13])})
-    assert runner.run(None, {"x": np.float32([12])})[0] == -12
+@pytest.mark.parametrize(
+    ("providers", "expected"),
+    [([DEVICE], ["cpu", "device"]), (["cpu", DEVICE], ["cpu"]), ([PLAIN], ["cpu"])],
+)
+def test_a_node_is_not_folded_away_from_an_earlier_provider(providers, expected):
+    feeds = {"x": noise(1, 2, 3, 3)}
+    model = build("c = Conv(x, w) y = Mul(c, half)", feeds, CONSTANTS | {"w": noise(2, 2, 1, 1)})
+    nodes = steps(model, *(flag for provider in providers for flag in ("-p", provider)))
+    assert [node["provider"] for node in nodes if node["op"].endswith(("Conv", "Mul"))] == expected
+    check(model, feeds, providers=providers)
+
+
+def test_the_layout_changes_only_where_the_provider_can_transpose():
+    feeds = {"x": noise(1, 2, 3, 3), "c": np.ones((1, 2, 1, 1), bool)}
+    model = build("a = Conv(x, w) y = Where(c, a, a)", feeds, {"w": noise(2, 2, 1, 1)})
+    assert placement(model, plugin("lowering")) == "Transpose lowered.Conv Transpose Where"
+
+
+def test_python_can_turn_fallback_off():
+    model = build("n = Neg(x) y = Abs(n)", {"x": noise(2)}).SerializeToString()
+    with pytest.raises(tenon.Error, match=r"Abs.*fallback is turned off"):
+        tenon.InferenceSession(model, tenon.SessionOptions(fallback=False), [PLAIN])
 
 
 def test_providers_are_found_on_the_path():
     environment = os.environ | {"TENON_PROVIDER_PATH": f":/absent:{Path(PLAIN).parent}"}
     listing = command("providers", env=environment).stdout
-    assert re.findall(r"^(\w+) \(", listing, re.MULTILINE) == ["cpu", "device", "plain"]
+    assert {"cpu", "device", "plain"} <= set(re.findall(r"^(\w+) \(", listing, re.MULTILINE))
     assert "declined by plain" in command("inspect", DIGITS, "-p", "plain", env=environment).stdout
-
-
-@pytest.mark.parametrize(
-    ("providers", "message"),
-    [
-        (["absent"], 'no provider "absent".*found: cpu'),
-        ([str(DIGITS)], "cannot load a provider"),
-        ([BUILD / "lib/libtenon.so"], "does not export TenonProviderEntry"),
-        ([PLAIN, PLAIN], 'two of the providers are named "plain"'),
-        ([("cpu", {"speed": 11})], 'no option "speed"; it has: isa'),
-        ([("cpu", {"isa": "z80"})], 'isa "z80" is not available'),
-    ],
-)
-def test_a_wrong_provider(providers, message):
-    with pytest.raises(tenon.Error, match=message):
-        tenon.InferenceSession(DIGITS, providers=providers)
 
 
 def test_providers_include_no_private_header_of_the_core():

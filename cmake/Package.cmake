@@ -1,0 +1,19 @@
+# How others find an installation, and the archive of one. Nothing in them has an absolute path.
+
+include(CMakePackageConfigHelpers)
+write_basic_package_version_file(${PROJECT_BINARY_DIR}/tenon-config-version.cmake
+                                 COMPATIBILITY AnyNewerVersion)
+install(TARGETS tenon_headers EXPORT tenon)
+install(EXPORT tenon NAMESPACE tenon:: FILE tenon-targets.cmake DESTINATION lib/cmake/tenon)
+install(FILES cmake/AddProvider.cmake cmake/exports.map cmake/tenon-config.cmake
+              ${PROJECT_BINARY_DIR}/tenon-config-version.cmake DESTINATION lib/cmake/tenon)
+
+configure_file(cmake/tenon.pc.in tenon.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/tenon.pc DESTINATION lib/pkgconfig)
+
+if(PROJECT_IS_TOP_LEVEL)
+  set(CPACK_GENERATOR TGZ)
+  set(CPACK_STRIP_FILES ON)
+  set(CPACK_PACKAGE_FILE_NAME tenon-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR})
+  include(CPack)
+endif()

@@ -1,0 +1,42 @@
+# Sets cblas_kind to the first of mkl, openblas and reference that is there, or to TENON_BLAS. With
+# it come cblas_library, cblas_header and cblas_include_dir.
+
+set(TENON_BLAS "" CACHE STRING "mkl, openblas or reference; empty for the first that is found")
+set(mkl_files mkl.h mkl_rt)
+set(openblas_files cblas.h openblas)
+set(reference_files cblas.h cblas blas)
+set(kinds mkl openblas reference)
+if(TENON_BLAS)
+  if(NOT TENON_BLAS IN_LIST kinds)
+    message(FATAL_ERROR "TENON_BLAS is mkl, openblas or reference, not ${TENON_BLAS}")
+  endif()
+  set(kinds ${TENON_BLAS})
+endif()
+
+foreach(kind IN LISTS kinds)
+  set(names ${${kind}_files})
+  list(POP_FRONT names cblas_header)
+  set(marker ${cblas_header})
+  if(kind STREQUAL "openblas")
+    set(marker openblas_config.h)  # Others have a cblas.h too.
+  endif()
+  set(hints HINTS ${TENON_BLAS_ROOT} $ENV{MKLROOT})
+  find_library(TENON_${kind}_LIBRARY NAMES ${names} ${hints} PATH_SUFFIXES lib)
+  find_path(TENON_${kind}_INCLUDE_DIR ${marker} ${hints} PATH_SUFFIXES include ${kind})
+  set(cblas_library ${TENON_${kind}_LIBRARY})
+  set(cblas_include_dir ${TENON_${kind}_INCLUDE_DIR})
+  if(cblas_library AND cblas_include_dir)
+    # A plain BLAS may have no C interface, and a cross build may have found the host's.
+    try_compile(links SOURCE_FROM_CONTENT links.cc
+                "extern \"C\" void cblas_sgemm(); int main() { cblas_sgemm(); }"
+                LINK_LIBRARIES ${cblas_library} LINK_OPTIONS LINKER:--allow-shlib-undefined NO_CACHE)
+    if(links)
+      set(cblas_kind ${kind})
+      return()
+    endif()
+  endif()
+endforeach()
+if(TENON_BLAS)
+  message(FATAL_ERROR "TENON_BLAS is ${TENON_BLAS}, but its library or header is missing. "
+                      "TENON_BLAS_ROOT or CMAKE_PREFIX_PATH can say where it is.")
+endif()

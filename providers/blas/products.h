@@ -1,0 +1,10 @@
+#pragma once
+
+#include <tenon/provider.hpp>
+
+namespace tenon::blas {
+
+Kernel MakeGemm(PrepareContext& context);
+Kernel MakeMatMul(PrepareContext& context);
+
+}  // namespace tenon::blas

@@ -1,0 +1,32 @@
+// The BLAS provider: MatMul and Gemm over any CBLAS. It uses only Tenon's public headers, apart
+// from the two includes that let a reduced build trim its table.
+
+#include <tenon/provider.hpp>
+
+#include "op_reduction/omissions.h"
+#include "providers/blas/library.h"
+#include "providers/blas/products.h"
+
+namespace tenon::blas {
+namespace {
+
+[[maybe_unused]] constexpr int kNow = 27;
+[[maybe_unused]] constexpr TypeSet kFloats = {kFloat32, kFloat64};
+
+constexpr std::initializer_list<KernelDef> kKernels = {
+#define KERNEL(its_domain, name, first, last, type_set, factory, checker, source)        \
+  {.domain = k##its_domain##Domain,                                                      \
+   .op = #name,                                                                          \
+   .opsets = {first, last},                                                              \
+   .types = (type_set) & reduction::KeptTypes(k##its_domain##Domain, #name, first).data, \
+   .prepare = Make##factory,                                                             \
+   .check = (checker)},
+#include "kept/providers/blas/kernels.def"
+#undef KERNEL
+};
+
+}  // namespace
+
+TENON_PROVIDER("blas", kKernels, .devices = LibraryName);
+
+}  // namespace tenon::blas

@@ -1,0 +1,136 @@
+"""The conformance kit: what it catches, what it reports, and its generators."""
+
+import json
+import re
+
+import numpy as np
+import onnx
+import pytest
+from onnx import numpy_helper
+from onnx.reference import ReferenceEvaluator
+
+from harness import BUILD, ISAS, PLAIN, ROOT, command, plugin
+
+FAULTY = plugin("faulty")
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [
+        ("wrong", r'the output "y\d+" has .* but should have'),
+        ("overrun", r'overrun: a kernel wrote up to 4 bytes past the end of the output "y\d+"'),
+        ("underrun", "wrote before the start of the output"),
+        ("input", r'a kernel changed the input "x\d+"'),
+        ("unwritten", r"has 8\.\d+e\+37 at element"),
+        ("in_place", "in a second run, which may work in place"),
+        ("throw", "thrown across the boundary"),
+        ("crash", "it crashed: Segmentation fault"),
+        ("exit", "it exited the process"),
+    ],
+)
+def test_a_planted_fault_is_caught_and_its_case_saved(fault, message):
+    provider = f"{FAULTY}:fault={fault}"
+    report = command("verify", "-p", provider, status=1).stdout
+    assert re.search(r"FAIL Relu_float32_\d+: .*" + message, report)
+    saved = re.search(r"saved as (failed_cases/Relu_\w+)", report)[1]
+    assert re.search(message, command("verify", saved, "-p", provider, status=1).stdout)
+    assert command("verify", saved, "-p", FAULTY).stdout.endswith("1 passed, 0 failed, 0 skipped\n")
+
+
+def test_a_sound_provider_passes_and_leaves_nothing(folder):
+    assert " 0 failed, 0 skipped" in command("verify", "-p", FAULTY).stdout
+    assert list(folder.iterdir()) == []
+
+
+def test_a_provider_that_cannot_start_is_one_error(folder):
+    result = command("verify", "-p", f"{FAULTY}:fault=create", status=1)
+    assert (result.stdout, result.stderr) == (
+        "",
+        'tenon: provider "faulty": no chip is plugged in\n',
+    )
+    assert "does not export" in command("verify", "-p", BUILD / "lib/libtenon.so", status=1).stderr
+
+
+def test_the_caller_sets_the_tolerance():
+    command("verify", "-p", f"{FAULTY}:fault=wrong", "--atol", 0.05)
+
+
+def test_quantized_groups_are_generated():
+    report = json.loads(command("verify", "-p", plugin("integer"), "--json").stdout)
+    assert report["ran"] == report["passed"] >= 10
+    command("verify", "-p", plugin("integer"), "--steps", 0, status=1)
+
+
+def test_the_seed_decides_the_cases(folder):
+    def models(seed, name):
+        command("verify", "-p", FAULTY, "--cases", 4, "--seed", seed, "--save-all", "-o", name)
+        return [path.read_bytes() for path in sorted((folder / name).rglob("*.pb"))]
+
+    assert models(1, "a") == models(1, "b") != models(2, "c")
+
+
+def test_folders_count_what_really_ran(folder):
+    command("verify", "-p", FAULTY, "--cases", 2, "--save-all", "-o", "cases")
+    report = command("verify", "cases", "-p", PLAIN, status=1).stdout
+    assert (
+        report == "0 of 8 cases ran on plain, which is a failure\n8 passed, 0 failed, 0 skipped\n"
+    )
+    command("verify", "-p", PLAIN, "--cases", 1, "--save-all", "-o", "cases/more")
+    report = command("verify", "cases", "-p", PLAIN).stdout
+    assert report == "4 of 12 cases ran on plain\n12 passed, 0 failed, 0 skipped\n"
+    report = command("verify", "cases", "-p", PLAIN, "--no-fallback").stdout
+    assert report.endswith("4 of 12 cases ran on plain\n4 passed, 0 failed, 8 skipped\n")
+
+
+def test_every_operator_that_a_provider_can_be_offered_has_a_generator():
+    def entries(path):
+        lines = (ROOT / path).read_text().splitlines()
+        offered = [line for line in lines if not re.search(r'", (Measure|Branch), ', line)]
+        return set(re.findall(r"^[A-Z]+\((\w+, \w+),", "\n".join(offered), re.MULTILINE))
+
+    rules = entries("core/ops/rules.def") | entries("contrib_ops/rules.def")
+    assert entries("tools/conformance/generators.def") == rules
+
+
+@pytest.mark.parametrize("isa", ISAS)
+def test_the_optimized_cpu_provider_agrees_with_its_plain_self(isa):
+    report = command("verify", "-p", f"cpu:isa={isa}", "--cases", 6, "--seed", len(isa), "--json")
+    cases = json.loads(report.stdout)["cases"]
+    assert {case["reason"] for case in cases} <= {"", "nothing ran on cpu"}
+
+
+def test_generated_cases_are_valid_and_cpu_agrees_with_onnx(folder):
+    command("verify", "-p", "cpu", "--cases", 5, "--save-all", "-o", ".")
+    compared = 0
+    for case in sorted(folder.iterdir()):
+        model = onnx.load(case / "model.onnx")
+        onnx.checker.check_model(model, full_check=True)
+        inputs, outputs = (
+            {
+                t.name: numpy_helper.to_array(t)
+                for t in map(onnx.load_tensor, case.glob(f"*_0/{kind}*"))
+            }
+            for kind in ("input", "output")
+        )
+        # The reference is slow, fails on some scalars, and has only the newest of many operators.
+        is_small = all(
+            value.ndim and 0 < value.size < 2000 for value in [*inputs.values(), *outputs.values()]
+        )
+        # Its GatherElements refuses a negative axis.
+        is_float = "_float32_" in case.name and "GatherElements" not in {
+            n.op_type for n in model.graph.node
+        }
+        if is_float and model.opset_import[0].version >= 22 and is_small:
+            expected = ReferenceEvaluator(model).run(list(outputs), inputs)
+            for actual, wanted in zip(outputs.values(), expected, strict=True):
+                assert actual.shape == wanted.shape
+                atol = max(1e-4 * float(np.abs(np.float64(wanted)).max()), 1e-6)  # As in the kit.
+                np.testing.assert_allclose(actual, wanted, rtol=0, atol=atol, err_msg=case.name)
+            compared += 1
+    assert compared > 150

@@ -1,0 +1,160 @@
+// Nodes of operators that work on one element at a time.
+
+#include <algorithm>
+
+#include "tenon/geometry.hpp"
+#include "tools/conformance/generators.h"
+
+namespace tenon::conformance {
+namespace {
+
+constexpr TypeSet kFloats = {kFloat16, kBfloat16, kFloat32, kFloat64};
+
+Operand AnyData(Draft& draft, Values values = {}) {
+  return draft.Data(0, 5, Empty::kAnyAxis, values);
+}
+
+// Broadcasts with `shape`, and may enlarge it.
+Dims Partner(Draft& draft, Shape shape) {
+  const bool adds_axis = draft.OneIn(8);
+  Dims partner = adds_axis ? Dims{draft.Pick(1, 3)} : Narrowed(draft, shape);
+  if (adds_axis) partner.append(shape);
+  const size_t common = std::min(partner.size(), shape.size());
+  for (size_t i = 1; i <= common; ++i) {
+    const int64_t size = draft.Pick(1, 3);
+    if (shape[shape.size() - i] == 1) partner[partner.size() - i] = size;
+  }
+  return partner;
+}
+
+void AddBinary(Draft& draft, std::string_view op, Values values) {
+  const Operand a = AnyData(draft, values);
+  Node& node = draft.Add(op, {a.name, draft.Other(Partner(draft, a.shape), values)});
+  if (draft.OneIn(2)) std::ranges::reverse(node.inputs);
+}
+
+}  // namespace
+
+void GenerateUnary(Draft& draft, std::string_view op) { draft.Add(op, {AnyData(draft).name}); }
+
+void GenerateBelowOne(Draft& draft, std::string_view op) {
+  draft.Add(op, {AnyData(draft, {-0.95, 0.95}).name});
+}
+
+void GeneratePositive(Draft& draft, std::string_view op) {
+  draft.Add(op, {AnyData(draft, {op == "Acosh" ? 1 : 0.0625, 8}).name});
+}
+
+void GenerateWithAlpha(Draft& draft, std::string_view op) {
+  Node& node = draft.Add(op, {AnyData(draft).name});
+  draft.Maybe(node, "alpha", draft.OneOf({0.125F, 0.75F, 2.0F}));
+  if (op == "HardSigmoid") draft.Maybe(node, "beta", 0.25F);
+  if (op == "Selu") draft.Maybe(node, "gamma", 1.5F);
+}
+
+void GenerateGelu(Draft& draft, std::string_view op) {
+  draft.Maybe(draft.Add(op, {AnyData(draft).name}), "approximate", draft.OneOf({"none", "tanh"}));
+}
+
+// Dividing by zero makes infinities of both signs, and NaN.
+void GenerateClassify(Draft& draft, std::string_view op) {
+  const Operand x = AnyData(draft, {-1, 1, true, true});
+  const std::string quotient =
+      draft.Add("Div", {x.name, draft.Other(x.shape, {0, 1, true, true})}).outputs[0];
+  Node& node = draft.Add(op, {quotient});
+  if (op != "IsInf") return;
+  draft.Maybe(node, "detect_negative", draft.Pick(0, 1));
+  draft.Maybe(node, "detect_positive", draft.Pick(0, 1));
+}
+
+void GenerateCast(Draft& draft, std::string_view op) {
+  const ElementType to =
+      draft.OneOf({kFloat32, kFloat64, kFloat16, kInt64, kInt32, kInt8, kUint8, kBool});
+  Node& node = draft.Add(op, {AnyData(draft, {to == kUint8 ? 0.0 : -8.0, 8}).name});
+  if (op == "Cast") {
+    node.attributes["to"] = int64_t{to};
+  } else {
+    node.inputs.push_back(draft.Other({1}, {}, to));
+  }
+}
+
+void GenerateClip(Draft& draft, std::string_view op) {
+  Node& node = draft.Add(op, {AnyData(draft).name});
+  if (draft.opset() < 11) {
+    draft.Maybe(node, "min", -1.5F);
+    return draft.Maybe(node, "max", 2.0F);
+  }
+  node.inputs.push_back(draft.OneIn(3) ? "" : draft.Other({}, {-3, 1}, draft.type()));
+  if (!draft.OneIn(3)) node.inputs.push_back(draft.Other({}, {0, 3}, draft.type()));
+}
+
+// Only as in inference. Before opset 12, the mask is not defined then.
+void GenerateDropout(Draft& draft, std::string_view op) {
+  draft.Add(op, {AnyData(draft).name}, draft.opset() >= 12 ? 2 : 1);
+}
+
+void GenerateBinary(Draft& draft, std::string_view op) { AddBinary(draft, op, {}); }
+
+void GenerateComparison(Draft& draft, std::string_view op) {
+  AddBinary(draft, op, {-2, 2, true, true});
+}
+
+void GenerateDivision(Draft& draft, std::string_view op) {
+  const Operand a = AnyData(draft, {-8, 8});
+  const bool is_float = kFloats.contains(draft.type());
+  const Values divisors = {is_float && op == "Div" ? 0.25 : -5, 5, false, op == "Mod"};
+  Node& node = draft.Add(op, {a.name, draft.Other(Partner(draft, a.shape), divisors)});
+  if (op == "Mod" && (is_float || draft.OneIn(2))) node.attributes["fmod"] = int64_t{1};
+}
+
+void GenerateVariadic(Draft& draft, std::string_view op) {
+  const Operand first = AnyData(draft);
+  std::vector<std::string> inputs = {first.name};
+  for (int64_t count = draft.OneOf({0, 1, 1, 1, 2, 3}); count > 0; --count) {
+    inputs.push_back(draft.Other(draft.opset() >= 8 ? Narrowed(draft, first.shape) : first.shape));
+  }
+  draft.Add(op, inputs);
+}
+
+void GeneratePRelu(Draft& draft, std::string_view op) {
+  const Operand x = AnyData(draft);
+  draft.Add(op, {x.name, draft.Other(Narrowed(draft, x.shape))});
+}
+
+// Any base takes a whole exponent, and a positive float any exponent.
+void GeneratePow(Draft& draft, std::string_view op) {
+  const bool is_whole = !kFloats.contains(draft.type()) || draft.OneIn(2);
+  const Operand base = AnyData(draft, {is_whole ? -4 : 0.25, 4});
+  const ElementType type =
+      draft.opset() >= 12 && is_whole && draft.OneIn(3) ? kInt64 : draft.type();
+  draft.Add(op, {base.name, draft.Other(Partner(draft, base.shape),
+                                        {is_whole ? 0.0 : -2.0, 3, true, is_whole}, type)});
+}
+
+void GenerateWhere(Draft& draft, std::string_view op) {
+  const Operand x = AnyData(draft);
+  draft.Add(op, {draft.Other(Partner(draft, x.shape), {}, kBool), x.name,
+                 draft.Other(Narrowed(draft, x.shape))});
+}
+
+void GenerateQuantization(Draft& draft, std::string_view op) {
+  const bool quantizes = op == "QuantizeLinear";
+  const Operand x = draft.Data(1, 4, Empty::kNever, quantizes ? Values{-9, 9} : Values{-120, 120});
+  const int64_t axis = draft.Pick(0, x.rank() - 1);
+  const int64_t block = draft.opset() >= 21 && draft.OneIn(3) ? draft.OneOf({2, 4, 16}) : 0;
+  Dims shape = draft.opset() >= 13 && draft.OneIn(2) ? Dims{x.shape[axis]} : Dims();
+  if (block > 0) {
+    shape = x.shape;
+    shape[axis] = CeilDiv(shape[axis], block);
+  }
+  Node& node = draft.Add(
+      op, {x.name, draft.Constant(shape, {0.0625, 0.5}, quantizes ? draft.type() : kFloat32)});
+  if (!shape.empty()) node.attributes["axis"] = draft.Spell(axis, x.rank());
+  if (block > 0) node.attributes["block_size"] = block;
+  const ElementType stored = quantizes ? draft.OneOf({kUint8, kInt8}) : draft.type();
+  if (stored != kInt32 && !draft.OneIn(4)) {
+    node.inputs.push_back(draft.Constant(shape, {-9, 99}, stored));
+  }
+}
+
+}  // namespace tenon::conformance

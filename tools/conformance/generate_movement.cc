@@ -1,0 +1,184 @@
+// Nodes of operators that move, select or make up elements.
+
+#include <algorithm>
+#include <utility>
+
+#include "tools/conformance/generators.h"
+
+namespace tenon::conformance {
+namespace {
+
+Dims Spelled(Draft& draft, Dims axes, int64_t rank) {
+  for (int64_t& axis : axes) axis = draft.Spell(axis, rank);
+  return axes;
+}
+
+std::string Indices(Draft& draft, const Dims& shape, int64_t size) {
+  const auto limit = static_cast<double>(size);
+  return draft.Other(shape, {draft.opset() >= 11 ? -limit : 0, limit - 1},
+                     draft.OneOf({kInt32, kInt64}));
+}
+
+}  // namespace
+
+void GenerateFlatten(Draft& draft, std::string_view op) {
+  const Operand x = draft.Data(1, 5, Empty::kNever);
+  draft.Maybe(draft.Add(op, {x.name}), "axis", draft.Spell(draft.Pick(0, x.rank() - 1), x.rank()));
+}
+
+void GenerateReshape(Draft& draft, std::string_view op) {
+  const Operand x = draft.Data(1, 4, Empty::kNever);
+  Dims target;
+  for (int64_t axis = draft.Pick(0, x.rank() - 1); axis > 0; --axis) target.push_back(0);
+  if (draft.OneIn(2)) target.push_back(x.shape.back());
+  target.push_back(-1);
+  draft.Add(op, {x.name, draft.Ints(target)});
+}
+
+void GenerateUnsqueeze(Draft& draft, std::string_view op) {
+  const Operand x = draft.Data(0, 4);
+  const int64_t rank = x.rank() + draft.Pick(1, 2);
+  Dims axes = draft.Axes(rank, rank - x.rank());
+  std::ranges::sort(axes);
+  draft.AddList(draft.Add(op, {x.name}), "axes", Spelled(draft, axes, rank), 13);
+}
+
+void GenerateSqueeze(Draft& draft, std::string_view op) {
+  const Operand x = draft.Data(1, 5);
+  Node& node = draft.Add(op, {x.name});
+  const int64_t axis = std::ranges::find(x.shape, 1) - x.shape.begin();
+  if (axis < x.rank() && !draft.OneIn(4)) {
+    draft.AddList(node, "axes", {draft.Spell(axis, x.rank())}, 13);
+  }
+}
+
+void GenerateConcat(Draft& draft, std::string_view op) {
+  const Operand first = draft.Data(1, 4);
+  const int64_t axis = draft.Pick(0, first.rank() - 1);
+  std::vector<std::string> inputs = {first.name};
+  for (int64_t count = draft.Pick(1, 3); count > 0; --count) {
+    Dims shape = first.shape;
+    shape[axis] = draft.OneOf<int64_t>({0, 1, 3, shape[axis], shape[axis]});
+    inputs.push_back(draft.Other(shape));
+  }
+  draft.Add(op, inputs).attributes["axis"] = draft.Spell(axis, first.rank());
+}
+
+void GenerateExpand(Draft& draft, std::string_view op) {
+  const Operand x = draft.Data(0, 4);
+  Dims target = Dims::Filled(draft.Pick(0, 1), 2);
+  for (const int64_t dim : x.shape) target.push_back(draft.OneOf<int64_t>({1, dim == 1 ? 3 : dim}));
+  draft.Add(op, {x.name, draft.Ints(target)});
+}
+
+void GeneratePad(Draft& draft, std::string_view op) {
+  const Operand x = draft.Data(1, 4, Empty::kNever);
+  const std::string mode = draft.OneOf(
+      {"constant", "constant", "reflect", "edge", draft.opset() >= 19 ? "wrap" : "edge"});
+  const bool lists_axes = draft.opset() >= 18 && draft.OneIn(3);
+  const Dims axes = draft.Axes(x.rank(), lists_axes ? draft.Pick(1, x.rank()) : x.rank());
+  Dims pads;
+  for (size_t i = 0; i < 2 * axes.size(); ++i) {
+    const int64_t dim = x.shape[lists_axes ? axes[i % axes.size()] : i % axes.size()];
+    pads.push_back(draft.Pick(0, mode == "constant" ? 2 : std::min<int64_t>(dim - 1, 2)));
+  }
+  Node& node = draft.Add(op, {x.name});
+  node.attributes["mode"] = mode;
+  draft.AddList(node, "pads", pads, 11);
+  if (draft.opset() < 11) return draft.Maybe(node, "value", 1.5F);
+  node.inputs.push_back(draft.OneIn(2) ? draft.Other({}, {}, draft.type()) : "");
+  if (lists_axes) node.inputs.push_back(draft.Ints(Spelled(draft, axes, x.rank())));
+}
+
+void GenerateSplit(Draft& draft, std::string_view op) {
+  const Operand x = draft.Data(1, 4, Empty::kNever);
+  const int64_t axis = draft.Pick(0, x.rank() - 1);
+  const int64_t whole = x.shape[axis];
+  const bool halves = draft.OneIn(3) && (draft.opset() >= 18 ? whole >= 2 : whole % 2 == 0);
+  Node& node = draft.Add(op, {x.name}, halves ? 2 : 3);
+  node.attributes["axis"] = draft.Spell(axis, x.rank());
+  if (halves && draft.opset() >= 18) node.attributes["num_outputs"] = int64_t{2};
+  const int64_t first = draft.Pick(1, whole);
+  const int64_t second = draft.Pick(0, whole - first);
+  if (!halves) draft.AddList(node, "split", {first, second, whole - first - second}, 13);
+}
+
+void GenerateTile(Draft& draft, std::string_view op) {
+  const Operand x = draft.Data(1, 4);
+  Dims repeats = x.shape;
+  for (int64_t& count : repeats) count = draft.OneOf({1, 1, 1, 2, 3});
+  draft.Add(op, {x.name, draft.Ints(repeats)});
+}
+
+void GenerateTranspose(Draft& draft, std::string_view op) {
+  const Operand x = draft.Data(2, 5);
+  draft.Maybe(draft.Add(op, {x.name}), "perm", draft.Axes(x.rank(), x.rank()));
+}
+
+void GenerateGather(Draft& draft, std::string_view op) {
+  const Operand x = draft.Data(1, 4, Empty::kNever);
+  const int64_t axis = draft.Pick(0, x.rank() - 1);
+  Dims shape = Dims::Filled(draft.Pick(0, 2), 0);
+  for (int64_t& dim : shape) dim = draft.OneOf({0, 1, 2, 3, 3, 5});
+  draft.Add(op, {x.name, Indices(draft, shape, x.shape[axis])}).attributes["axis"] =
+      draft.Spell(axis, x.rank());
+}
+
+void GenerateGatherElements(Draft& draft, std::string_view op) {
+  const Operand x = draft.Data(1, 4, Empty::kNever);
+  const int64_t axis = draft.Pick(0, x.rank() - 1);
+  Dims shape = x.shape;
+  shape[axis] = draft.Pick(1, 5);
+  draft.Add(op, {x.name, Indices(draft, shape, x.shape[axis])}).attributes["axis"] =
+      draft.Spell(axis, x.rank());
+}
+
+void GenerateNonZero(Draft& draft, std::string_view op) {
+  draft.Add(op, {draft.Data(1, 4, Empty::kAnyAxis, {-1, 1, true, true}).name});
+}
+
+void GenerateSlice(Draft& draft, std::string_view op) {
+  const Operand x = draft.Data(1, 4);
+  const Dims axes = draft.Axes(x.rank(), draft.Pick(1, x.rank()));
+  Dims starts;
+  Dims ends;
+  Dims steps;
+  for (const int64_t axis : axes) {
+    const int64_t dim = x.shape[axis];
+    const int64_t step = draft.opset() >= 10 ? draft.OneOf({1, 1, 2, 3, -1, -2}) : 1;
+    const int64_t low = draft.Pick(0, dim / 2) - (draft.OneIn(3) ? dim : 0);
+    const int64_t high = draft.OneOf<int64_t>({dim - dim / 3, dim, -1, INT64_MAX});
+    starts.push_back(step > 0 ? low : high);
+    ends.push_back(step > 0 ? high : draft.OneOf<int64_t>({low, INT64_MIN}));
+    steps.push_back(step);
+  }
+  Node& node = draft.Add(op, {x.name});
+  draft.AddList(node, "starts", starts, 10);
+  draft.AddList(node, "ends", ends, 10);
+  draft.AddList(node, "axes", Spelled(draft, axes, x.rank()), 10);
+  if (draft.opset() >= 10) node.inputs.push_back(draft.Ints(steps));
+}
+
+void GenerateTrilu(Draft& draft, std::string_view op) {
+  Node& node = draft.Add(op, {draft.Data(2, 4).name});
+  if (!draft.OneIn(3)) node.inputs.push_back(draft.Other({}, {-5, 5}, kInt64));
+  draft.Maybe(node, "upper", draft.Pick(0, 1));
+}
+
+// With only constant operands, these two would be folded away.
+void GenerateConstantOfShape(Draft& draft, std::string_view op) {
+  const Values sizes = {draft.OneIn(8) ? 0.0 : 1.0, 9};
+  const std::string shape = draft.Fed({draft.Pick(0, 4)}, sizes, kInt64);
+  draft.Add(op, {shape}).attributes["value"] = draft.Random({1}, {}, draft.type());
+}
+
+void GenerateRange(Draft& draft, std::string_view op) {
+  const bool rises = draft.OneIn(2);
+  std::string start = draft.Fed({}, {-8, 2, true, true}, draft.type());
+  std::string limit = draft.Fed({}, {0, 8, true, true}, draft.type());
+  if (!rises) std::swap(start, limit);
+  draft.Add(
+      op, {start, limit, draft.Other({}, {rises ? 1.0 : -3.0, rises ? 3.0 : -1.0}, draft.type())});
+}
+
+}  // namespace tenon::conformance

@@ -1,0 +1,152 @@
+// Nodes of matrix products and sliding windows, and the graphs that the optimizer makes more of.
+
+#include <algorithm>
+
+#include "tenon/geometry.hpp"
+#include "tools/conformance/generators.h"
+
+namespace tenon::conformance {
+namespace {
+
+constexpr Values kWeights = {-1, 1};
+
+// Sets the attributes of a window that fits the image, and returns its kernel.
+Dims AddWindow(Draft& draft, Node& node, Shape space, bool may_dilate) {
+  const bool is_usual = draft.OneIn(2);  // A square kernel of 1 or 3, as most layers have.
+  const int64_t usual = draft.OneOf({1, 3, 3});
+  const std::string mode =
+      is_usual ? "NOTSET"
+               : draft.OneOf({"NOTSET", "NOTSET", "NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
+  Dims kernel;
+  Dims strides;
+  Dims dilations;
+  Dims before;
+  Dims after;
+  for (const int64_t dim : space) {
+    const int64_t size = is_usual ? usual : draft.Pick(1, std::min<int64_t>(dim, 5));
+    const bool dilates =
+        draft.OneIn(4) && may_dilate && !is_usual && mode == "NOTSET" && 2 * size <= dim;
+    kernel.push_back(size);
+    dilations.push_back(dilates ? 2 : 1);
+    strides.push_back(
+        is_usual ? 1 : draft.Pick(1, mode.starts_with("SAME") ? std::min<int64_t>(size, 3) : 3));
+    before.push_back(is_usual ? size / 2 : draft.Pick(0, size / 2));
+    after.push_back(is_usual ? size / 2 : draft.Pick(0, size / 2));
+  }
+  node.attributes["kernel_shape"] = kernel;
+  node.attributes["strides"] = strides;
+  if (may_dilate) node.attributes["dilations"] = dilations;
+  before.append(after);
+  if (mode == "NOTSET") {
+    node.attributes["pads"] = before;
+  } else {
+    node.attributes["auto_pad"] = mode;
+  }
+  return kernel;
+}
+
+Operand AnyImage(Draft& draft) {
+  return draft.OneIn(2) ? draft.Data(4, 4, Empty::kFirstAxis) : draft.Data(3, 5, Empty::kFirstAxis);
+}
+
+}  // namespace
+
+void GenerateGemm(Draft& draft, std::string_view op) {
+  const Operand a = draft.Data(2, 2);
+  const int64_t transpose_a = draft.Pick(0, 1);
+  const int64_t transpose_b = draft.Pick(0, 1);
+  const int64_t depth = a.shape[1 - transpose_a];
+  const int64_t columns = draft.Size();
+  std::vector<std::string> inputs = {
+      a.name,
+      draft.Other(transpose_b == 1 ? Dims{columns, depth} : Dims{depth, columns}, kWeights)};
+  if (draft.opset() < 11 || !draft.OneIn(4)) {
+    inputs.push_back(draft.Bias(Narrowed(draft, Dims{a.shape[transpose_a], columns})));
+  }
+  Node& node = draft.Add(op, inputs);
+  node.attributes["transA"] = transpose_a;
+  node.attributes["transB"] = transpose_b;
+  draft.Maybe(node, "alpha", draft.OneOf({1.0F, 2.0F}));
+  draft.Maybe(node, "beta", draft.OneOf({1.0F, -1.0F, 0.0F}));
+}
+
+void GenerateMatMul(Draft& draft, std::string_view op) {
+  const Operand a = draft.Data(1, 4);
+  Dims b = draft.OneIn(2) ? Dims() : Narrowed(draft, BatchAxes(a.shape));
+  if (a.rank() <= 2 && draft.OneIn(4)) b.push_back(3);
+  b.push_back(a.shape.back());
+  if (b.size() > 1 || !draft.OneIn(6)) b.push_back(draft.Size());
+  draft.Add(op, {a.name, draft.Other(b, kWeights)});
+}
+
+void GenerateConv(Draft& draft, std::string_view op) {
+  const Operand x = AnyImage(draft);
+  const int64_t channels = x.shape[1];
+  const int64_t groups = draft.OneOf<int64_t>({1, 1, 1, channels % 2 == 0 ? 2 : 1, channels});
+  const int64_t outputs = groups * (groups == 1 ? draft.Size() : draft.OneOf({1, 1, 2, 3}));
+  Node window;
+  Dims weights = {outputs, channels / groups};
+  weights.append(AddWindow(draft, window, Shape(x.shape).subspan(2), /*may_dilate=*/true));
+  std::vector<std::string> inputs = {x.name, draft.Other(weights, kWeights)};
+  if (!draft.OneIn(3)) inputs.push_back(draft.Bias({outputs}));
+  window.attributes["group"] = groups;
+  draft.Add(op, inputs).attributes = window.attributes;
+}
+
+void GeneratePool(Draft& draft, std::string_view op) {
+  const bool is_max = op == "MaxPool";
+  const Operand x = AnyImage(draft);
+  Node& node = draft.Add(op, {x.name}, is_max && draft.opset() >= 8 && draft.OneIn(6) ? 2 : 1);
+  AddWindow(draft, node, Shape(x.shape).subspan(2), draft.opset() >= (is_max ? 10 : 19));
+  // Until opset 22, the rule for the last window was ambiguous.
+  if (draft.opset() >= 22 && node.attributes.contains("pads")) {
+    draft.Maybe(node, "ceil_mode", draft.Pick(0, 1));
+  }
+  if (!is_max && draft.opset() >= 7) draft.Maybe(node, "count_include_pad", draft.Pick(0, 1));
+}
+
+void GenerateGlobalPool(Draft& draft, std::string_view op) {
+  draft.Add(op, {AnyImage(draft).name});
+}
+
+void GenerateAttention(Draft& draft, std::string_view /*op*/) {
+  const Operand q = draft.Data(4, 4, Empty::kFirstAxis, kWeights);
+  const int64_t keys = draft.Size();
+  const Dims lead = Shape(q.shape).first(2);
+  const std::string k = draft.Other({lead[0], lead[1], keys, q.shape[3]}, kWeights);
+  Node& turned = draft.Add("Transpose", {k});
+  turned.attributes["perm"] = Dims{0, 1, 3, 2};
+  std::string scores = draft.Add("MatMul", {q.name, turned.outputs[0]}).outputs[0];
+  scores = draft.Add("Mul", {scores, draft.Scalar(0.25)}).outputs[0];
+  if (draft.OneIn(2)) {
+    const std::string mask = draft.Other(Narrowed(draft, Dims{lead[0], lead[1], q.shape[2], keys}));
+    scores = draft.Add("Add", {scores, mask}).outputs[0];
+  }
+  Node& weights = draft.Add("Softmax", {scores});
+  weights.attributes["axis"] = int64_t{3};
+  draft.Add("MatMul", {weights.outputs[0], draft.Other({lead[0], lead[1], keys, draft.Size()})});
+}
+
+void GenerateEpilogue(Draft& draft, std::string_view op) {
+  if (op == "Conv") {
+    GenerateConv(draft, op);
+  } else {
+    const Operand a = draft.Data(1, 3, Empty::kNever);
+    draft.Add(op, {a.name, draft.Constant({a.shape.back(), draft.Size()}, kWeights)});
+  }
+  for (const char* next : {"Add", draft.OneOf({"Relu", "Clip", "Sigmoid", "Gelu", "LeakyRelu"})}) {
+    if (draft.OneIn(3)) continue;
+    draft.Continue();
+    FindGenerator(kOnnxDomain, next)->generate(draft, next);
+  }
+}
+
+void GenerateAfterConv(Draft& draft, std::string_view op) {
+  GenerateConv(draft, "Conv");
+  draft.Continue();
+  GenerateUnary(draft, "Relu");
+  draft.Continue();
+  FindGenerator(kOnnxDomain, op)->generate(draft, op);
+}
+
+}  // namespace tenon::conformance

@@ -1,0 +1,67 @@
+// Nodes of operators that combine elements along axes, and of the normalizations.
+
+#include "tools/conformance/generators.h"
+
+namespace tenon::conformance {
+
+void GenerateArgExtreme(Draft& draft, std::string_view op) {
+  const Operand x = draft.Data(1, 4, Empty::kNever, {-8, 8, true, true});
+  Node& node = draft.Add(op, {x.name});
+  draft.Maybe(node, "axis", draft.Spell(draft.Pick(0, x.rank() - 1), x.rank()));
+  draft.Maybe(node, "keepdims", draft.Pick(0, 1));
+  if (draft.opset() >= 12) draft.Maybe(node, "select_last_index", draft.Pick(0, 1));
+}
+
+void GenerateCumSum(Draft& draft, std::string_view op) {
+  const Operand x = draft.Data(1, 4);
+  const auto axis = static_cast<double>(draft.Spell(draft.Pick(0, x.rank() - 1), x.rank()));
+  Node& node = draft.Add(op, {x.name, draft.Scalar(axis, draft.OneOf({kInt32, kInt64}))});
+  draft.Maybe(node, "exclusive", draft.Pick(0, 1));
+  draft.Maybe(node, "reverse", draft.Pick(0, 1));
+}
+
+void GenerateReduction(Draft& draft, std::string_view op) {
+  // A long product stays in range only near 1, and only sums have a value for no elements.
+  const Values values = op == "ReduceProd"     ? Values{0.999, 1.001}
+                        : op == "ReduceLogSum" ? Values{0.25, 4}
+                                               : Values{};
+  const bool is_sum = op == "ReduceSum" || op == "ReduceSumSquare" || op == "ReduceL1";
+  const Operand x = draft.Data(1, 5, is_sum ? Empty::kAnyAxis : Empty::kNever, values);
+  Node& node = draft.Add(op, {x.name});
+  draft.Maybe(node, "keepdims", draft.Pick(0, 1));
+  Dims axes = draft.Axes(x.rank(), draft.Pick(1, x.rank()));
+  for (int64_t& axis : axes) axis = draft.Spell(axis, x.rank());
+  if (!draft.OneIn(5)) draft.AddList(node, "axes", axes, op == "ReduceSum" ? 13 : 18);
+}
+
+void GenerateChannelNorm(Draft& draft, std::string_view op) {
+  const bool is_batch = op == "BatchNormalization";
+  const Operand x = draft.Data(is_batch ? 2 : 3, 5, Empty::kNever);
+  const Dims channels = {x.shape[1]};
+  std::vector<std::string> inputs = {x.name, draft.Other(channels), draft.Other(channels)};
+  if (is_batch) {
+    inputs.insert(inputs.end(),
+                  {draft.Constant(channels, {}), draft.Constant(channels, {0.25, 4})});
+  }
+  draft.Maybe(draft.Add(op, inputs), "epsilon", 0.01F);
+}
+
+void GenerateLayerNorm(Draft& draft, std::string_view op) {
+  const Operand x = draft.Data(1, 4, Empty::kNever);
+  const int64_t axis = draft.OneIn(2) ? x.rank() - 1 : draft.Pick(0, x.rank() - 1);
+  const Dims row = Shape(x.shape).subspan(axis);
+  std::vector<std::string> inputs = {x.name, draft.Other(row)};
+  if (!draft.OneIn(3)) inputs.push_back(draft.Other(row));
+  Node& node = draft.Add(op, inputs);
+  node.attributes["axis"] = draft.Spell(axis, x.rank());
+  draft.Maybe(node, "epsilon", 0.01F);
+}
+
+// Values far from zero catch a kernel that does not subtract the maximum.
+void GenerateSoftmax(Draft& draft, std::string_view op) {
+  const Values values = draft.OneIn(4) ? Values{96, 104, true, true} : Values{};
+  const Operand x = draft.Data(2, 4, Empty::kNever, values);
+  draft.Maybe(draft.Add(op, {x.name}), "axis", draft.Spell(draft.Pick(0, x.rank() - 1), x.rank()));
+}
+
+}  // namespace tenon::conformance

@@ -1,0 +1,163 @@
+#include "tools/conformance/suite.h"
+
+#include <algorithm>
+#include <map>
+#include <optional>
+#include <span>
+#include <utility>
+
+#include "core/ops/parameters.h"
+#include "op_reduction/catalog.h"
+#include "tenon/geometry.hpp"
+#include "tools/conformance/generators.h"
+#include "tools/conformance/oracle.h"
+#include "tools/conformance/write_onnx.h"
+
+namespace tenon::conformance {
+namespace {
+
+constexpr ElementType kTypes[] = {kFloat32, kFloat64, kFloat16, kBfloat16, kInt64, kInt32, kInt16,
+                                  kInt8,    kUint64,  kUint32,  kUint16,   kUint8, kBool};
+constexpr TypeSet kOtherFloats = {kFloat64, kFloat16, kBfloat16};
+
+bool Takes(const TenonKernelDef& kernel, ElementType type) {
+  return ((kernel.types >> type) & 1) != 0;
+}
+bool IsGroup(const TenonKernelDef& kernel) {
+  return kernel.domain == std::string_view(kQuantizedDomain);
+}
+
+const Generator* GeneratorOf(const TenonKernelDef& kernel) {
+  return FindGenerator(IsGroup(kernel) ? kOnnxDomain : kernel.domain, kernel.op);
+}
+
+// The opsets of ONNX's domain at which both the provider and Tenon have the operator.
+std::vector<int> Opsets(const TenonKernelDef& kernel) {
+  if (*kernel.domain != '\0' && !IsGroup(kernel)) return {core::kNow};
+  std::vector<int> opsets;
+  for (int opset = std::max(kernel.first_opset, IsGroup(kernel) ? 13 : 7);
+       opset <= std::min(kernel.last_opset, core::kNow); ++opset) {
+    if (reduction::FindOperator({"", opset, kernel.op}) != nullptr) opsets.push_back(opset);
+  }
+  return opsets;
+}
+
+void Extend(Draft& draft, const Plan& plan) {
+  for (int64_t more = draft.Pick(1, 4); more > 0; --more) {
+    const TenonKernelDef& next = *plan.kernels[draft.Pick(1, std::ssize(plan.kernels) - 1)];
+    if (std::ranges::count(Opsets(next), draft.opset()) == 0) continue;
+    draft.Continue();
+    GeneratorOf(next)->generate(draft, next.op);
+  }
+}
+
+std::optional<Case> TryToDraw(const Plan& plan, const Recipe& recipe) {
+  Draft draft(recipe);
+  try {
+    GeneratorOf(*plan.kernels[0])->generate(draft, plan.kernels[0]->op);
+    if (plan.kernels.size() > 1) Extend(draft, plan);
+  } catch (const Misfit&) {
+    return std::nullopt;
+  }
+  Case test = draft.Finish();
+  Compute(test);
+  return test;
+}
+
+std::vector<Case> Draw(const Plan& plan, Recipe recipe) {
+  std::vector<Case> cases;
+  for (; cases.empty(); ++recipe.seed) {
+    for (recipe.size_seed = 0; recipe.size_seed < 2; ++recipe.size_seed) {
+      std::optional<Case> test = TryToDraw(plan, recipe);
+      if (!test) break;
+      if (cases.empty() ||
+          (test->has_free_sizes && SerializeModel(*test) == SerializeModel(cases[0]))) {
+        cases.push_back(*std::move(test));
+      }
+    }
+  }
+  return cases;
+}
+
+void Retype(Case& test, ElementType type) {
+  for (std::vector<Input>* tensors : {&test.constants, &test.inputs, &test.outputs}) {
+    for (Input& tensor : *tensors) {
+      if (tensor.value.type() == kFloat32) tensor.value = Convert(tensor.value, type);
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<Plan> PlanSuite(const TenonProviderDef& provider, int count, uint64_t seed) {
+  std::vector<Plan> plans;
+  std::map<std::string, int> numbers;
+  const auto add = [&](const std::string& subject, std::vector<const TenonKernelDef*> kernels,
+                       ElementType type) {
+    // Names from a provider's table do not go into a file's.
+    const std::string stem =
+        Text(GeneratorOf(*kernels[0]) != nullptr ? subject : "other", "_", type, "_");
+    const std::string name = Text(stem, numbers[stem]++);
+    const bool is_quantized = IsGroup(*kernels[0]) || subject == "QuantizeLinear";
+    plans.push_back({name, subject, std::move(kernels), type,
+                     std::hash<std::string>()(name + std::to_string(seed)), is_quantized});
+  };
+  const std::span kernels(provider.kernels, provider.kernel_count);
+  for (const TenonKernelDef& kernel : kernels) {
+    const std::string subject = Text(kernel.domain, *kernel.domain == '\0' ? "" : ".", kernel.op);
+    std::vector<ElementType> types;
+    std::ranges::copy_if(kTypes, std::back_inserter(types),
+                         [&](ElementType type) { return Takes(kernel, type); });
+    if (GeneratorOf(kernel) == nullptr || Opsets(kernel).empty() || types.empty()) {
+      add(subject, {&kernel}, kUndefined);
+      continue;
+    }
+    for (const ElementType type : types) {
+      // The first type, which is mostly float32, gets as many as the others together.
+      const int64_t share = type == types[0] ? count : CeilDiv(count, std::ssize(types) - 1);
+      for (int64_t i = 0; i < share; ++i) add(subject, {&kernel}, type);
+    }
+  }
+  for (const ElementType type : {kFloat32, kFloat16}) {
+    std::vector<const TenonKernelDef*> links = {nullptr};
+    for (const TenonKernelDef& kernel : kernels) {
+      const Generator* generator = *kernel.domain == '\0' ? GeneratorOf(kernel) : nullptr;
+      if (generator != nullptr && generator->chains == Chains::kYes && Takes(kernel, type) &&
+          !Opsets(kernel).empty()) {
+        links.push_back(&kernel);
+      }
+    }
+    for (int i = 0; links.size() > 1 && i < 3 * count; ++i) {
+      links[0] = links[1 + i % (links.size() - 1)];
+      add("chain", links, type);
+    }
+  }
+  return plans;
+}
+
+std::vector<Case> Generate(const Plan& plan) {
+  const TenonKernelDef& kernel = *plan.kernels[0];
+  if (plan.type == kUndefined) {
+    Fail(TENON_UNSUPPORTED, "the kit cannot make nodes of this operator, at its opsets and types");
+  }
+  // Most types came late to their operators.
+  const std::vector<int> opsets = Opsets(kernel);
+  const bool is_newest = plan.type != kFloat32 || plan.subject == "Equal" ||
+                         plan.kernels.size() > 1 || plan.seed % 3 == 0;
+  Recipe recipe = {plan.type, is_newest ? opsets.back() : opsets[plan.seed / 3 % opsets.size()],
+                   plan.seed};
+  if (IsGroup(kernel)) recipe.quantized = std::exchange(recipe.type, kFloat32);
+  recipe.is_coarse = Bits(plan.type) == 16;
+  try {
+    return Draw(plan, recipe);
+  } catch (const Error& error) {
+    if (error.code() != TENON_UNSUPPORTED || !kOtherFloats.contains(recipe.type)) throw;
+  }
+  // Where cpu lacks this type, it computes the same numbers in float32.
+  recipe.type = kFloat32;
+  std::vector<Case> cases = Draw(plan, recipe);
+  for (Case& test : cases) Retype(test, plan.type);
+  return cases;
+}
+
+}  // namespace tenon::conformance

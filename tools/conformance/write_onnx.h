@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+
+#include "tools/conformance/case.h"
+
+namespace tenon::conformance {
+
+std::string SerializeModel(const Case& test);
+std::string SerializeTensor(const Input& tensor);
+
+}  // namespace tenon::conformance
