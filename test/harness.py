@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import tempfile
 from pathlib import Path
@@ -15,6 +16,7 @@ import tenon
 
 ROOT = Path(__file__).parent.parent
 BUILD = Path(os.environ["TENON_BUILD"])
+SYSTEM_COMPILER = shutil.which("g++", path="/usr/bin") or os.environ["CXX"]
 DIGITS = ROOT / "examples/digits/digits.onnx"
 
 

@@ -10,10 +10,20 @@ import onnx
 import pytest
 
 import tenon
-from harness import BUILD, DIGITS, ROOT, assert_close, build, check, noise, run, session
+from harness import (
+    BUILD,
+    DIGITS,
+    ROOT,
+    SYSTEM_COMPILER,
+    assert_close,
+    build,
+    check,
+    noise,
+    run,
+    session,
+)
 
 EXAMPLES = ROOT / "examples"
-SYSTEM_COMPILER = shutil.which("g++", path="/usr/bin") or os.environ["CXX"]
 
 
 @pytest.fixture(scope="module")

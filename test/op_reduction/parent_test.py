@@ -1,8 +1,8 @@
-"""Plain CMake, from a parent project that fetches Tenon from a git URL."""
+"""A parent project that fetches Tenon from a git URL, with the system's g++."""
 
 import shutil
 
-from harness import BUILD, ROOT, build, noise, run
+from harness import BUILD, ROOT, SYSTEM_COMPILER, build, noise, run
 from samples import save
 
 
@@ -17,9 +17,11 @@ def publish(folder):
 
 def test_the_build_follows_its_config(tmp_path):
     config = tmp_path / "ops.config"
-    config.write_text("ai.onnx;18;Abs\n")
+    config.write_text("ai.onnx;18;Abs,Gemm\n")
     run(
         *("cmake", ROOT / "test/op_reduction/parent", "-B", "build"),
+        f"-DCMAKE_CXX_COMPILER={SYSTEM_COMPILER}",
+        f"-DCMAKE_C_COMPILER={SYSTEM_COMPILER.replace('g++', 'gcc')}",
         *(
             "-C",
             BUILD / "share/tenon/built_with.cmake",
@@ -42,10 +44,10 @@ def test_the_build_follows_its_config(tmp_path):
     assert "kernels/conv.cc" not in run(*compile_program).stdout
     assert "Neg, opset 18: left out" in run(*program, status=1).stdout
 
-    config.write_text("ai.onnx;18;Abs\nai.onnx;18;Negg\n")
+    config.write_text("ai.onnx;18;Abs,Gemm\nai.onnx;18;Negg\n")
     assert f"{config}:2: " in run(*compile_program, status=1).stderr
 
-    config.write_text("ai.onnx;18;Abs,Neg\n")
+    config.write_text("ai.onnx;18;Abs,Gemm,Neg\n")
     assert "graph_reader.cc" not in run(*compile_program).stdout
     assert run(*program).stdout == "Neg\n"
     assert run(tmp_path / "build/static_program", program[1]).stdout == "Neg\n"
