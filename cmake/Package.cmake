@@ -1,4 +1,4 @@
-# How others find an installation, and the archive of one. Nothing in them has an absolute path.
+# How others find an installation wherever it is moved, and the archive of one.
 
 include(CMakePackageConfigHelpers)
 write_basic_package_version_file(${PROJECT_BINARY_DIR}/tenon-config-version.cmake

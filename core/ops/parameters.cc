@@ -44,7 +44,7 @@ std::optional<Operand> FirstOperand(std::string_view signature, Role role) {
   for (const bool is_output : {false, true}) {
     const std::vector<Parameter> list = is_output ? Outputs(signature) : Inputs(signature);
     for (size_t i = 0; i < list.size(); ++i) {
-      if (RoleOf(signature, list[i]) == role) return Operand{is_output, i};
+      if (!list[i].optional && RoleOf(signature, list[i]) == role) return Operand{is_output, i};
     }
   }
   return std::nullopt;

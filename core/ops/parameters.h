@@ -60,6 +60,7 @@ enum class Role : uint8_t {
 // Nothing if the signature has no such operand.
 std::optional<Role> RoleOf(std::string_view signature, Operand operand);
 
+// Among those that every node has.
 std::optional<Operand> FirstOperand(std::string_view signature, Role role);
 
 }  // namespace tenon::core

@@ -34,6 +34,12 @@ def test_the_operand_that_chooses_the_kernel_is_listed(tmp_path):
     ]
 
 
+def test_a_type_is_listed_at_an_operand_that_is_always_there(tmp_path):
+    assert entries(build("y = QuantizeLinear(x, half)", X, CONSTANTS), tmp_path) == [
+        'ai.onnx;18;QuantizeLinear{"inputs": {"0": ["float"]}, "outputs": {"0": ["uint8_t"]}}'
+    ]
+
+
 def test_branches_functions_and_folded_nodes_are_listed(tmp_path):
     model = parse(
         """(bool c, float[2] x) => (float[2] y) {
