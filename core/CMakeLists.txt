@@ -6,7 +6,7 @@ add_custom_command(
   COMMAND ${TENON_PROTOC_DIR}/protoc -I${proto_folder} onnx-ml.proto
           --plugin=${TENON_PROTOC_DIR}/protoc-gen-upb
           --plugin=${TENON_PROTOC_DIR}/protoc-gen-upb_minitable
-          --upb_out=${generated} --upb_minitable_out=${generated}
+          --upb_out=generated --upb_minitable_out=generated  # protoc splits a path at colons.
   DEPENDS ${TENON_ONNX_PROTO}
   COMMENT "Generating the ONNX reader"
   VERBATIM)

@@ -25,7 +25,7 @@ class Workshop:
         run("cmake", "--install", BUILD, "--prefix", folder / "first")
         self.prefix = (folder / "first").rename(folder / "moved here")
         self.config = folder / "my; ops.config"
-        self.output = folder / "reduced build"
+        self.output = folder / "reduced: build"
         self.runner = self.output / "bin/tenon-run"
 
     def build(self, config, *options, status=0):
@@ -64,7 +64,7 @@ def test_tenon_run(workshop, tmp_path):
 @pytest.mark.parametrize("library", ["libtenon.a", "libtenon.so"])
 def test_a_program_links_either_library(workshop, library, tmp_path):
     workshop.build(ADD_CONFIG)
-    lib = workshop.output / "lib"
+    lib = shutil.copytree(workshop.output / "lib", tmp_path / "lib")
     source = ROOT / "test/op_reduction/parent/main.cc"
     flags = ["-std=c++20", f"-I{workshop.output}/include", f"-Wl,-rpath,{lib}", "-pthread", "-ldl"]
     run(os.environ.get("CXX", "c++"), source, lib / library, *flags, "-o", tmp_path / "program")
