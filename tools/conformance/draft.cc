@@ -10,7 +10,6 @@
 namespace tenon::conformance {
 namespace {
 
-constexpr TypeSet kFloats = {kFloat16, kBfloat16, kFloat32, kFloat64};
 constexpr TypeSet kUnsigned = {kUint8, kUint16, kUint32, kUint64};
 constexpr int64_t kSizes[] = {1, 1, 2, 2, 3, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 33, 64, 65};
 constexpr int64_t kLargeSizes[] = {3, 16, 127, 129, 256, 385, 1025};
@@ -98,19 +97,17 @@ std::string Draft::Ints(const Dims& list) {
   return Define(value, /*is_constant=*/!OneIn(4) || !earlier_.empty());
 }
 
-std::string Draft::ZeroPoint(int64_t offset) {
-  return Scalar(static_cast<double>(offset + (kUnsigned.contains(recipe_.quantized) ? 128 : 0)),
-                recipe_.quantized);
+double Draft::ZeroPoint(int64_t offset) const {
+  return static_cast<double>(offset + (kUnsigned.contains(recipe_.quantized) ? 128 : 0));
 }
 
 std::string Draft::Operate(const Dims& shape, Values values, bool is_constant) {
   if (recipe_.quantized == kUndefined) return Define(Random(shape, values, type()), is_constant);
-  const int64_t offset = is_constant ? 0 : Pick(-9, 9);
-  const double zero =
-      static_cast<double>(offset) + (kUnsigned.contains(recipe_.quantized) ? 128 : 0);
+  const double zero = ZeroPoint(is_constant ? 0 : Pick(-9, 9));
   const Values steps = {values.low / kInputScale + zero, values.high / kInputScale + zero};
   const std::string stored = Define(Random(shape, steps, recipe_.quantized), is_constant);
-  return Add("DequantizeLinear", {stored, Scalar(kInputScale), ZeroPoint(offset)}).outputs[0];
+  return Add("DequantizeLinear", {stored, Scalar(kInputScale), Scalar(zero, recipe_.quantized)})
+      .outputs[0];
 }
 
 Operand Draft::Data(int64_t least_rank, int64_t most_rank, Empty empty, Values values) {
@@ -173,8 +170,8 @@ void Draft::Continue() {
 
 Case Draft::Finish() {
   if (recipe_.quantized != kUndefined) {
-    Add("QuantizeLinear",
-        {case_.nodes.back().outputs[0], Scalar(kOutputScale), ZeroPoint(Pick(-9, 9))});
+    Add("QuantizeLinear", {case_.nodes.back().outputs[0], Scalar(kOutputScale),
+                           Scalar(ZeroPoint(Pick(-9, 9)), recipe_.quantized)});
   }
   for (const std::string& name : case_.nodes.back().outputs) case_.outputs.push_back({name});
   return std::move(case_);

@@ -13,6 +13,8 @@
 
 namespace tenon::conformance {
 
+inline constexpr TypeSet kFloats = {kFloat16, kBfloat16, kFloat32, kFloat64};
+
 struct Recipe {
   ElementType type;  // Of the data.
   int opset;
@@ -95,7 +97,7 @@ class Draft {
   Dims RandomShape(int64_t rank, Empty empty);
   std::string Define(Value value, bool is_constant);
   std::string Operate(const Dims& shape, Values values, bool is_constant);
-  std::string ZeroPoint(int64_t offset);
+  double ZeroPoint(int64_t offset) const;
 
   Recipe recipe_;
   std::mt19937_64 choices_;

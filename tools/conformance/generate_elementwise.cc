@@ -8,8 +8,6 @@
 namespace tenon::conformance {
 namespace {
 
-constexpr TypeSet kFloats = {kFloat16, kBfloat16, kFloat32, kFloat64};
-
 Operand AnyData(Draft& draft, Values values = {}) {
   return draft.Data(0, 5, Empty::kAnyAxis, values);
 }

@@ -18,7 +18,6 @@ namespace {
 
 constexpr ElementType kTypes[] = {kFloat32, kFloat64, kFloat16, kBfloat16, kInt64, kInt32, kInt16,
                                   kInt8,    kUint64,  kUint32,  kUint16,   kUint8, kBool};
-constexpr TypeSet kOtherFloats = {kFloat64, kFloat16, kBfloat16};
 
 bool Takes(const TenonKernelDef& kernel, ElementType type) {
   return ((kernel.types >> type) & 1) != 0;
@@ -65,18 +64,16 @@ std::optional<Case> TryToDraw(const Plan& plan, const Recipe& recipe) {
 }
 
 std::vector<Case> Draw(const Plan& plan, Recipe recipe) {
-  std::vector<Case> cases;
-  for (; cases.empty(); ++recipe.seed) {
-    for (recipe.size_seed = 0; recipe.size_seed < 2; ++recipe.size_seed) {
-      std::optional<Case> test = TryToDraw(plan, recipe);
-      if (!test) break;
-      if (cases.empty() ||
-          (test->has_free_sizes && SerializeModel(*test) == SerializeModel(cases[0]))) {
-        cases.push_back(*std::move(test));
-      }
-    }
+  std::optional<Case> first = TryToDraw(plan, recipe);
+  while (!first) {
+    ++recipe.seed;
+    first = TryToDraw(plan, recipe);
   }
-  return cases;
+  if (!first->has_free_sizes) return {*first};
+  ++recipe.size_seed;
+  const std::optional<Case> second = TryToDraw(plan, recipe);
+  if (second && SerializeModel(*second) == SerializeModel(*first)) return {*first, *second};
+  return {*first};
 }
 
 void Retype(Case& test, ElementType type) {
@@ -151,7 +148,8 @@ std::vector<Case> Generate(const Plan& plan) {
   try {
     return Draw(plan, recipe);
   } catch (const Error& error) {
-    if (error.code() != TENON_UNSUPPORTED || !kOtherFloats.contains(recipe.type)) throw;
+    const bool has_stand_in = kFloats.contains(recipe.type) && recipe.type != kFloat32;
+    if (error.code() != TENON_UNSUPPORTED || !has_stand_in) throw;
   }
   // Where cpu lacks this type, it computes the same numbers in float32.
   recipe.type = kFloat32;
