@@ -53,7 +53,7 @@ def noise(*shape, seed=0):
 
 def parse(text, constants=None, opset=18):
     """A model from a graph in ONNX's text syntax, with `constants` as its initializers."""
-    domains = f'"" : {opset}, "test" : 1, "local" : 1'
+    domains = f'"" : {opset}, "test" : 1, "local" : 1, "tenon" : 1'
     model = onnx.parser.parse_model(f"<ir_version: 10, opset_import: [{domains}]> graph {text}")
     for name, value in (constants or {}).items():
         value = np.float32(value) if isinstance(value, float) else np.asarray(value)

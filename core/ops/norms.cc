@@ -36,6 +36,26 @@ void InstanceNormShape(RuleContext& context) {
   context.SetShape(0, context.shape(0));
 }
 
+// Before opset 21, the scale and bias have one value for each group.
+void GroupNormShape(RuleContext& context) {
+  Require(context.input(0).rank() >= 2, "an input of shape ", context.shape(0), " has no channels");
+  const int64_t channels = context.shape(0)[1];
+  const int64_t groups = context.attributes().Int("num_groups");
+  Require(groups >= 1 && (!IsKnown(channels) || channels % groups == 0), channels,
+          " channels do not divide into ", groups, " groups");
+  const Dims expected = {context.opset() < 21 ? groups : channels};
+  Require(MayEqual(context.shape(1), expected) && MayEqual(context.shape(2), expected),
+          "the scale and bias should have shape ", expected, ", but have ", context.shape(1),
+          " and ", context.shape(2));
+  context.SetShape(0, context.shape(0));
+}
+
+void LrnShape(RuleContext& context) {
+  Require(context.attributes().Int("size") >= 1, "the size is not positive");
+  const Image image(context);
+  context.SetShape(0, image.With(image.channels, image.space));
+}
+
 void LayerNormShape(RuleContext& context) {
   const Shape input = context.shape(0);
   const size_t axis = ResolveAxis(context.attributes().Int("axis", -1), input.size());

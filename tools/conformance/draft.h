@@ -75,6 +75,7 @@ class Draft {
     return Define(Random(shape, values, type), /*is_constant=*/false);
   }
   std::string Constant(const Dims& shape, Values values, ElementType type = kUndefined);
+  std::string Constant(const Value& value) { return Define(value, /*is_constant=*/true); }
   std::string Scalar(double value, ElementType type = kUndefined) {
     return Constant({}, {value, value}, type);
   }

@@ -64,6 +64,53 @@ void GenerateConcat(Draft& draft, std::string_view op) {
   draft.Add(op, inputs).attributes["axis"] = draft.Spell(axis, first.rank());
 }
 
+void GenerateStack(Draft& draft, std::string_view /*op*/) {
+  const Operand first = draft.Data(1, 4);
+  const int64_t rank = first.rank() + 1;
+  const int64_t axis = draft.Pick(0, rank - 1);
+  std::vector<std::string> parts;
+  for (int64_t count = draft.Pick(2, 4); count > 0; --count) {
+    const std::string part = parts.empty() ? first.name : draft.Fed(first.shape, {}, draft.type());
+    const auto spelled = static_cast<double>(draft.Spell(axis, rank));
+    parts.push_back(
+        draft.Add("Unsqueeze", {part, draft.Constant({1}, {spelled, spelled}, kInt64)}).outputs[0]);
+  }
+  draft.Add("Concat", parts).attributes["axis"] = draft.Spell(axis, rank);
+}
+
+// Scales are multiples of a quarter, so that rounding cannot move a position across a tie.
+void GenerateResize(Draft& draft, std::string_view op) {
+  const Operand x = draft.Data(3, 5, Empty::kNever);
+  const bool is_usual = draft.OneIn(2);  // A whole factor, as in most decoders.
+  const float usual = draft.OneOf({2.0F, 2.0F, 3.0F});
+  const Value scales = Value::Allocate(kFloat32, {x.rank()});
+  Dims sizes;
+  for (int64_t axis = 0; axis < x.rank(); ++axis) {
+    const float other = draft.OneOf({x.shape[axis] > 1 ? 0.5F : 1, 1.0F, 1.25F, 2.0F});
+    const float scale = axis < 2 ? 1 : is_usual ? usual : other;
+    scales.As<float>()[axis] = scale;
+    sizes.push_back(static_cast<int64_t>(static_cast<float>(x.shape[axis]) * scale));
+  }
+  Node& node = draft.Add(op, {x.name});
+  const bool may_be_cubic = draft.opset() >= 11 && x.rank() == 4 && !is_usual;
+  const std::string mode = draft.OneOf({"nearest", "linear", may_be_cubic ? "cubic" : "linear"});
+  node.attributes["mode"] = mode;
+  if (draft.opset() < 11) return node.inputs.push_back(draft.Constant(scales));
+
+  const auto nothing = [&] { return draft.opset() < 13 ? draft.Constant({0}, {}, kFloat32) : ""; };
+  const bool has_sizes = draft.OneIn(2);
+  node.inputs.insert(node.inputs.end(),
+                     {nothing(), has_sizes ? nothing() : draft.Constant(scales)});
+  if (has_sizes) node.inputs.push_back(draft.Ints(sizes));
+  if (mode == "nearest" && !is_usual && has_sizes) return;
+  const bool is_exact = has_sizes || is_usual;
+  draft.Maybe(node, "coordinate_transformation_mode",
+              draft.OneOf({"half_pixel", "pytorch_half_pixel", "asymmetric",
+                           is_exact && mode != "nearest" ? "align_corners" : "asymmetric"}));
+  if (mode == "nearest")
+    draft.Maybe(node, "nearest_mode", draft.OneOf({"floor", "round_prefer_ceil"}));
+}
+
 void GenerateExpand(Draft& draft, std::string_view op) {
   const Operand x = draft.Data(0, 4);
   Dims target = Dims::Filled(draft.Pick(0, 1), 2);

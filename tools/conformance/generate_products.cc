@@ -93,6 +93,22 @@ void GenerateConv(Draft& draft, std::string_view op) {
   draft.Add(op, inputs).attributes = window.attributes;
 }
 
+void GenerateConvTranspose(Draft& draft, std::string_view op) {
+  const Operand x = AnyImage(draft);
+  const int64_t channels = x.shape[1];
+  const int64_t groups = draft.OneOf<int64_t>({1, 1, 1, channels % 2 == 0 ? 2 : 1, channels});
+  Dims weights = {channels, groups == 1 ? std::min<int64_t>(draft.Size(), 17) : draft.Pick(1, 2)};
+  Node window;
+  weights.append(AddWindow(draft, window, Shape(x.shape).subspan(2), /*may_dilate=*/true));
+  Dims extra = std::get<Dims>(window.attributes["strides"]);
+  for (int64_t& size : extra) size = draft.Pick(0, size - 1);
+  if (window.attributes.contains("pads")) draft.Maybe(window, "output_padding", extra);
+  window.attributes["group"] = groups;
+  std::vector<std::string> inputs = {x.name, draft.Other(weights, kWeights)};
+  if (!draft.OneIn(3)) inputs.push_back(draft.Bias({groups * weights[1]}));
+  draft.Add(op, inputs).attributes = window.attributes;
+}
+
 void GeneratePool(Draft& draft, std::string_view op) {
   const bool is_max = op == "MaxPool";
   const Operand x = AnyImage(draft);

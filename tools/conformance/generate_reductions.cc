@@ -1,5 +1,7 @@
 // Nodes of operators that combine elements along axes, and of the normalizations.
 
+#include <numeric>
+
 #include "tools/conformance/generators.h"
 
 namespace tenon::conformance {
@@ -44,6 +46,22 @@ void GenerateChannelNorm(Draft& draft, std::string_view op) {
                   {draft.Constant(channels, {}), draft.Constant(channels, {0.25, 4})});
   }
   draft.Maybe(draft.Add(op, inputs), "epsilon", 0.01F);
+}
+
+void GenerateGroupNorm(Draft& draft, std::string_view op) {
+  const Operand x = draft.Data(3, 5, Empty::kNever);
+  const Dims channels = {x.shape[1]};
+  Node& node = draft.Add(op, {x.name, draft.Other(channels), draft.Other(channels)});
+  node.attributes["num_groups"] = std::gcd(channels[0], draft.OneOf<int64_t>({1, 2, 12, 32, 0}));
+  draft.Maybe(node, "epsilon", 0.01F);
+}
+
+void GenerateLrn(Draft& draft, std::string_view op) {
+  Node& node = draft.Add(op, {draft.Data(4, 4, Empty::kFirstAxis).name});
+  node.attributes["size"] = draft.OneOf<int64_t>({5, 5, 5, 3, 1, 4});
+  draft.Maybe(node, "alpha", 0.25F);
+  draft.Maybe(node, "beta", draft.OneOf({0.75F, 0.5F}));
+  draft.Maybe(node, "bias", 2.0F);
 }
 
 void GenerateLayerNorm(Draft& draft, std::string_view op) {

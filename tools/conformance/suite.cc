@@ -33,16 +33,33 @@ const Generator* GeneratorOf(const TenonKernelDef& kernel) {
 // The opsets of ONNX's domain at which both the provider and Tenon have the operator.
 std::vector<int> Opsets(const TenonKernelDef& kernel) {
   if (*kernel.domain != '\0' && !IsGroup(kernel)) return {core::kNow};
+  // ONNX's checker refuses the deprecated first form of GroupNormalization.
+  const int first = kernel.op == std::string_view("GroupNormalization") ? 21
+                    : IsGroup(kernel)                                   ? 13
+                                                                        : 7;
   std::vector<int> opsets;
-  for (int opset = std::max(kernel.first_opset, IsGroup(kernel) ? 13 : 7);
+  for (int opset = std::max(kernel.first_opset, first);
        opset <= std::min(kernel.last_opset, core::kNow); ++opset) {
     if (reduction::FindOperator({"", opset, kernel.op}) != nullptr) opsets.push_back(opset);
   }
   return opsets;
 }
 
+// The host runs a view itself, unless it follows a node of a subgraph.
+bool IsView(const TenonKernelDef& kernel) {
+  const reduction::Operator* entry =
+      reduction::FindOperator({kernel.domain, core::kNow, kernel.op});
+  return entry != nullptr && !entry->needs_kernel;
+}
+
+bool CanChain(const TenonKernelDef& kernel, ElementType type) {
+  const Generator* generator = *kernel.domain == '\0' ? GeneratorOf(kernel) : nullptr;
+  return generator != nullptr && generator->chains == Chains::kYes && Takes(kernel, type) &&
+         !Opsets(kernel).empty();
+}
+
 void Extend(Draft& draft, const Plan& plan) {
-  for (int64_t more = draft.Pick(1, 4); more > 0; --more) {
+  for (int64_t more = plan.subject == "chain" ? draft.Pick(1, 4) : 1; more > 0; --more) {
     const TenonKernelDef& next = *plan.kernels[draft.Pick(1, std::ssize(plan.kernels) - 1)];
     if (std::ranges::count(Opsets(next), draft.opset()) == 0) continue;
     draft.Continue();
@@ -76,10 +93,19 @@ std::vector<Case> Draw(const Plan& plan, Recipe recipe) {
   return {*first};
 }
 
+// Resize's scales are float32 whatever the data are.
+bool IsScales(const Case& test, const Input& tensor) {
+  return std::ranges::any_of(test.nodes, [&](const Node& node) {
+    return node.op == "Resize" && node.inputs.size() > 2 && node.inputs[2] == tensor.name;
+  });
+}
+
 void Retype(Case& test, ElementType type) {
   for (std::vector<Input>* tensors : {&test.constants, &test.inputs, &test.outputs}) {
     for (Input& tensor : *tensors) {
-      if (tensor.value.type() == kFloat32) tensor.value = Convert(tensor.value, type);
+      if (tensor.value.type() == kFloat32 && !IsScales(test, tensor)) {
+        tensor.value = Convert(tensor.value, type);
+      }
     }
   }
 }
@@ -112,17 +138,18 @@ std::vector<Plan> PlanSuite(const TenonProviderDef& provider, int count, uint64_
     for (const ElementType type : types) {
       // The first type, which is mostly float32, gets as many as the others together.
       const int64_t share = type == types[0] ? count : CeilDiv(count, std::ssize(types) - 1);
-      for (int64_t i = 0; i < share; ++i) add(subject, {&kernel}, type);
+      std::vector<const TenonKernelDef*> links = {&kernel};
+      const auto leader = std::ranges::find_if(kernels, [&](const TenonKernelDef& other) {
+        return CanChain(other, type) && !IsView(other);
+      });
+      if (IsView(kernel) && leader != kernels.end()) links.insert(links.begin(), &*leader);
+      for (int64_t i = 0; i < share; ++i) add(subject, links, type);
     }
   }
   for (const ElementType type : {kFloat32, kFloat16}) {
     std::vector<const TenonKernelDef*> links = {nullptr};
     for (const TenonKernelDef& kernel : kernels) {
-      const Generator* generator = *kernel.domain == '\0' ? GeneratorOf(kernel) : nullptr;
-      if (generator != nullptr && generator->chains == Chains::kYes && Takes(kernel, type) &&
-          !Opsets(kernel).empty()) {
-        links.push_back(&kernel);
-      }
+      if (CanChain(kernel, type)) links.push_back(&kernel);
     }
     for (int i = 0; links.size() > 1 && i < 3 * count; ++i) {
       links[0] = links[1 + i % (links.size() - 1)];

@@ -214,26 +214,48 @@ struct Window {
 
   Window(const Attributes& attributes, Shape input_size, Shape kernel_size, bool round_up = false)
       : input(input_size), kernel(kernel_size) {
-    const size_t rank = input.size();
-    Require(kernel.size() == rank, "the kernel ", kernel, " does not fit the spatial axes ", input);
-    strides = Read(attributes, "strides", rank, 1);
-    dilations = Read(attributes, "dilations", rank, 1);
-    const Dims pads = Read(attributes, "pads", 2 * rank, 0);
-    before = Shape(pads).first(rank);
-    after = Shape(pads).last(rank);
-    const std::string_view mode = attributes.String("auto_pad", "NOTSET");
-    const bool same = mode == "SAME_UPPER" || mode == "SAME_LOWER";
-    Require(same || mode == "VALID" || mode == "NOTSET" || mode.empty(), "unknown auto_pad ", mode);
-    if (mode == "VALID") before = after = Dims::Filled(rank, 0);
-    for (size_t axis = 0; axis < rank; ++axis) {
-      if (!IsKnown(input[axis]) || !IsKnown(kernel[axis])) {
-        output.push_back(kUnknown);
-        continue;
+    const std::string_view mode = ReadAttributes(attributes);
+    for (size_t axis = 0; axis < input.size(); ++axis) {
+      if (!IsKnown(input[axis]) || !IsKnown(kernel[axis])) continue;
+      if (mode.starts_with("SAME")) {
+        const int64_t last_start = (CeilDiv(input[axis], strides[axis]) - 1) * strides[axis];
+        Pad(axis, last_start + extent(axis) - input[axis], mode);
       }
-      Require(kernel[axis] >= 1 && kernel[axis] <= INT32_MAX, "the kernel ", kernel, " is invalid");
-      if (same) PadToSame(axis, mode == "SAME_UPPER");
-      output.push_back(Positions(axis, round_up));
+      output[axis] = Positions(axis, round_up);
     }
+  }
+
+  // Of a ConvTranspose, where tap t of input i adds to output i * stride + t * dilation - before.
+  // `after` is what is cut from the end of that range, and negative if the output reaches past it.
+  static Window Transposed(const Attributes& attributes, Shape input_size, Shape kernel_size) {
+    Window window;
+    window.input = input_size;
+    window.kernel = kernel_size;
+    const std::string_view mode = window.ReadAttributes(attributes);
+    const size_t rank = input_size.size();
+    const Dims extra = Read(attributes, "output_padding", rank, 0);
+    Shape wanted = attributes.Ints("output_shape");
+    if (wanted.size() == rank + 2) wanted = wanted.last(rank);
+    Require(wanted.empty() || wanted.size() == rank, "output_shape ", wanted,
+            " does not fit the spatial axes ", input_size);
+    for (size_t axis = 0; axis < rank; ++axis) {
+      const int64_t size = input_size[axis];
+      if (!IsKnown(size) || !IsKnown(kernel_size[axis])) continue;
+      Require(size >= 1 && size <= INT32_MAX / window.strides[axis], "the spatial axes ",
+              input_size, " are empty or would grow too long");
+      const int64_t full = (size - 1) * window.strides[axis] + window.extent(axis);
+      int64_t& result = window.output[axis];
+      result = !wanted.empty() ? wanted[axis]
+               : mode.starts_with("SAME")
+                   ? size * window.strides[axis]
+                   : full + extra[axis] - window.before[axis] - window.after[axis];
+      Require(result >= 0, "the pads or output_shape leave axis ", axis + 2, " a negative size");
+      if (!wanted.empty() || mode.starts_with("SAME")) {
+        window.Pad(axis, full + extra[axis] - result, mode);
+      }
+      window.after[axis] = full - window.before[axis] - result;
+    }
+    return window;
   }
 
   // How many input positions one window spans.
@@ -248,6 +270,30 @@ struct Window {
   Dims output;
 
  private:
+  Window() = default;
+
+  // Returns auto_pad.
+  std::string_view ReadAttributes(const Attributes& attributes) {
+    const size_t rank = input.size();
+    Require(kernel.size() == rank, "the kernel ", kernel, " does not fit the spatial axes ", input);
+    for (const int64_t size : kernel) {
+      Require(!IsKnown(size) || (size >= 1 && size <= INT32_MAX), "the kernel ", kernel,
+              " is invalid");
+    }
+    strides = Read(attributes, "strides", rank, 1);
+    dilations = Read(attributes, "dilations", rank, 1);
+    const Dims pads = Read(attributes, "pads", 2 * rank, 0);
+    before = Shape(pads).first(rank);
+    after = Shape(pads).last(rank);
+    output = Dims::Filled(rank, kUnknown);
+    const std::string_view mode = attributes.String("auto_pad", "NOTSET");
+    Require(mode == "SAME_UPPER" || mode == "SAME_LOWER" || mode == "VALID" || mode == "NOTSET" ||
+                mode.empty(),
+            "unknown auto_pad ", mode);
+    if (mode == "VALID") before = after = Dims::Filled(rank, 0);
+    return mode;
+  }
+
   static Dims Read(const Attributes& attributes, std::string_view name, size_t size,
                    int64_t least) {
     const Shape values = attributes.Ints(name);
@@ -259,10 +305,9 @@ struct Window {
     return values;
   }
 
-  void PadToSame(size_t axis, bool more_after) {
-    const int64_t last_start = (CeilDiv(input[axis], strides[axis]) - 1) * strides[axis];
-    const int64_t total = std::max<int64_t>(last_start + extent(axis) - input[axis], 0);
-    before[axis] = more_after ? total / 2 : total - total / 2;
+  void Pad(size_t axis, int64_t total, std::string_view mode) {
+    total = std::max<int64_t>(total, 0);
+    before[axis] = mode == "SAME_UPPER" ? total / 2 : total - total / 2;
     after[axis] = total - before[axis];
   }
 

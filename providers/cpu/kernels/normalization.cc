@@ -1,4 +1,4 @@
-// Layer, instance and batch normalization.
+// Layer, group, instance and batch normalization.
 
 #include <array>
 #include <cmath>
@@ -68,20 +68,35 @@ void LayerNormalization(const KernelContext& context) {
   });
 }
 
-void InstanceNormalization(const KernelContext& context) {
+// Normalizes each image's groups of channels. The scale and bias are for each channel or group.
+void NormalizeGroups(const KernelContext& context, int64_t groups) {
   const AroundAxis channels(context.input(0).shape(), 1);
+  const int64_t size = channels.size / groups * channels.inner;
+  const std::span<const float> scale = context.Input<float>(1);
+  const int64_t parts = std::ssize(scale) / groups;
+  const int64_t part_size = size / parts;
   const float epsilon = Epsilon(context);
   const RowFunction add = FloatArithmetic<Arithmetic::kAdd>(IsaOf(context));
-  ParallelItems(context, channels.outer * channels.size, channels.inner, [&](int64_t plane) {
-    const float* input = context.Input<float>(0).data() + plane * channels.inner;
-    float* output = context.Output<float>(0).data() + plane * channels.inner;
-    const auto [mean, variance] = MeasureRow(IsaOf(context), input, channels.inner);
-    const float factor =
-        InverseDeviation(variance, epsilon) * context.Input<float>(1)[plane % channels.size];
-    float bias = context.Input<float>(2)[plane % channels.size];
-    NormalizeRow(IsaOf(context), input, output, channels.inner, mean, factor, nullptr, nullptr);
-    add({channels.inner, {output, output, &bias}, {1, 1, 0}});
+  ParallelItems(context, channels.outer * groups, size, [&](int64_t group) {
+    const float* input = context.Input<float>(0).data();
+    const auto [mean, variance] = MeasureRow(IsaOf(context), input + group * size, size);
+    const float factor = InverseDeviation(variance, epsilon);
+    for (int64_t part = group * parts; part < (group + 1) * parts; ++part) {
+      float* output = context.Output<float>(0).data() + part * part_size;
+      float bias = context.Input<float>(2)[part % scale.size()];
+      NormalizeRow(IsaOf(context), input + part * part_size, output, part_size, mean,
+                   factor * scale[part % scale.size()], nullptr, nullptr);
+      add({part_size, {output, output, &bias}, {1, 1, 0}});
+    }
   });
+}
+
+void GroupNormalization(const KernelContext& context) {
+  NormalizeGroups(context, context.attributes().Int("num_groups"));
+}
+
+void InstanceNormalization(const KernelContext& context) {
+  NormalizeGroups(context, context.input(0).shape()[1]);
 }
 
 // In training mode, the statistics are the batch's own, and the running ones are updated.
@@ -141,6 +156,10 @@ void CheckAllFloat(PrepareContext& context) {
 
 Kernel MakeBatchNormalization(PrepareContext& /*context*/) {
   return {.run = BatchNormalization, .in_place = 1};
+}
+
+Kernel MakeGroupNormalization(PrepareContext& /*context*/) {
+  return {.run = GroupNormalization, .in_place = 1};
 }
 
 Kernel MakeInstanceNormalization(PrepareContext& /*context*/) {
