@@ -5,6 +5,7 @@ include(cmake/Options.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
 include(cmake/Tables.cmake)
+include(cmake/External.cmake)
 
 add_subdirectory(core)
 add_subdirectory(providers)

@@ -7,12 +7,14 @@ dependencies:
   - cmake>=3.28
   - ninja
   - ccache
+  - patchelf  # see providers/dnnl/Portable.cmake
   # Libraries
   - libabseil=20260526
   - libprotobuf=7.35  # for upb and its generators
   - libhwy=1.4
   - nlohmann_json=3.12
   - cli11=2
+  - onednn 3.13.* threadpool*  # runs on the session's threads, not on OpenMP's
   - openblas
   - onnx=1.22  # onnx-ml.proto and the backend test cases
   # Python binding

@@ -35,6 +35,13 @@ add_test(NAME c_api COMMAND c_api_test ${digits_model})
 add_library(parent_program OBJECT EXCLUDE_FROM_ALL op_reduction/parent/main.cc)
 target_link_libraries(parent_program PRIVATE tenon_headers)
 
+# The dnnl provider has this file only with an OpenMP oneDNN.
+if(TARGET tenon_dnnl)
+  add_library(dnnl_openmp OBJECT ${PROJECT_SOURCE_DIR}/providers/dnnl/threads_openmp.cc)
+  target_include_directories(dnnl_openmp SYSTEM PRIVATE $<TARGET_PROPERTY:tenon_dnnl,INCLUDE_DIRECTORIES>)
+  target_link_libraries(dnnl_openmp PRIVATE tenon_headers tenon_sources)
+endif()
+
 add_test(NAME examples/digits COMMAND digits ${digits_model})
 set_tests_properties(examples/digits PROPERTIES PASS_REGULAR_EXPRESSION "This is a 3")
 

@@ -18,13 +18,23 @@ bool Keeps(const Config& config, const Operator& entry) {
 
 // The first columns of a line of rules or kernels.
 Operator OperatorOf(const std::vector<std::string_view>& columns) {
-  const std::map<std::string_view, std::string_view> domains = {
-      {"Onnx", kOnnxDomain}, {"Tenon", kTenonDomain}, {"Lowered", kLoweredDomain}};
+  const std::map<std::string_view, std::string_view> domains = {{"Onnx", kOnnxDomain},
+                                                                {"Tenon", kTenonDomain},
+                                                                {"Lowered", kLoweredDomain},
+                                                                {"Quantized", kOnnxDomain}};
   const auto opset = [&](size_t index) {
     return columns.at(index) == "kNow" ? INT32_MAX : std::stoi(std::string(columns.at(index)));
   };
+
   Require(domains.contains(columns.at(0)), "a table has the unknown domain ", columns.at(0));
   return {domains.at(columns.at(0)), columns.at(1), opset(2), opset(3)};
+}
+
+// A quantized group needs its own operator and QuantizeLinear.
+bool KeepsLine(const Config& config, const std::vector<std::string_view>& columns) {
+  return Keeps(config, OperatorOf(columns)) &&
+         (columns[0] != "Quantized" ||
+          Keeps(config, {kOnnxDomain, "QuantizeLinear", 1, INT32_MAX}));
 }
 
 std::string Literal(TypeSet types) {
@@ -40,7 +50,7 @@ std::string TrimTable(std::istream& table, const Config& config,
     const std::string_view macro = std::string_view(line).substr(0, line.find('('));
     const std::vector<std::string_view> columns =
         Split(std::string_view(line).substr(std::min(macro.size() + 1, line.size())), ',');
-    if (((macro == "RULE" || macro == "KERNEL") && Keeps(config, OperatorOf(columns))) ||
+    if (((macro == "RULE" || macro == "KERNEL") && KeepsLine(config, columns)) ||
         (macro == "REWRITE" && rewrites.contains(columns.at(1))) ||
         (macro == "LOWERING" && rewrites.contains(columns.at(0)))) {
       kept += line + '\n';

@@ -2,6 +2,17 @@
 # it come cblas_library, cblas_header and cblas_include_dir.
 
 set(TENON_BLAS "" CACHE STRING "mkl, openblas or reference; empty for the first that is found")
+if(TENON_OPENBLAS_SOURCE)
+  # For any processor, and with no threads of its own but safe to call from several.
+  tenon_build_library(openblas ${TENON_OPENBLAS_SOURCE} -DBUILD_SHARED_LIBS=ON -DBUILD_TESTING=OFF
+    -DBUILD_WITHOUT_LAPACK=ON -DNOFORTRAN=ON -DDYNAMIC_ARCH=ON -DUSE_THREAD=OFF -DUSE_LOCKING=ON)
+  set(cblas_kind openblas)
+  set(cblas_library ${openblas_prefix}/lib/libopenblas.so)
+  set(cblas_header cblas.h)
+  set(cblas_include_dir ${openblas_prefix}/include/openblas)
+  return()
+endif()
+
 set(mkl_files mkl.h mkl_rt)
 set(openblas_files cblas.h openblas)
 set(reference_files cblas.h cblas blas)

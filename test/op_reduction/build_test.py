@@ -1,5 +1,6 @@
 """Real reduced builds, by an installation that was moved. One build folder follows the configs."""
 
+import json
 import os
 import re
 import shutil
@@ -163,6 +164,18 @@ def test_another_provider_comes_with_its_library(workshop, how, tmp_path):
     result = run(copy / "bin/tenon-run", *arguments, "-p", "blas", env={"LD_DEBUG": "libs"})
     assert "max 9 " in result.stdout
     assert re.search(rf"calling init: {copy}/.*libopenblas", result.stderr)
+
+
+def test_the_onednn_provider_is_trimmed_too(workshop, tmp_path):
+    workshop.build("ai.onnx;18;Gemm" + FLOAT, "-p", "dnnl")
+    library = workshop.output / "lib/libtenon_dnnl.so"
+    (provider,) = json.loads(command("providers", "-p", library, "--json").stdout)["providers"]
+    assert [(k["op"], k["types"]) for k in provider["kernels"]] == [("Gemm", ["float32"])]
+    feeds = {"x": np.float32([[3]])}
+    arguments = save(build("y = Gemm(x, x)", feeds), feeds, tmp_path)
+    result = run(workshop.runner, *arguments, "-p", "dnnl", env={"ONEDNN_VERBOSE": "1"})
+    assert "max 9 " in result.stdout
+    assert ",matmul," in result.stdout
 
 
 def test_what_is_missing_is_named(workshop):

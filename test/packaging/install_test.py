@@ -23,7 +23,14 @@ def test_the_command_runs_a_model_from_another_folder(prefix, tmp_path):
     assert (prefix / "include/tenon/provider.h").exists()
 
 
-LIBRARIES = ["lib/libtenon.so", "lib/libtenon_cpu.so", "lib/libtenon_blas.so"]
+def test_onednn_loads_with_the_systems_cpp_library(prefix):
+    arguments = ["bench", DIGITS, "-p", "dnnl", "--json"]
+    result = run(prefix / "bin/tenon", *arguments, env={"LD_DEBUG": "libs"})
+    assert "Subgraph" in result.stdout
+    assert re.search(r"calling init: (/usr)?/lib/.*libstdc\+\+", result.stderr)
+
+
+LIBRARIES = [f"lib/libtenon{name}.so" for name in ("", "_cpu", "_blas", "_dnnl")]
 
 
 @pytest.mark.parametrize("binary", ["bin/tenon", *LIBRARIES])
@@ -41,6 +48,10 @@ def test_only_the_c_api_is_exported(prefix, library):
     text = (prefix / "include/tenon" / header).read_text()
     declared = re.findall(r"^TENON_EXPORT [^(]* (\w+)\(", text, re.MULTILINE)
     assert run("nm", "-Dj", "--defined-only", prefix / library).stdout.split() == sorted(declared)
+
+
+def test_the_core_does_not_load_onednn(prefix):
+    assert "dnnl" not in run("ldd", prefix / "lib/libtenon.so", prefix / "bin/tenon").stdout
 
 
 def test_the_library_has_a_versioned_name(prefix):

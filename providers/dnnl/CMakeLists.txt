@@ -1,0 +1,43 @@
+include(Dnnl.cmake)
+if(dnnl_absence)
+  set(absence "${dnnl_absence}" PARENT_SCOPE)
+  return()
+endif()
+message(STATUS "The dnnl provider uses ${dnnl_library}")
+set_property(GLOBAL APPEND_STRING PROPERTY tenon_provider_hints "\
+  if(EXISTS [[${dnnl_DIR}]])
+    set(dnnl_DIR [[${dnnl_DIR}]] CACHE PATH \"\")
+  endif()
+")
+
+set(sources)
+tenon_table_sources(sources providers/dnnl/kernels.def providers/dnnl/operators)
+tenon_add_helpers(sources primitives/products.cc primitives/windows.cc)
+tenon_add_provider(dnnl ${sources}
+  engine.cc
+  plan/builder.cc
+  plan/layout.cc
+  plan/plan.cc
+  plan/pointwise.cc
+  plan/selection.cc
+  provider.cc
+  subgraph.cc
+  $<IF:$<STREQUAL:${dnnl_threads},OMP>,threads_openmp.cc,threads_pool.cc>
+  translation.cc
+  trial.cc)
+target_include_directories(tenon_dnnl SYSTEM PRIVATE ${dnnl_include_dirs})
+tenon_optimize(tenon_dnnl -O1)  # The arithmetic is all oneDNN's.
+tenon_provider_links(dnnl ${dnnl_library})
+if(dnnl_threads STREQUAL "OMP")
+  find_package(OpenMP REQUIRED COMPONENTS CXX)
+  list(GET OpenMP_CXX_LIBRARIES 0 openmp_library)
+  tenon_provider_links(dnnl ${openmp_library})
+endif()
+if(TENON_DNNL_SOURCE)
+  add_dependencies(tenon_dnnl external_dnnl)
+endif()
+if(TENON_OPS_CONFIG)
+  target_precompile_headers(tenon_dnnl PRIVATE <map> <set> <variant> <oneapi/dnnl/dnnl.hpp>
+                            <tenon/provider.hpp>)
+endif()
+include(Portable.cmake)

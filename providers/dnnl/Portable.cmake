@@ -1,0 +1,33 @@
+# A oneDNN from GCC 14 or later, such as conda-forge's, needs one function that the libstdc++ of
+# Debian 12 and Ubuntu 22.04 lacks. A newer libstdc++ beside it would not help, since a process has
+# only the one that it loaded first. So the installed copy asks a small library of ours for its
+# symbol versions. That adds the function, and leaves all others to the system's libstdc++.
+
+if(NOT TENON_BUNDLE_LIBRARIES OR TENON_DNNL_SOURCE)
+  return()
+endif()
+execute_process(COMMAND ${CMAKE_OBJDUMP} -p ${dnnl_library} OUTPUT_VARIABLE header)
+string(REGEX MATCHALL "(CXXABI|GLIBCXX)_[0-9.]+" versions "${header}")
+if(NOT "CXXABI_1.3.15" IN_LIST versions)
+  return()
+endif()
+find_program(TENON_PATCHELF patchelf HINTS ${dnnl_DIR}/../../../bin)
+if(NOT TENON_PATCHELF)
+  message(STATUS "Without patchelf, the installed dnnl provider needs the libstdc++ of GCC 14")
+  return()
+endif()
+
+list(REMOVE_ITEM versions CXXABI_1.3.15)
+list(JOIN versions " {};\n" others)
+set(script ${CMAKE_CURRENT_BINARY_DIR}/versions.map)
+file(CONFIGURE OUTPUT ${script} CONTENT "${others} {};\nCXXABI_1.3.15 { __cxa_call_terminate; };\n")
+add_library(tenon_cxxabi SHARED cxxabi.cc)
+set_target_properties(tenon_cxxabi PROPERTIES
+                      LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR} INSTALL_RPATH $ORIGIN)
+target_link_options(tenon_cxxabi PRIVATE LINKER:--version-script=${script})
+add_dependencies(tenon_dnnl tenon_cxxabi)
+tenon_install(tenon_cxxabi lib/tenon)
+string(REGEX REPLACE ".*SONAME +([^\n]+).*" "\\1" name "${header}")
+install(CODE "execute_process(
+  COMMAND [[${TENON_PATCHELF}]] --replace-needed libstdc++.so.6 libtenon_cxxabi.so
+          \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/lib/tenon/${name}\" COMMAND_ERROR_IS_FATAL ANY)")

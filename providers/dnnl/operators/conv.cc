@@ -1,0 +1,76 @@
+// Conv and ConvTranspose.
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "providers/dnnl/kernels.h"
+#include "providers/dnnl/primitives/windows.h"
+#include "providers/dnnl/trial.h"
+
+namespace tenon::onednn {
+namespace {
+
+// The shape of the weights, which on trial fits what else is known.
+Dims FilterShape(const Node& node, int64_t groups, bool transposed) {
+  const int64_t channels = node.input(0).shape()[1];
+  const int64_t inputs = IsKnown(channels) ? channels : groups;
+  const int64_t outputs = node.input(2) ? Guess(node.input(2).shape(), Dims{groups})[0] : groups;
+  Dims like = transposed ? Dims{inputs, outputs / groups} : Dims{outputs, inputs / groups};
+  const Shape kernel = node.attributes().Ints("kernel_shape");
+  like.append(kernel.empty() ? Dims::Filled(node.input(0).rank() - 2, 1) : Dims(kernel));
+  return Guess(node.input(1).shape(), like);
+}
+
+// With no input elements, only the bias is left.
+Result BiasAlone(Builder& builder, const Operation& convolution,
+                 const std::optional<Tensor>& bias) {
+  Dims channels = Dims::Filled(convolution.dims.size(), 1);
+  channels[1] = convolution.dims[1];
+  if (!bias) return builder.Fill(convolution.dims, convolution.type, 0);
+  return builder.Expand(builder.Reshape(*bias, channels), convolution.dims);
+}
+
+Result Convolve(Node& node, bool transposed) {
+  Builder& builder = node.builder();
+  const int64_t groups = node.attributes().Int("group", 1);
+  const Dims filters = FilterShape(node, groups, transposed);
+  const Shape kernel = Shape(filters).subspan(2);
+  const Tensor weights = node.Weights(filters, [&](const Tensor& stored) {
+    Tensor split = SplitGroups(builder, stored, groups);
+    Dims order = FirstAxes(split.shape().size());
+    if (transposed) std::swap(order[groups > 1 ? 1 : 0], order[groups > 1 ? 2 : 1]);
+    split.layout = Transposed(split.layout, order);
+    return split;
+  });
+  const Tensor x = ImageOf(node, transposed ? filters[0] : filters[1] * groups, kernel);
+  const Dims shape = x.shape();
+  const Shape space = Shape(shape).subspan(2);
+  const Window window = transposed ? Window::Transposed(node.attributes(), space, kernel)
+                                   : Window(node.attributes(), space, kernel);
+  std::optional<Tensor> bias;
+  if (node.input(2)) bias = node.Input(2, Dims{transposed ? filters[1] * groups : filters[0]});
+  Operation convolution = Convolution(builder, x, weights, bias, window, transposed);
+  if (x.count() == 0) return BiasAlone(builder, convolution, bias);
+  return convolution;
+}
+
+}  // namespace
+
+Result TranslateConv(Node& node) { return Convolve(node, /*transposed=*/false); }
+Result TranslateConvTranspose(Node& node) { return Convolve(node, /*transposed=*/true); }
+
+// oneDNN cannot reach further than a stride past the end, and whether that is asked for must not
+// depend on sizes that are free.
+void CheckConvTranspose(PrepareContext& context) {
+  CheckOperands(context);
+  const Attributes attributes = context.attributes();
+  const auto is_known = [&](size_t i) {
+    return std::ranges::all_of(context.input(i).shape().subspan(2), IsKnown);
+  };
+  if (attributes.Find("output_shape") && !is_known(0)) Decline("output_shape needs fixed sizes");
+  if (!attributes.Find("kernel_shape") && !is_known(1)) Decline("the kernel's size is not known");
+  Try(context);
+}
+
+}  // namespace tenon::onednn

@@ -1,0 +1,19 @@
+// Softmax and LogSoftmax.
+
+#include "providers/dnnl/primitives/softmax.h"
+
+#include "providers/dnnl/kernels.h"
+
+namespace tenon::onednn {
+
+Result TranslateSoftmax(Node& node) {
+  const algorithm kind =
+      node.op() == "Softmax" ? algorithm::softmax_accurate : algorithm::softmax_log;
+  const size_t axis = SoftmaxAxis(node);
+  const Tensor x = node.Input(0);
+  if (node.opset() >= 13) return Softmax(kind, x, axis);
+  const int64_t rows = ElementCount(Shape(x.shape()).first(axis));
+  return Softmax(kind, node.builder().Reshape(x, Dims{rows, x.count() / rows}), 1);
+}
+
+}  // namespace tenon::onednn

@@ -1,0 +1,144 @@
+#include "providers/dnnl/plan/selection.h"
+
+#include <algorithm>
+#include <span>
+#include <string_view>
+
+namespace tenon::onednn {
+namespace {
+
+using Wish = Argument::Wish;
+
+// One way to lay out the arguments and the result. Null keeps their own and its preferred one.
+using Order = Layout (*)(Shape, DataType);
+
+// The stride of an axis of one element means nothing, and views leave any number there. oneDNN's
+// kernels do read such strides, so they get only layouts that leave no doubt.
+Layout Unambiguous(const Layout& layout, Wish wish) {
+  const Dims shape = ShapeOf(layout);
+  const DataType type = layout.get_data_type();
+  if (layout.get_inner_nblks() > 0) return layout;
+  if (IsPlain(layout)) return Plain(shape, type);
+  if (wish == Wish::kOwn) {
+    return layout == ChannelsLast(shape, type) ? ChannelsLast(shape, type) : Plain(shape, type);
+  }
+  if (std::ranges::count(Shape(shape).subspan(1), 1) != 0) return Plain(shape, type);
+  dnnl::memory::dims strides = layout.get_strides();
+  if (shape[0] == 1) strides[0] = ElementCount(shape);
+  return {ToVector(shape), type, strides};
+}
+
+class Selector {
+ public:
+  Selector(const dnnl::engine& engine, const Operation& operation, size_t post_op_count)
+      : engine_(engine),
+        operation_(operation),
+        post_ops_(std::span(operation.post_ops).first(post_op_count)) {}
+
+  Selection Attempt(Order order, bool may_accumulate) {
+    order_ = order;
+    keeps_weights_ = false;
+    accumulates_ = false;
+    Descriptor best = Describe();
+    if (!best) return {};
+    // A variant is worth having only with the same implementation.
+    const auto vary = [&](bool& setting) {
+      setting = true;
+      const Descriptor variant = Describe();
+      setting = variant && std::string_view(variant.impl_info_str()) == best.impl_info_str() &&
+                variant.dst_desc(0) == best.dst_desc(0);
+      if (setting) best = variant;
+    };
+    if (WouldCopyPackedWeights(best)) vary(keeps_weights_);
+    if (may_accumulate && post_ops_[0].operand->layout == best.dst_desc(0)) vary(accumulates_);
+    return {best, operation_.joins ? Speed::kTuned : SpeedOf(best), accumulates_};
+  }
+
+ private:
+  static bool IsPacked(const Argument& argument) {
+    return argument.role == DNNL_ARG_WEIGHTS && argument.tensor.is_constant() &&
+           argument.tensor.layout.get_inner_nblks() > 0;
+  }
+
+  bool WouldCopyPackedWeights(const Descriptor& descriptor) const {
+    return std::ranges::any_of(operation_.arguments, [&](const Argument& argument) {
+      return IsPacked(argument) && descriptor.weights_desc(0) != argument.tensor.layout;
+    });
+  }
+
+  Layout LayoutOf(const Argument& argument) const {
+    const Tensor& tensor = argument.tensor;
+    if (argument.wish == Wish::kFixed || (keeps_weights_ && IsPacked(argument))) {
+      return tensor.layout;
+    }
+    if (argument.wish == Wish::kAny) return Any(tensor.shape(), argument.type);
+    if (order_ != nullptr) return order_(tensor.shape(), argument.type);
+    return argument.type == tensor.type() ? Unambiguous(tensor.layout, argument.wish)
+                                          : Plain(tensor.shape(), argument.type);
+  }
+
+  dnnl::primitive_attr Attributes() const {
+    dnnl::post_ops chain;
+    for (const Function& function : post_ops_) {
+      if (accumulates_ && chain.len() == 0) {
+        chain.append_sum();
+      } else if (const std::optional<Tensor>& operand = function.operand) {
+        const Order order = SameShape(operand->shape(), operation_.dims) ? Any : Plain;
+        chain.append_binary(function.kind, order(operand->shape(), operand->type()));
+      } else {
+        chain.append_eltwise(function.kind, function.alpha, function.beta);
+      }
+    }
+    dnnl::primitive_attr attributes;
+    attributes.set_post_ops(chain);
+    attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
+    return attributes;
+  }
+
+  Descriptor Describe() const {
+    Request request = {engine_, {}, Any(operation_.dims, operation_.type), Attributes()};
+    for (const Argument& argument : operation_.arguments) {
+      request.inputs.push_back(LayoutOf(argument));
+    }
+    if (order_ == nullptr && operation_.preferred) {
+      request.result = Unambiguous(*operation_.preferred, Wish::kStrided);
+    }
+    try {
+      return operation_.describe(request);
+    } catch (const dnnl::error& error) {
+      if (error.status == dnnl_out_of_memory) throw;
+      return {};
+    }
+  }
+
+  const dnnl::engine& engine_;
+  const Operation& operation_;
+  std::span<const Function> post_ops_;
+  Order order_ = nullptr;
+  bool keeps_weights_ = false;
+  bool accumulates_ = false;
+};
+
+}  // namespace
+
+Speed SpeedOf(const Descriptor& descriptor) {
+  if (!descriptor) return Speed::kNone;
+  const std::string_view name = descriptor.impl_info_str();
+  const auto has = [&](std::string_view word) { return name.find(word) != name.npos; };
+  if (has("ref")) return Speed::kReference;
+  return has("gemm:jit") || has("gemm:blas") ? Speed::kGeneric : Speed::kTuned;
+}
+
+Selection Select(const dnnl::engine& engine, const Operation& operation, size_t post_op_count,
+                 bool may_accumulate) {
+  Selector selector(engine, operation, post_op_count);
+  Selection best;
+  for (const Order order : {Order{nullptr}, Plain, ChannelsLast}) {
+    const Selection next = selector.Attempt(order, may_accumulate && post_op_count > 0);
+    if (next.speed > best.speed) best = next;
+    if (best.speed == Speed::kTuned) break;
+  }
+  return best;
+}
+
+}  // namespace tenon::onednn

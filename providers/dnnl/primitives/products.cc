@@ -1,0 +1,63 @@
+#include "providers/dnnl/primitives/products.h"
+
+#include <algorithm>
+#include <tenon/geometry.hpp>
+
+namespace tenon::onednn {
+namespace {
+
+using Wish = Argument::Wish;
+
+Tensor Turned(const Tensor& matrix) {
+  return {Transposed(matrix.layout, Dims{1, 0}), matrix.buffer};
+}
+
+bool IsTurned(const Node& node, std::string_view attribute) {
+  return node.op() == "Gemm" && node.attributes().Flag(attribute);
+}
+
+}  // namespace
+
+Result Multiply(Builder& builder, const Tensor& a, const Tensor& b) {
+  const Dims left = a.shape();
+  const Dims right = b.shape();
+  Dims dims = Broadcast(BatchAxes(left), BatchAxes(right));
+  dims.append(Dims{left[left.size() - 2], right.back()});
+  if (left.back() == 0) return builder.Fill(dims, a.type(), 0);
+  const Engine& engine = builder.engine();
+  return Operation{
+      .dims = dims,
+      .type = a.type(),
+      .arguments = {{DNNL_ARG_SRC, a, Wish::kStrided, engine.FactorType(a.type())},
+                    {DNNL_ARG_WEIGHTS, b, b.is_constant() ? Wish::kAny : Wish::kStrided,
+                     engine.FactorType(b.type())}},
+      .describe =
+          [](Request& request) {
+            return dnnl::matmul::primitive_desc(request.engine, request[0], request[1], request[2],
+                                                request.result, request.attributes);
+          },
+      .takes = PostOps::kAny};
+}
+
+Tensor LeftOperand(Node& node, const Tensor& b) {
+  const Dims right = b.shape();
+  const int64_t depth = right[right.size() - 2];
+  if (IsTurned(node, "transA")) return Turned(node.Input(0, Dims{depth, kUnknown}));
+  Dims like = BatchAxes(right);
+  like.append(Dims{kUnknown, depth});
+  const Tensor a = node.Input(0, like);
+  const Dims left = a.shape();
+  // With one matrix on the right, all rows on the left make one.
+  const Dims rows = {ElementCount(Shape(left).first(left.size() - 1)), depth};
+  return node.builder().Reshape(a, right.size() == 2 ? rows : WithRank(left, right.size()));
+}
+
+Tensor ArrangeRightOperand(Node& node, const Tensor& b) {
+  if (IsTurned(node, "transB")) return Turned(b);
+  Dims shape = b.shape();
+  if (shape.size() == 1) shape.push_back(1);
+  if (shape.size() > 2) shape = WithRank(shape, node.input(0).rank());
+  return node.builder().Reshape(b, shape);
+}
+
+}  // namespace tenon::onednn

@@ -1,0 +1,65 @@
+"""Resize where ONNX's backend cases leave off."""
+
+import numpy as np
+import pytest
+
+import tenon
+from harness import build, check, noise, session
+
+LINE = {"x": np.float32([[[10, 20, 30, 40, 50]]])}
+
+
+@pytest.mark.parametrize(
+    ("mode", "scale", "expected"),
+    [
+        ("nearest", 1.5, [10, 10, 20, 30, 30, 40, 50]),
+        ("nearest", 0.7, [10, 30, 40]),
+        ("linear", 2, [10, 15, 20, 25, 30, 35, 40, 45, 50, 50]),
+    ],
+)
+def test_opset_10(mode, scale, expected):
+    constants = {"s": np.float32([1, 1, scale])}
+    model = build(f'y = Resize <mode = "{mode}"> (x, s)', LINE, constants, opset=10)
+    check(model, LINE, [np.float32([[expected]])])
+
+
+def test_a_size_is_rounded_as_in_shape_inference():
+    feeds = {"x": noise(10)}
+    model = build('y = Resize(x, "", s)', feeds, {"s": np.float32([0.7])}, free=True)
+    assert session(model).run(None, feeds)[0].shape == (7,)
+
+
+def test_an_infinity_spreads_no_further_than_its_weight():
+    feeds = {"x": np.float32([1, np.inf, 3])}
+    nodes = 'y = Resize <mode = "linear", coordinate_transformation_mode = "align_corners">'
+    model = build(f'{nodes} (x, "", "", n)', feeds, {"n": [5]})
+    check(model, feeds, [np.float32([1, np.inf, np.inf, np.inf, 3])])
+
+
+def test_sizes_computed_from_shapes():
+    feeds = {"x": noise(2, 3, 4, 5), "like": noise(1, 1, 7, 3)}
+    nodes = """a = Shape <end = 2> (x) b = Shape <start = 2> (like) n = Concat <axis = 0> (a, b)
+        y = Resize <mode = "linear"> (x, "", "", n)"""
+    for provider in "cpu", "dnnl":
+        check(build(nodes, feeds, free=True), feeds, providers=[provider])
+
+
+@pytest.mark.parametrize(
+    ("node", "message"),
+    [
+        ("(x)", "either scales or sizes"),
+        ('(x, "", s, n)', "either scales or sizes"),
+        ('(x, "", short)', "expected 3 scales, but found 1"),
+        ('(x, "", zero)', "scale 2 is not positive"),
+        ('(x, "", huge)', "would grow too long"),
+        ('(x, "", "", negative)', "negative"),
+        ('<mode = "best"> (x, "", s)', 'unknown mode "best"'),
+        ('<coordinate_transformation_mode = "tf_crop_and_resize"> (x, "", s)', "needs a roi"),
+    ],
+)
+def test_refusals(node, message):
+    scales = {"s": [1, 1, 2], "short": [2], "zero": [1, 1, 0], "huge": [1, 1, 1e30]}
+    constants = {name: np.float32(value) for name, value in scales.items()}
+    constants |= {"n": [1, 1, 3], "negative": [1, 1, -3]}
+    with pytest.raises(tenon.Error, match=message):
+        session(build(f"y = Resize {node}", LINE, constants))

@@ -1,0 +1,43 @@
+"""The oneDNN provider in the conformance kit and in ONNX's backend cases."""
+
+import json
+import os
+import re
+from pathlib import Path
+
+import onnx
+import pytest
+
+from harness import ROOT, command
+
+DATA = Path(onnx.__file__).parent / "backend/test/data"
+
+
+def verify(*arguments, **environment):
+    return json.loads(command("verify", *arguments, "--json", env=os.environ | environment).stdout)
+
+
+def test_the_kit_runs_every_operator_here(tmp_path):
+    cases = verify("-p", "dnnl", "-o", tmp_path)["cases"]
+    passed = {case["case"].split("_")[0] for case in cases if case["status"] == "passed"}
+    prefixes = {"Onnx": "", "Tenon": "tenon.", "Quantized": "tenon.quantized."}
+    table = re.findall(
+        r"^KERNEL\((\w+), (\w+),", (ROOT / "providers/dnnl/kernels.def").read_text(), re.MULTILINE
+    )
+    assert {prefixes[domain] + op for domain, op in table} <= passed
+
+
+@pytest.mark.parametrize(
+    ("provider", "isa"), [("dnnl:memory=engine,shapes=1", "DEFAULT"), ("dnnl", "AVX2")]
+)
+def test_the_kit_in_other_settings(provider, isa, tmp_path):
+    arguments = ["-p", provider, "--cases", 6, "--seed", 1, "--threads", 3, "-o", tmp_path]
+    assert verify(*arguments, ONEDNN_MAX_CPU_ISA=isa)["ran"] > 300
+
+
+def test_no_backend_case_is_lost():
+    tolerance = ["--rtol", "1e-3", "--atol", "1e-7"]
+    cases = verify(DATA, "-p", "dnnl", *tolerance)["cases"]
+    refused = {str(Path(c["case"]).relative_to(DATA)) for c in cases if c["status"] != "passed"}
+    assert refused <= set((ROOT / "test/backend_unsupported.txt").read_text().splitlines())
+    assert verify(DATA, "-p", "dnnl", "--no-fallback", *tolerance)["passed"] >= 500
