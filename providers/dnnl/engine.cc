@@ -56,16 +56,25 @@ bool IsNative(const dnnl::engine& engine, ElementType type) {
                                               /*allow_empty=*/true)) == Speed::kTuned;
 }
 
+// Plans hold their primitives, so oneDNN's cache for the process has only to spot the repeats
+// within one plan. At its default size, it would keep hundreds of megabytes of code for shapes long
+// past.
+void ShrinkPrimitiveCache() {
+  constexpr int kDefault = 1024;
+  if (dnnl::get_primitive_cache_capacity() == kDefault) dnnl::set_primitive_cache_capacity(128);
+}
+
 }  // namespace
 
 Engine::Engine(const Options& options) : engine_(Open(options.Get("device", "cpu"))) {
+  ShrinkPrimitiveCache();
   for (const ElementType type : {kFloat16, kBfloat16}) {
     if (!IsNative(engine_, type)) missing_ = missing_ | TypeSet{type};
   }
   rounds_factors_ = IsSecond(options, "math", "strict", "bf16") && Has(kBfloat16);
   uses_host_memory_ =
       !IsSecond(options, "memory", "host", "engine") && engine_.get_kind() == Kind::cpu;
-  const std::string_view shapes = options.Get("shapes", "32");
+  const std::string_view shapes = options.Get("shapes", "16");
   shape_capacity_ = Number(shapes).value_or(0);
   Require(shape_capacity_ > 0, "shapes is a positive number, not \"", shapes, "\"");
 }

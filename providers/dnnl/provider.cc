@@ -43,7 +43,7 @@ constexpr TenonEntry kOptions[] = {
     {"device", "cpu (default), gpu, or gpu.N for the GPU of that number"},
     {"math", "strict (default), or bf16 to round the operands of float32 products"},
     {"memory", "host, or engine to copy tensors to the engine's own memory, as a GPU always does"},
-    {"shapes", "how many sets of input shapes each subgraph keeps primitives for; 32 by default"},
+    {"shapes", "how many sets of input shapes each subgraph keeps primitives for; 16 by default"},
 };
 
 }  // namespace

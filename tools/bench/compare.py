@@ -16,8 +16,10 @@ import agreement
 
 HERE = Path(__file__).parent
 CORE_MODELS = ["resnet18", "resnet50", "mobilenetv2", "minilm", "distilbert", "vit"]
-RUNTIMES = ["tenon", "onnxruntime", "openvino"]
-PEERS = RUNTIMES[1:]
+PEERS = ["onnxruntime", "openvino"]
+RUNTIMES = ["tenon", *PEERS, "dnnl"]
+# Each column of ratios: whose time is divided by whose.
+RATIOS = {peer: (peer, "tenon") for peer in PEERS} | {"dnnl": ("onnxruntime", "dnnl")}
 
 
 class WorkerError(Exception):
@@ -69,7 +71,7 @@ def measure(folder: Path, threads: int, rounds: int, seconds: float) -> dict[str
                 with ExitStack() as briefly:
                     earlier = Worker(briefly, *arguments).read()
             except WorkerError:
-                if runtime == "openvino":
+                if runtime in ("openvino", "dnnl"):
                     continue  # The comparison with ONNX Runtime still stands.
                 raise
             workers[runtime] = Worker(stack, *arguments)
@@ -87,23 +89,24 @@ def measure(folder: Path, threads: int, rounds: int, seconds: float) -> dict[str
     return figures
 
 
-def speedup(figures: dict[str, Figures], peer: str) -> float:
-    pairs = zip(figures[peer].times, figures["tenon"].times, strict=True)
+def speedup(figures: dict[str, Figures], column: str) -> float:
+    peer, own = RATIOS[column]
+    pairs = zip(figures[peer].times, figures[own].times, strict=True)
     return statistics.median(theirs / ours for theirs, ours in pairs)
 
 
 def row(*cells: str) -> None:
-    widths = (14, 26, 11, 8, 20, 18, 0)
+    widths = (14, 34, 11, 8, 6, 26, 22, 0)
     print(" | ".join(f"{c:<{w}}" for c, w in zip(cells, widths, strict=False)), flush=True)
 
 
-def print_model(name: str, figures: dict[str, Figures]) -> None:
+def print_model(model: str, figures: dict[str, Figures]) -> None:
     own = figures["tenon"]
     wrong = [runtime for runtime, each in figures.items() if not each.agrees]
     row(
-        name,
+        model,
         " / ".join(f"{1e3 * statistics.median(each.times):.2f}" for each in figures.values()),
-        *(f"{speedup(figures, peer):.2f}" if peer in figures else "failed" for peer in PEERS),
+        *(f"{speedup(figures, name):.2f}" if name in figures else "failed" for name in RATIOS),
         " / ".join(f"{each.first_result:.2f}" for each in figures.values()),
         " / ".join(f"{each.memory:.0f}" for each in figures.values()),
         own.error + "".join(f"  MISMATCH of {runtime}" for runtime in wrong),
@@ -113,7 +116,7 @@ def print_model(name: str, figures: dict[str, Figures]) -> None:
 def run_table(folders: list[Path], threads: int, rounds: int, seconds: float) -> bool:
     """Returns whether Tenon ran every model correctly."""
     print(f"\n{threads} thread{'s' * (threads > 1)}")
-    row("model", "latency, ms", *PEERS, "first result, s", "peak memory, MB", "error")
+    row("model", "latency, ms", *RATIOS, "first result, s", "peak memory, MB", "error")
     results = []
     for folder in folders:
         try:
@@ -121,9 +124,10 @@ def run_table(folders: list[Path], threads: int, rounds: int, seconds: float) ->
             print_model(folder.name, results[-1])
         except WorkerError:
             row(folder.name, "did not run")
-    ratios = ([speedup(each, peer) for each in results if peer in each] for peer in PEERS)
+    ratios = ([speedup(each, name) for each in results if name in each] for name in RATIOS)
     row("geometric mean", "", *(f"{statistics.geometric_mean(r):.2f}" if r else "" for r in ratios))
-    return len(results) == len(folders) and all(each["tenon"].agrees for each in results)
+    ours = [each[runtime] for each in results for runtime in each if runtime not in PEERS]
+    return len(results) == len(folders) and all(figures.agrees for figures in ours)
 
 
 def positive(text: str) -> int:
@@ -157,8 +161,10 @@ def main() -> int:
 
     processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     print("Processor:", processor[1] if processor else "unknown")
-    print("Figures are for tenon /", " / ".join(f"{p} {metadata.version(p)}" for p in PEERS))
-    print("Under a peer's name: its time over Tenon's. Error: Tenon's, against onnxruntime.")
+    peers = " / ".join(f"{peer} {metadata.version(peer)}" for peer in PEERS)
+    print(f"Figures are for tenon / {peers} / tenon with its dnnl provider")
+    print("Under a peer's name: its time over Tenon's. Under dnnl: onnxruntime's time over that.")
+    print("Error: Tenon's, against onnxruntime.")
     tables = [
         run_table(folders, threads, options.rounds, options.seconds)
         for threads in options.threads or (1, 2)

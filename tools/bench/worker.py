@@ -12,6 +12,7 @@ import statistics
 import sys
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -23,20 +24,20 @@ Run = Callable[[Feeds], Sequence[NDArray[Any]]]
 Load = Callable[[str, int], Run]
 
 
-def session_loader(module: Any) -> Load:
+def session_loader(module: Any, providers: list[str] | None = None) -> Load:
     def load(path: str, threads: int) -> Run:
         options = module.SessionOptions()
         options.intra_op_num_threads = threads
-        session = module.InferenceSession(path, options)
+        session = module.InferenceSession(path, options, providers)
         return lambda feeds: session.run(None, feeds)
 
     return load
 
 
-def import_tenon() -> Load:
+def import_tenon(provider: str) -> Load:
     import tenon
 
-    return session_loader(tenon)
+    return session_loader(tenon, [provider])
 
 
 def import_onnxruntime() -> Load:
@@ -62,7 +63,12 @@ def import_openvino() -> Load:
     return load
 
 
-RUNTIMES = {"tenon": import_tenon, "onnxruntime": import_onnxruntime, "openvino": import_openvino}
+RUNTIMES: dict[str, Callable[[], Load]] = {
+    "tenon": partial(import_tenon, "cpu"),
+    "dnnl": partial(import_tenon, "dnnl"),
+    "onnxruntime": import_onnxruntime,
+    "openvino": import_openvino,
+}
 
 
 def megabytes(field: str) -> float:

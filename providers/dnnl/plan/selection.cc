@@ -41,12 +41,11 @@ class Selector {
     accumulates_ = false;
     Descriptor best = Describe();
     if (!best) return {};
-    // A variant is worth having only with the same implementation.
+    // A variant is worth having only if its implementation is as good.
     const auto vary = [&](bool& setting) {
       setting = true;
       const Descriptor variant = Describe();
-      setting = variant && std::string_view(variant.impl_info_str()) == best.impl_info_str() &&
-                variant.dst_desc(0) == best.dst_desc(0);
+      setting = SpeedOf(variant) >= SpeedOf(best) && variant.dst_desc(0) == best.dst_desc(0);
       if (setting) best = variant;
     };
     if (WouldCopyPackedWeights(best)) vary(keeps_weights_);

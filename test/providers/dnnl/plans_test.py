@@ -75,7 +75,7 @@ def test_a_stack_is_one_concat(axis):
 @pytest.mark.parametrize("provider", ["dnnl", "dnnl:shapes=1", "dnnl:memory=engine"])
 def test_weights_are_reordered_once_for_all_shapes(provider):
     model = layer()
-    inputs = [noise(batch, length, 96) for batch, length in [(1, 7), (3, 40), (2, 128), (1, 7)]]
+    inputs = [noise(batch, length, 96) for batch, length in [(1, 7), (1, 1), (2, 128), (1, 7)]]
     primitives = trace(model, on_cpu(model, *inputs), provider)
     assert kinds(primitives) == ["reorder"] * 2 + ["matmul"] * 16
 
