@@ -29,6 +29,7 @@ function(pad result text width)
   set(${result} "${spaces}${text}" PARENT_SCOPE)
 endfunction()
 
+list(FILTER OBJECTS EXCLUDE REGEX "\\.[gp]ch$")
 run(${LINKER} -r -o ${scratch}.o --whole-archive ${OBJECTS})
 run(${NM} --defined-only --extern-only ${scratch}.o)
 set(symbols "${output}")

@@ -10,7 +10,8 @@ from harness import BUILD, ROOT, run
 STAND_IN = """cmake_minimum_required(VERSION 3.25)
 project(stand_in NONE)
 file(WRITE {record} "${{ONEDNN_CPU_RUNTIME}} ${{ONEDNN_GPU_RUNTIME}} ${{USE_LOCKING}}")
-install(DIRECTORY {prefix}/lib/ DESTINATION lib FILES_MATCHING REGEX "lib{name}[^/]*so" REGEX /lib/[^l] EXCLUDE)
+install(DIRECTORY {prefix}/lib/ DESTINATION lib
+        FILES_MATCHING REGEX "lib{name}[^/]*so" REGEX /lib/[^l] EXCLUDE)
 install(DIRECTORY {prefix}/include/ DESTINATION {include} FILES_MATCHING REGEX "{headers}" )
 """
 

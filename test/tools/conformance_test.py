@@ -122,10 +122,12 @@ def test_generated_cases_are_valid_and_cpu_agrees_with_onnx(folder):
         is_small = all(
             value.ndim and 0 < value.size < 2000 for value in [*inputs.values(), *outputs.values()]
         )
-        # Its GatherElements refuses a negative axis.
-        is_float = "_float32_" in case.name and "GatherElements" not in {
+        # Its GatherElements refuses a negative axis, its LRN counts images in place of channels,
+        # and its ConvTranspose fails on most groups.
+        faulty = {"GatherElements", "LRN", "ConvTranspose"}
+        is_float = "_float32_" in case.name and faulty.isdisjoint(
             n.op_type for n in model.graph.node
-        }
+        )
         if is_float and model.opset_import[0].version >= 22 and is_small:
             expected = ReferenceEvaluator(model).run(list(outputs), inputs)
             for actual, wanted in zip(outputs.values(), expected, strict=True):

@@ -58,8 +58,8 @@ def test_attention_is_three_primitives():
     feeds = {name: noise(2, 9, 3, 16, seed=i) for i, name in enumerate("qkv")}
     feeds["mask"] = noise(2, 1, 1, 9)
     nodes = """qt = Transpose <perm = [0, 2, 1, 3]> (q) kt = Transpose <perm = [0, 2, 3, 1]> (k)
-        vt = Transpose <perm = [0, 2, 1, 3]> (v) a = MatMul(qt, kt) b = Mul(a, half) c = Add(b, mask)
-        p = Softmax(c) o = MatMul(p, vt) y = Transpose <perm = [0, 2, 1, 3]> (o)"""
+        vt = Transpose <perm = [0, 2, 1, 3]> (v) a = MatMul(qt, kt) b = Mul(a, half)
+        c = Add(b, mask) p = Softmax(c) o = MatMul(p, vt) y = Transpose <perm = [0, 2, 1, 3]> (o)"""
     model = build(nodes, feeds, {"half": 0.5})
     primitives = trace(model, [(feeds, session(model).run(None, feeds))])
     assert kinds(primitives) == ["matmul", "softmax", "matmul"] * 2

@@ -69,7 +69,8 @@ def test_scales_for_each_channel_with_zero_points_and_a_bias(group, inputs):
     }
     nodes = f"""a = DequantizeLinear(x, quarter, zero) b = DequantizeLinear <axis = 0> (w, scales)
         c = DequantizeLinear <axis = 0> (bias, products)
-        m = Conv <group = {group}, pads = [1, 1, 1, 1]> (a, b, c) y = QuantizeLinear(m, two, zero)"""
+        m = Conv <group = {group}, pads = [1, 1, 1, 1]> (a, b, c)
+        y = QuantizeLinear(m, two, zero)"""
     model = build(nodes, feeds, constants)
     (expected,) = session(model).run(None, feeds)
     (actual,) = session(model, providers=["dnnl"]).run(None, feeds)

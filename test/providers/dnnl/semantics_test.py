@@ -105,8 +105,8 @@ def test_a_large_mean_does_not_swallow_the_variance(node):
 def test_it_declines_with_the_reason(node, reason):
     model = build(f"y = {node}", {"x": noise(1, 8, 6)}, CONSTANTS, opset=22)
     assert any(reason in str(step) for step in steps(model, "-p", "dnnl", "--no-optimize"))
+    options = tenon.SessionOptions(fallback=False)
     with pytest.raises(tenon.Error, match=reason):
-        options = tenon.SessionOptions(fallback=False)
         tenon.InferenceSession(model.SerializeToString(), options, ["dnnl"])
 
 
