@@ -29,8 +29,17 @@ function(tenon_install target folder)
   install(CODE "file(RPATH_SET FILE \"${file}\" NEW_RPATH [[${rpath}]])")
 endfunction()
 
-# tenon_provider_links(NAME LIBRARY [IN_PLACE]) links a provider to a library. An installation gets
-# a copy in lib/tenon, with all that it loads in turn, or else refers to it where it is.
+# Whether a library has a C function for the target. A cross build may have found the host's.
+function(tenon_try_link result library function)
+  try_compile(links SOURCE_FROM_CONTENT links.cc
+              "extern \"C\" void ${function}(); int main() { ${function}(); }"
+              LINK_LIBRARIES ${library} LINK_OPTIONS LINKER:--allow-shlib-undefined NO_CACHE)
+  set(${result} ${links} PARENT_SCOPE)
+endfunction()
+
+# tenon_provider_links(NAME LIBRARY [IN_PLACE | SYSTEM]) links a provider to a library. An
+# installation gets a copy in lib/tenon, with all that it loads in turn. Or else it refers to the
+# library where it is, or expects the system to have one.
 function(tenon_provider_links name library)
   target_link_libraries(tenon_${name} PRIVATE ${library})
   set(users tenon_${name})
@@ -38,7 +47,9 @@ function(tenon_provider_links name library)
     list(APPEND users tenon)
     set_property(GLOBAL APPEND PROPERTY tenon_linked_libraries ${library})
   endif()
-  if(TENON_BUNDLE_LIBRARIES AND NOT "IN_PLACE" IN_LIST ARGN)
+  if("SYSTEM" IN_LIST ARGN)
+    return()
+  elseif(TENON_BUNDLE_LIBRARIES AND NOT "IN_PLACE" IN_LIST ARGN)
     set(folder "$ORIGIN/../lib/tenon")
     install(CODE "set(library [[${library}]])\nset(objdump [[${CMAKE_OBJDUMP}]])")
     install(SCRIPT ${PROJECT_SOURCE_DIR}/cmake/Bundle.cmake)

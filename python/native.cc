@@ -111,24 +111,39 @@ nb::list Describe(const std::vector<Port>& ports) {
   return described;
 }
 
-nb::list Run(const Session& session, const std::vector<std::string>& names, const nb::list& feeds) {
+Input ToInput(nb::handle feed, std::deque<Buffer>& buffers) {
+  const auto type = static_cast<ElementType>(nb::cast<int>(feed[1]));
+  return {nb::cast<std::string>(feed[0]), nb::isinstance<Value>(feed[2])
+                                              ? nb::cast<Value>(feed[2])
+                                              : buffers.emplace_back(feed[2]).AsValue(type)};
+}
+
+Value Upload(const Session& session, nb::handle feed) {
+  std::deque<Buffer> buffers;
+  const Input input = ToInput(feed, buffers);
+  return session.Upload(input.name, input.value);
+}
+
+nb::list Run(const Session& session, const std::vector<std::string>& names, const nb::list& feeds,
+             const std::vector<std::string>& kept) {
   std::deque<Buffer> buffers;
   std::vector<Input> inputs;
-  for (const nb::handle feed : feeds) {
-    const auto type = static_cast<ElementType>(nb::cast<int>(feed[1]));
-    inputs.push_back({nb::cast<std::string>(feed[0]), buffers.emplace_back(feed[2]).AsValue(type)});
-  }
+  for (const nb::handle feed : feeds) inputs.push_back(ToInput(feed, buffers));
+  const auto is_kept = [&](const std::string& name) { return std::ranges::count(kept, name) != 0; };
   std::vector<Output> wanted;
   wanted.reserve(names.size());
-  for (const std::string& name : names) wanted.push_back({name});
+  for (const std::string& name : names) wanted.push_back({name, {}, is_kept(name)});
   std::vector<Value> values;
   {
     const nb::gil_scoped_release unlocked;
     values = session.Run(std::move(inputs), std::move(wanted));
   }
-  nb::list arrays;
-  for (Value& value : values) arrays.append(ToArray(std::move(value)));
-  return arrays;
+  nb::list results;
+  for (size_t i = 0; i < values.size(); ++i) {
+    results.append(is_kept(names[i]) ? nb::cast(std::move(values[i]))
+                                     : ToArray(std::move(values[i])));
+  }
+  return results;
 }
 
 void Define(nb::module_& module) {
@@ -151,7 +166,15 @@ void Define(nb::module_& module) {
   module.def("open_bytes", [](nb::handle model, const SessionOptions& options) {
     return Open(Buffer(model).bytes(), options);
   });
+  nb::class_<Value>(module, "DeviceValue")
+      .def_prop_ro("is_on_device", &Value::is_on_device)
+      .def_prop_ro("shape",
+                   [](const Value& value) {
+                     return std::vector(value.shape().begin(), value.shape().end());
+                   })
+      .def("numpy", [](const Value& value) { return ToArray(value.Download()); });
   nb::class_<Session>(module, "Session")
+      .def("upload", Upload)
       .def("inputs", [](const Session& session) { return Describe(session.inputs()); })
       .def("outputs", [](const Session& session) { return Describe(session.outputs()); })
       .def("run", Run);

@@ -44,7 +44,6 @@ TenonPort Description::Describe(const Port& port, const Tensor& inferred) {
 
 void Description::AddSteps(const Graph& graph, int depth) {
   for (const Node& node : graph.nodes) {
-    step_positions.push_back(steps.size());
     AddStep(node, depth);
     for (const Node& part : node.parts) AddStep(part, depth + 1);
     for (const Graph& branch : node.branches) AddSteps(branch, depth + 1);

@@ -18,8 +18,6 @@ class Description {
   std::vector<TenonStep> steps;
   std::vector<TenonEntry> metadata;
   std::vector<TenonEntry> properties;
-  // The entry in `steps` for each of the executor's, which do not count the nodes in subgraphs.
-  std::vector<size_t> step_positions;
 
  private:
   TenonPort Describe(const Port& port, const Tensor& inferred);

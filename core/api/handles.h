@@ -15,11 +15,18 @@ struct TenonRuntime {
 };
 
 struct TenonSession {
-  std::unique_ptr<const tenon::core::Session> session;
+  std::shared_ptr<const tenon::core::Session> session;
   tenon::core::Description description;
 };
 
 struct TenonValue {
+  // Marks the tensor as being in a provider's memory, and keeps that provider's session alive.
+  void PutOn(const tenon::core::Provider* provider, const TenonSession& owner) {
+    device = {owner.session, provider};
+    tensor.set_flag(TENON_ON_DEVICE, true);
+  }
+
+  std::shared_ptr<const tenon::core::Provider> device;
   tenon::core::Tensor tensor;
   std::string name{};
   std::atomic<int> references = 1;

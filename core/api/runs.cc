@@ -15,22 +15,13 @@ namespace {
 
 core::Feed MakeFeed(const TenonInput& input) {
   Require(input.name != nullptr && input.value != nullptr, "an input's name or value is null");
-  if (input.donate == 0 || input.value->references != 1) return {input.name, input.value->tensor};
+  if (input.donate == 0 || input.value->references != 1 || input.value->device) {
+    return {input.name, input.value->tensor, input.value->device.get()};
+  }
   core::Feed feed = {input.name, std::move(input.value->tensor)};
   if (feed.tensor.memory() == core::Memory::kBorrowed) feed.tensor.AllowOverwriting();
   return feed;
 }
-
-// Renumbers the executor's steps for the caller.
-struct StepRelay {
-  static void OnStep(void* user, size_t step, int64_t start, int64_t end) {
-    const auto& relay = *static_cast<const StepRelay*>(user);
-    relay.options.on_step(relay.options.on_step_user, relay.positions[step], start, end);
-  }
-
-  TenonRunOptions options;
-  const std::vector<size_t>& positions;
-};
 
 }  // namespace
 
@@ -53,14 +44,14 @@ TenonError* TenonSessionRun(const TenonSession* session, const TenonInput* input
     for (const TenonInput& input : std::span(inputs, input_count)) feeds.push_back(MakeFeed(input));
     for (const TenonOutput& output : std::span(outputs, output_count)) {
       Require(output.name != nullptr, "an output's name is null");
-      fetches.push_back({output.name, output.value != nullptr ? &output.value->tensor : nullptr});
+      Require(output.value == nullptr || !output.value->device, "the value given for the output \"",
+              output.name, "\" is on a device");
+      fetches.push_back({.name = output.name,
+                         .destination = output.value != nullptr ? &output.value->tensor : nullptr,
+                         .may_stay_on_device = output.keep_on_device != 0});
     }
 
-    StepRelay relay = {core::ReadSized(options), session->description.step_positions};
-    TenonRunOptions relayed = relay.options;
-    if (relayed.on_step != nullptr) relayed.on_step = StepRelay::OnStep;
-    relayed.on_step_user = &relay;
-    session->session->Run(feeds, fetches, relayed);
+    session->session->Run(feeds, fetches, core::ReadSized(options));
 
     // The caller receives all the new values or none.
     std::vector<std::unique_ptr<TenonValue>> results(output_count);
@@ -68,6 +59,7 @@ TenonError* TenonSessionRun(const TenonSession* session, const TenonInput* input
       if (outputs[i].value != nullptr) continue;
       results[i] = std::make_unique<TenonValue>();
       results[i]->tensor = std::move(fetches[i].result);
+      if (fetches[i].device != nullptr) results[i]->PutOn(fetches[i].device, *session);
     }
     for (size_t i = 0; i < output_count; ++i) {
       if (results[i]) outputs[i].value = results[i].release();

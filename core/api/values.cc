@@ -20,6 +20,14 @@ core::Tensor Describe(TenonElementType number, int64_t rank, const int64_t* dims
   return tensor;
 }
 
+core::Tensor OnHost(const TenonValue* value) {
+  Require(value != nullptr, "the value is null");
+  if (value->device) return value->device->Fetch(value->tensor);
+  core::Tensor view(value->tensor.type(), value->tensor.shape());
+  view.Attach(value->tensor.storage());
+  return view;
+}
+
 TenonError* Create(TenonValue** result, absl::FunctionRef<void(TenonValue&)> fill) {
   return core::Catch([&] {
     Require(result != nullptr, "the place for the value is null");
@@ -54,6 +62,27 @@ TenonError* TenonValueParse(const void* bytes, size_t length, TenonValue** value
     Require(bytes != nullptr || length == 0, "the bytes are null");
     fresh.tensor = core::ImportTensor({static_cast<const std::byte*>(bytes), length}, fresh.name);
     fresh.tensor.set_name(fresh.name.c_str());
+  });
+}
+
+TenonError* TenonValueUpload(const TenonSession* session, const char* input,
+                             const TenonValue* source, TenonValue** value) {
+  return Create(value, [&](TenonValue& fresh) {
+    Require(session != nullptr && input != nullptr, "the session or the input's name is null");
+    const core::Provider* device = session->session->DeviceOfInput(input);
+    fresh.tensor = OnHost(source);
+    if (device == nullptr) return fresh.tensor.CopyToHeap();
+    const core::Tensor original = fresh.tensor;
+    fresh.tensor.Attach(device->Allocate(original.bytes(), nullptr));
+    device->Upload(original, fresh.tensor, nullptr);
+    fresh.PutOn(device, *session);
+  });
+}
+
+TenonError* TenonValueDownload(const TenonValue* source, TenonValue** value) {
+  return Create(value, [&](TenonValue& fresh) {
+    fresh.tensor = OnHost(source);
+    if (!source->device) fresh.tensor.CopyToHeap();
   });
 }
 

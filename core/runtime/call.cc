@@ -105,18 +105,21 @@ void* Allocate(const TenonCall* plain, size_t bytes) {
 }
 
 // A cache that cannot be read or written only costs time.
-void UseCache(const Call& call, absl::FunctionRef<void(const CompileCache&)> use) {
-  if (call.packed == nullptr) return;
-  TenonError* error = Catch([&] { use(call.callee.cache()); });
+void UseCache(const Call& call, const char* name,
+              absl::FunctionRef<void(const CompileCache&, const std::string& key)> use) {
+  const CompileCache& cache = call.callee.cache();
+  if (!cache.is_on() || (name == nullptr && call.packed == nullptr)) return;
+  TenonError* error = Catch(
+      [&] { use(cache, name != nullptr ? cache.KeyOf(name) : cache.KeyOf(call.bound->node())); });
   if (error != nullptr) Log(&call, error->message.c_str());
   ReleaseError(error);
 }
 
-const void* Load(const TenonCall* plain, size_t* bytes) {
+const void* Load(const TenonCall* plain, const char* name, size_t* bytes) {
   const Call& call = Own(plain);
   const void* data = nullptr;
-  UseCache(call, [&](const CompileCache& cache) {
-    const Tensor saved = cache.Load(call.bound->node());
+  UseCache(call, name, [&](const CompileCache& cache, const std::string& key) {
+    const Tensor saved = cache.Load(key);
     if (!saved.has_rank()) return;
     data = call.scratch.emplace_back(saved.storage()).data;
     *bytes = saved.bytes();
@@ -124,11 +127,16 @@ const void* Load(const TenonCall* plain, size_t* bytes) {
   return data;
 }
 
-void Save(const TenonCall* plain, const void* data, size_t bytes) {
-  const Call& call = Own(plain);
-  UseCache(call, [&](const CompileCache& cache) {
-    cache.Save(call.bound->node(), {static_cast<const char*>(data), bytes});
+void Save(const TenonCall* call, const char* name, const void* data, size_t bytes) {
+  UseCache(Own(call), name, [&](const CompileCache& cache, const std::string& key) {
+    cache.Save(key, {static_cast<const char*>(data), bytes});
   });
+}
+
+void ReportTime(const TenonCall* plain, size_t node, int64_t start, int64_t end) {
+  const Call& call = Own(plain);
+  if (call.profile == nullptr || node >= call.node->body_count) return;
+  call.profile->on_step(call.profile->on_step_user, call.step + 1 + node, start, end);
 }
 
 constexpr TenonHost kHost = {.size = sizeof(TenonHost),
@@ -141,7 +149,8 @@ constexpr TenonHost kHost = {.size = sizeof(TenonHost),
                              .shape_output = ShapeOutput,
                              .allocate = Allocate,
                              .load = Load,
-                             .save = Save};
+                             .save = Save,
+                             .report_time = ReportTime};
 
 }  // namespace
 
@@ -151,7 +160,8 @@ Call::Call(const Provider& callee, const BoundNode* bound, void* run_state)
                 .host = &kHost,
                 .provider = callee.state(),
                 .run = run_state,
-                .node = bound != nullptr ? bound->abi() : nullptr},
+                .node = bound != nullptr ? bound->abi() : nullptr,
+                .flags = callee.cache().is_on() ? uint32_t{TENON_HAS_CACHE} : 0},
       callee(callee),
       bound(bound) {}
 

@@ -14,7 +14,7 @@
 #include "absl/functional/function_ref.h"
 #include "core/graph/bound_node.h"
 #include "core/runtime/memory_pool.h"
-#include "tenon/provider.h"
+#include "tenon/tenon.h"
 
 namespace tenon::core {
 
@@ -36,6 +36,8 @@ struct Call : TenonCall {
 
   MemoryPool* pool = nullptr;  // For scratch, which otherwise comes from the heap.
   PackedConstants* packed = nullptr;
+  const TenonRunOptions* profile = nullptr;  // With the number of the step that this call runs.
+  size_t step = 0;
   bool may_set_types = false;
   // Called once the provider has shaped an output.
   std::optional<absl::FunctionRef<void(size_t output)>> allocate_output;

@@ -85,28 +85,32 @@ CompileCache::CompileCache(const TenonProviderDef& def, std::span<const TenonEnt
   if (def.version == nullptr) return;
   folder_ = folder != nullptr ? folder : DefaultFolder();
   const char* devices = def.devices != nullptr ? def.devices() : nullptr;
-  for (const char* text : {def.name, def.version, devices != nullptr ? devices : ""}) {
-    AddText(provider_key_, text);
-  }
+  AddText(provider_key_, def.name);
+  AddText(provider_key_, def.version);
+  AddText(session_key_, devices != nullptr ? devices : "");
   for (const TenonEntry& option : options) {
-    AddText(provider_key_, option.key);
-    AddText(provider_key_, option.value);
+    AddText(session_key_, option.key);
+    AddText(session_key_, option.value);
   }
 }
 
 std::string CompileCache::KeyOf(const Node& node) const {
-  std::string key = provider_key_;
+  std::string key = provider_key_ + session_key_;
   KeyWriter(key).Add(node);
   return key += "\n\n";
+}
+
+std::string CompileCache::KeyOf(std::string_view name) const {
+  std::string key = provider_key_ + '=';
+  AddText(key, name);
+  return key;
 }
 
 std::string CompileCache::PathOf(const std::string& key) const {
   return Text(folder_, "/", Hash(key));
 }
 
-Tensor CompileCache::Load(const Node& node) const {
-  if (folder_.empty()) return Tensor();
-  const std::string key = KeyOf(node);
+Tensor CompileCache::Load(const std::string& key) const {
   if (!std::filesystem::exists(PathOf(key))) return Tensor();
   const MappedFile file(PathOf(key));
   std::string_view text(reinterpret_cast<const char*>(file.bytes().data()), file.bytes().size());
@@ -117,9 +121,7 @@ Tensor CompileCache::Load(const Node& node) const {
   return Tensor::Copy(kUint8, Dims{std::ssize(bytes)}, bytes.data());
 }
 
-void CompileCache::Save(const Node& node, std::string_view bytes) const {
-  if (folder_.empty()) return;
-  const std::string key = KeyOf(node);
+void CompileCache::Save(const std::string& key, std::string_view bytes) const {
   std::filesystem::create_directories(folder_);
   ReplaceFile(PathOf(key), {key, Hash(bytes), "\n", bytes});
 }

@@ -9,23 +9,29 @@
 
 namespace tenon::core {
 
-// The bytes that one provider, with one session's options, has saved for its nodes.
+// The bytes that one provider has saved.
 class CompileCache {
  public:
   // `folder` is as in TenonSessionOptions.
   CompileCache(const TenonProviderDef& def, std::span<const TenonEntry> options,
                const char* folder);
 
-  // A vector of bytes. It has no rank if nothing intact is saved for this node.
-  Tensor Load(const Node& node) const;
-  void Save(const Node& node, std::string_view bytes) const;
+  bool is_on() const { return !folder_.empty(); }
+
+  // For a node under the session's options, or for what the provider has named.
+  std::string KeyOf(const Node& node) const;
+  std::string KeyOf(std::string_view name) const;
+
+  // A vector of bytes. It has no rank if nothing intact is saved under this key.
+  Tensor Load(const std::string& key) const;
+  void Save(const std::string& key, std::string_view bytes) const;
 
  private:
-  std::string KeyOf(const Node& node) const;
   std::string PathOf(const std::string& key) const;
 
   std::string folder_;  // Empty if nothing is kept.
   std::string provider_key_;
+  std::string session_key_;
 };
 
 }  // namespace tenon::core

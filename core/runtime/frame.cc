@@ -18,7 +18,8 @@ int64_t Nanoseconds() {
 Frame::Frame(const Program& program)
     : program_(program),
       slots_(program.slots()),
-      destinations_(program.main().graph->outputs.size()) {
+      destinations_(program.main().graph->outputs.size()),
+      stays_on_device_(destinations_.size()) {
   Bind(program.main());
 }
 
@@ -32,6 +33,7 @@ void Frame::Bind(const Block& block) {
 void Frame::Run(const TenonRunOptions& options) {
   options_ = options;
   Run(program_.main());
+  for (const auto& [provider, state] : run_states_) provider->Wait(state.get());
 }
 
 void Frame::Clear() {
@@ -40,6 +42,7 @@ void Frame::Clear() {
   }
   run_states_.clear();
   std::ranges::fill(destinations_, nullptr);
+  std::ranges::fill(stays_on_device_, 0);
 }
 
 void Frame::Run(const Block& block) {
@@ -48,7 +51,7 @@ void Frame::Run(const Block& block) {
     AtNode(*step.node, [&] { Execute(step, nodes_[step.index]); });
     for (const int slot : step.releases) slots_[slot].Detach();
     if (options_.on_step != nullptr) {
-      options_.on_step(options_.on_step_user, step.index, start, Nanoseconds());
+      options_.on_step(options_.on_step_user, step.number, start, Nanoseconds());
     }
   }
 }
@@ -61,7 +64,9 @@ void Frame::Execute(const Step& step, const BoundNode& node) {
 
   const Tensor& input = *node.inputs()[0];
   Tensor& output = *node.outputs()[0];
-  if (trait == Trait::kView) return output.Attach(input.storage());
+  if (trait == Trait::kView || (trait == Trait::kCopy && SkipsCopy(step, input))) {
+    return output.Attach(input.storage());
+  }
   Allocate(step, node, 0);
   if (trait == Trait::kMeasure) {
     std::ranges::copy(Measure(node), output.As<int64_t>().begin());
@@ -71,6 +76,14 @@ void Frame::Execute(const Step& step, const BoundNode& node) {
     const Provider* source = step.node->input(0)->device;
     source->Download(input, output, RunState(source));
   }
+}
+
+// Whether the caller has an input on its device already, or wants an output left there.
+bool Frame::SkipsCopy(const Step& step, const Tensor& input) const {
+  const Value& copy = *step.node->output();
+  if (copy.device != nullptr) return input.memory() == Memory::kDevice;
+  const int result = program_.result_of(copy.slot);
+  return result >= 0 && stays_on_device_[result];
 }
 
 void Frame::RunBranch(const Step& step, const BoundNode& node) {
@@ -107,6 +120,11 @@ void Frame::RunKernel(const Step& step, const BoundNode& node) {
   };
   Call call(*step.node->provider, &node, RunState(step.node->provider));
   call.pool = &pool_;
+  if (options_.on_step != nullptr) {
+    call.flags |= TENON_IS_TIMED;
+    call.profile = &options_;
+    call.step = step.number;
+  }
   if (is_data_sized) call.allocate_output.emplace(allocate);
   step.kernel.Run(call);
   for (const Tensor* output : node.outputs()) {

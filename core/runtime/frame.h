@@ -24,6 +24,9 @@ class Frame {
     destinations_[output] = destination;
   }
 
+  // For an output that only its Download step leads to.
+  void KeepOnDevice(size_t output) { stays_on_device_[output] = 1; }
+
   // Runs the main graph. Its inputs must be in their slots.
   void Run(const TenonRunOptions& options);
 
@@ -36,6 +39,7 @@ class Frame {
   void Bind(const Block& block);
   void Run(const Block& block);
   void Execute(const Step& step, const BoundNode& node);
+  bool SkipsCopy(const Step& step, const Tensor& input) const;
   void RunBranch(const Step& step, const BoundNode& node);
   void RunKernel(const Step& step, const BoundNode& node);
   void Allocate(const Step& step, const BoundNode& node, size_t index);
@@ -47,6 +51,7 @@ class Frame {
   std::vector<Tensor> slots_;
   std::vector<BoundNode> nodes_;
   std::vector<const Tensor*> destinations_;
+  std::vector<char> stays_on_device_;
   TenonRunOptions options_ = {};
 };
 

@@ -78,4 +78,25 @@ void InsertCopies(Model& model) {
   model.Sweep();
 }
 
+const Provider* DeviceThatReads(const Graph& graph, const Value* input) {
+  const Provider* device = nullptr;
+  int others = input->readers;
+  for (auto node = graph.nodes.begin(); node != graph.nodes.end() && others > 0; ++node) {
+    const Trait trait = node->rule->trait;
+    if (node->input(0) != input || !node->rule->runs_on_host()) continue;
+    const Provider* target = trait == Trait::kCopy   ? node->output()->device
+                             : trait == Trait::kView ? DeviceThatReads(graph, node->output())
+                                                     : nullptr;
+    if (device == nullptr) device = target;
+    if (trait == Trait::kMeasure || (target != nullptr && target == device)) --others;
+  }
+  return others == 0 ? device : nullptr;
+}
+
+const Provider* DeviceThatMakes(const Value* output) {
+  const Node* copy = output->producer;
+  const bool is_download = copy != nullptr && copy->rule->trait == Trait::kCopy;
+  return is_download && output->readers == 1 ? copy->input(0)->device : nullptr;
+}
+
 }  // namespace tenon::core

@@ -29,6 +29,11 @@ void ClaimNodes(Model& model, const Providers& providers);
 // Puts a copy wherever a value is needed in other memory than the one that it was made in.
 void InsertCopies(Model& model);
 
+// Once the copies are in: the device that a model's input or output could lie on all along, if the
+// host has no use for its data.
+const Provider* DeviceThatReads(const Graph& graph, const Value* input);
+const Provider* DeviceThatMakes(const Value* output);
+
 // Gathers the nodes of providers that compile subgraphs into as few as form no cycle.
 void GroupSubgraphs(Model& model);
 

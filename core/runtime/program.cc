@@ -73,7 +73,9 @@ Program::Program(Model& model, bool lent) : lent_(lent) {
 Block Program::Plan(const Graph& graph, std::vector<const Value*> own) {
   Block block = {&graph};
   for (const Node& node : graph.nodes) {
-    Step step = {&node, step_count_++};
+    Step step = {&node, step_count_, step_count_ + part_count_};
+    ++step_count_;
+    part_count_ += node.parts.size();
     AssignSlots(node);
     AtNode(node, [&] { Prepare(step); });
     for (const Graph& branch : node.branches) step.branches.push_back(Plan(branch, {}));

@@ -20,7 +20,8 @@ struct Block {
 
 struct Step {
   const Node* node;
-  size_t index;  // Among all steps, in the order of ForEachNode.
+  size_t index;   // Among all steps, in the order of ForEachNode.
+  size_t number;  // As in TenonSessionStep, which also counts the nodes inside subgraphs.
   Kernel kernel{};
   std::vector<Block> branches{};
   std::vector<int> releases{};  // Slots that nothing reads after this step.
@@ -49,6 +50,7 @@ class Program {
 
   bool lent_;
   size_t step_count_ = 0;
+  size_t part_count_ = 0;
   PackedConstants packed_;
   std::vector<Tensor> slots_;
   std::vector<int> results_;

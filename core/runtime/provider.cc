@@ -185,4 +185,16 @@ void Provider::Download(const Tensor& source, const Tensor& target, void* run) c
       [&] { return def_.device->download(&call, target.data(), source.data(), source.bytes()); });
 }
 
+Tensor Provider::Fetch(const Tensor& source) const {
+  Tensor copy = Tensor::Allocate(source.type(), source.shape());
+  Download(source, copy, nullptr);
+  return copy;
+}
+
+void Provider::Wait(void* run) const {
+  if (!has_device() || def_.device->wait == nullptr) return;
+  const Call call(*this, nullptr, run);
+  Invoke([&] { return def_.device->wait(&call); });
+}
+
 }  // namespace tenon::core

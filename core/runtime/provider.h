@@ -65,6 +65,9 @@ class Provider {
   Storage Allocate(size_t bytes, void* run) const;
   void Upload(const Tensor& source, const Tensor& target, void* run) const;
   void Download(const Tensor& source, const Tensor& target, void* run) const;
+  // A copy in the host's memory, outside any run.
+  Tensor Fetch(const Tensor& source) const;
+  void Wait(void* run) const;
 
  private:
   struct CustomRule : Rule {

@@ -19,13 +19,16 @@ namespace tenon::core {
 
 struct Feed {
   std::string_view name;
-  Tensor tensor;  // The run may overwrite it if this is the sole owner.
+  Tensor tensor;                     // The run may overwrite it if this is the sole owner.
+  const Provider* device = nullptr;  // Whose memory that is, which may be another session's.
 };
 
 struct Fetch {
   std::string_view name;
   const Tensor* destination = nullptr;  // The caller's memory, if any.
   Tensor result{};                      // Otherwise.
+  bool may_stay_on_device = false;
+  const Provider* device = nullptr;  // Where it has stayed.
 };
 
 class Session {
@@ -37,6 +40,11 @@ class Session {
   void Load(const ModelSource& source, const TenonSessionOptions& options);
 
   const Model& model() const { return model_; }
+
+  // The device that alone reads an input, if any.
+  const Provider* DeviceOfInput(std::string_view name) const {
+    return input_devices_[FindInput(name)];
+  }
 
   void Run(std::span<Feed> feeds, std::span<Fetch> fetches, const TenonRunOptions& options) const;
 
@@ -58,6 +66,8 @@ class Session {
   Model model_;
   PortIndex input_index_;
   PortIndex output_index_;
+  std::vector<const Provider*> input_devices_;
+  std::vector<const Provider*> output_devices_;
   std::unique_ptr<const Program> program_;
 
   mutable std::mutex mutex_;

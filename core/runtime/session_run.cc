@@ -23,7 +23,8 @@ bool Overlap(const Tensor& a, const Tensor& b) {
   const auto start = [](const Tensor& tensor) {
     return reinterpret_cast<uintptr_t>(tensor.data());
   };
-  return start(a) < start(b) + b.bytes() && start(b) < start(a) + a.bytes();
+  return a.memory() != Memory::kDevice && b.memory() != Memory::kDevice &&
+         start(a) < start(b) + b.bytes() && start(b) < start(a) + a.bytes();
 }
 
 // Whether a kernel may write to the caller's output memory at any time. If that memory is also one
@@ -43,7 +44,8 @@ bool ShareWithInputs(const Tensor& destination, std::span<Feed> feeds) {
 // Makes each result the caller's own. All are set aside before any is written to its destination,
 // which may be where another one lies.
 void Deliver(std::span<Fetch> fetches) {
-  for (auto& [name, destination, result] : fetches) {
+  for (auto& [name, destination, result, may_stay, device] : fetches) {
+    if (device != nullptr) continue;
     if (destination == nullptr) {
       if (result.memory() != Memory::kHeap || !result.is_sole_owner()) result.CopyToHeap();
       continue;
@@ -58,7 +60,7 @@ void Deliver(std::span<Fetch> fetches) {
       result.CopyToHeap();
     }
   }
-  for (auto& [name, destination, result] : fetches) {
+  for (auto& [name, destination, result, may_stay, device] : fetches) {
     if (destination == nullptr) continue;
     if (result.data() != destination->data() && result.bytes() > 0) {
       std::memcpy(destination->data(), result.data(), result.bytes());
@@ -102,6 +104,9 @@ void Session::SetInputs(Frame& frame, std::span<Feed> feeds) const {
     const size_t index = FindInput(feed.name);
     Require(!given[index], "the input \"", feed.name, "\" is given twice");
     given[index] = true;
+    if (feed.device != nullptr && feed.device != input_devices_[index]) {
+      feed.tensor = feed.device->Fetch(feed.tensor);
+    }
     set(model_.inputs[index], feed.tensor);
     feed.tensor.Detach();
   }
@@ -127,11 +132,20 @@ void Session::RunIn(Frame& frame, std::span<Feed> feeds, std::span<Fetch> fetche
     if (fetch.destination != nullptr && ShareWithInputs(*fetch.destination, feeds)) {
       frame.SetDestination(output, fetch.destination);
     }
+    const auto needs_host = [&](const Fetch& other) {
+      return other.name == fetch.name &&
+             (!other.may_stay_on_device || other.destination != nullptr);
+    };
+    if (output_devices_[output] != nullptr && std::ranges::none_of(fetches, needs_host)) {
+      frame.KeepOnDevice(output);
+    }
   }
   SetInputs(frame, feeds);
   frame.Run(options);
   for (Fetch& fetch : fetches) {
-    const Tensor& slot = frame[model_.graph.outputs[FindOutput(fetch.name)]];
+    const size_t output = FindOutput(fetch.name);
+    const Tensor& slot = frame[model_.graph.outputs[output]];
+    if (slot.memory() == Memory::kDevice) fetch.device = output_devices_[output];
     fetch.result = Tensor(slot.type(), slot.shape());
     fetch.result.Attach(slot.storage());
   }
@@ -147,7 +161,7 @@ void Session::Run(std::span<Feed> feeds, std::span<Fetch> fetches,
   Frame& frame = borrowed.empty() ? borrowed.emplace_back(*program_) : borrowed.front();
   const absl::Cleanup give_back = [&] {
     for (Fetch& fetch : fetches) {
-      if (fetch.result.memory() != Memory::kHeap) fetch.result.Detach();
+      if (fetch.result.memory() != Memory::kHeap && fetch.device == nullptr) fetch.result.Detach();
     }
     frame.Consolidate();
     const std::scoped_lock lock(mutex_);

@@ -37,10 +37,7 @@ foreach(kind IN LISTS kinds)
   set(cblas_library ${TENON_${kind}_LIBRARY})
   set(cblas_include_dir ${TENON_${kind}_INCLUDE_DIR})
   if(cblas_library AND cblas_include_dir)
-    # A plain BLAS may have no C interface, and a cross build may have found the host's.
-    try_compile(links SOURCE_FROM_CONTENT links.cc
-                "extern \"C\" void cblas_sgemm(); int main() { cblas_sgemm(); }"
-                LINK_LIBRARIES ${cblas_library} LINK_OPTIONS LINKER:--allow-shlib-undefined NO_CACHE)
+    tenon_try_link(links ${cblas_library} cblas_sgemm)  # A plain BLAS may have none.
     if(links)
       set(cblas_kind ${kind})
       return()

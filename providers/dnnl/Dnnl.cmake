@@ -38,10 +38,7 @@ else()
   get_target_property(dnnl_library DNNL::dnnl LOCATION)
   get_target_property(dnnl_include_dirs DNNL::dnnl INTERFACE_INCLUDE_DIRECTORIES)
   set(dnnl_threads ${DNNL_CPU_RUNTIME})
-  # A cross build may have found the host's.
-  try_compile(links SOURCE_FROM_CONTENT links.cc
-              "extern \"C\" void dnnl_version(); int main() { dnnl_version(); }"
-              LINK_LIBRARIES ${dnnl_library} LINK_OPTIONS LINKER:--allow-shlib-undefined NO_CACHE)
+  tenon_try_link(links ${dnnl_library} dnnl_version)
   if(NOT links)
     set(dnnl_absence "${dnnl_library} does not link")
   endif()

@@ -40,15 +40,6 @@ dnnl::engine Open(std::string_view device) {
   return {Kind::gpu, *index};
 }
 
-// Whether an option has the second of its two values.
-bool IsSecond(const Options& options, std::string_view name, std::string_view first,
-              std::string_view second) {
-  const std::string_view value = options.Get(name, first);
-  Require(value == first || value == second, name, " is ", first, " or ", second, ", not \"", value,
-          "\"");
-  return value == second;
-}
-
 // oneDNN also emulates these types, but then has no kernel of its best kind for a product.
 bool IsNative(const dnnl::engine& engine, ElementType type) {
   const Layout matrix = Plain(Dims{64, 64}, DataTypeOf(type));
@@ -71,9 +62,9 @@ Engine::Engine(const Options& options) : engine_(Open(options.Get("device", "cpu
   for (const ElementType type : {kFloat16, kBfloat16}) {
     if (!IsNative(engine_, type)) missing_ = missing_ | TypeSet{type};
   }
-  rounds_factors_ = IsSecond(options, "math", "strict", "bf16") && Has(kBfloat16);
+  rounds_factors_ = options.Choose("math", {"strict", "bf16"}) == 1 && Has(kBfloat16);
   uses_host_memory_ =
-      !IsSecond(options, "memory", "host", "engine") && engine_.get_kind() == Kind::cpu;
+      options.Choose("memory", {"host", "engine"}) == 0 && engine_.get_kind() == Kind::cpu;
   const std::string_view shapes = options.Get("shapes", "16");
   shape_capacity_ = Number(shapes).value_or(0);
   Require(shape_capacity_ > 0, "shapes is a positive number, not \"", shapes, "\"");

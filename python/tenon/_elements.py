@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from tenon._native import Error
+from tenon._native import DeviceValue, Error
 
 # As ONNX spells them, in the order in which it numbers them.
 NAMES = (
@@ -22,8 +22,12 @@ _DTYPES = {
 _NUMBERS = {dtype: number for number, dtype in _DTYPES.items()}
 
 
-def to_feed(name: str, value: ArrayLike, expected: int) -> tuple[str, int, NDArray[Any]]:
+def to_feed(
+    name: str, value: ArrayLike | DeviceValue, expected: int
+) -> tuple[str, int, NDArray[Any] | DeviceValue]:
     """An input as the native layer takes it. A contiguous array is not copied."""
+    if isinstance(value, DeviceValue):
+        return name, expected, value
     try:
         array = np.asarray(value, order="C")
         # Python's own numbers have no width, so they take the input's.

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from tenon import _elements, _native
 
@@ -88,10 +88,15 @@ class InferenceSession:
     def run(
         self,
         output_names: Sequence[str] | None,
-        input_feed: Mapping[str, ArrayLike],
+        input_feed: Mapping[str, ArrayLike | _native.DeviceValue],
         run_options: None = None,
-    ) -> list[NDArray[Any]]:
-        """Computes the named outputs, or all of them. The GIL is released meanwhile."""
+        *,
+        keep_on_device: Sequence[str] = (),
+    ) -> list[Any]:
+        """Computes the named outputs, or all of them. The GIL is released meanwhile.
+
+        Each is an array, or a DeviceValue if `keep_on_device` names it.
+        """
         if isinstance(output_names, str):
             raise TypeError(f"output_names must be a list, such as [{output_names!r}]")
         if run_options is not None:
@@ -100,4 +105,11 @@ class InferenceSession:
             _elements.to_feed(name, value, self._input_types.get(name, 0))
             for name, value in input_feed.items()
         ]
-        return self._session.run(list(output_names or self._output_names), feeds)
+        names = list(output_names or self._output_names)
+        if isinstance(keep_on_device, str) or not set(keep_on_device) <= set(names):
+            raise ValueError(f"keep_on_device must be a list of some of {names}")
+        return self._session.run(names, feeds, list(keep_on_device))
+
+    def upload(self, name: str, value: ArrayLike | _native.DeviceValue) -> _native.DeviceValue:
+        """Copies a value to where this input is read, so that runs need not."""
+        return self._session.upload(_elements.to_feed(name, value, self._input_types.get(name, 0)))

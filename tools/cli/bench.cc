@@ -5,6 +5,8 @@
 #include <iomanip>
 #include <iostream>
 #include <map>
+#include <optional>
+#include <set>
 
 #include "tools/cli/commands.h"
 #include "tools/cli/files.h"
@@ -67,17 +69,31 @@ std::vector<Event> Profile(const Session& session, const std::vector<Input>& inp
   return events;
 }
 
+// The subgraph that a step is a node of. Only a device's own times are reported for such steps.
+std::optional<size_t> SubgraphAround(const std::vector<const TenonStep*>& steps, size_t index) {
+  size_t outer = index;
+  while (outer > 0 && steps[outer]->depth >= steps[index]->depth) --outer;
+  const bool is_inside = steps[index]->depth > 0 && OperatorOf(*steps[outer]) == "tenon.Subgraph";
+  return is_inside ? std::optional(outer) : std::nullopt;
+}
+
 Json SlowestOperators(const std::vector<const TenonStep*>& steps,
                       const std::vector<Event>& events) {
   struct Total {
     double nodes = 0;
     double milliseconds = 0;
+    bool is_device_time = false;
   };
   std::map<std::pair<std::string, std::string>, Total> totals;
+  std::set<size_t> itemized;
   for (const auto& [index, start, end] : events) {
     const TenonStep& step = *steps[index];
-    if (OperatorOf(step) == "If") continue;  // Its branch's nodes are counted.
+    if (OperatorOf(step) == "If" || itemized.contains(index)) continue;  // Its nodes are counted.
     Total& total = totals[{OperatorOf(step), ProviderOf(step)}];
+    if (const std::optional<size_t> subgraph = SubgraphAround(steps, index)) {
+      itemized.insert(*subgraph);
+      total.is_device_time = true;
+    }
     total.nodes += 1;
     total.milliseconds += static_cast<double>(end - start) / 1e6;
   }
@@ -86,7 +102,8 @@ Json SlowestOperators(const std::vector<const TenonStep*>& steps,
     rows.emplace(total.milliseconds, Json{{"op", key.first},
                                           {"provider", key.second},
                                           {"nodes", static_cast<int>(total.nodes / kProfiledRuns)},
-                                          {"ms", total.milliseconds / kProfiledRuns}});
+                                          {"ms", total.milliseconds / kProfiledRuns},
+                                          {"device_time", total.is_device_time}});
   }
   Json slowest = Json::array();
   for (const auto& [time, row] : rows) slowest.push_back(row);
@@ -103,7 +120,7 @@ Json Trace(const std::vector<const TenonStep*>& steps, const std::vector<Event>&
                     {"ts", static_cast<double>(start) / 1e3},
                     {"dur", static_cast<double>(end - start) / 1e3},
                     {"pid", 1},
-                    {"tid", 1},
+                    {"tid", SubgraphAround(steps, index) ? 2 : 1},
                     {"args", {{"node", steps[index]->name}}}});
   }
   return {{"traceEvents", list}};
@@ -128,7 +145,7 @@ void Print(const Json& report, const std::vector<Input>& inputs) {
     const Json& row = report["operators"][i];
     std::cout << std::setw(10) << row["ms"].get<double>() << std::setw(7) << row["nodes"].get<int>()
               << "  " << row["op"].get<std::string>() << " (" << row["provider"].get<std::string>()
-              << ")\n";
+              << (row["device_time"].get<bool>() ? ", device time)\n" : ")\n");
   }
 }
 

@@ -97,10 +97,10 @@ void GenerateResize(Draft& draft, std::string_view op) {
   node.attributes["mode"] = mode;
   if (draft.opset() < 11) return node.inputs.push_back(draft.Constant(scales));
 
-  const auto nothing = [&] { return draft.opset() < 13 ? draft.Constant({0}, {}, kFloat32) : ""; };
-  const bool has_sizes = draft.OneIn(2);
-  node.inputs.insert(node.inputs.end(),
-                     {nothing(), has_sizes ? nothing() : draft.Constant(scales)});
+  const std::string roi = draft.opset() < 13 ? draft.Constant({0}, {}, kFloat32) : "";
+  // Before opset 13, ONNX's checker refuses sizes that are not constant.
+  const bool has_sizes = draft.opset() >= 13 && draft.OneIn(2);
+  node.inputs.insert(node.inputs.end(), {roi, has_sizes ? "" : draft.Constant(scales)});
   if (has_sizes) node.inputs.push_back(draft.Ints(sizes));
   if (mode == "nearest" && !is_usual && has_sizes) return;
   const bool is_exact = has_sizes || is_usual;

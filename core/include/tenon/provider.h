@@ -128,6 +128,11 @@ typedef struct TenonNode {
 
 typedef struct TenonHost TenonHost;
 
+enum {
+  TENON_HAS_CACHE = 1,  // What is given to TenonHost.save may be kept.
+  TENON_IS_TIMED = 2    // The run is being profiled, so TenonHost.report_time is wanted.
+};
+
 // What every callback receives.
 typedef struct TenonCall {
   uint32_t size;
@@ -136,6 +141,7 @@ typedef struct TenonCall {
   void* provider;         // From TenonProviderDef.create.
   void* run;              // From TenonProviderDef.start_run; NULL outside a run.
   const TenonNode* node;  // NULL in callbacks that are not about a node.
+  uint32_t flags;
 } TenonCall;
 
 typedef void (*TenonTask)(void* user, int64_t index, int32_t worker);
@@ -167,11 +173,14 @@ struct TenonHost {
                               int64_t rank, const int64_t* dims);
   // In `prepare` and `compile`: memory aligned to 64 bytes, and alive as long as the session.
   void* (*allocate)(const TenonCall* call, size_t bytes);
-  // In `prepare` and `compile`: `save` keeps bytes on disk, and `load` gives them back in any later
-  // session, or NULL. That takes the same nodes, weights and shapes, and the same provider with the
-  // same `version`, options and devices. Without a version, nothing is kept.
-  const void* (*load)(const TenonCall* call, size_t* bytes);
-  void (*save)(const TenonCall* call, const void* data, size_t bytes);
+  // `save` keeps bytes on disk, and `load` gives them back in any later session of a provider with
+  // the same name and `version`, or NULL. Without a version, nothing is kept. In `prepare` and
+  // `compile`, a NULL key stands for the nodes, weights and shapes, and the options and devices.
+  const void* (*load)(const TenonCall* call, const char* key, size_t* bytes);
+  void (*save)(const TenonCall* call, const char* key, const void* data, size_t bytes);
+  // In a subgraph's `run`: when a device worked on this node of the body, in nanoseconds of
+  // CLOCK_MONOTONIC.
+  void (*report_time)(const TenonCall* call, size_t node, int64_t start, int64_t end);
 };
 
 // A node made ready to run. The host zeroes this and sets `size`; `prepare` fills in the rest.
@@ -215,6 +224,9 @@ typedef struct TenonDevice {
   void (*release)(void* provider, void* handle);
   TenonError* (*upload)(const TenonCall* call, void* handle, const void* source, size_t bytes);
   TenonError* (*download)(const TenonCall* call, void* target, void* handle, size_t bytes);
+  // Optional, for a device that works on its own: the last call of a run that has not failed. It
+  // waits for the run's work, and returns any failure that no download has.
+  TenonError* (*wait)(const TenonCall* call);
 } TenonDevice;
 
 // Lives as long as the library. Everything after `kernel_size` is optional. Callbacks for one

@@ -10,7 +10,9 @@
 #include <cstdint>
 #include <exception>
 #include <functional>
+#include <initializer_list>
 #include <new>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -40,6 +42,17 @@ class Context : public NodeView {
   template <class T>
   T* Scratch(int64_t count) const {
     return Allocated<T>(call_->host->scratch(call_, static_cast<size_t>(count) * sizeof(T)));
+  }
+
+  bool has_cache() const { return (call_->flags & TENON_HAS_CACHE) != 0; }
+  std::optional<std::string> Load(const char* key) const {
+    size_t size = 0;
+    const void* saved = call_->host->load(call_, key, &size);
+    if (saved == nullptr) return std::nullopt;
+    return std::string(static_cast<const char*>(saved), size);
+  }
+  void Save(const char* key, std::string_view bytes) const {
+    call_->host->save(call_, key, bytes.data(), bytes.size());
   }
 
   // Calls `task(index, worker)` for each index below `count`, and rethrows the first exception.
@@ -121,11 +134,9 @@ class PrepareContext : public Context {
   // The bytes that `compile()` returns as a string, or that it returned in an earlier session.
   template <class Compile>
   std::string Cached(const Compile& compile) const {
-    size_t size = 0;
-    const void* saved = call()->host->load(call(), &size);
-    if (saved != nullptr) return {static_cast<const char*>(saved), size};
+    if (std::optional<std::string> saved = Load(nullptr)) return *std::move(saved);
     std::string bytes = compile();
-    call()->host->save(call(), bytes.data(), bytes.size());
+    Save(nullptr, bytes);
     return bytes;
   }
 
@@ -159,6 +170,11 @@ class KernelContext : public Context {
   template <class T>
   T& run_state() const {
     return *static_cast<T*>(call()->run);
+  }
+
+  bool is_timed() const { return (call()->flags & TENON_IS_TIMED) != 0; }
+  void ReportTime(size_t node, int64_t start, int64_t end) const {
+    call()->host->report_time(call(), node, start, end);
   }
 };
 
@@ -276,6 +292,17 @@ class Options {
       if (entry.key == name) fallback = entry.value;
     }
     return fallback;
+  }
+
+  // Which of its possible values an option has. The first is the default.
+  size_t Choose(std::string_view name, std::initializer_list<std::string_view> values) const {
+    const std::string_view value = Get(name, *values.begin());
+    std::string list;
+    for (const std::string_view& each : values) {
+      if (each == value) return &each - values.begin();
+      list += Text(list.empty() ? "" : &each + 1 == values.end() ? " or " : ", ", each);
+    }
+    Fail(TENON_INVALID_ARGUMENT, name, " is ", list, ", not \"", value, "\"");
   }
 
  private:

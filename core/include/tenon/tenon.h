@@ -145,6 +145,16 @@ TENON_EXPORT const TenonEntry* TenonSessionMetadata(const TenonSession* session,
 // producer_name, producer_version, domain, model_version, doc_string and graph_name.
 TENON_EXPORT const TenonEntry* TenonSessionProperty(const TenonSession* session, size_t index);
 
+// A value on a device has the flag TENON_ON_DEVICE, and keeps its session alive. It can be any
+// session's input, but is read in place only by its own.
+//
+// Copies a value to where the session reads this input: the device that is its only reader, or else
+// the host's memory.
+TENON_EXPORT TenonError* TenonValueUpload(const TenonSession* session, const char* input,
+                                          const TenonValue* source, TenonValue** value);
+// Copies a value to the host's memory.
+TENON_EXPORT TenonError* TenonValueDownload(const TenonValue* source, TenonValue** value);
+
 typedef struct TenonInput {
   const char* name;
   TenonValue* value;
@@ -159,11 +169,14 @@ typedef struct TenonOutput {
   // result is written to this value, whose type and shape must match. It may also be an input,
   // whose contents a failed run then leaves unspecified.
   TenonValue* value;
+  // A new value stays on the device that makes it, unless the host needs its data too.
+  int32_t keep_on_device;
 } TenonOutput;
 
 typedef struct TenonRunOptions {
   uint32_t size;
-  // Called after each step, with its index and its times in nanoseconds on a steady clock.
+  // Called after each step, with its index and its times in nanoseconds on a steady clock. A
+  // provider may report the nodes of a subgraph too, with their times on its device.
   void (*on_step)(void* user, size_t step, int64_t start, int64_t end);
   void* on_step_user;
 } TenonRunOptions;

@@ -76,9 +76,17 @@ class Value {
   TensorView view() const { return TensorView(TenonValueTensor(value_)); }
   ElementType type() const { return view().type(); }
   Shape shape() const { return view().shape(); }
+  bool is_on_device() const { return (view().get()->flags & TENON_ON_DEVICE) != 0; }
   template <class T>
   std::span<T> As() const {
+    Require(!is_on_device(), "the value is on a device, so it needs Download first");
     return view().As<T>();
+  }
+
+  Value Download() const {
+    Value result;
+    detail::ThrowIfFailed(TenonValueDownload(value_, &result.value_));
+    return result;
   }
 
  private:
@@ -144,6 +152,7 @@ struct Input {
 struct Output {
   std::string name;
   Value value{};  // If set before the run, receives the result.
+  bool keep_on_device = false;
 };
 
 class Session {
@@ -166,6 +175,13 @@ class Session {
   std::map<std::string, std::string> properties() const { return Entries(TenonSessionProperty); }
   std::vector<const TenonStep*> steps() const { return List(TenonSessionStep); }
 
+  // A copy of a value where this input is read.
+  Value Upload(const std::string& input, const Value& source) const {
+    TenonValue* copy = nullptr;
+    detail::ThrowIfFailed(TenonValueUpload(get(), input.c_str(), source.get(), &copy));
+    return Value(copy);
+  }
+
   // Returns every output, in the model's order.
   std::vector<Value> Run(std::vector<Input> inputs,
                          const TenonRunOptions* options = nullptr) const {
@@ -182,7 +198,7 @@ class Session {
     std::vector<TenonOutput> out(wanted.size());
     std::vector<TenonInput> in(inputs.size());
     for (size_t i = 0; i < out.size(); ++i) {
-      out[i] = {wanted[i].name.c_str(), wanted[i].value.get()};
+      out[i] = {wanted[i].name.c_str(), wanted[i].value.get(), wanted[i].keep_on_device ? 1 : 0};
     }
     for (size_t i = 0; i < in.size(); ++i) {
       auto& [name, value, donate] = inputs[i];

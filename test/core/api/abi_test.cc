@@ -47,14 +47,15 @@ TEST(Abi, StructsKeepTheirLayouts) {
   }
   {
     using S = TenonCall;
-    EXPECT_THAT(Layout(&S::size, &S::threads, &S::host, &S::provider, &S::run, &S::node),
-                ElementsAre(0, 4, 8, 16, 24, 32, 40));
+    EXPECT_THAT(Layout(&S::size, &S::threads, &S::host, &S::provider, &S::run, &S::node, &S::flags),
+                ElementsAre(0, 4, 8, 16, 24, 32, 40, 48));
   }
   {
     using S = TenonHost;
-    EXPECT_THAT(Layout(&S::size, &S::error, &S::log, &S::parallel_for, &S::scratch, &S::constant,
-                       &S::pack, &S::shape_output, &S::allocate, &S::load, &S::save),
-                ElementsAre(0, 8, 16, 24, 32, 40, 48, 56, 64, 72, 80, 88));
+    EXPECT_THAT(
+        Layout(&S::size, &S::error, &S::log, &S::parallel_for, &S::scratch, &S::constant, &S::pack,
+               &S::shape_output, &S::allocate, &S::load, &S::save, &S::report_time),
+        ElementsAre(0, 8, 16, 24, 32, 40, 48, 56, 64, 72, 80, 88, 96));
   }
   {
     using S = TenonKernel;
@@ -69,8 +70,8 @@ TEST(Abi, StructsKeepTheirLayouts) {
   }
   {
     using S = TenonDevice;
-    EXPECT_THAT(Layout(&S::size, &S::allocate, &S::release, &S::upload, &S::download),
-                ElementsAre(0, 8, 16, 24, 32, 40));
+    EXPECT_THAT(Layout(&S::size, &S::allocate, &S::release, &S::upload, &S::download, &S::wait),
+                ElementsAre(0, 8, 16, 24, 32, 40, 48));
   }
   {
     using S = TenonProviderDef;
@@ -117,7 +118,7 @@ TEST(Abi, StructsKeepTheirLayouts) {
   }
   {
     using S = TenonOutput;
-    EXPECT_THAT(Layout(&S::name, &S::value), ElementsAre(0, 8, 16));
+    EXPECT_THAT(Layout(&S::name, &S::value, &S::keep_on_device), ElementsAre(0, 8, 16, 24));
   }
   {
     using S = TenonRunOptions;
@@ -134,6 +135,7 @@ TEST(Abi, NumbersKeepTheirMeanings) {
   EXPECT_THAT((std::vector<int>{TENON_KIND_TENSOR, TENON_KIND_SEQUENCE, TENON_KIND_OPTIONAL}),
               ElementsAre(0, 1, 2));
   EXPECT_THAT((std::vector<int>{TENON_CONSTANT, TENON_ON_DEVICE}), ElementsAre(1, 2));
+  EXPECT_THAT((std::vector<int>{TENON_HAS_CACHE, TENON_IS_TIMED}), ElementsAre(1, 2));
   EXPECT_THAT((std::vector<int>{TENON_NO_OPTIMIZE, TENON_NO_FALLBACK, TENON_LEND_MODEL}),
               ElementsAre(1, 2, 4));
 }
