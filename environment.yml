@@ -16,6 +16,8 @@ dependencies:
   - cli11=2
   - onednn 3.13.* threadpool*  # runs on the session's threads, not on OpenMP's
   - openblas
+  - ocl-icd
+  - opencl-headers
   - onnx=1.22  # onnx-ml.proto and the backend test cases
   # Python binding
   - python=3.11
@@ -26,6 +28,7 @@ dependencies:
   # Tests and checks
   - gtest=1.18
   - pytest
+  - pocl-cpu=7  # an OpenCL device on machines without a GPU
   - pkg-config
   - clang-tools=22
   - clang-22  # clang-tidy needs its built-in headers

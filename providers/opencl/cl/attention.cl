@@ -1,0 +1,84 @@
+// Softmax(scale Q K + mask) V without its matrix of scores. Each of a group's ITEMS work-items has
+// one query, and together they bring KEYS keys and values at a time into local memory. A running
+// maximum and sum stand in for the softmax. Queries have DEPTH elements, and values WIDTH.
+
+// The strides of (batch, head, row, column), which are 0 where an operand broadcasts.
+typedef struct {
+  int4 q;
+  int4 k;
+  int4 v;
+  int4 mask;
+  int4 y;
+  int heads;
+  int queries;
+  int keys;
+  float scale;
+} Attention;
+
+#define DEPTH4 ((DEPTH + 3) / 4)
+#define WIDTH4 ((WIDTH + 3) / 4)
+
+int at(int4 strides, int2 head, int row, int column) {
+  return head.x * strides.x + head.y * strides.y + row * strides.z + column * strides.w;
+}
+
+kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void run(OPERANDS, Attention a) {
+  local float4 keys[KEYS][DEPTH4];
+  local float4 values[KEYS][WIDTH4];
+  const int item = get_local_id(0);
+  const int group = get_group_id(0);
+  const int blocks = (a.queries + ITEMS - 1) / ITEMS;
+  const int2 head = (int2)(group / blocks / a.heads, group / blocks % a.heads);
+  // An item past the last query repeats it, since it must still load and reach the barriers.
+  const int own = group % blocks * ITEMS + item;
+  const int row = min(own, a.queries - 1);
+
+  float elements[4 * (DEPTH4 > WIDTH4 ? DEPTH4 : WIDTH4)];
+  for (int d = 0; d < 4 * DEPTH4; ++d) elements[d] = d < DEPTH ? LOAD0(at(a.q, head, row, d)) : 0;
+  float4 query[DEPTH4];
+  float4 sums[WIDTH4];
+  for (int d = 0; d < DEPTH4; ++d) query[d] = vload4(d, elements);
+  for (int d = 0; d < WIDTH4; ++d) sums[d] = 0;
+  float top = -INFINITY;
+  float total = 0;
+
+  for (int first = 0; first < a.keys; first += KEYS) {
+    const int count = min(a.keys - first, KEYS);
+    for (int i = item; i < count * 4 * DEPTH4; i += ITEMS) {
+      const int d = i % (4 * DEPTH4);
+      ((local float*)keys)[i] = d < DEPTH ? LOAD1(at(a.k, head, d, first + i / (4 * DEPTH4))) : 0;
+    }
+    for (int i = item; i < count * 4 * WIDTH4; i += ITEMS) {
+      const int d = i % (4 * WIDTH4);
+      ((local float*)values)[i] = d < WIDTH ? LOAD2(at(a.v, head, first + i / (4 * WIDTH4), d)) : 0;
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+
+    for (int j = 0; j < count; ++j) {
+      float4 parts = 0;
+#pragma unroll
+      for (int d = 0; d < DEPTH4; ++d) parts += query[d] * keys[j][d];
+      float score = a.scale * (parts.x + parts.y + parts.z + parts.w);
+#ifdef LOAD3
+      score += LOAD3(at(a.mask, head, row, first + j));
+#endif
+      if (score > top) {
+        const float shrink = exp(top - score);
+        top = score;
+        total *= shrink;
+#pragma unroll
+        for (int d = 0; d < WIDTH4; ++d) sums[d] *= shrink;
+      }
+      const float weight = score == -INFINITY ? 0 : exp(score - top);
+      total += weight;
+#pragma unroll
+      for (int d = 0; d < WIDTH4; ++d) sums[d] += weight * values[j][d];
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+  }
+
+  for (int d = 0; d < WIDTH4; ++d) vstore4(sums[d], d, elements);
+  for (int d = 0; d < WIDTH && own == row; ++d) {
+    STORE(at(a.y, head, row, d), a.keys == 0 ? 0 : elements[d] / total);
+  }
+}

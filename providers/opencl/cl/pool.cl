@@ -1,0 +1,22 @@
+// MaxPool if MAXIMUM, and otherwise AveragePool, which may count the padding.
+
+kernel void run(OPERANDS, int count, Window window, int counts_padding) {
+  const int index = get_global_id(0);
+  if (index >= count) return;
+  const int plane = index / volume(window.output) * volume(window.input);
+  const int4 origin = origin_of(window, index % volume(window.output));
+  float result = MAXIMUM ? -INFINITY : 0;
+  int counted = 0;
+  for (int t = 0; t < volume(KERNEL); ++t) {
+    const int4 tap = unravel(t, KERNEL);
+    const int source = source_of(window, origin, tap);
+    if (source >= 0) {
+      const float x = LOAD0(plane + source);
+      result = MAXIMUM ? fmax(result, x) : result + x;
+    }
+    // What ceil_mode adds beyond the padding is never counted.
+    const int4 excess = origin + tap * window.dilations - window.input - window.after;
+    counted += counts_padding ? max(max(excess.x, excess.y), excess.z) < 0 : source >= 0;
+  }
+  STORE(index, MAXIMUM ? result : result / counted);
+}

@@ -1,0 +1,87 @@
+// Elementwise operators, as calls of the macros in functions.cl.
+
+#include <cmath>
+#include <string>
+#include <string_view>
+
+#include "providers/opencl/kernels.h"
+
+namespace tenon::opencl {
+namespace {
+
+struct Parameter {
+  std::string_view op;
+  std::string_view name;
+  float fallback;
+};
+
+constexpr Parameter kParameters[] = {
+    {"BatchNormalization", "epsilon", 1e-5F},
+    {"Elu", "alpha", 1},
+    {"HardSigmoid", "alpha", 0.2F},
+    {"HardSigmoid", "beta", 0.5F},
+    {"LeakyRelu", "alpha", 0.01F},
+    {"Selu", "alpha", 1.6732632F},
+    {"Selu", "gamma", 1.050701F},
+    {"Swish", "alpha", 1},
+};
+
+// The operator's name is one from kernels.def.
+std::string Call(const NodeView& node) {
+  const bool is_tanh = node.op() == "Gelu" && node.attributes().String("approximate", "") == "tanh";
+  std::string call = Text(is_tanh ? "Tanh" : "", node.op(), "($0");
+  for (size_t i = 1; i < node.input_count(); ++i) call += Text(", $", i);
+  for (const auto& [op, name, fallback] : kParameters) {
+    if (op == node.op()) call += ", " + Literal(node.attributes().Float(name, fallback));
+  }
+  return call + ")";
+}
+
+}  // namespace
+
+Translation TranslateFunction(const NodeView& node, const Tiles& /*tiles*/) {
+  return Function{Call(node)};
+}
+
+Translation TranslateBatchNorm(const NodeView& node, const Tiles& /*tiles*/) {
+  if (node.attributes().Flag("training_mode")) Decline("no kernel for training");
+  return Function{Call(node), /*has_channels=*/true};
+}
+
+Translation TranslateCast(const NodeView& node, const Tiles& /*tiles*/) {
+  const ElementType type = node.output(0).type();
+  // Through int, a float that is out of a byte's range wraps around as it does on cpu.
+  return Function{type == kBool      ? "$0 != 0"
+                  : type == kFloat16 ? "round_to_half($0)"
+                  : Bits(type) == 8  ? "(int)$0"
+                                     : "$0"};
+}
+
+Translation TranslateClip(const NodeView& node, const Tiles& /*tiles*/) {
+  for (size_t i = 1; i < node.input_count(); ++i) {
+    if (node.input(i) &&
+        (!node.input(i).has_rank() || node.input(i).rank() > node.input(0).rank())) {
+      Decline("a bound may have more axes than the data");
+    }
+  }
+  const auto bound = [&](size_t index, std::string_view name, float fallback) {
+    return node.input(index) ? Text("$", index) : Literal(node.attributes().Float(name, fallback));
+  };
+  return Function{Text("AtMost(AtLeast($0, ", bound(1, "min", -INFINITY), "), ",
+                       bound(2, "max", INFINITY), ")")};
+}
+
+Translation TranslateFold(const NodeView& node, const Tiles& /*tiles*/) {
+  const size_t count = node.input_count();
+  const bool adds = node.op() == "Sum" || node.op() == "Mean";
+  // Max and Min repeat their operands, so their text grows threefold with each.
+  const size_t most = adds ? 8 : 4;
+  if (count > most) Decline("no kernel for more than ", most, " operands");
+  std::string expression = "$0";
+  for (size_t i = 1; i < count; ++i) {
+    expression = Text(adds ? "Add" : node.op(), "(", expression, ", $", i, ")");
+  }
+  return Function{node.op() == "Mean" ? Text(expression, " / ", count) : expression};
+}
+
+}  // namespace tenon::opencl

@@ -1,0 +1,129 @@
+// The OpenCL provider's entry point and its table.
+
+#include <algorithm>
+#include <memory>
+#include <tenon/provider.hpp>
+
+#include "op_reduction/omissions.h"
+#include "providers/opencl/kernels.h"
+#include "providers/opencl/run.h"
+#include "providers/opencl/subgraph.h"
+#include "providers/opencl/tuner.h"
+
+namespace tenon::opencl {
+namespace {
+
+[[maybe_unused]] constexpr int kNow = 27;
+constexpr TypeSet kFloats = {kFloat32, kFloat16};
+constexpr TypeSet kBools = {kBool};
+constexpr TypeSet kNumbers = kFloats | TypeSet{kInt32, kInt64};
+constexpr TypeSet kAll = kNumbers | kBools | TypeSet{kInt8, kUint8};
+
+[[maybe_unused]] void Accept(PrepareContext& node) {
+  const auto check = [](TensorView operand) {
+    if (!operand) return;
+    if (!kAll.contains(operand.type())) Decline("no kernel for an operand of ", operand.type());
+    if (operand.rank() > Walk::kMostAxes) Decline("no kernel for rank ", operand.rank());
+  };
+  for (size_t i = 0; i < node.input_count(); ++i) check(node.input(i));
+  check(node.output(0));
+  const Translation translation = Translate(node, node.provider<const Backend>().tiles);
+  const auto* producers = std::get_if<std::vector<Producer>>(&translation);
+  for (size_t i = producers != nullptr ? producers->size() : 1; i < node.output_count(); ++i) {
+    if (node.output(i)) Decline("no kernel for output ", i);
+  }
+}
+
+// As constants of their own, since GCC 12.2 cannot compute them inside the list below.
+#define KERNEL(domain, op, first, last, types, translation, source) \
+  constexpr TypeSet k##op##Types =                                  \
+      (types) & reduction::KeptTypes(k##domain##Domain, #op, first).data;
+#include "kept/providers/opencl/kernels.def"
+#undef KERNEL
+
+constexpr std::initializer_list<KernelDef> kKernels = {
+#define KERNEL(its_domain, name, first, last, type_set, translation, source) \
+  {.domain = k##its_domain##Domain,                                          \
+   .op = #name,                                                              \
+   .opsets = {first, last},                                                  \
+   .types = k##name##Types,                                                  \
+   .check = Accept},
+#include "kept/providers/opencl/kernels.def"
+#undef KERNEL
+};
+
+constexpr std::initializer_list<Translation (*)(const NodeView&, const Tiles&)> kTranslations = {
+#define KERNEL(domain, op, first, last, types, translation, source) Translate##translation,
+#include "kept/providers/opencl/kernels.def"
+#undef KERNEL
+};
+
+constexpr TenonEntry kOptions[] = {
+    {"platform", "a platform's number, or part of its name"},
+    {"device", "gpu, cpu, a device's number, or part of its name; by default the first GPU"},
+    {"storage", "fp32 (default), or fp16 to keep weights and inner values in 16 bits"},
+    {"tiles", "auto (default), gpu or cpu: whose tile and work-group sizes to use"},
+    {"tune", "off (default), or on to time the product's tiles if the cache has no result"},
+};
+
+Backend& BackendOf(const TenonCall* call) { return Context(call).provider<Backend>(); }
+
+constexpr TenonDevice kDevice = {
+    .size = sizeof(TenonDevice),
+    .allocate =
+        [](const TenonCall* call, size_t bytes, void** handle) {
+          return Guard(call, [&] { *handle = BackendOf(call).pool.Take(bytes).release(); });
+        },
+    .release =
+        [](void* backend, void* handle) {
+          static_cast<Backend*>(backend)->pool.GiveBack(static_cast<cl_mem>(handle));
+        },
+    .upload =
+        [](const TenonCall* call, void* handle, const void* source, size_t bytes) {
+          return Guard(call, [&] {
+            BackendOf(call).queue.Upload(static_cast<cl_mem>(handle), source, bytes);
+            if (call->run == nullptr) BackendOf(call).queue.Finish();
+          });
+        },
+    .download =
+        [](const TenonCall* call, void* target, void* handle, size_t bytes) {
+          return Guard(call, [&] {
+            Run alone(BackendOf(call));
+            Run& run = call->run != nullptr ? *static_cast<Run*>(call->run) : alone;
+            run.Download(target, static_cast<cl_mem>(handle), bytes);
+          });
+        },
+    .wait =
+        [](const TenonCall* call) {
+          return Guard(call, [&] { static_cast<Run*>(call->run)->Wait(); });
+        },
+};
+
+TenonError* Create(const TenonCall* call, const TenonEntry* options, size_t count, void** state) {
+  return Guard(call, [&] {
+    auto backend = std::make_unique<Backend>(Options({options, count}));
+    ChooseTiles(Context(call), *backend);
+    *state = backend.release();
+  });
+}
+
+TenonError* StartRun(const TenonCall* call, void** run) {
+  return Guard(call, [&] { *run = new Run(BackendOf(call)); });
+}
+
+void FinishRun(void* /*backend*/, void* run) { delete static_cast<Run*>(run); }
+
+}  // namespace
+
+Translation Translate(const NodeView& node, const Tiles& tiles) {
+  const KernelDef* line = std::ranges::find(kKernels, node.op(), &KernelDef::op);
+  return std::data(kTranslations)[line - kKernels.begin()](node, tiles);
+}
+
+// What it saves is found by its whole source, so the version never has to change.
+TENON_PROVIDER("opencl", kKernels, .version = "1", .options = kOptions,
+               .option_count = std::size(kOptions), .devices = DescribeDevices, .device = &kDevice,
+               .create = Create, .destroy = DestroyWith<Backend>, .start_run = StartRun,
+               .finish_run = FinishRun, .compile = CompileWith<Compile>);
+
+}  // namespace tenon::opencl

@@ -1,0 +1,43 @@
+#include "providers/opencl/run.h"
+
+namespace tenon::opencl {
+
+// After a failure, the device may still be writing to `fault_`.
+Run::~Run() {
+  if (is_busy_) backend_.queue.Drain();
+}
+
+std::pair<cl_mem, cl_int> Run::Reporter(std::string name) {
+  if (!report_) {
+    report_ = backend_.pool.Take(sizeof(Fault));
+    backend_.queue.Upload(report_.get(), &fault_, sizeof(Fault));
+  }
+  reporters_.push_back(std::move(name));
+  return {report_.get(), static_cast<cl_int>(reporters_.size())};
+}
+
+void Run::Download(void* target, cl_mem buffer, size_t bytes) {
+  AskForFault();
+  backend_.queue.Download(target, buffer, bytes);
+  ThrowFault();
+}
+
+void Run::Wait() {
+  if (!is_busy_) return;
+  AskForFault();
+  backend_.queue.Finish();
+  ThrowFault();
+}
+
+void Run::AskForFault() {
+  if (is_busy_ && report_) backend_.queue.StartDownload(&fault_, report_.get(), sizeof(Fault));
+}
+
+void Run::ThrowFault() {
+  is_busy_ = false;
+  if (fault_.reporter == 0) return;
+  Fail(TENON_INVALID_ARGUMENT, reporters_.at(fault_.reporter - 1), ": the index ",
+       std::to_string(fault_.index), " is out of range for an axis of size ", fault_.size);
+}
+
+}  // namespace tenon::opencl

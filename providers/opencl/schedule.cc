@@ -1,0 +1,207 @@
+#include "providers/opencl/schedule.h"
+
+#include <algorithm>
+#include <optional>
+#include <ranges>
+#include <unordered_map>
+#include <unordered_set>
+#include <utility>
+
+#include "providers/opencl/kernels.h"
+#include "providers/opencl/program/copy.h"
+#include "providers/opencl/program/source.h"
+
+namespace tenon::opencl {
+namespace {
+
+// OpenCL promises a kernel 1,024 bytes of parameters, and each operand takes 80.
+constexpr size_t kMostOperands = 7;
+constexpr size_t kMostLinks = 32;
+
+using Value = const TenonTensor*;
+
+// A task whose result has one reader, which may yet join it.
+struct Chain {
+  Task task;
+  std::vector<Link> links{};
+  std::optional<ElementType> source_type{};  // If the producer only reads its node's first input.
+};
+
+class Scheduler {
+ public:
+  Scheduler(const NodeView& subgraph, const ScheduleSettings& settings)
+      : subgraph_(subgraph), settings_(settings), storage_(settings.input_storage) {
+    for (size_t i = 0; i < subgraph.input_count(); ++i) slots_[subgraph.input(i).get()] = i;
+    for (size_t i = 0; i < subgraph.output_count(); ++i) {
+      outputs_[subgraph.output(i).get()] = storage_.size();
+      storage_.push_back(subgraph.output(i).type());
+    }
+    for (size_t i = 0; i < subgraph.body_count(); ++i) {
+      const NodeView node = subgraph.body(i);
+      for (size_t j = 0; j < node.input_count(); ++j) readers_[node.input(j).get()].insert(i);
+    }
+  }
+
+  Schedule Finish() && {
+    for (size_t i = 0; i < subgraph_.body_count(); ++i) {
+      std::visit([&](auto&& form) { Add(i, std::forward<decltype(form)>(form)); },
+                 Translate(subgraph_.body(i), settings_.tiles));
+    }
+    PlanReleases();
+    schedule_.slot_count = storage_.size();
+    return std::move(schedule_);
+  }
+
+ private:
+  void Add(size_t index, std::vector<Producer> producers) {
+    for (size_t i = 0; i < producers.size(); ++i) {
+      Offer(subgraph_.body(index).output(i), {{{index, i}, std::move(producers[i])}});
+    }
+  }
+
+  void Add(size_t index, View /*view*/) {
+    const NodeView node = subgraph_.body(index);
+    const TensorView output = node.output(0);
+    if (auto open = open_.extract(node.input(0).get())) {
+      Offer(output, std::move(open.mapped()));
+    } else if (outputs_.contains(output.get())) {
+      const auto in_order = [](const NodeView&) { return Walk(); };
+      Offer(output, {{{index, 0}, Copy(settings_.tiles, 0, 0, in_order)}});
+    } else {
+      slots_[output.get()] = SlotOf(node.input(0));
+    }
+  }
+
+  void Add(size_t index, const Function& function) {
+    const NodeView node = subgraph_.body(index);
+    const std::optional<size_t> side = ChainedInput(index, function);
+    const Value chained = node.input(side.value_or(0)).get();
+    Chain chain = side ? std::move(open_.extract(chained).mapped())
+                       : Chain{{{index, 0}, BroadcastingCopy(settings_.tiles)}};
+    if (!side) chain.source_type = node.input(0).type();
+    Link link = {function.expression, node.output(0).type()};
+    for (size_t i = 0; i < node.input_count(); ++i) {
+      if (!node.input(i) || node.input(i).get() == chained) {
+        link.inputs.push_back(kUndefined);
+        continue;
+      }
+      const Slot slot = SlotOf(node.input(i));
+      link.inputs.push_back(storage_[slot]);
+      chain.task.operands.push_back({{index, i}, slot, function.has_channels && i > 0});
+    }
+    chain.links.push_back(std::move(link));
+    Offer(node.output(0), std::move(chain));
+  }
+
+  // The input whose chain a function joins, if any.
+  std::optional<size_t> ChainedInput(size_t index, const Function& function) {
+    const NodeView node = subgraph_.body(index);
+    const TensorView output = node.output(0);
+    std::optional<size_t> possible;
+    for (size_t i = 0; i < (function.has_channels ? 1 : node.input_count()); ++i) {
+      const auto open = open_.find(node.input(i).get());
+      if (open == open_.end()) continue;
+      const Chain& chain = open->second;
+      if (chain.links.size() == kMostLinks ||
+          chain.task.operands.size() + node.input_count() - 1 > kMostOperands) {
+        continue;
+      }
+      const Shape shape = node.input(i).shape();
+      const bool has_ranks = output.has_rank() && node.input(i).has_rank();
+      if (node.input_count() == 1 || (has_ranks && SameShape(shape, output.shape()))) return i;
+      const auto may_equal = [](int64_t a, int64_t b) {
+        return a == b || !IsKnown(a) || !IsKnown(b);
+      };
+      if (!possible && std::ranges::equal(shape, output.shape(), may_equal)) possible = i;
+    }
+    if (!possible || !settings_.may_assume) return std::nullopt;
+    schedule_.assumptions.push_back({index, *possible});
+    return possible;
+  }
+
+  // Keeps a chain open for the reader of its result, if there is only that one.
+  void Offer(TensorView result, Chain chain) {
+    if (!result) return;
+    BindInputs(chain);
+    if (readers_[result.get()].size() == 1 && !outputs_.contains(result.get())) {
+      open_.emplace(result.get(), std::move(chain));
+    } else {
+      Close(result, std::move(chain));
+    }
+  }
+
+  // Closes what a new chain reads, so that closing one never has to close another.
+  void BindInputs(Chain& chain) {
+    Task& task = chain.task;
+    if (!task.kernels.empty()) return;
+    const NodeView node = subgraph_.body(task.origin.node);
+    for (const Template& kernel : task.producer.templates) {
+      std::vector<Slot> inputs;
+      for (const size_t index : kernel.inputs) {
+        if (node.input(index)) inputs.push_back(SlotOf(node.input(index)));
+      }
+      task.kernels.push_back({"", std::move(inputs)});
+    }
+  }
+
+  Slot SlotOf(TensorView value) {
+    if (auto open = open_.extract(value.get())) Close(value, std::move(open.mapped()));
+    return slots_.at(value.get());
+  }
+
+  void Close(TensorView result, Chain chain) {
+    Task& task = chain.task;
+    const auto output = outputs_.find(result.get());
+    task.result = output != outputs_.end() ? output->second : storage_.size();
+    if (output == outputs_.end()) {
+      const bool is_halved = settings_.stores_halves && result.type() == kFloat32;
+      storage_.push_back(is_halved ? kFloat16 : result.type());
+    }
+    slots_[result.get()] = task.result;
+    task.storage = storage_[task.result];
+
+    const NodeView node = subgraph_.body(task.origin.node);
+    Operands operands = {.type = chain.source_type.value_or(node.output(task.origin.index).type()),
+                         .epilogue = std::move(chain.links),
+                         .output = task.storage};
+    for (size_t i = 0; i < task.kernels.size(); ++i) {
+      const Template& kernel = task.producer.templates[i];
+      operands.inputs.clear();
+      for (const size_t index : kernel.inputs) {
+        const TensorView input = node.input(index);
+        operands.inputs.push_back(input ? storage_[slots_.at(input.get())] : kUndefined);
+      }
+      task.kernels[i].source = WriteProgram(kernel, operands);
+    }
+    schedule_.tasks.push_back(std::move(task));
+  }
+
+  void PlanReleases() {
+    std::unordered_set<Slot> seen;
+    for (Task& task : schedule_.tasks | std::views::reverse) {
+      const auto release = [&](Slot slot) {
+        if (seen.insert(slot).second) task.releases.push_back(slot);
+      };
+      release(task.result);
+      for (const Task::Kernel& kernel : task.kernels) std::ranges::for_each(kernel.inputs, release);
+      for (const Task::Operand& operand : task.operands) release(operand.slot);
+    }
+  }
+
+  NodeView subgraph_;
+  const ScheduleSettings& settings_;
+  std::vector<ElementType> storage_;  // Of each slot.
+  std::unordered_map<Value, Slot> slots_;
+  std::unordered_map<Value, Slot> outputs_;
+  std::unordered_map<Value, std::unordered_set<size_t>> readers_;
+  std::unordered_map<Value, Chain> open_;
+  Schedule schedule_;
+};
+
+}  // namespace
+
+Schedule MakeSchedule(const NodeView& subgraph, const ScheduleSettings& settings) {
+  return Scheduler(subgraph, settings).Finish();
+}
+
+}  // namespace tenon::opencl

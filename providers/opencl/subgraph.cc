@@ -1,0 +1,92 @@
+#include "providers/opencl/subgraph.h"
+
+#include <algorithm>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "providers/opencl/executable.h"
+#include "providers/opencl/program/copy.h"
+#include "providers/opencl/program/source.h"
+
+namespace tenon::opencl {
+namespace {
+
+// Smaller constants keep their precision, which costs little.
+constexpr int64_t kLeastToHalve = 4096;
+
+BufferPool::Lease Halved(const PrepareContext& context, size_t index) {
+  auto& backend = context.provider<Backend>();
+  const TensorView constant = context.input(index);
+  const BufferPool::Lease whole = backend.pool.Take(constant.bytes());
+  BufferPool::Lease halves = backend.pool.Take(constant.bytes() / 2);
+  backend.queue.Upload(whole.get(), constant.data(), constant.bytes());
+  const Template copy = CopyTemplate(backend.tiles, 0);
+  const std::string source = WriteProgram(copy, {{kFloat32}, kFloat32, {}, kFloat16});
+  const BoundKernel kernel = {
+      &backend.programs.Get(context, source), copy.group_size, {whole.get()}};
+  cl_mem target = halves.get();
+  const Argument tail = AsArgument(target);
+  Run run(backend);
+  Launcher(context, backend, run, {&kernel, 1}, {&tail, 1}, nullptr)
+      .LaunchItems(0, constant.count(), Walk(), Walk());
+  run.Wait();
+  context.Pack<char>(index, "halves on the device", 0, [](char*) {});  // The host uploads no copy.
+  return halves;
+}
+
+class Subgraph {
+ public:
+  explicit Subgraph(const PrepareContext& context) {
+    const auto& backend = context.provider<const Backend>();
+    ScheduleSettings settings = {backend.tiles, {}, backend.stores_halves, /*may_assume=*/true};
+    for (size_t i = 0; i < context.input_count(); ++i) {
+      const TensorView input = context.input(i);
+      const bool is_halved = backend.stores_halves && input.is_constant() &&
+                             input.type() == kFloat32 && input.count() >= kLeastToHalve;
+      if (is_halved) halves_.emplace(i, Halved(context, i));
+      settings.input_storage.push_back(is_halved ? kFloat16 : input.type());
+    }
+    usual_.emplace(context, MakeSchedule(context, settings));
+    settings.may_assume = false;
+    if (usual_->has_assumptions()) spare_schedule_ = MakeSchedule(context, settings);
+  }
+
+  void Run(const KernelContext& context) {
+    std::vector<cl_mem> edges;
+    for (size_t i = 0; i < context.input_count(); ++i) {
+      const auto halves = halves_.find(i);
+      edges.push_back(halves != halves_.end() ? halves->second.get()
+                                              : static_cast<cl_mem>(context.input(i).data()));
+    }
+    for (size_t i = 0; i < context.output_count(); ++i) {
+      edges.push_back(static_cast<cl_mem>(context.output(i).data()));
+    }
+    (usual_->Suits(context) ? *usual_ : Spare(context)).Enqueue(context, std::move(edges));
+  }
+
+ private:
+  // Compiled only if some run broadcasts a value that the usual schedule took to be whole.
+  const Executable& Spare(const Context& context) {
+    const std::scoped_lock lock(mutex_);
+    if (!spare_) spare_.emplace(context, spare_schedule_);
+    return *spare_;
+  }
+
+  std::map<size_t, BufferPool::Lease> halves_;
+  std::optional<Executable> usual_;
+  Schedule spare_schedule_;
+  std::mutex mutex_;
+  std::optional<Executable> spare_;
+};
+
+}  // namespace
+
+Kernel Compile(PrepareContext& context) {
+  return {
+      [subgraph = std::make_shared<Subgraph>(context)](KernelContext& run) { subgraph->Run(run); }};
+}
+
+}  // namespace tenon::opencl
