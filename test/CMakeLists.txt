@@ -50,8 +50,11 @@ foreach(suite IN LISTS suites)
   add_test(NAME ${suite} COMMAND Python::Interpreter -m pytest --quiet ${suite}
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
   set_tests_properties(${suite} PROPERTIES ENVIRONMENT
-    "TENON_BUILD=${PROJECT_BINARY_DIR};PYTHONPATH=${PROJECT_BINARY_DIR}/python")
+    "TENON_BUILD=${PROJECT_BINARY_DIR};PYTHONPATH=${PROJECT_BINARY_DIR}/python;TENON_CACHE=${CMAKE_CURRENT_BINARY_DIR}/cache")
 endforeach()
+# Without their times from an earlier run, ctest would start these long ones last.
+set_tests_properties(op_reduction/build_test.py providers/opencl/backend_cases_test.py
+                     providers/opencl/conformance_test.py PROPERTIES COST 500)
 # These compile Tenon again, on all processors.
 set_tests_properties(op_reduction/aarch64_test.py op_reduction/build_test.py
                      op_reduction/parent_test.py PROPERTIES RESOURCE_LOCK compiler)

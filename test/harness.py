@@ -17,6 +17,7 @@ import tenon
 ROOT = Path(__file__).parent.parent
 BUILD = Path(os.environ["TENON_BUILD"])
 SYSTEM_COMPILER = shutil.which("g++", path="/usr/bin") or os.environ["CXX"]
+UNSUPPORTED = set((ROOT / "test/backend_unsupported.txt").read_text().splitlines()[1:])
 DIGITS = ROOT / "examples/digits/digits.onnx"
 
 
@@ -122,3 +123,26 @@ def check(model, feeds, expected=None, tolerance=1e-5, **options):
                 assert_close(actual, wanted, tolerance)
     for name, value in feeds.items():
         np.testing.assert_array_equal(value, originals[name])
+
+
+def write_case(folder, model, data_sets):
+    """Saves a model with its (feeds, outputs) pairs for `tenon verify`."""
+    folder.mkdir(exist_ok=True)
+    onnx.save(model, folder / "model.onnx")
+    for number, (feeds, outputs) in enumerate(data_sets):
+        data = folder / f"test_data_set_{number}"
+        data.mkdir(exist_ok=True)
+        for kind, values in ("input", feeds.values()), ("output", outputs):
+            for i, value in enumerate(values):
+                onnx.save_tensor(
+                    numpy_helper.from_array(np.asarray(value)), data / f"{kind}_{i}.pb"
+                )
+
+
+def refused_backend_cases(*flags):
+    """Runs ONNX's backend cases at ONNX's tolerances, and returns those refused, and the report."""
+    data = Path(onnx.__file__).parent / "backend/test/data"
+    result = command("verify", data, "--json", "--rtol", "1e-3", "--atol", "1e-7", *flags)
+    report = json.loads(result.stdout)
+    cases = (case["case"] for case in report["cases"] if case["status"] != "passed")
+    return {str(Path(case).relative_to(data)) for case in cases}, report

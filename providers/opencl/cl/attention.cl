@@ -33,11 +33,13 @@ kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void run(OPERANDS, Att
   const int own = group % blocks * ITEMS + item;
   const int row = min(own, a.queries - 1);
 
-  float elements[4 * (DEPTH4 > WIDTH4 ? DEPTH4 : WIDTH4)];
-  for (int d = 0; d < 4 * DEPTH4; ++d) elements[d] = d < DEPTH ? LOAD0(at(a.q, head, row, d)) : 0;
+  // Not by way of a private array, which PoCL 7.1 would take to be the same for the whole group.
+#define Q(d) (d < DEPTH ? LOAD0(at(a.q, head, row, d)) : 0)
   float4 query[DEPTH4];
   float4 sums[WIDTH4];
-  for (int d = 0; d < DEPTH4; ++d) query[d] = vload4(d, elements);
+#pragma unroll
+  for (int d = 0; d < DEPTH; d += 4) query[d / 4] = (float4)(Q(d), Q(d + 1), Q(d + 2), Q(d + 3));
+#pragma unroll
   for (int d = 0; d < WIDTH4; ++d) sums[d] = 0;
   float top = -INFINITY;
   float total = 0;
@@ -77,6 +79,8 @@ kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void run(OPERANDS, Att
     barrier(CLK_LOCAL_MEM_FENCE);
   }
 
+  float elements[4 * WIDTH4];
+#pragma unroll
   for (int d = 0; d < WIDTH4; ++d) vstore4(sums[d], d, elements);
   for (int d = 0; d < WIDTH && own == row; ++d) {
     STORE(at(a.y, head, row, d), a.keys == 0 ? 0 : elements[d] / total);

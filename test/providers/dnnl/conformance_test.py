@@ -3,14 +3,10 @@
 import json
 import os
 import re
-from pathlib import Path
 
-import onnx
 import pytest
 
-from harness import ROOT, command
-
-DATA = Path(onnx.__file__).parent / "backend/test/data"
+from harness import ROOT, UNSUPPORTED, command, refused_backend_cases
 
 
 def verify(*arguments, **environment):
@@ -36,8 +32,5 @@ def test_the_kit_in_other_settings(provider, isa, tmp_path):
 
 
 def test_no_backend_case_is_lost():
-    tolerance = ["--rtol", "1e-3", "--atol", "1e-7"]
-    cases = verify(DATA, "-p", "dnnl", *tolerance)["cases"]
-    refused = {str(Path(c["case"]).relative_to(DATA)) for c in cases if c["status"] != "passed"}
-    assert refused <= set((ROOT / "test/backend_unsupported.txt").read_text().splitlines())
-    assert verify(DATA, "-p", "dnnl", "--no-fallback", *tolerance)["passed"] >= 500
+    assert refused_backend_cases("-p", "dnnl")[0] <= UNSUPPORTED
+    assert refused_backend_cases("-p", "dnnl", "--no-fallback")[1]["passed"] >= 500

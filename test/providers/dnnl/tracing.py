@@ -5,11 +5,7 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-import onnx
-from onnx import numpy_helper
-
-from harness import command, steps
+from harness import command, steps, write_case
 
 
 @dataclass
@@ -25,14 +21,7 @@ def trace(model, data_sets, provider="dnnl", **environment):
     """Checks a model on (feeds, outputs) pairs in one session, and lists the primitives that ran.
     The command runs each pair twice."""
     with tempfile.TemporaryDirectory() as folder:
-        onnx.save(model, f"{folder}/model.onnx")
-        for number, (feeds, outputs) in enumerate(data_sets):
-            data = Path(folder, f"test_data_set_{number}")
-            data.mkdir()
-            for kind, values in ("input", feeds.values()), ("output", outputs):
-                for i, value in enumerate(values):
-                    tensor = numpy_helper.from_array(np.asarray(value))
-                    onnx.save_tensor(tensor, data / f"{kind}_{i}.pb")
+        write_case(Path(folder), model, data_sets)
         variables = os.environ | {"ONEDNN_VERBOSE": "profile_exec"} | environment
         log = command("verify", folder, "-p", provider, env=variables).stdout
     assert log.endswith("1 passed, 0 failed, 0 skipped\n")

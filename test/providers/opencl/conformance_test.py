@@ -1,0 +1,26 @@
+"""The OpenCL provider in the conformance kit. Each new kernel takes the driver about a second."""
+
+import json
+import re
+import shutil
+
+import pytest
+
+from harness import BUILD, ROOT, command, run
+
+TABLE = (ROOT / "providers/opencl/kernels.def").read_text()
+OPERATORS = set(re.findall(r"^KERNEL\(\w+, (\w+),", TABLE, re.MULTILINE))
+
+
+def test_the_kit_runs_every_operator_here(tmp_path):
+    report = command("verify", "-p", "opencl", "--cases", 2, "--json", "-o", tmp_path).stdout
+    passed = [case["case"] for case in json.loads(report)["cases"] if case["status"] == "passed"]
+    assert {name.split("_")[0].removeprefix("tenon.") for name in passed} >= OPERATORS
+
+
+@pytest.mark.skipif(not shutil.which("oclgrind"), reason="needs Oclgrind")
+def test_the_kit_finds_no_race_or_stray_access_in_the_gpu_kernels(tmp_path):
+    verify = [BUILD / "bin/tenon", "verify", "-p", "opencl:tiles=gpu", "--cases", 1, "-o", tmp_path]
+    result = run("oclgrind", "--data-races", "--uniform-writes", "--check-api", *verify)
+    assert "Kernel:" not in result.stderr
+    assert "OpenCL runtime error" not in result.stderr
