@@ -63,10 +63,12 @@ void Session::Load(const ModelSource& source, const TenonSessionOptions& options
   FixInputShapes({options.shapes, options.shape_count});
   BlameModel([&] {
     Optimize((options.flags & TENON_NO_OPTIMIZE) == 0);
-    for (const Port& input : model_.inputs)
+    for (const Port& input : model_.inputs) {
       input_devices_.push_back(DeviceThatReads(model_.graph, input.value));
-    for (const Value* output : model_.graph.outputs)
+    }
+    for (const Value* output : model_.graph.outputs) {
       output_devices_.push_back(DeviceThatMakes(output));
+    }
     program_ = std::make_unique<Program>(model_, (options.flags & TENON_LEND_MODEL) != 0);
   });
 }

@@ -4,7 +4,6 @@
 #include <map>
 #include <memory>
 #include <mutex>
-#include <optional>
 #include <vector>
 
 #include "providers/opencl/executable.h"
@@ -49,7 +48,7 @@ class Subgraph {
       if (is_halved) halves_.emplace(i, Halved(context, i));
       settings.input_storage.push_back(is_halved ? kFloat16 : input.type());
     }
-    usual_.emplace(context, MakeSchedule(context, settings));
+    usual_ = std::make_unique<Executable>(context, MakeSchedule(context, settings));
     settings.may_assume = false;
     if (usual_->has_assumptions()) spare_schedule_ = MakeSchedule(context, settings);
   }
@@ -71,15 +70,15 @@ class Subgraph {
   // Compiled only if some run broadcasts a value that the usual schedule took to be whole.
   const Executable& Spare(const Context& context) {
     const std::scoped_lock lock(mutex_);
-    if (!spare_) spare_.emplace(context, spare_schedule_);
+    if (!spare_) spare_ = std::make_unique<Executable>(context, spare_schedule_);
     return *spare_;
   }
 
   std::map<size_t, BufferPool::Lease> halves_;
-  std::optional<Executable> usual_;
+  std::unique_ptr<const Executable> usual_;
   Schedule spare_schedule_;
   std::mutex mutex_;
-  std::optional<Executable> spare_;
+  std::unique_ptr<const Executable> spare_;
 };
 
 }  // namespace

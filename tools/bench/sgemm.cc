@@ -26,7 +26,7 @@ using Settings = std::map<std::string, std::string>;
 
 struct Problem {
   Problem(int rows, int depth, int columns) : rows(rows), depth(depth), columns(columns) {
-    std::mt19937 random;
+    std::mt19937 random(rows + depth + columns);
     for (const Value& matrix : {a, b}) {
       for (float& x : matrix.As<float>()) x = std::uniform_real_distribution<float>(-1, 1)(random);
     }

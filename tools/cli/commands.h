@@ -22,6 +22,7 @@ struct ReduceArguments {
 
 struct KitArguments {
   int count = 30;
+  int64_t most_elements = 60'000;
   uint64_t seed = 0;
   std::filesystem::path folder = "failed_cases";
   bool saves_all = false;

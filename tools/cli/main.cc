@@ -101,6 +101,11 @@ class Parser {
         ->check(CLI::Range(1, 10'000))
         ->capture_default_str()
         ->excludes(folders);
+    verify
+        .add_option("--elements", kit.most_elements, "The most in a generated case's first operand")
+        ->check(CLI::Range(1, 1'000'000))
+        ->capture_default_str()
+        ->excludes(folders);
     verify.add_option("--seed", kit.seed, "Generate other cases")->excludes(folders);
     verify.add_option("-o,--output", kit.folder, "Save failing cases here")
         ->type_name("DIR")

@@ -54,7 +54,7 @@ int VerifyGenerated(const Arguments& arguments) {
     const std::string group = Text(plan.subject, " ", plan.type);
     std::vector<Case> data_sets;
     try {
-      data_sets = Generate(plan);
+      data_sets = Generate(plan, kit.most_elements);
     } catch (const Error& error) {
       if (error.code() != TENON_UNSUPPORTED) Fail(error.code(), plan.name, ": ", error.what());
       report.Add(plan.subject, group, {"skipped", error.what()});

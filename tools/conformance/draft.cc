@@ -49,7 +49,7 @@ Dims Draft::Axes(int64_t rank, int64_t count) {
 // One case in eight is large enough to be divided among threads.
 Dims Draft::RandomShape(int64_t rank, Empty empty) {
   const bool is_large = OneIn(8);
-  int64_t room = is_large ? 60'000 : 3'000;
+  int64_t room = std::min<int64_t>(is_large ? INT64_MAX : 3'000, recipe_.most_elements);
   Dims shape = Dims::Filled(rank, 1);
   for (const int64_t axis : Axes(rank, rank)) {
     std::mt19937_64& random = OneIn(3) || axis == 0 ? sizes_ : choices_;

@@ -19,6 +19,7 @@ struct Recipe {
   ElementType type;  // Of the data.
   int opset;
   uint64_t seed;
+  int64_t most_elements;   // In the first operand.
   uint64_t size_seed = 0;  // Another one changes only sizes and inputs, if the model allows that.
   bool is_coarse = false;  // Floats are multiples of 1/16, which 16-bit types hold too.
   ElementType quantized = kUndefined;  // Each float operand comes from a DequantizeLinear of this.

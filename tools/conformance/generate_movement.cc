@@ -107,8 +107,9 @@ void GenerateResize(Draft& draft, std::string_view op) {
   draft.Maybe(node, "coordinate_transformation_mode",
               draft.OneOf({"half_pixel", "pytorch_half_pixel", "asymmetric",
                            is_exact && mode != "nearest" ? "align_corners" : "asymmetric"}));
-  if (mode == "nearest")
+  if (mode == "nearest") {
     draft.Maybe(node, "nearest_mode", draft.OneOf({"floor", "round_prefer_ceil"}));
+  }
 }
 
 void GenerateExpand(Draft& draft, std::string_view op) {

@@ -159,7 +159,7 @@ std::vector<Plan> PlanSuite(const TenonProviderDef& provider, int count, uint64_
   return plans;
 }
 
-std::vector<Case> Generate(const Plan& plan) {
+std::vector<Case> Generate(const Plan& plan, int64_t most_elements) {
   const TenonKernelDef& kernel = *plan.kernels[0];
   if (plan.type == kUndefined) {
     Fail(TENON_UNSUPPORTED, "the kit cannot make nodes of this operator, at its opsets and types");
@@ -169,7 +169,7 @@ std::vector<Case> Generate(const Plan& plan) {
   const bool is_newest = plan.type != kFloat32 || plan.subject == "Equal" ||
                          plan.kernels.size() > 1 || plan.seed % 3 == 0;
   Recipe recipe = {plan.type, is_newest ? opsets.back() : opsets[plan.seed / 3 % opsets.size()],
-                   plan.seed};
+                   plan.seed, most_elements};
   if (IsGroup(kernel)) recipe.quantized = std::exchange(recipe.type, kFloat32);
   recipe.is_coarse = Bits(plan.type) == 16;
   try {

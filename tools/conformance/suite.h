@@ -25,6 +25,6 @@ std::vector<Plan> PlanSuite(const TenonProviderDef& provider, int count, uint64_
 
 // One case with its expected outputs, and perhaps the same model at other sizes. Throws
 // TENON_UNSUPPORTED if there is no generator, or nothing to compare with.
-std::vector<Case> Generate(const Plan& plan);
+std::vector<Case> Generate(const Plan& plan, int64_t most_elements);
 
 }  // namespace tenon::conformance

@@ -32,8 +32,9 @@ std::vector<Function> FunctionsOf(const Node& node) {
     return {
         {attributes.String("approximate", "") == "tanh" ? eltwise_gelu_tanh : eltwise_gelu_erf}};
   }
-  if (op == "HardSigmoid")
+  if (op == "HardSigmoid") {
     return {{eltwise_hardsigmoid, alpha(0.2F), attributes.Float("beta", 0.5F)}};
+  }
   if (op == "HardSwish") return {{eltwise_hardswish, 1.0F / 6, 0.5F}};
   if (op == "LeakyRelu") return {{eltwise_relu, alpha(0.01F)}};
   if (op == "Log") return {{eltwise_log}};

@@ -183,8 +183,9 @@ Binding Builder::Bind(int role, const Tensor& tensor) {
 void Builder::AddStep(const Descriptor& descriptor, std::vector<Binding> bindings) {
   if (stream_ == nullptr) return;
   const Layout scratchpad = descriptor.scratchpad_desc();
-  if (scratchpad.get_size() > 0)
+  if (scratchpad.get_size() > 0) {
     bindings.push_back(Bind(DNNL_ARG_SCRATCHPAD, Temporary(scratchpad)));
+  }
   steps_.push_back({dnnl::primitive(descriptor.get()), std::move(bindings)});
 }
 

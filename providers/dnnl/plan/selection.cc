@@ -1,6 +1,7 @@
 #include "providers/dnnl/plan/selection.h"
 
 #include <algorithm>
+#include <optional>
 #include <span>
 #include <string_view>
 
@@ -49,7 +50,8 @@ class Selector {
       if (setting) best = variant;
     };
     if (WouldCopyPackedWeights(best)) vary(keeps_weights_);
-    if (may_accumulate && post_ops_[0].operand->layout == best.dst_desc(0)) vary(accumulates_);
+    const std::optional<Tensor> addend = may_accumulate ? post_ops_[0].operand : std::nullopt;
+    if (addend && addend->layout == best.dst_desc(0)) vary(accumulates_);
     return {best, operation_.joins ? Speed::kTuned : SpeedOf(best), accumulates_};
   }
 

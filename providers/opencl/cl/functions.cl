@@ -22,7 +22,8 @@
 #define Where(condition, a, b) (condition ? a : b)
 #define IsNaN(x) isnan(x)
 
-#define Abs(x) (x > 0 ? x : 0 - x)
+#define Abs(x) fabs(x)
+#define IntegerAbs(x) abs(x)
 #define Neg(x) (-x)
 #define Ceil(x) ceil(x)
 #define Floor(x) floor(x)

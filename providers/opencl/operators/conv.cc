@@ -78,8 +78,9 @@ bool IsPointwise(const NodeView& node, Shape kernel) {
 
 Translation TranslateConv(const NodeView& node, const Tiles& tiles) {
   const Shape weights = node.input(1).shape();
-  if (weights.size() < 3 || GroupsOf(node) < 1)
+  if (weights.size() < 3 || GroupsOf(node) < 1) {
     Decline("the weights' rank or groups are not known");
+  }
   const Shape kernel = weights.subspan(2);
   const std::string window = WindowDefines(node, kernel, IsTransposed(node));
   const int64_t filters = weights[IsTransposed(node) ? 1 : 0];

@@ -29,7 +29,9 @@ constexpr Parameter kParameters[] = {
 // The operator's name is one from kernels.def.
 std::string Call(const NodeView& node) {
   const bool is_tanh = node.op() == "Gelu" && node.attributes().String("approximate", "") == "tanh";
-  std::string call = Text(is_tanh ? "Tanh" : "", node.op(), "($0");
+  const ElementType type = node.input(0).type();
+  const bool is_integer = node.op() == "Abs" && (type == kInt32 || type == kInt64);
+  std::string call = Text(is_tanh ? "Tanh" : is_integer ? "Integer" : "", node.op(), "($0");
   for (size_t i = 1; i < node.input_count(); ++i) call += Text(", $", i);
   for (const auto& [op, name, fallback] : kParameters) {
     if (op == node.op()) call += ", " + Literal(node.attributes().Float(name, fallback));

@@ -39,7 +39,7 @@ std::string Load(ElementType storage, const std::string& buffer, const std::stri
 }
 
 std::string Input(ElementType storage, const std::string& name) {
-  return Text("global const ", StorageName(storage), "* restrict ", name, ", ");
+  return Text("global const ", StorageName(storage), "* ", name, ", ");
 }
 
 // The function that STORE calls.
@@ -51,7 +51,7 @@ class Epilogue {
       Add(link);
       type = link.type;
     }
-    parameters_ += Text("global ", StorageName(operands.output), "* restrict output");
+    parameters_ += Text("global ", StorageName(operands.output), "* output");
     if (operands.output != kFloat16) {
       body_ += Text("  output[i] = ", Last(), ";\n");
     } else {
@@ -118,7 +118,8 @@ std::string WriteProgram(const Template& kernel, const Operands& operands) {
   std::string inputs;
   for (size_t i = 0; i < operands.inputs.size(); ++i) {
     if (operands.inputs[i] == kUndefined) continue;
-    inputs += Input(operands.inputs[i], Text("input", i));
+    // Only the kernel's own: Oclgrind cannot run a restrict parameter that has been inlined.
+    inputs += Input(operands.inputs[i], Text("restrict input", i));
     text += Define(Text("LOAD", i, "(i)"), Load(operands.inputs[i], Text("input", i), "i"));
   }
   const Epilogue epilogue(operands);

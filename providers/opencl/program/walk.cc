@@ -19,8 +19,9 @@ Walk::Walk(Shape shape, Shape strides, int64_t start) : start_(Int(start)) {
   for (size_t axis = shape.size(); axis-- > 0;) {
     if (shape[axis] == 1) continue;
     if (size != 1 && strides[axis] != size * outer_stride_) {
-      if (inner_axes_ == kMostAxes - 1)
+      if (inner_axes_ == kMostAxes - 1) {
         Fail(TENON_UNSUPPORTED, "no kernel for rank ", shape.size());
+      }
       sizes_[inner_axes_] = Int(size);
       strides_[inner_axes_++] = outer_stride_;
       size = 1;

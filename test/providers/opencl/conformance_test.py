@@ -20,7 +20,8 @@ def test_the_kit_runs_every_operator_here(tmp_path):
 
 @pytest.mark.skipif(not shutil.which("oclgrind"), reason="needs Oclgrind")
 def test_the_kit_finds_no_race_or_stray_access_in_the_gpu_kernels(tmp_path):
-    verify = [BUILD / "bin/tenon", "verify", "-p", "opencl:tiles=gpu", "--cases", 1, "-o", tmp_path]
+    verify = [BUILD / "bin/tenon", "verify", "-p", "opencl:tiles=gpu", "-o", tmp_path]
+    verify += ["--cases", 2, "--elements", 300]
     result = run("oclgrind", "--data-races", "--uniform-writes", "--check-api", *verify)
     assert "Kernel:" not in result.stderr
     assert "OpenCL runtime error" not in result.stderr

@@ -124,7 +124,8 @@ def test_a_chain_with_more_operands_than_a_kernel_takes():
 
 def test_nan_and_infinity_go_through():
     feeds = {"x": np.float32([np.nan, np.inf, -np.inf, 1])}
-    nodes = "a = Relu(x) b = Max(x, one) c = Clip(x, one) d = Sigmoid(x) y = Concat <axis = 0> (a, b, c, d)"
+    nodes = """a = Relu(x) b = Max(x, one) c = Clip(x, one) d = Sigmoid(x)
+        y = Concat <axis = 0> (a, b, c, d)"""
     model = build(nodes, feeds, {"one": 1.0})
     assert_close(on_device(model).run(None, feeds)[0], session(model).run(None, feeds)[0])
 
