@@ -30,7 +30,8 @@ function(pad result text width)
 endfunction()
 
 list(FILTER OBJECTS EXCLUDE REGEX "\\.[gp]ch$")
-run(${LINKER} -r -o ${scratch}.o --whole-archive ${OBJECTS})
+# Each loadable provider has an entry point of the same name.
+run(${LINKER} -r --allow-multiple-definition -o ${scratch}.o --whole-archive ${OBJECTS})
 run(${NM} --defined-only --extern-only ${scratch}.o)
 set(symbols "${output}")
 

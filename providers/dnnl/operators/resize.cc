@@ -84,7 +84,8 @@ void CheckResize(PrepareContext& context) {
       !SameShape(input.first(2), output.first(2))) {
     Decline("oneDNN resizes only the spatial axes of an image, which must be known to be all");
   }
-  const bool is_sized = std::ranges::all_of(input.subspan(2), IsKnown) &&
+  const bool is_sized = (scales || context.IsConstant(3)) &&
+                        std::ranges::all_of(input.subspan(2), IsKnown) &&
                         std::ranges::all_of(output.subspan(2), IsKnown);
   if (!is_sized && !IsAlikeAtAnySize(context)) {
     Decline("at some sizes, oneDNN would sample other positions");

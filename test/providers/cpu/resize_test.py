@@ -44,6 +44,17 @@ def test_sizes_computed_from_shapes():
         check(build(nodes, feeds, free=True), feeds, providers=[provider])
 
 
+@pytest.mark.parametrize("mode", ["nearest", "linear"])
+def test_fixed_sizes_beside_a_free_batch(mode):
+    feeds = {"x": noise(2, 3, 4, 5)}
+    nodes = f"""a = Shape <end = 2> (x) n = Concat <axis = 0> (a, space)
+        y = Resize <mode = "{mode}"> (x, "", "", n)"""
+    model = build(nodes, feeds, {"space": [8, 10]})
+    model.graph.input[0].type.tensor_type.shape.dim[0].dim_param = "batch"
+    for provider in "cpu", "dnnl":
+        check(model, feeds, providers=[provider])
+
+
 @pytest.mark.parametrize(
     ("node", "message"),
     [
