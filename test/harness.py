@@ -17,6 +17,7 @@ import tenon
 ROOT = Path(__file__).parent.parent
 BUILD = Path(os.environ["TENON_BUILD"])
 SYSTEM_COMPILER = shutil.which("g++", path="/usr/bin") or os.environ["CXX"]
+BACKEND = Path(onnx.__file__).parent / "backend/test/data"
 UNSUPPORTED = set((ROOT / "test/backend_unsupported.txt").read_text().splitlines()[1:])
 DIGITS = ROOT / "examples/digits/digits.onnx"
 
@@ -139,10 +140,10 @@ def write_case(folder, model, data_sets):
                 )
 
 
-def refused_backend_cases(*flags):
+def refused_backend_cases(*flags, cases=("",)):
     """Runs ONNX's backend cases at ONNX's tolerances, and returns those refused, and the report."""
-    data = Path(onnx.__file__).parent / "backend/test/data"
-    result = command("verify", data, "--json", "--rtol", "1e-3", "--atol", "1e-7", *flags)
+    folders = (BACKEND / case for case in cases)
+    result = command("verify", *folders, "--json", "--rtol", "1e-3", "--atol", "1e-7", *flags)
     report = json.loads(result.stdout)
-    cases = (case["case"] for case in report["cases"] if case["status"] != "passed")
-    return {str(Path(case).relative_to(data)) for case in cases}, report
+    refused = (case["case"] for case in report["cases"] if case["status"] != "passed")
+    return {str(Path(case).relative_to(BACKEND)) for case in refused}, report
