@@ -168,8 +168,10 @@ def test_another_provider_comes_with_its_library(workshop, how, tmp_path):
 
 def test_the_onednn_provider_is_trimmed_too(workshop, tmp_path):
     workshop.build("ai.onnx;18;Gemm" + FLOAT, "-p", "dnnl")
-    library = workshop.output / "lib/libtenon_dnnl.so"
-    (provider,) = json.loads(command("providers", "-p", library, "--json").stdout)["providers"]
+    listing = command(
+        "providers", "-p", "./libtenon_dnnl.so", "--json", cwd=workshop.output / "lib"
+    )
+    (provider,) = json.loads(listing.stdout)["providers"]
     assert [(k["op"], k["types"]) for k in provider["kernels"]] == [("Gemm", ["float32"])]
     feeds = {"x": np.float32([[3]])}
     arguments = save(build("y = Gemm(x, x)", feeds), feeds, tmp_path)
