@@ -12,6 +12,7 @@ dependencies:
   - libabseil=20260526
   - libprotobuf=7.35  # for upb and its generators
   - libhwy=1.4
+  - pcre2
   - nlohmann_json=3.12
   - cli11=2
   - onednn 3.13.* threadpool*  # runs on the session's threads, not on OpenMP's

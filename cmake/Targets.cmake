@@ -60,3 +60,23 @@ function(tenon_provider_links name library)
   set_property(TARGET ${users} APPEND PROPERTY LINK_OPTIONS LINKER:--disable-new-dtags)
   set_property(TARGET ${users} APPEND PROPERTY INSTALL_RPATH ${folder})
 endfunction()
+
+# tenon_add_proto(NAME FILE) makes a library of upb's code for a .proto file.
+function(tenon_add_proto name file)
+  cmake_path(GET file PARENT_PATH folder)
+  cmake_path(GET file STEM stem)
+  set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
+  file(MAKE_DIRECTORY ${generated})
+  add_custom_command(
+    OUTPUT ${generated}/${stem}.upb.h ${generated}/${stem}.upb_minitable.c
+    COMMAND ${TENON_PROTOC_DIR}/protoc -I${folder} ${stem}.proto
+            --plugin=${TENON_PROTOC_DIR}/protoc-gen-upb
+            --plugin=${TENON_PROTOC_DIR}/protoc-gen-upb_minitable
+            --upb_out=generated --upb_minitable_out=generated  # protoc splits a path at colons.
+    DEPENDS ${file}
+    COMMENT "Generating the reader of ${stem}.proto"
+    VERBATIM)
+  add_library(${name} STATIC ${generated}/${stem}.upb_minitable.c)
+  target_include_directories(${name} SYSTEM PUBLIC ${generated})
+  target_link_libraries(${name} PUBLIC protobuf::libupb)
+endfunction()

@@ -1,24 +1,15 @@
-set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
-cmake_path(GET TENON_ONNX_PROTO PARENT_PATH proto_folder)
-file(MAKE_DIRECTORY ${generated})
-add_custom_command(
-  OUTPUT ${generated}/onnx-ml.upb.h ${generated}/onnx-ml.upb_minitable.c
-  COMMAND ${TENON_PROTOC_DIR}/protoc -I${proto_folder} onnx-ml.proto
-          --plugin=${TENON_PROTOC_DIR}/protoc-gen-upb
-          --plugin=${TENON_PROTOC_DIR}/protoc-gen-upb_minitable
-          --upb_out=generated --upb_minitable_out=generated  # protoc splits a path at colons.
-  DEPENDS ${TENON_ONNX_PROTO}
-  COMMENT "Generating the ONNX reader"
-  VERBATIM)
-add_library(tenon_onnx_proto STATIC ${generated}/onnx-ml.upb_minitable.c)
-target_include_directories(tenon_onnx_proto SYSTEM PUBLIC ${generated})
-target_link_libraries(tenon_onnx_proto PUBLIC protobuf::libupb)
+tenon_add_proto(tenon_onnx_proto ${TENON_ONNX_PROTO})
 
 # Code that is mostly for loading a model is compiled for size.
-tenon_table_sources(rewrites core/optimize/rewrites.def core/optimize)
-tenon_add_helpers(rewrites optimize/pattern.cc)
+tenon_table_sources(tabled core/optimize/rewrites.def core/optimize)
+tenon_table_sources(tabled core/ops/composites.def core/ops/composites)
+tenon_table_sources(tabled contrib_ops/composites.def contrib_ops/composites)
+tenon_table_sources(tabled core/ops/hosted.def core/ops/hosted)
+tenon_table_sources(tabled core/ops/attributes.def "")
+tenon_table_sources(tabled contrib_ops/attributes.def "")
+tenon_add_helpers(tabled ops/hosted/loop_state.cc ops/hosted/pieces.cc optimize/pattern.cc)
 add_library(tenon_loading OBJECT
-  ${rewrites}
+  ${tabled}
   ${PROJECT_SOURCE_DIR}/op_reduction/config.cc
   graph/attribute_list.cc
   graph/graph.cc
@@ -27,6 +18,7 @@ add_library(tenon_loading OBJECT
   import/import.cc
   import/sort_nodes.cc
   import/tensor_reader.cc
+  ops/composite.cc
   ops/infer.cc
   ops/left_out.cc
   ops/parameters.cc
@@ -34,6 +26,7 @@ add_library(tenon_loading OBJECT
   optimize/fold_constants.cc
   optimize/rewrites.cc
   optimize/simplify.cc
+  optimize/widen.cc
   platform/mapped_file.cc
   platform/process.cc
   platform/replace_file.cc
@@ -62,6 +55,8 @@ endif()
 # API so that tests and the command can reach its parts.
 tenon_table_sources(rules core/ops/rules.def core/ops)
 tenon_table_sources(rules contrib_ops/rules.def contrib_ops/rules)
+tenon_add_helpers(rules ops/products.cc)
+list(REMOVE_DUPLICATES rules)
 add_library(tenon_core STATIC
   $<TARGET_OBJECTS:tenon_loading>
   ${rules}

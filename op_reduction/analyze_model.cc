@@ -1,6 +1,7 @@
 #include "op_reduction/analyze_model.h"
 
 #include "core/import/import.h"
+#include "core/ops/infer.h"
 #include "core/ops/left_out.h"
 #include "core/ops/rule.h"
 #include "core/optimize/simplify.h"
@@ -11,8 +12,13 @@ void AddModel(const std::filesystem::path& path, Config& config) {
   const auto file = std::make_shared<const core::MappedFile>(path);
   core::Model model;
   core::ImportModel({file->bytes(), file, path.parent_path()}, model);
-  ForEachNode(model.graph, [](core::Node& node) { node.rule = FindRule(node); });
-  core::Analyze(model);
+  ForEachNode(model.graph, [&](core::Node& node) {
+    AssignRule(model, node);
+    if (node.rule != nullptr && node.rule->trait == core::Trait::kComposite) {
+      config.Add({node.domain, node.opset, node.op}, {});
+    }
+  });
+  core::Analyze(model, [](const core::Node&) { return true; });
   ForEachNode(model.graph, [&](const core::Node& node) {
     if (node.rule == nullptr) return;
     config.Add({node.domain, node.opset, node.op},

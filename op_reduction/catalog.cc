@@ -11,9 +11,7 @@ namespace {
 
 using core::kNow;
 
-constexpr bool NeedsKernel(std::string_view trait) {
-  return trait != "View" && trait != "Measure" && trait != "Branch";
-}
+constexpr bool NeedsKernel(std::string_view trait) { return trait != "View" && trait != "Measure"; }
 
 constexpr Operator kOperators[] = {
 #define RULE(domain, op, first, last, signature, trait, function, source) \
@@ -21,6 +19,15 @@ constexpr Operator kOperators[] = {
 #include "contrib_ops/rules.def"
 #include "core/ops/rules.def"
 #undef RULE
+#define HOSTED(domain, op, first, last, signature, load, function, source) \
+  {k##domain##Domain, #op, first, last, signature, false},
+#include "core/ops/hosted.def"
+#undef HOSTED
+#define COMPOSITE(domain, op, first, last, signature, parts, function, source) \
+  {k##domain##Domain, #op, first, last, signature, false, parts},
+#include "contrib_ops/composites.def"
+#include "core/ops/composites.def"
+#undef COMPOSITE
 };
 
 constexpr TypeSet kFloats = {kFloat16, kBfloat16, kFloat32, kFloat64};

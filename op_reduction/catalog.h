@@ -2,21 +2,24 @@
 
 #pragma once
 
+#include <algorithm>
 #include <span>
 #include <string_view>
 #include <vector>
 
+#include "core/ops/parameters.h"
 #include "op_reduction/config.h"
 
 namespace tenon::reduction {
 
-// A line of rules.def.
+// A line of rules.def, hosted.def or composites.def.
 struct Operator {
   bool Is(std::string_view its_domain, std::string_view its_op) const {
     return domain == its_domain && op == its_op;
   }
   bool Covers(const Key& key) const {
-    return Is(key.domain, key.op) && first_opset <= key.opset && key.opset <= last_opset;
+    return Is(key.domain, key.op) && first_opset <= key.opset &&
+           std::min(key.opset, core::kNow) <= last_opset;
   }
 
   std::string_view domain;
@@ -25,6 +28,7 @@ struct Operator {
   int last_opset;
   std::string_view signature;
   bool needs_kernel;
+  std::string_view parts{};  // What a composite is made of, with spaces between.
 };
 
 std::span<const Operator> Operators();

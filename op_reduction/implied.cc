@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/ops/widening.h"
 #include "op_reduction/catalog.h"
 #include "op_reduction/text.h"
 #include "tenon/node.hpp"
@@ -39,6 +40,13 @@ void Add(Config& config, const Key& key, Types types) {
   config.Add(key, {FindOperator(key)->signature, types});
 }
 
+// The newest form of an operator, whose name may start with a domain.
+Key KeyOf(std::string_view name) {
+  const size_t dot = name.rfind('.');
+  return {Text(dot == std::string_view::npos ? "" : name.substr(0, dot)), core::kNow,
+          Text(name.substr(dot + 1))};
+}
+
 // The types of standard operators with | between them.
 TypeSet TypesOfAny(const Config& config, std::string_view alternatives) {
   TypeSet types;
@@ -49,6 +57,42 @@ TypeSet TypesOfAny(const Config& config, std::string_view alternatives) {
 }
 
 }  // namespace
+
+bool Keeps(const Config& config, const Operator& entry) {
+  return std::ranges::any_of(config.operators(),
+                             [&](const auto& listed) { return entry.Covers(listed.first); });
+}
+
+void AddParts(Config& config) {
+  // A part may be a composite itself.
+  for (std::string before; std::exchange(before, config.Format()) != config.Format();) {
+    for (const Operator& entry : Operators()) {
+      if (entry.parts.empty() || !Keeps(config, entry)) continue;
+      for (const std::string_view part : Split(entry.parts, ' ')) {
+        const Key key = KeyOf(part);
+        if (!Keeps(config, *FindOperator(key))) Add(config, key, {});
+      }
+    }
+  }
+}
+
+void AddWiderTypes(Config& config) {
+  TypeSet converted;
+  for (const auto& [key, usage] : config.operators()) {
+    if (!core::MayBeWidened(key.op) || !FindOperator(key)->needs_kernel) continue;
+    const auto widened = [&](TypeSet types) {
+      for (auto type = kFloat32; types != kAllTypes && Bits(type) != 0;
+           type = static_cast<ElementType>(type + 1)) {
+        if (!types.contains(type) || core::Wider(type) == type) continue;
+        types = types | TypeSet{core::Wider(type)};
+        converted = converted | TypeSet{type, core::Wider(type)};
+      }
+      return types;
+    };
+    Add(config, key, {widened(usage.types.data), widened(usage.types.second)});
+  }
+  if (converted != TypeSet{}) Add(config, KeyOf("Cast"), {converted, converted});
+}
 
 Types TypesOf(const Config& config, std::string_view domain, std::string_view op) {
   Types types = kNoTypes;

@@ -5,9 +5,18 @@
 #include <set>
 #include <string_view>
 
+#include "op_reduction/catalog.h"
 #include "op_reduction/config.h"
 
 namespace tenon::reduction {
+
+bool Keeps(const Config& config, const Operator& entry);
+
+// Adds what the composite operators are made of, with all types unless it is listed already.
+void AddParts(Config& config);
+
+// Where an operator lists a narrow type, adds the wider one that it may be computed in, and Cast.
+void AddWiderTypes(Config& config);
 
 // Adds the operators that the optimizer can make from the listed ones, on any processor and for
 // any provider. Returns the rewrites that can fire.

@@ -166,11 +166,12 @@ class Reader {
         Fail(error.code(), "the types of ", key.op, ": ", error.what());
       }
     }
-    if (entry != nullptr) {
-      config_.Add(key, usage);
-    } else if (const StandIn* stand_in = FindStandIn(key)) {
+    if (entry != nullptr) config_.Add(key, usage);
+    // The model's file may have the operator itself, or what ONNX Runtime made it from.
+    const StandIn* stand_in = FindStandIn(key);
+    if (stand_in != nullptr && (entry == nullptr || !entry->parts.empty())) {
       AddOriginals(*stand_in);
-    } else if (!(key.domain.empty() && key.op == "Constant")) {
+    } else if (entry == nullptr && !(key.domain.empty() && key.op == "Constant")) {
       Note(key.domain, key.op,
            Text(" is not in Tenon at opset ", key.opset, ", so nothing is kept for it"));
     }
@@ -179,7 +180,8 @@ class Reader {
   void AddOriginals(const StandIn& stand_in) {
     for (const std::string_view original : Split(stand_in.originals, ' ')) {
       for (const Operator& entry : Operators()) {
-        if (entry.Is("", original)) AddAtEveryOpset(entry, stand_in.types);
+        if (entry.Is("", original) && entry.last_opset == core::kNow)
+          AddAtEveryOpset(entry, stand_in.types);
       }
     }
     Note(stand_in.domain, stand_in.op,

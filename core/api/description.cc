@@ -39,7 +39,10 @@ TenonPort Description::Describe(const Port& port, const Tensor& inferred) {
           .rank = best.abi()->rank,
           .dims = dims.data(),
           .dim_names = names.data(),
-          .has_default = port.has_default() ? 1 : 0};
+          .has_default = port.has_default() ? 1 : 0,
+          .kind = inferred.kind(),
+          .is_optional = inferred.is_optional() ? 1 : 0,
+          .key_type = port.key_type};
 }
 
 void Description::AddSteps(const Graph& graph, int depth) {

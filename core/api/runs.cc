@@ -46,6 +46,9 @@ TenonError* TenonSessionRun(const TenonSession* session, const TenonInput* input
       Require(output.name != nullptr, "an output's name is null");
       Require(output.value == nullptr || !output.value->device, "the value given for the output \"",
               output.name, "\" is on a device");
+      Require(output.value == nullptr || output.value->tensor.is_flat(),
+              "the value given for the output \"", output.name,
+              "\" holds strings or is a container");
       fetches.push_back({.name = output.name,
                          .destination = output.value != nullptr ? &output.value->tensor : nullptr,
                          .may_stay_on_device = output.keep_on_device != 0});

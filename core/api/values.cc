@@ -14,7 +14,7 @@ core::Tensor Describe(TenonElementType number, int64_t rank, const int64_t* dims
   Require(Bits(type) != 0, "there is no element type ", number);
   Require(rank == 0 || (rank > 0 && dims != nullptr),
           "the rank is negative or the dimensions null");
-  if (type == tenon::kString) tenon::Fail(TENON_UNSUPPORTED, "string values are not implemented");
+
   core::Tensor tensor(type, {dims, static_cast<size_t>(rank)});
   Require(tensor.has_size(), "a dimension is negative");
   return tensor;
@@ -23,9 +23,27 @@ core::Tensor Describe(TenonElementType number, int64_t rank, const int64_t* dims
 core::Tensor OnHost(const TenonValue* value) {
   Require(value != nullptr, "the value is null");
   if (value->device) return value->device->Fetch(value->tensor);
-  core::Tensor view(value->tensor.type(), value->tensor.shape());
-  view.Attach(value->tensor.storage());
+  core::Tensor view(value->tensor.type());
+  view.Share(value->tensor);
   return view;
+}
+
+void RequireItemsFit(const core::Tensor& container) {
+  const core::Tensor::Items& items = container.items();
+  for (const auto& item : items) {
+    Require(item->kind() == TENON_KIND_TENSOR, "a container can only be made of tensors");
+    const bool is_keys = container.kind() == TENON_KIND_MAP && &item == items.data();
+    Require(is_keys || item->type() == container.type(), "an item is ", item->type(), ", not ",
+            container.type());
+  }
+  if (container.kind() == TENON_KIND_MAP) {
+    Require(items.size() == 2 && items[0]->rank() == 1 &&
+                tenon::SameShape(items[0]->shape(), items[1]->shape()),
+            "a map is made of two vectors of one length");
+  } else if (container.kind() != TENON_KIND_SEQUENCE) {
+    Require(container.kind() == TENON_KIND_NONE && items.empty(), "no container of kind ",
+            container.kind(), " has ", items.size(), " items");
+  }
 }
 
 TenonError* Create(TenonValue** result, absl::FunctionRef<void(TenonValue&)> fill) {
@@ -52,8 +70,31 @@ TenonError* TenonValueWrap(TenonElementType type, int64_t rank, const int64_t* d
 TenonError* TenonValueAllocate(TenonElementType type, int64_t rank, const int64_t* dims,
                                TenonValue** value) {
   return Create(value, [&](TenonValue& fresh) {
-    fresh.tensor = Describe(type, rank, dims);
-    fresh.tensor.Attach(core::AllocateHeap(fresh.tensor.bytes()));
+    const core::Tensor wanted = Describe(type, rank, dims);
+    fresh.tensor = core::Tensor::Allocate(wanted.type(), wanted.shape());
+  });
+}
+
+TenonError* TenonValueCompose(int32_t kind, TenonElementType type, TenonValue* const* items,
+                              size_t count, TenonValue** value) {
+  return Create(value, [&](TenonValue& fresh) {
+    Require(items != nullptr || count == 0, "the items are null");
+    core::Tensor::Items shared;
+    for (const TenonValue* item : std::span(items, count)) {
+      shared.push_back(std::make_shared<core::Tensor>(OnHost(item)));
+    }
+    fresh.tensor =
+        core::Tensor::Container(kind, Describe(type, 0, nullptr).type(), std::move(shared));
+    RequireItemsFit(fresh.tensor);
+  });
+}
+
+TenonError* TenonValueItem(const TenonValue* container, size_t index, TenonValue** value) {
+  return Create(value, [&](TenonValue& fresh) {
+    Require(container != nullptr && container->tensor.kind() != TENON_KIND_TENSOR &&
+                index < container->tensor.items().size(),
+            "the value is no container, or has no item ", index);
+    fresh.tensor = *container->tensor.items()[index];
   });
 }
 
@@ -71,7 +112,7 @@ TenonError* TenonValueUpload(const TenonSession* session, const char* input,
     Require(session != nullptr && input != nullptr, "the session or the input's name is null");
     const core::Provider* device = session->session->DeviceOfInput(input);
     fresh.tensor = OnHost(source);
-    if (device == nullptr) return fresh.tensor.CopyToHeap();
+    if (device == nullptr || !fresh.tensor.is_flat()) return fresh.tensor.CopyToHeap();
     const core::Tensor original = fresh.tensor;
     fresh.tensor.Attach(device->Allocate(original.bytes(), nullptr));
     device->Upload(original, fresh.tensor, nullptr);

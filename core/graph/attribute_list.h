@@ -18,7 +18,7 @@ class AttributeList {
   void SetFloat(std::string_view name, float value) { Set(name, Tensor::Scalar(value)); }
   void SetInts(std::string_view name, Shape values) { Set(name, Tensor::Ints(values)); }
   void SetString(std::string_view name, std::string_view value) {
-    Set(name, Tensor::Strings({}, {std::string(value)}));
+    Set(name, Tensor::String(value));
   }
   // Does nothing if `other` has no such attribute.
   void CopyFrom(const AttributeList& other, std::string_view name);

@@ -38,6 +38,7 @@ bool Node::has_one_output() const {
 }
 
 std::string Node::Label() const {
+  if (!origin.empty()) return Text(origin, ", in its ", op);
   const std::string kind = Text("(", QualifiedOp(), ", opset ", opset, ")");
   if (!name.empty() || output() == nullptr) return Text("node \"", name, "\" ", kind);
   return Text("the node that makes \"", output()->name, "\" ", kind);
@@ -46,7 +47,7 @@ std::string Node::Label() const {
 Value* Model::NewValue(std::string name, const Tensor& description) {
   Value& value = values_.emplace_back();
   value.name = std::move(name);
-  value.tensor.set_type(description.type());
+  value.tensor.TypeLike(description);
   if (description.has_rank()) value.tensor.SetShape(description.shape());
   value.tensor.set_name(value.name.c_str());
   return &value;

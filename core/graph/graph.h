@@ -43,6 +43,7 @@ struct Refusal {
 };
 
 struct Graph {
+  std::string attribute{};     // That holds a body.
   std::vector<Value*> inputs;  // Of a body. The main graph has ports instead.
   std::list<Node> nodes;       // Each after those that it reads.
   std::vector<Value*> outputs;
@@ -69,7 +70,8 @@ struct Node {
   std::vector<Value*> inputs{};
   std::vector<Value*> outputs{};
   AttributeList attribute_list{};
-  std::vector<Graph> branches{};  // Of an If: then, else.
+  std::vector<Graph> branches{};  // By their attributes' names, except that an If has: then, else.
+  std::string origin{};           // The label of the composite operator that it was expanded from.
   std::vector<Node> parts{};      // The nodes that a fused operator or a subgraph stands for.
 
   const Rule* rule = nullptr;    // Null if the operator is unknown.
@@ -80,10 +82,11 @@ struct Node {
 // An input or output as the model declares it.
 struct Port {
   std::string name;
-  Tensor declared;  // kUnknown where a dimension is free.
+  Tensor declared{kUndefined};  // kUnknown where a dimension is free.
   std::vector<std::string> dim_names;
-  Value* value = nullptr;  // Of an input. Outputs are in Graph::outputs.
-  Tensor fallback{};       // Of an input that is also an initializer.
+  ElementType key_type = kUndefined;  // Of maps.
+  Value* value = nullptr;             // Of an input. Outputs are in Graph::outputs.
+  Tensor fallback{kUndefined};        // Of an input that is also an initializer.
 
   bool has_default() const { return fallback.has_rank(); }
 };

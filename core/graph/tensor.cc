@@ -8,6 +8,28 @@
 #include "core/platform/pages.h"
 
 namespace tenon::core {
+namespace {
+
+struct Contents {
+  Tensor::Items items;
+  std::vector<const TenonTensor*> descriptions{};
+};
+
+// The text follows the elements, in one block.
+Storage CopyStrings(std::span<const TenonString> strings) {
+  size_t bytes = strings.size_bytes();
+  for (const TenonString& text : strings) bytes += text.length;
+  Storage copy = AllocateHeap(bytes);
+  auto* element = static_cast<TenonString*>(copy.data);
+  char* next = static_cast<char*>(copy.data) + strings.size_bytes();
+  for (const TenonString& text : strings) {
+    *element++ = {next, text.length};
+    next = std::copy_n(text.data, text.length, next);
+  }
+  return copy;
+}
+
+}  // namespace
 
 Storage AllocateHeap(size_t bytes) {
   // Below this, malloc recycles blocks, which is cheaper than faulting in new pages.
@@ -51,6 +73,7 @@ Tensor& Tensor::operator=(Tensor&& other) noexcept {
 Tensor Tensor::Allocate(ElementType type, Shape shape) {
   Tensor tensor(type, shape);
   tensor.Attach(AllocateHeap(tensor.bytes()));
+  if (type == kString) std::memset(tensor.data(), 0, tensor.bytes());
   return tensor;
 }
 
@@ -61,17 +84,30 @@ Tensor Tensor::Copy(ElementType type, Shape shape, const void* data) {
   return tensor;
 }
 
-Tensor Tensor::Strings(Shape shape, std::vector<std::string> strings) {
-  struct Owner {
-    std::vector<std::string> strings;
-    std::vector<TenonString> views;
-  };
-  const auto owner = std::make_shared<Owner>();
-  owner->strings = std::move(strings);
-  for (const std::string& text : owner->strings) owner->views.push_back({text.data(), text.size()});
-  Tensor tensor(kString, shape);
-  tensor.Attach({owner->views.data(), owner, Memory::kHeap});
-  return tensor;
+Tensor Tensor::Container(int32_t kind, ElementType type, Items items) {
+  const auto contents = std::make_shared<Contents>(Contents{std::move(items)});
+  for (const auto& item : contents->items) contents->descriptions.push_back(item->abi());
+  Tensor container(type, Dims{std::ssize(contents->items)});
+  container.set_kind(kind);
+  // Its items may be a run's.
+  container.Attach({contents->descriptions.data(), contents, Memory::kPool});
+  return container;
+}
+
+const Tensor::Items& Tensor::items() const {
+  return static_cast<const Contents*>(owner_.get())->items;
+}
+
+void Tensor::TypeLike(const Tensor& other) {
+  set_type(other.type());
+  set_kind(other.kind());
+  set_flag(TENON_OPTIONAL, other.is_optional());
+}
+
+void Tensor::Share(const Tensor& other) {
+  set_kind(other.kind());
+  SetShape(other.shape());
+  Attach(other.storage());
 }
 
 bool Tensor::has_size() const { return has_rank() && std::ranges::all_of(shape(), IsKnown); }
@@ -100,6 +136,18 @@ void Tensor::Attach(Storage storage) {
 }
 
 void Tensor::CopyToHeap() {
+  if (kind() != TENON_KIND_TENSOR) {
+    Items copies;
+    for (const auto& item : items()) {
+      const auto copy = std::make_shared<Tensor>(*item);
+      copy->CopyToHeap();
+      copies.push_back(copy);
+    }
+    Share(Container(kind(), type(), std::move(copies)));
+    memory_ = Memory::kHeap;
+    return;
+  }
+  if (type() == kString) return Attach(CopyStrings(As<const TenonString>()));
   Storage copy = AllocateHeap(bytes());
   if (bytes() > 0) std::memcpy(copy.data, data(), bytes());
   Attach(std::move(copy));

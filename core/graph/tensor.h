@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <span>
-#include <string>
+#include <string_view>
 #include <vector>
 
 #include "tenon/types.hpp"
@@ -30,10 +30,18 @@ struct Storage {
 
 Storage AllocateHeap(size_t bytes);
 
+constexpr const char* KindName(int32_t kind) {
+  return kind == TENON_KIND_TENSOR     ? "a tensor"
+         : kind == TENON_KIND_SEQUENCE ? "a sequence"
+         : kind == TENON_KIND_MAP      ? "a map"
+                                       : "none";
+}
+
 // A type, a shape and storage, any of which may still be unknown. Copies share the storage. It
 // keeps its own C description, so that a call through the boundary converts nothing.
 class Tensor {
  public:
+  using Items = std::vector<std::shared_ptr<const Tensor>>;
   explicit Tensor(ElementType type = kUndefined);
   Tensor(ElementType type, Shape shape);
   Tensor(const Tensor& other);
@@ -44,7 +52,10 @@ class Tensor {
 
   static Tensor Allocate(ElementType type, Shape shape);
   static Tensor Copy(ElementType type, Shape shape, const void* data);
-  static Tensor Strings(Shape shape, std::vector<std::string> strings);
+  static Tensor String(std::string_view text) {
+    return Scalar(TenonString{text.data(), text.size()});
+  }
+  static Tensor Container(int32_t kind, ElementType type, Items items = {});
   static Tensor Ints(Shape values) { return Copy(kInt64, Dims{std::ssize(values)}, values.data()); }
   template <class T>
   static Tensor Scalar(T value) {
@@ -55,6 +66,11 @@ class Tensor {
   TensorView view() const { return TensorView(&abi_); }
 
   ElementType type() const { return view().type(); }
+  int32_t kind() const { return abi_.kind; }
+  bool is_optional() const { return (abi_.flags & TENON_OPTIONAL) != 0; }
+  // Whether its bytes are all there is to it, unlike strings and containers.
+  bool is_flat() const { return kind() == TENON_KIND_TENSOR && type() != kString; }
+  const Items& items() const;
   bool has_rank() const { return view().has_rank(); }
   size_t rank() const { return view().rank(); }
   Shape shape() const { return view().shape(); }
@@ -74,6 +90,11 @@ class Tensor {
   bool is_aligned() const;
 
   void set_type(ElementType type) { abi_.type = type; }
+  void set_kind(int32_t kind) { abi_.kind = kind; }
+  // Takes the element type, the kind and whether it is optional.
+  void TypeLike(const Tensor& other);
+  // Takes the kind, the shape and the storage.
+  void Share(const Tensor& other);
   void set_name(const char* name) { abi_.name = name; }
   void set_flag(uint32_t flag, bool on) {
     abi_.flags = on ? abi_.flags | flag : abi_.flags & ~flag;
@@ -87,7 +108,7 @@ class Tensor {
   void AllowOverwriting() {
     Attach({data(), {data(), [](void*) {}}});
   }
-  // Moves the data to new memory of its own.
+  // Moves the data to new memory of its own, with the text of strings and the items of a container.
   void CopyToHeap();
 
  private:

@@ -3,19 +3,30 @@
 namespace tenon::core {
 namespace {
 
-const onnx_TypeProto_Tensor* TensorType(const onnx_ValueInfoProto* proto) {
-  const onnx_TypeProto* type = onnx_ValueInfoProto_type(proto);
-  return type != nullptr ? onnx_TypeProto_tensor_type(type) : nullptr;
+ElementType Checked(int32_t number) {
+  const auto type = static_cast<ElementType>(number);
+  return Bits(type) != 0 ? type : kUndefined;
 }
 
-std::string_view UnsupportedKind(const onnx_ValueInfoProto* proto) {
-  const onnx_TypeProto* type = onnx_ValueInfoProto_type(proto);
-  if (type == nullptr) return "";
-  if (onnx_TypeProto_has_sequence_type(type)) return "sequence";
-  if (onnx_TypeProto_has_optional_type(type)) return "optional";
-  if (onnx_TypeProto_has_map_type(type)) return "map";
-  if (onnx_TypeProto_has_sparse_tensor_type(type)) return "sparse tensor";
-  return DeclaredType(proto) == kString ? "string" : "";
+// Goes through an optional, a sequence and a map to the tensors inside. Null for any other type.
+const onnx_TypeProto_Tensor* Unwrap(const onnx_TypeProto* type, Port& port) {
+  if (type != nullptr && onnx_TypeProto_has_optional_type(type)) {
+    port.declared.set_flag(TENON_OPTIONAL, true);
+    type = onnx_TypeProto_Optional_elem_type(onnx_TypeProto_optional_type(type));
+  }
+  if (type != nullptr && onnx_TypeProto_has_sequence_type(type)) {
+    port.declared.set_kind(TENON_KIND_SEQUENCE);
+    type = onnx_TypeProto_Sequence_elem_type(onnx_TypeProto_sequence_type(type));
+  }
+  if (type != nullptr && onnx_TypeProto_has_map_type(type)) {
+    if (port.declared.kind() == TENON_KIND_TENSOR) port.declared.set_kind(TENON_KIND_MAP);
+    port.key_type = Checked(onnx_TypeProto_Map_key_type(onnx_TypeProto_map_type(type)));
+    type = onnx_TypeProto_Map_value_type(onnx_TypeProto_map_type(type));
+  }
+  const onnx_TypeProto_Tensor* tensor =
+      type != nullptr ? onnx_TypeProto_tensor_type(type) : nullptr;
+  if (tensor != nullptr) port.declared.set_type(Checked(onnx_TypeProto_Tensor_elem_type(tensor)));
+  return tensor;
 }
 
 }  // namespace
@@ -27,7 +38,7 @@ std::optional<Tensor> ReadAttribute(const onnx_AttributeProto* proto, TensorRead
     case onnx_AttributeProto_INT:
       return Tensor::Scalar(onnx_AttributeProto_i(proto));
     case onnx_AttributeProto_STRING:
-      return Tensor::Strings({}, {Text(View(onnx_AttributeProto_s(proto)))});
+      return Tensor::String(View(onnx_AttributeProto_s(proto)));
     case onnx_AttributeProto_TENSOR:
       if (!onnx_AttributeProto_has_t(proto)) break;
       return tensors.Read(onnx_AttributeProto_t(proto));
@@ -37,13 +48,15 @@ std::optional<Tensor> ReadAttribute(const onnx_AttributeProto* proto, TensorRead
     }
     case onnx_AttributeProto_INTS:
       return Tensor::Ints(Repeated(onnx_AttributeProto_ints, proto));
-    case onnx_AttributeProto_STRINGS: {
-      std::vector<std::string> strings;
-      for (const upb_StringView text : Repeated(onnx_AttributeProto_strings, proto)) {
-        strings.emplace_back(View(text));
-      }
-      const Dims shape = {std::ssize(strings)};
-      return Tensor::Strings(shape, std::move(strings));
+    case onnx_AttributeProto_STRINGS:
+      return CopyStrings(Repeated(onnx_AttributeProto_strings, proto));
+    case onnx_AttributeProto_SPARSE_TENSOR:
+      if (!onnx_AttributeProto_has_sparse_tensor(proto)) break;
+      return tensors.Read(onnx_AttributeProto_sparse_tensor(proto));
+    case onnx_AttributeProto_TYPE_PROTO: {
+      Port port;
+      Unwrap(onnx_AttributeProto_tp(proto), port);
+      return Tensor::Ints(Dims{port.declared.kind(), port.declared.type()});
     }
     case onnx_AttributeProto_UNDEFINED:
       break;
@@ -55,19 +68,22 @@ std::optional<Tensor> ReadAttribute(const onnx_AttributeProto* proto, TensorRead
 }
 
 ElementType DeclaredType(const onnx_ValueInfoProto* proto) {
-  const onnx_TypeProto_Tensor* tensor = TensorType(proto);
-  if (tensor == nullptr) return kUndefined;
-  const auto type = static_cast<ElementType>(onnx_TypeProto_Tensor_elem_type(tensor));
-  return Bits(type) != 0 ? type : kUndefined;
+  Port port;
+  Unwrap(onnx_ValueInfoProto_type(proto), port);
+  return port.declared.type();
 }
 
 Port ReadPort(const onnx_ValueInfoProto* proto, std::vector<std::string>& unsupported) {
-  Port port = {Text(View(onnx_ValueInfoProto_name(proto))), Tensor(DeclaredType(proto)), {}};
-  if (const std::string_view kind = UnsupportedKind(proto); !kind.empty()) {
-    unsupported.push_back(Text("the ", kind, " type of \"", port.name, "\""));
+  Port port;
+  port.name = View(onnx_ValueInfoProto_name(proto));
+  const onnx_TypeProto* type = onnx_ValueInfoProto_type(proto);
+  const onnx_TypeProto_Tensor* tensor = Unwrap(type, port);
+  const bool is_plain = port.declared.kind() == TENON_KIND_TENSOR && !port.declared.is_optional();
+  if (tensor == nullptr && type != nullptr &&
+      (!is_plain || onnx_TypeProto_has_sparse_tensor_type(type))) {
+    unsupported.push_back(Text("the sparse or nested type of \"", port.name, "\""));
   }
-  const onnx_TypeProto_Tensor* tensor = TensorType(proto);
-  if (tensor == nullptr || !onnx_TypeProto_Tensor_has_shape(tensor)) return port;
+  if (tensor == nullptr || !is_plain || !onnx_TypeProto_Tensor_has_shape(tensor)) return port;
   Within([&] { return Text("value \"", port.name, "\""); },
          [&] {
            Dims dims;

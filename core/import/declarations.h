@@ -12,10 +12,11 @@
 
 namespace tenon::core {
 
-// Nothing for the kinds that are no dense tensor: graphs, types, sparse tensors and tensor lists.
+// A type becomes two numbers: its kind and its element type. Nothing for graphs, and for lists of
+// anything but numbers and strings.
 std::optional<Tensor> ReadAttribute(const onnx_AttributeProto* proto, TensorReader& tensors);
 
-// kUndefined unless the value is a tensor.
+// Of the elements, also inside a container.
 ElementType DeclaredType(const onnx_ValueInfoProto* proto);
 
 // Adds to `unsupported` if values of this type cannot cross the session API.

@@ -110,8 +110,7 @@ class GraphReader {
     for (const auto* sparse : Repeated(onnx_GraphProto_sparse_initializer, graph)) {
       const onnx_TensorProto* values = onnx_SparseTensorProto_values(sparse);
       const std::string_view name = values != nullptr ? View(onnx_TensorProto_name(values)) : "";
-      model_.unsupported.push_back(Text("the sparse initializer \"", name, "\""));
-      scope.Define(name, model_.NewValue(Text(name)));
+      scope.Define(name, model_.NewConstant(Text(name), tensors_.Read(sparse)));
     }
   }
 
@@ -159,7 +158,7 @@ class GraphReader {
     for (const auto* input : Repeated(onnx_GraphProto_input, proto)) {
       const std::string_view name = View(onnx_ValueInfoProto_name(input));
       if (scope.values.contains(name)) continue;
-      inputs.push_back(model_.NewValue(Text(name), Tensor(DeclaredType(input))));
+      inputs.push_back(model_.NewValue(Text(name), ReadPort(input, model_.unsupported).declared));
       scope.Define(name, inputs.back());
     }
     Graph graph = ReadBody(proto, scope);
@@ -233,7 +232,7 @@ class GraphReader {
     for (const auto& [name, argument] : arguments) {
       if (onnx_AttributeProto_has_g(argument.proto)) {
         const auto place = name == "then_branch" ? node.branches.begin() : node.branches.end();
-        node.branches.insert(place, ReadBranch(argument));
+        node.branches.insert(place, ReadBranch(argument))->attribute = name;
       } else if (std::optional<Tensor> value = ReadAttribute(argument.proto, tensors_)) {
         node.attribute_list.Set(name, *std::move(value));
       }

@@ -13,6 +13,7 @@
 
 namespace tenon::core {
 
+using tenon::View;
 inline std::string_view View(upb_StringView text) { return {text.data, text.size}; }
 
 // A repeated field, as in `Repeated(onnx_GraphProto_node, graph)`.

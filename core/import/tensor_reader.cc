@@ -60,12 +60,28 @@ void ReadTyped(const onnx_TensorProto* proto, Tensor& tensor) {
 }
 
 Tensor ReadStrings(const onnx_TensorProto* proto, const Tensor& description) {
-  std::vector<std::string> strings;
-  for (const upb_StringView text : Repeated(onnx_TensorProto_string_data, proto)) {
-    strings.emplace_back(View(text));
+  Tensor strings = CopyStrings(Repeated(onnx_TensorProto_string_data, proto));
+  RequireSize(description, strings.count(), description.count(), "strings");
+  strings.SetShape(description.shape());
+  return strings;
+}
+
+// Each index is one position in row-major order, or a row of coordinates.
+void Scatter(const Tensor& values, const Tensor& indices, const Tensor& dense) {
+  const Dims limits = indices.rank() == 2 ? Dims(dense.shape()) : Dims{dense.count()};
+  Require(indices.count() == values.count() * std::ssize(limits), "indices of shape ",
+          indices.shape(), " do not fit ", values.count(), " values");
+  const size_t size = Bits(dense.type()) / 8;
+  const int64_t* index = indices.As<const int64_t>().data();
+  for (int64_t i = 0; i < values.count(); ++i) {
+    int64_t position = 0;
+    for (const int64_t limit : limits) {
+      Require(*index >= 0 && *index < limit, "the index ", *index, " is outside ", dense.shape());
+      position = position * limit + *index++;
+    }
+    std::memcpy(static_cast<char*>(dense.data()) + position * size,
+                static_cast<const char*>(values.data()) + i * size, size);
   }
-  RequireSize(description, strings.size(), description.count(), "strings");
-  return Tensor::Strings(description.shape(), std::move(strings));
 }
 
 size_t ParseSize(std::string_view key, std::string_view text) {
@@ -78,6 +94,40 @@ size_t ParseSize(std::string_view key, std::string_view text) {
 }
 
 }  // namespace
+
+Tensor CopyStrings(std::span<const upb_StringView> strings) {
+  Tensor copy = Tensor::Allocate(kString, Dims{std::ssize(strings)});
+  auto* element = static_cast<TenonString*>(copy.data());
+  for (const upb_StringView text : strings) *element++ = {text.data, text.size};
+  copy.CopyToHeap();
+  return copy;
+}
+
+Tensor TensorReader::Read(const onnx_SparseTensorProto* proto) {
+  constexpr size_t kMaxBytes = size_t{2} << 30;
+  const onnx_TensorProto* stored = onnx_SparseTensorProto_values(proto);
+  Require(stored != nullptr, "a sparse tensor has no values");
+  const Tensor values = Read(stored);
+  const auto label = [&] {
+    return Text("sparse tensor \"", View(onnx_TensorProto_name(stored)), "\"");
+  };
+  return Within(label, [&] {
+    Tensor dense(values.type(), Repeated(onnx_SparseTensorProto_dims, proto));
+    Require(dense.has_size(), "a dimension is negative");
+    if (dense.bytes() > kMaxBytes || Bits(dense.type()) < 8) {
+      Fail(TENON_UNSUPPORTED, "it is past the limit of 2 GB, or has elements of less than a byte");
+    }
+    dense.Attach(AllocateHeap(dense.bytes()));
+    std::memset(dense.data(), 0, dense.bytes());
+    if (values.count() == 0) return dense;
+    Require(onnx_SparseTensorProto_has_indices(proto), "it has no indices");
+    Tensor indices = Read(onnx_SparseTensorProto_indices(proto));
+    indices.CopyToHeap();
+    Scatter(values, indices, dense);
+    if (!dense.is_flat()) dense.CopyToHeap();
+    return dense;
+  });
+}
 
 Tensor TensorReader::Read(const onnx_TensorProto* proto) {
   const auto label = [&] { return Text("tensor \"", View(onnx_TensorProto_name(proto)), "\""); };

@@ -9,12 +9,17 @@
 
 namespace tenon::core {
 
+// As a vector.
+Tensor CopyStrings(std::span<const upb_StringView> strings);
+
 // Reads a TensorProto from its typed fields, its raw data or an external file.
 class TensorReader {
  public:
   explicit TensorReader(const ModelSource& source) : source_(source) {}
 
   Tensor Read(const onnx_TensorProto* proto);
+  // As a dense tensor.
+  Tensor Read(const onnx_SparseTensorProto* proto);
 
  private:
   void ReadExternal(const onnx_TensorProto* proto, Tensor& tensor);

@@ -30,4 +30,11 @@ void DropoutShape(RuleContext& context) {
   context.SetShape(1, context.shape(0));
 }
 
+void BitCastShape(RuleContext& context) {
+  const ElementType from = context.input(0).type();
+  const ElementType to = context.output(0).type();
+  Require(Bits(from) == Bits(to) && to != kString, "the bits of ", from, " are not those of ", to);
+  context.SetShape(0, context.shape(0));
+}
+
 }  // namespace tenon::core

@@ -54,4 +54,11 @@ void RangeShape(RuleContext& context) {
   context.SetShape(0, Dims{RangeLength(context)});
 }
 
+void RandomShape(RuleContext& context) { context.SetShape(0, context.attributes().Ints("shape")); }
+
+void MultinomialShape(RuleContext& context) {
+  RequireRank(context, 0, 2);
+  context.SetShape(0, Dims{context.shape(0)[0], context.attributes().Int("sample_size", 1)});
+}
+
 }  // namespace tenon::core

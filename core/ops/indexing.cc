@@ -14,15 +14,8 @@ void GatherShape(RuleContext& context) {
 }
 
 void GatherElementsShape(RuleContext& context) {
-  const Shape data = context.shape(0);
-  const Shape indices = context.shape(1);
-  const size_t along = ResolveAxis(context.attributes().Int("axis", 0), data.size());
-  bool fits = indices.size() == data.size();
-  for (size_t axis = 0; fits && axis < data.size(); ++axis) {
-    fits = axis == along || MayEqual(indices[axis], data[axis]) || indices[axis] < data[axis];
-  }
-  Require(fits, "indices of shape ", indices, " do not fit data of shape ", data);
-  context.SetShape(0, indices);
+  RequireIndicesFit(context);
+  context.SetShape(0, context.shape(1));
 }
 
 void SliceShape(RuleContext& context) {
@@ -46,6 +39,26 @@ void TriluShape(RuleContext& context) {
 
 void NonZeroShape(RuleContext& context) {
   context.SetShape(0, Dims{std::ssize(context.shape(0)), kUnknown});
+}
+
+void TopKShape(RuleContext& context) {
+  Dims output = context.shape(0);
+  int64_t& size = output[ResolveAxis(context.attributes().Int("axis", -1), output.size())];
+  const int64_t k = context.input(1) ? IntOperand(context, 1) : context.attributes().Int("k");
+  Require(!IsKnown(k) || !IsKnown(size) || k <= size, "k is ", k, ", but the axis has only ", size);
+  size = k;
+  context.SetShape(0, output);
+  context.SetShape(1, output);
+}
+
+void UniqueShape(RuleContext& context) {
+  Dims output = {kUnknown};
+  if (context.attributes().Find("axis")) {
+    output = context.shape(0);
+    output[ResolveAxis(context.attributes().Int("axis"), output.size())] = kUnknown;
+  }
+  context.SetShape(0, output);
+  for (const size_t index : {1, 2, 3}) context.SetRank(index, 1);
 }
 
 }  // namespace tenon::core

@@ -2,49 +2,13 @@
 
 #include <algorithm>
 
+#include "core/ops/hosted.h"
 #include "core/ops/left_out.h"
 #include "core/ops/rule.h"
 #include "core/ops/signature.h"
 
 namespace tenon::core {
 namespace {
-
-// An output of an If has what both branches agree on.
-void JoinBranches(const Node& node) {
-  Require(node.branches.size() == 2, "expected then_branch and else_branch");
-  Require(node.inputs.size() == 1 && node.input(0) != nullptr, "expected one input, the condition");
-  const ElementType condition = node.input(0)->type();
-  Require(condition == kBool || condition == kUndefined, "the condition is ", condition,
-          ", not bool");
-  for (const Graph& branch : node.branches) {
-    Require(branch.inputs.empty(), "a branch may have no inputs");
-    Require(branch.outputs.size() == node.outputs.size(), "it has ", node.outputs.size(),
-            " outputs, but a branch has ", branch.outputs.size());
-  }
-  for (size_t i = 0; i < node.outputs.size(); ++i) {
-    if (node.outputs[i] == nullptr) continue;
-    const Tensor& a = node.branches[0].outputs[i]->tensor;
-    const Tensor& b = node.branches[1].outputs[i]->tensor;
-    Require(a.type() == b.type() || a.type() == kUndefined || b.type() == kUndefined, "output ", i,
-            " is ", a.type(), " in one branch and ", b.type(), " in the other");
-    node.outputs[i]->tensor.set_type(a.type());
-    if (!a.has_rank() || !b.has_rank() || a.rank() != b.rank()) continue;
-    Dims dims = a.shape();
-    for (size_t axis = 0; axis < dims.size(); ++axis) {
-      if (dims[axis] != b.shape()[axis]) dims[axis] = kUnknown;
-    }
-    node.outputs[i]->tensor.SetShape(dims);
-  }
-}
-
-// A standard operator shares its rule and kernel with its lowered form, whose attributes it lacks.
-void RefuseLoweredAttributes(const Node& node) {
-  if (!node.domain.empty()) return;
-  const Attributes attributes = node.attributes();
-  Require(!attributes.Find("channels_last"), "it has no attribute \"channels_last\"");
-  Require(node.op != "Conv" || !attributes.Find("activation"),
-          "it has no attribute \"activation\"");
-}
 
 void InferShapes(const Node& node, bool in_branch) {
   const auto is_ready = [](const Value* input) {
@@ -66,13 +30,42 @@ void InferShapes(const Node& node, bool in_branch) {
 
 }  // namespace
 
-void Infer(Model& model, const Node& node, bool in_branch) {
+void AssignRule(Model& model, Node& node, const Rule* providers_own) {
+  node.rule = FindRule(node);
+  if (providers_own != nullptr && (node.rule == nullptr || node.rule->trait == Trait::kComposite)) {
+    node.rule = providers_own;
+    return;
+  }
+  // A later opset changes few operators, and mostly by adding attributes, inputs or types.
+  const int imported = node.opset;
+  if (node.rule == nullptr && imported > kNow) {
+    node.opset = kNow;
+    node.rule = FindRule(node);
+    if (node.rule == nullptr) node.opset = imported;
+  }
+  if (node.rule == nullptr || node.domain.starts_with(kTenonDomain)) return;
+  const TenonTensors attributes = node.attribute_list.abi();
+  for (const TenonTensor* attribute : std::span(attributes.items, attributes.count)) {
+    const std::string_view name = attribute->name;
+    if (name.starts_with("__") || HasAttribute(node, name)) continue;
+    if (imported <= kNow && node.domain != kMicrosoftDomain) {
+      Fail(TENON_INVALID_MODEL, node.Label(), ": it has no attribute \"", name, "\"");
+    }
+    model.unsupported.push_back(
+        Text(node.QualifiedOp(), ", opset ", imported, ", with the attribute \"", name, "\""));
+  }
+}
+
+void Infer(Model& model, Node& node, bool in_branch, const BodyPass* pass) {
+  for (Value* output : node.outputs) {
+    if (output != nullptr) output->tensor.ForgetShape();
+  }
   if (node.rule == nullptr) return AtNode(node, [&] { InferLeftOut(node); });
   AtNode(node, [&] {
-    if (node.rule->trait == Trait::kBranch) return JoinBranches(node);
-    Require(node.branches.empty(), "it takes no graph as an attribute");
-    RefuseLoweredAttributes(node);
     if (!node.rule->signature.empty()) ApplySignature(node, node.rule->signature);
+    if (node.rule->trait == Trait::kComposite) return;
+    if (node.rule->trait == Trait::kHosted) return node.rule->infer(HostedLoad(model, node, pass));
+    Require(node.branches.empty(), "it takes no graph as an attribute");
     InferShapes(node, in_branch);
   });
   for (Value* output : node.outputs) {

@@ -7,9 +7,20 @@
 
 namespace tenon::core {
 
-// Works out a node's output types and shapes from what is known of its inputs and branches. Inside
-// a branch, shapes that do not fit are no error yet, since the branch may never be taken with them.
-void Infer(Model& model, const Node& node, bool in_branch);
+// Gives a node of the model its rule, if it has one, and checks its attributes' names. A provider's
+// own rule serves an operator that is unknown or only a composite.
+void AssignRule(Model& model, Node& node, const Rule* providers_own = nullptr);
+
+// How to go through the nodes of a body, once its inputs are described.
+struct BodyPass {
+  // A trial only infers, and can be repeated with other shapes.
+  absl::FunctionRef<void(Graph& body, bool is_trial)> run;
+  bool in_trial;  // Whether the node that has the body is itself only being tried.
+};
+
+// Works out a node's output types and shapes from what is known of its inputs and bodies. Inside a
+// body, shapes that do not fit are no error yet, since it may never run with them.
+void Infer(Model& model, Node& node, bool in_branch, const BodyPass* pass = nullptr);
 
 // Shapes a node's outputs in a run, and in a subgraph those of every part.
 void InferForRun(const BoundNode& node);

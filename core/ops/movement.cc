@@ -83,4 +83,29 @@ void PadShape(RuleContext& context) {
   context.SetShape(0, output);
 }
 
+void DepthToSpaceShape(RuleContext& context) {
+  RequireRank(context, 0, 4);
+  const Shape x = context.shape(0);
+  const int64_t block = context.attributes().Int("blocksize");
+  context.SetShape(0, Dims{x[0], Quotient(Quotient(x[1], block), block), Product(Dims{x[2], block}),
+                           Product(Dims{x[3], block})});
+}
+
+void SpaceToDepthShape(RuleContext& context) {
+  RequireRank(context, 0, 4);
+  const Shape x = context.shape(0);
+  const int64_t block = context.attributes().Int("blocksize");
+  context.SetShape(0, Dims{x[0], Product(Dims{x[1], block, block}), Quotient(x[2], block),
+                           Quotient(x[3], block)});
+}
+
+void ReverseSequenceShape(RuleContext& context) {
+  const int64_t batch = context.attributes().Int("batch_axis", 1);
+  Require((batch == 0 || batch == 1) && context.attributes().Int("time_axis", 0) == 1 - batch &&
+              context.input(0).rank() >= 2,
+          "batch_axis and time_axis must be the first two axes");
+  RequireShape(context, 1, context.shape(0).subspan(batch, 1));
+  context.SetShape(0, context.shape(0));
+}
+
 }  // namespace tenon::core

@@ -10,8 +10,9 @@ std::vector<Parameter> Parse(std::string_view list) {
   for (size_t start = 0;
        (start = list.find_first_not_of(", $", start)) != std::string_view::npos;) {
     const std::string_view word = list.substr(start, list.find_first_of(", ", start) - start);
-    parameters.push_back(
-        {word.substr(0, word.find_first_of("?*")), word.ends_with('?'), word.ends_with('*')});
+    const std::string_view type = word.substr(word.find_first_not_of("[{~"));
+    parameters.push_back({type.substr(0, type.find_first_of("]}?*")),
+                          word.find('?') != std::string_view::npos, word.ends_with('*'), word[0]});
     start += word.size();
   }
   return parameters;

@@ -1,13 +1,17 @@
 // An operator's signature lists its inputs and outputs, as in "T, $int64? -> T":
 //
-//   T, U, V   any type, the same wherever the letter stands; kernels are chosen by T
+//   T ... W   any type, the same wherever the letter stands; kernels are chosen by T
 //   index     int32 or int64
 //   int64     that element type, or any other by its name
 //   @to       an output whose type the attribute `to` gives, or holds a tensor of
+//   #name     an output whose type is that of the attribute `name`
+//   any       anything, as far as the signature goes
+//   [T] {T}   a sequence, or a map with such values
+//   ~T        a tensor or a container; as an output, of the first input's kind
 //   A|B       an output of type A, or B if the node does not say what A is
 //   $...      an input whose data the shape rule reads
 //   ...?      optional
-//   ...*      one or more
+//   ...*      one or more; with ?, any number
 //
 // The generator of reduced builds uses this too, so it needs only the standard library.
 
@@ -29,6 +33,7 @@ struct Parameter {
   std::string_view type;
   bool optional;
   bool repeats;
+  char mark;  // The first letter, which for containers tells the kind.
 };
 
 std::vector<Parameter> Inputs(std::string_view signature);

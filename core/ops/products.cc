@@ -1,38 +1,51 @@
-// Shape rules of matrix products.
+// Shape rules of operators on matrices.
 
-#include "core/ops/rule.h"
+#include "core/ops/products.h"
 
 namespace tenon::core {
 namespace {
 
-void RequireSameDepth(const RuleContext& context, int64_t of_a, int64_t of_b) {
-  Require(MayEqual(of_a, of_b), "cannot multiply ", context.shape(0), " by ", context.shape(1),
+void RequireSameDepth(const RuleContext& context, int64_t of_a, int64_t of_b, size_t b = 1) {
+  Require(MayEqual(of_a, of_b), "cannot multiply ", context.shape(0), " by ", context.shape(b),
           ": the inner sizes are ", of_a, " and ", of_b);
 }
 
 }  // namespace
 
-void MatMulShape(RuleContext& context) {
+Dims MatMulResult(const RuleContext& context, size_t right) {
   const Shape a = context.shape(0);
-  const Shape b = context.shape(1);
+  const Shape b = context.shape(right);
   Require(!a.empty() && !b.empty(), "cannot multiply ", a, " by ", b, ": an operand is a scalar");
-  RequireSameDepth(context, a.back(), b[b.size() > 1 ? b.size() - 2 : 0]);
+  RequireSameDepth(context, a.back(), b[b.size() > 1 ? b.size() - 2 : 0], right);
   Dims output = Broadcast(BatchAxes(a), BatchAxes(b));
   if (a.size() > 1) output.push_back(a[a.size() - 2]);
   if (b.size() > 1) output.push_back(b.back());
-  context.SetShape(0, output);
+  return output;
 }
 
-void GemmShape(RuleContext& context) {
+Dims GemmResult(const RuleContext& context, size_t right, size_t addend) {
   const Shape a = context.shape(0);
-  const Shape b = context.shape(1);
+  const Shape b = context.shape(right);
   Require(a.size() == 2 && b.size() == 2, "expected two matrices, but found ", a, " and ", b);
   const size_t a_depth = context.attributes().Flag("transA") ? 0 : 1;
   const size_t b_depth = context.attributes().Flag("transB") ? 1 : 0;
-  RequireSameDepth(context, a[a_depth], b[b_depth]);
+  RequireSameDepth(context, a[a_depth], b[b_depth], right);
   const Dims output = {a[1 - a_depth], b[1 - b_depth]};
-  if (context.input(2)) RequireBroadcastsTo("C", context.shape(2), output);
-  context.SetShape(0, output);
+  if (context.input(addend)) RequireBroadcastsTo("C", context.shape(addend), output);
+  return output;
+}
+
+void MatMulShape(RuleContext& context) { context.SetShape(0, MatMulResult(context, 1)); }
+
+void GemmShape(RuleContext& context) { context.SetShape(0, GemmResult(context, 1, 2)); }
+
+void QLinearMatMulShape(RuleContext& context) { context.SetShape(0, MatMulResult(context, 3)); }
+
+void DetShape(RuleContext& context) {
+  const Shape x = context.shape(0);
+  Require(x.size() >= 2 && MayEqual(x[x.size() - 2], x.back()),
+          "expected square matrices, but found shape ", x);
+  context.SetShape(0, BatchAxes(x));
 }
 
 void LinearShape(RuleContext& context) {

@@ -1,4 +1,4 @@
-// The shape rule of QuantizeLinear and DequantizeLinear.
+// Shape rules of the operators that quantize and dequantize.
 
 #include "core/ops/rule.h"
 
@@ -24,6 +24,12 @@ void QuantizeShape(RuleContext& context) {
   }
   Require(MayEqual(scale.shape(), expected), "the scale should be one value or have shape ",
           expected, ", but has shape ", scale.shape());
+}
+
+void DynamicQuantizeShape(RuleContext& context) {
+  context.SetShape(0, context.shape(0));
+  context.SetShape(1, {});
+  context.SetShape(2, {});
 }
 
 }  // namespace tenon::core

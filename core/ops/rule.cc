@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/ops/composite.h"
+#include "core/ops/hosted.h"
 #include "core/ops/parameters.h"
 
 namespace tenon::core {
@@ -14,7 +16,38 @@ constexpr Rule kRules[] = {
 #include "kept/contrib_ops/rules.def"
 #include "kept/core/ops/rules.def"
 #undef RULE
+#define HOSTED(its_domain, name, first, last, its_signature, load, function, source) \
+  {.domain = k##its_domain##Domain,                                                  \
+   .op = #name,                                                                      \
+   .first_opset = (first),                                                           \
+   .last_opset = (last),                                                             \
+   .signature = (its_signature),                                                     \
+   .trait = Trait::kHosted,                                                          \
+   .shape_inputs = ShapeInputs(its_signature),                                       \
+   .infer = Infer##load,                                                             \
+   .run = Run##function},
+#include "kept/core/ops/hosted.def"
+#undef HOSTED
+#define COMPOSITE(its_domain, name, first, last, its_signature, parts, function, source) \
+  {.domain = k##its_domain##Domain,                                                      \
+   .op = #name,                                                                          \
+   .first_opset = (first),                                                               \
+   .last_opset = (last),                                                                 \
+   .signature = (its_signature),                                                         \
+   .trait = Trait::kComposite,                                                           \
+   .expand = Expand##function},
+#include "kept/contrib_ops/composites.def"
+#include "kept/core/ops/composites.def"
+#undef COMPOSITE
 };
+
+// A line for each operator, with a space around each name.
+constexpr std::string_view kAttributes = ""
+#define ATTRIBUTES(domain, op, names) "\n" #domain " " #op ": " names " "
+#include "kept/contrib_ops/attributes.def"
+#include "kept/core/ops/attributes.def"
+#undef ATTRIBUTES
+    ;
 
 }  // namespace
 
@@ -23,6 +56,17 @@ const Rule* FindRule(const Node& node) {
     if (rule.Covers(node)) return &rule;
   }
   return nullptr;
+}
+
+bool HasAttribute(const Node& node, std::string_view name) {
+  const char* domain = node.domain.empty()             ? "Onnx"
+                       : node.domain == kMlDomain      ? "Ml"
+                       : node.domain == kPreviewDomain ? "Preview"
+                                                       : "Microsoft";
+  const size_t start = kAttributes.find(Text("\n", domain, " ", node.op, ":"));
+  return start != std::string_view::npos &&
+         kAttributes.find(Text(" ", name, " "), kAttributes.find(':', start)) <
+             kAttributes.find('\n', start + 1);
 }
 
 std::optional<Dims> RuleContext::ShapeOperand(size_t index) const {
@@ -67,11 +111,44 @@ void RequireOneValue(const RuleContext& context, size_t index) {
           " should be one value, but has shape ", context.shape(index));
 }
 
+void RequireShape(const RuleContext& context, size_t index, Shape shape) {
+  if (!context.input(index)) return;
+  Require(MayEqual(context.shape(index), shape), "input ", index, " should have shape ", shape,
+          ", but has shape ", context.shape(index));
+}
+
+void RequireRank(const RuleContext& context, size_t index, size_t rank) {
+  RequireShape(context, index, Dims::Filled(rank, kUnknown));
+}
+
+int64_t IntOperand(const RuleContext& context, size_t index) {
+  RequireOneValue(context, index);
+  return context.Known(index) ? context.Ints("", index)[0] : kUnknown;
+}
+
+int64_t Quotient(int64_t size, int64_t divisor) {
+  if (!IsKnown(size) || !IsKnown(divisor)) return kUnknown;
+  Require(divisor > 0 && size % divisor == 0, "a size of ", size, " does not divide into ", divisor,
+          " parts");
+  return size / divisor;
+}
+
 void RequireBroadcastsTo(std::string_view what, Shape operand, Shape target) {
   const auto fits = [](int64_t dim, int64_t to) { return dim == 1 || MayEqual(dim, to); };
   Require(operand.size() <= target.size() &&
               std::ranges::equal(operand, target.last(operand.size()), fits),
           what, " of shape ", operand, " does not broadcast to ", target);
+}
+
+void RequireIndicesFit(const RuleContext& context) {
+  const Shape data = context.shape(0);
+  const Shape indices = context.shape(1);
+  const size_t along = ResolveAxis(context.attributes().Int("axis", 0), data.size());
+  bool fits = indices.size() == data.size();
+  for (size_t axis = 0; fits && axis < data.size(); ++axis) {
+    fits = axis == along || MayEqual(indices[axis], data[axis]) || indices[axis] < data[axis];
+  }
+  Require(fits, "indices of shape ", indices, " do not fit data of shape ", data);
 }
 
 }  // namespace tenon::core

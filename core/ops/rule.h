@@ -20,14 +20,18 @@ enum class Trait : uint8_t {
   kRandom,       // Is never folded.
   kDequantizes,  // Is not folded either, so that weights stay quantized.
   kDataSized,    // The kernel shapes its own outputs.
+  kComposite,    // Is replaced by other operators while loading.
   kSubgraph,     // Nodes that one provider claimed together.
   // The executor runs the rest itself.
   kView,     // The same bytes under another shape.
   kMeasure,  // Reads only its input's shape.
-  kBranch,
-  kCopy,  // To or from a device.
+  kHosted,   // Control flow and containers.
+  kCopy,     // To or from a device.
 };
 
+class Composite;
+class HostedLoad;
+class HostedRun;
 class RuleContext;
 
 struct Rule {
@@ -51,10 +55,17 @@ struct Rule {
   // where dimensions may be symbols, and the run. It is called only when all ranks are known.
   void (*shape)(RuleContext&) = nullptr;
   uint32_t shape_inputs = 0;  // Bit i: `shape` reads the data of input i.
+  // In place of `shape`, for the traits kComposite and kHosted.
+  void (*expand)(Composite&) = nullptr;
+  void (*infer)(const HostedLoad&) = nullptr;
+  void (*run)(const HostedRun&) = nullptr;
 };
 
 // Null if the tables have no rule for this operator at this opset.
 const Rule* FindRule(const Node& node);
+
+// Whether a model may give the node's operator this attribute, at some opset.
+bool HasAttribute(const Node& node, std::string_view name);
 
 class RuleContext : public NodeView {
  public:
@@ -92,6 +103,16 @@ int64_t Sum(int64_t a, int64_t b);
 
 // Refuses an input that is present and does not hold exactly one element.
 void RequireOneValue(const RuleContext& context, size_t index);
+
+// Refuses an input that is present and cannot have this shape, or rank.
+void RequireShape(const RuleContext& context, size_t index, Shape shape);
+void RequireRank(const RuleContext& context, size_t index, size_t rank);
+// Refuses indices, one for each element, that are larger than the data off the node's axis.
+void RequireIndicesFit(const RuleContext& context);
+// An input of one int32 or int64, or kUnknown until it can be read.
+int64_t IntOperand(const RuleContext& context, size_t index);
+// Refuses a size that the divisor does not divide.
+int64_t Quotient(int64_t size, int64_t divisor);
 
 // Refuses an operand that would not broadcast to `target` without enlarging it.
 void RequireBroadcastsTo(std::string_view what, Shape operand, Shape target);

@@ -13,8 +13,8 @@ namespace {
 template <class Visit>
 void Pair(std::string_view what, const std::vector<Value*>& values,
           const std::vector<Parameter>& parameters, const Visit& visit) {
-  Require(values.size() <= parameters.size() || parameters.back().repeats, "expected at most ",
-          parameters.size(), " ", what, "s, but found ", values.size());
+  Require(values.size() <= parameters.size() || (!parameters.empty() && parameters.back().repeats),
+          "expected at most ", parameters.size(), " ", what, "s, but found ", values.size());
   for (size_t i = 0; i < std::max(values.size(), parameters.size()); ++i) {
     const Parameter& parameter = parameters[std::min(i, parameters.size() - 1)];
     Value* value = i < values.size() ? values[i] : nullptr;
@@ -37,7 +37,13 @@ ElementType TypeInAttribute(const Attributes& attributes, std::string_view name)
   return type;
 }
 
-using Variables = std::array<ElementType, 3>;
+int32_t KindOf(const Parameter& parameter) {
+  return parameter.mark == '['   ? TENON_KIND_SEQUENCE
+         : parameter.mark == '{' ? TENON_KIND_MAP
+                                 : TENON_KIND_TENSOR;
+}
+
+using Variables = std::array<ElementType, 4>;
 
 ElementType OutputType(const Node& node, const Variables& variables, std::string_view type) {
   const size_t bar = type.find('|');
@@ -46,6 +52,11 @@ ElementType OutputType(const Node& node, const Variables& variables, std::string
   ElementType found = kUndefined;
   if (first.is_variable()) {
     found = variables[first.variable()];
+  } else if (type.starts_with('#')) {
+    const TensorView list = node.attributes().Find(first.type.substr(1));
+    if (list && list.count() > 0) found = list.type();
+    Require(found != kUndefined || !is_last, "the attribute \"", first.type.substr(1),
+            "\", or one in its place, is missing");
   } else if (!type.starts_with('@')) {
     found = TypeNamed(first.type);
   } else if (is_last || node.attributes().Int(first.type.substr(1), 0) != 0) {
@@ -61,7 +72,12 @@ void ApplySignature(const Node& node, std::string_view signature) {
   Pair("input", node.inputs, Inputs(signature),
        [&](size_t index, const Value& input, const Parameter& parameter) {
          const ElementType type = input.type();
-         if (type == kUndefined) return;
+         if (type == kUndefined || parameter.type == "any") return;
+         Require(parameter.mark == '~' ||
+                     (input.tensor.kind() == KindOf(parameter) && !input.tensor.is_optional()),
+                 "input ", index, " (\"", input.name, "\") should be ", KindName(KindOf(parameter)),
+                 ", but is ",
+                 input.tensor.is_optional() ? "optional" : KindName(input.tensor.kind()));
          std::string_view expected = parameter.type;
          if (parameter.is_variable()) {
            ElementType& bound = variables[parameter.variable()];
@@ -75,7 +91,10 @@ void ApplySignature(const Node& node, std::string_view signature) {
        });
   Pair("output", node.outputs, Outputs(signature),
        [&](size_t, Value& output, const Parameter& parameter) {
+         if (parameter.type == "any") return;
+         if (parameter.mark == '~') return output.tensor.TypeLike(node.input(0)->tensor);
          output.tensor.set_type(OutputType(node, variables, parameter.type));
+         output.tensor.set_kind(KindOf(parameter));
        });
 }
 

@@ -9,8 +9,9 @@ namespace tenon::core {
 namespace {
 
 // Checks the weights and the bias, and returns the number of output channels.
-int64_t CheckFilters(const RuleContext& context, const Image& image, bool transposed) {
-  const Shape weights = context.shape(1);
+int64_t CheckFilters(const RuleContext& context, const Image& image, bool transposed,
+                     size_t index = 1, size_t bias = 2) {
+  const Shape weights = context.shape(index);
   Require(weights.size() == context.input(0).rank(), "weights of shape ", weights,
           " do not fit an input of shape ", context.shape(0));
   const int64_t groups = context.attributes().Int("group", 1);
@@ -24,19 +25,55 @@ int64_t CheckFilters(const RuleContext& context, const Image& image, bool transp
   const Shape kernel = context.attributes().Ints("kernel_shape");
   Require(kernel.empty() || MayEqual(kernel, weights.subspan(2)), "kernel_shape ", kernel,
           " does not match weights of shape ", weights);
-  Require(!context.input(2) || MayEqual(context.shape(2), Dims{outputs}),
+  Require(!context.input(bias) || MayEqual(context.shape(bias), Dims{outputs}),
           "expected one bias for each of ", outputs, " output channels");
   return outputs;
+}
+
+Dims ConvResult(const RuleContext& context, size_t weights, size_t bias) {
+  const Image image(context);
+  const int64_t channels = CheckFilters(context, image, /*transposed=*/false, weights, bias);
+  return image.With(
+      channels,
+      Window(context.attributes(), image.space, context.shape(weights).subspan(2)).output);
 }
 
 }  // namespace
 
 void ConvShape(RuleContext& context) {
-  const Image image(context);
-  const int64_t channels = CheckFilters(context, image, /*transposed=*/false);
-  const Window window(context.attributes(), image.space, context.shape(1).subspan(2));
-  const Dims output = image.With(channels, window.output);
+  const Dims output = ConvResult(context, 1, 2);
   context.SetShape(0, context.input(3) ? Broadcast(output, context.shape(3)) : output);
+}
+
+void ConvIntegerShape(RuleContext& context) {
+  context.SetShape(0, ConvResult(context, 1, context.input_count()));
+}
+
+void QLinearConvShape(RuleContext& context) { context.SetShape(0, ConvResult(context, 3, 8)); }
+
+void DeformConvShape(RuleContext& context) {
+  Dims output = ConvResult(context, 1, 3);
+  context.SetShape(0, output);
+  const int64_t groups = context.attributes().Int("offset_group", 1);
+  Quotient(context.shape(0)[1], groups);
+  output[1] = Product(Dims{groups, Product(context.shape(1).subspan(2))});
+  RequireShape(context, 4, output);
+  output[1] = Product(Dims{output[1], std::ssize(output) - 2});
+  RequireShape(context, 2, output);
+}
+
+void Col2ImShape(RuleContext& context) {
+  RequireRank(context, 0, 3);
+  const std::optional<Dims> size = context.ShapeOperand(1);
+  const std::optional<Dims> block = context.ShapeOperand(2);
+  if (!size || !block) return;
+  const Shape x = context.shape(0);
+  Dims output = {x[0], Quotient(x[1], Product(*block))};
+  output.append(*size);
+  context.SetShape(0, output);
+  Require(!size->empty(), "the image has no axis");
+  RequireShape(context, 0,
+               Dims{x[0], x[1], Product(Window(context.attributes(), *size, *block).output)});
 }
 
 void ConvTransposeShape(RuleContext& context) {

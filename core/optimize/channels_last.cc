@@ -36,6 +36,11 @@ Dims ToChannelsFirst(size_t rank) {
 // Whether both layouts store a tensor of this shape in the same order.
 bool IsLayoutFree(Shape shape) { return shape[1] == 1 || Product(shape.subspan(2)) == 1; }
 
+bool QuantizesWhole(const Node& node) {
+  return (node.Is("QuantizeLinear") || node.Is("DequantizeLinear")) &&
+         node.input(1)->tensor.has_rank() && node.input(1)->tensor.rank() == 0;
+}
+
 class LayoutPass {
  public:
   LayoutPass(Model& model, Graph& graph, Acceptance accepts)
@@ -57,7 +62,7 @@ class LayoutPass {
  private:
   void Convert(const Node& node) {
     const Trait trait = node.rule->trait;
-    if (trait == Trait::kElementwise) return ConvertElementwise(node);
+    if (trait == Trait::kElementwise || QuantizesWhole(node)) return ConvertElementwise(node);
     if (trait == Trait::kReduction) return ConvertReduction(node);
     if (node.Is("Concat")) return ConvertConcat(node);
     if (!node.domain.empty() && node.domain != kLoweredDomain) return;
@@ -67,7 +72,7 @@ class LayoutPass {
       return;
     }
     // Only a sliding window gains enough to be worth a Transpose.
-    const bool slides = node.op == "Conv" || node.attributes().Find("kernel_shape");
+    const bool slides = node.op.ends_with("Conv") || node.attributes().Find("kernel_shape");
     if (!slides && !IsNative(node.input(0))) return;
     lowered.attribute_list.SetInt("channels_last", 1);
     lowered.outputs.resize(1);

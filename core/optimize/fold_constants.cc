@@ -44,6 +44,7 @@ bool CanCarrySymbols(const Node& node) {
 bool IsWorthFolding(const Node& node) {
   size_t allowance = kMaxGrowth;
   for (const Value* input : node.inputs) allowance += input != nullptr ? input->tensor.bytes() : 0;
+  if (node.Is("Cast") && Bits(node.input(0)->type()) == 16) allowance *= 2;  // Widened weights.
   return std::ranges::all_of(node.outputs, [&](const Value* output) {
     return output == nullptr || (output->tensor.has_size() && output->tensor.bytes() <= allowance);
   });
@@ -99,6 +100,7 @@ bool FoldConstants(const Node& node, const Evaluator& evaluate) {
                         Tensor::Copy(kInt64, node.output()->shape(), measured.data()));
   }
   if (node.rule->trait == Trait::kRandom || node.rule->trait == Trait::kDequantizes) return false;
+  if (node.output() != nullptr && node.output()->tensor.kind() != TENON_KIND_TENSOR) return false;
   if (node.rule->signature.empty()) return false;  // A provider's own operator may have state.
   const bool symbolic = HasSymbolicInputs(node);
   if (!(symbolic ? CanCarrySymbols(node) : IsWorthFolding(node))) return false;

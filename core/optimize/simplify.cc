@@ -5,32 +5,69 @@
 #include <ranges>
 #include <unordered_map>
 
+#include "core/ops/composite.h"
 #include "core/ops/infer.h"
+#include "core/ops/parameters.h"
 #include "core/ops/rule.h"
 #include "core/optimize/fold_constants.h"
 #include "core/optimize/rewrites.h"
+#include "core/optimize/widen.h"
+#include "op_reduction/omissions.h"
 
 namespace tenon::core {
 namespace {
 
+constexpr bool kHasComposites = 0
+#define COMPOSITE(...) +1  // NOLINT(bugprone-macro-parentheses)
+#include "kept/contrib_ops/composites.def"
+#include "kept/core/ops/composites.def"
+#undef COMPOSITE
+                                > 0;
+
 // One pass in running order, so that each node is inferred from inputs that are already folded.
 class Propagator {
  public:
-  // Without an evaluator, it only infers.
-  Propagator(Model& model, const Evaluator* evaluate) : model_(model), evaluate_(evaluate) {}
+  // Without an evaluator, it folds and rewrites nothing.
+  Propagator(Model& model, IsTaken is_taken, const Evaluator* evaluate)
+      : model_(model),
+        is_taken_(is_taken),
+        evaluate_(evaluate),
+        widener_(model, evaluate != nullptr) {}
 
-  void Run(Graph& graph, bool in_branch) {
+  void Run(Graph& graph, bool in_branch, bool is_trial = false) {
+    const auto run_body = [&](Graph& body, bool on_trial) {
+      Run(body, /*in_branch=*/true, is_trial || on_trial);
+    };
+    const BodyPass pass = {run_body, is_trial};
     for (auto node = graph.nodes.begin(); node != graph.nodes.end();) {
       Forward(node->inputs);
-      for (Graph& branch : node->branches) Run(branch, /*in_branch=*/true);
-      Infer(model_, *node, in_branch);
-      const bool removed = evaluate_ != nullptr && node->rule != nullptr && Remove(graph, node);
+      if (node->rule == nullptr) {
+        for (Graph& branch : node->branches) run_body(branch, false);
+      }
+      Infer(model_, *node, in_branch, &pass);
+      const bool removed =
+          !is_trial && node->rule != nullptr &&
+          (Substitute(graph, node) || (evaluate_ != nullptr && Remove(graph, node)));
       node = removed ? graph.nodes.erase(node) : std::next(node);
     }
     Forward(graph.outputs);
   }
 
  private:
+  // Puts other nodes after one that cannot run as it is. A reduced build may have no use for either
+  // way, and then drops its code.
+  bool Substitute(Graph& graph, std::list<Node>::iterator node) {
+    constexpr bool kCanCast = reduction::KeptTypes(kOnnxDomain, "Cast", kNow).data != TypeSet{};
+    if (kHasComposites && node->rule->trait == Trait::kComposite) {
+      graph.nodes.splice(std::next(node), Composite::Expand(model_, *node));
+    } else if (kCanCast && Widener::Applies(*node) && !is_taken_(*node)) {
+      graph.nodes.splice(std::next(node), widener_.Widen(*node));
+    } else {
+      return false;
+    }
+    return true;
+  }
+
   void Forward(std::vector<Value*>& values) const {
     for (Value*& value : values) {
       const auto replacement = replacements_.find(value);
@@ -40,7 +77,8 @@ class Propagator {
 
   // Rewrites a node, and tells whether that made it needless.
   bool Remove(Graph& graph, std::list<Node>::iterator node) {
-    if (node->rule->trait == Trait::kBranch) return InlineTakenBranch(graph, node);
+    if (node->rule->trait == Trait::kHosted)
+      return node->Is("If") && InlineTakenBranch(graph, node);
     if (FoldConstants(*node, *evaluate_)) return true;
     Rewrite(Stage::kCleanUp, model_, *node);
     if (!node->Is("Identity")) return false;
@@ -60,7 +98,9 @@ class Propagator {
   }
 
   Model& model_;
+  IsTaken is_taken_;
   const Evaluator* evaluate_;
+  Widener widener_;
   std::unordered_map<const Value*, Value*> replacements_;
 };
 
@@ -84,14 +124,15 @@ void Fuse(Model& model, Graph& graph) {
 
 }  // namespace
 
-void Analyze(Model& model) {
+void Analyze(Model& model, IsTaken is_taken) {
   model.Sweep();
-  Propagator(model, nullptr).Run(model.graph, /*in_branch=*/false);
+  Propagator(model, is_taken, nullptr).Run(model.graph, /*in_branch=*/false);
+  model.Sweep();
 }
 
-void Simplify(Model& model, const Evaluator& evaluate, const Priority& priority) {
+void Simplify(Model& model, IsTaken is_taken, const Evaluator& evaluate, const Priority& priority) {
   model.Sweep();
-  Propagator(model, &evaluate).Run(model.graph, /*in_branch=*/false);
+  Propagator(model, is_taken, &evaluate).Run(model.graph, /*in_branch=*/false);
   for (Value& value : model.values()) {
     if (!value.is_constant()) value.tensor.Detach();
   }

@@ -15,10 +15,14 @@ using Evaluator = std::function<bool(const BoundNode&)>;
 // Lower for a node that an earlier provider would take.
 using Priority = std::function<size_t(const Node&)>;
 
-// Gives every value its type and what can be known of its shape. Nodes must have their rules.
-void Analyze(Model& model);
+// Whether any provider would take a node.
+using IsTaken = absl::FunctionRef<bool(const Node&)>;
+
+// Gives every value its type and what can be known of its shape. Expands composite operators, and
+// widens the types of those that are not taken. Nodes must have their rules.
+void Analyze(Model& model, IsTaken is_taken);
 
 // Analyzes, and along the way folds constants, drops no-ops and fuses spelled-out operators.
-void Simplify(Model& model, const Evaluator& evaluate, const Priority& priority);
+void Simplify(Model& model, IsTaken is_taken, const Evaluator& evaluate, const Priority& priority);
 
 }  // namespace tenon::core

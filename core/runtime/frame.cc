@@ -4,6 +4,7 @@
 #include <bit>
 #include <chrono>
 
+#include "core/ops/hosted.h"
 #include "core/ops/infer.h"
 
 namespace tenon::core {
@@ -58,13 +59,19 @@ void Frame::Run(const Block& block) {
 
 void Frame::Execute(const Step& step, const BoundNode& node) {
   const Trait trait = step.node->rule->trait;
-  if (trait == Trait::kBranch) return RunBranch(step, node);
+  if (trait == Trait::kHosted) {
+    const auto run_body = [&](size_t index, std::vector<Tensor> inputs) {
+      return RunBody(step.branches[index], std::move(inputs));
+    };
+    return step.node->rule->run(HostedRun(node, run_body));
+  }
   InferForRun(node);
   if (step.node->provider != nullptr) return RunKernel(step, node);
 
   const Tensor& input = *node.inputs()[0];
   Tensor& output = *node.outputs()[0];
   if (trait == Trait::kView || (trait == Trait::kCopy && SkipsCopy(step, input))) {
+    output.set_kind(input.kind());
     return output.Attach(input.storage());
   }
   Allocate(step, node, 0);
@@ -86,20 +93,17 @@ bool Frame::SkipsCopy(const Step& step, const Tensor& input) const {
   return result >= 0 && stays_on_device_[result];
 }
 
-void Frame::RunBranch(const Step& step, const BoundNode& node) {
-  const Tensor& condition = *node.inputs()[0];
-  Require(condition.count() == 1, "the condition has shape ", condition.shape(),
-          ", not one element");
-  const Block& taken = step.branches[condition.As<const bool>()[0] ? 0 : 1];
-  Run(taken);
-  const std::vector<Value*>& results = taken.graph->outputs;
-  for (size_t i = 0; i < results.size(); ++i) {
-    if (Tensor* output = node.outputs()[i]) {
-      output->SetShape((*this)[results[i]].shape());
-      output->Attach((*this)[results[i]].storage());
-    }
+std::vector<Tensor> Frame::RunBody(const Block& body, std::vector<Tensor> inputs) {
+  for (size_t i = 0; i < inputs.size(); ++i) (*this)[body.graph->inputs[i]].Share(inputs[i]);
+  inputs.clear();  // The body may then overwrite them.
+  Run(body);
+  std::vector<Tensor> results;
+  results.reserve(body.graph->outputs.size());
+  for (const Value* output : body.graph->outputs) {
+    results.emplace_back(output->type()).Share((*this)[output]);
   }
-  for (const int slot : taken.own_outputs) slots_[slot].Detach();
+  for (const int slot : body.own_outputs) slots_[slot].Detach();
+  return results;
 }
 
 void Frame::RunKernel(const Step& step, const BoundNode& node) {
@@ -137,6 +141,7 @@ void Frame::RunKernel(const Step& step, const BoundNode& node) {
 void Frame::Allocate(const Step& step, const BoundNode& node, size_t index) {
   const Value& value = *step.node->outputs[index];
   Tensor& output = *node.outputs()[index];
+  if (output.type() == kString) return output.Share(Tensor::Allocate(kString, output.shape()));
   const size_t bytes = output.bytes();
   const int result = value.device == nullptr ? program_.result_of(value.slot) : -1;
   const Tensor* destination = result >= 0 ? destinations_[result] : nullptr;

@@ -40,7 +40,7 @@ class Frame {
   void Run(const Block& block);
   void Execute(const Step& step, const BoundNode& node);
   bool SkipsCopy(const Step& step, const Tensor& input) const;
-  void RunBranch(const Step& step, const BoundNode& node);
+  std::vector<Tensor> RunBody(const Block& body, std::vector<Tensor> inputs);
   void RunKernel(const Step& step, const BoundNode& node);
   void Allocate(const Step& step, const BoundNode& node, size_t index);
   void* RunState(const Provider* provider);

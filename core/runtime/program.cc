@@ -78,7 +78,10 @@ Block Program::Plan(const Graph& graph, std::vector<const Value*> own) {
     part_count_ += node.parts.size();
     AssignSlots(node);
     AtNode(node, [&] { Prepare(step); });
-    for (const Graph& branch : node.branches) step.branches.push_back(Plan(branch, {}));
+    for (const Graph& branch : node.branches) {
+      for (Value* input : branch.inputs) Slot(input);
+      step.branches.push_back(Plan(branch, {branch.inputs.begin(), branch.inputs.end()}));
+    }
     own.insert(own.end(), node.outputs.begin(), node.outputs.end());
     block.steps.push_back(std::move(step));
   }
@@ -149,7 +152,9 @@ void Program::MarkResult(const Graph& graph, const Value* value, int output) {
     if (results_[value->slot] >= 0) return;
     results_[value->slot] = output;
     const auto position = std::ranges::find(node.outputs, value) - node.outputs.begin();
-    for (const Graph& branch : node.branches) MarkResult(branch, branch.outputs[position], output);
+    for (const Graph& branch : node.branches) {
+      if (node.Is("If")) MarkResult(branch, branch.outputs[position], output);
+    }
     if (node.rule->trait != Trait::kView || node.provider != nullptr) return;
     value = node.input(0);
   }

@@ -25,6 +25,14 @@ std::span<const TenonEntry> RequireKnownOptions(const TenonProviderDef& def,
   return options;
 }
 
+bool TakesKinds(const TenonKernelDef& kernel, const Node& node) {
+  const auto takes = [&](int32_t kind) { return (((kernel.kinds | 1) >> kind) & 1) != 0; };
+  return std::ranges::all_of(node.inputs, [&](const Value* input) {
+    return input == nullptr || (takes(input->tensor.kind()) &&
+                                (!input->tensor.is_optional() || takes(TENON_KIND_NONE)));
+  });
+}
+
 }  // namespace
 
 Kernel::Kernel(const TenonKernel& kernel)
@@ -36,6 +44,9 @@ Kernel::Kernel(const TenonKernel& kernel)
 void Kernel::Run(const Call& call) const {
   call.callee.Invoke([&] { return run_(state_.get(), &call); });
   call.callee.RequireTasksFinished(call);
+  for (Tensor* output : call.bound->outputs()) {
+    if (output != nullptr && output->type() == kString && output->has_size()) output->CopyToHeap();
+  }
 }
 
 Provider::Provider(Runtime& runtime, const ProviderLibrary& library, int threads,
@@ -106,6 +117,8 @@ const TenonKernelDef* Provider::FindKernel(const BoundNode& bound, std::string& 
       if (reason.empty()) reason = Text("no kernel for opset ", node.opset);
     } else if (Bits(type) == 0 || ((kernel.types >> type) & 1) == 0) {
       reason = Text("no kernel for ", type);
+    } else if (!TakesKinds(kernel, node)) {
+      reason = "no kernel for a sequence, map or optional";
     } else {
       const Call call(*this, &bound);
       TenonError* refusal = nullptr;

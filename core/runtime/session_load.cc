@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/ops/infer.h"
 #include "core/optimize/rewrites.h"
 #include "core/optimize/simplify.h"
 #include "core/platform/process.h"
@@ -92,19 +93,23 @@ void Session::Optimize(bool enabled) {
     model_.NameUnknownDims(input.value->tensor);
   }
   ForEachNode(model_.graph, [&](Node& node) {
-    node.rule = FindRule(node);
+    const Rule* own = nullptr;
     for (const auto& provider : providers_.all) {
-      if (node.rule == nullptr) node.rule = provider->FindRule(node);
+      if (own == nullptr) own = provider->FindRule(node);
     }
+    AssignRule(model_, node, own);
   });
+  const auto is_taken = [this](const Node& node) {
+    return FirstTaker(providers_, node) < providers_.all.size();
+  };
   if (enabled) {
     Simplify(
-        model_, [this](const BoundNode& node) { return Evaluate(node); },
+        model_, is_taken, [this](const BoundNode& node) { return Evaluate(node); },
         [this](const Node& node) {
           return providers_.all.size() > 1 ? FirstTaker(providers_, node) : 0;
         });
   } else {
-    Analyze(model_);
+    Analyze(model_, is_taken);
   }
   ClaimQuantizedGroups(model_, providers_);
   ClaimNodes(model_, providers_);

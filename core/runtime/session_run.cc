@@ -19,12 +19,24 @@ size_t FindPort(const std::unordered_map<std::string_view, size_t>& index,
        names.empty() ? "none" : names);
 }
 
+void RequireTypeFits(const Port& input, const Tensor& given) {
+  const Tensor& declared = input.declared;
+  if (given.kind() == TENON_KIND_NONE && declared.is_optional()) return;
+  Require(given.kind() == declared.kind(), "the input \"", input.name, "\" should be ",
+          KindName(declared.kind()), ", but is ", KindName(given.kind()));
+  Require(given.type() == declared.type(), "the input \"", input.name, "\" should be ",
+          declared.type(), ", but is ", given.type());
+  Require(given.kind() != TENON_KIND_MAP || given.items()[0]->type() == input.key_type,
+          "the keys of the input \"", input.name, "\" should be ", input.key_type);
+}
+
 bool Overlap(const Tensor& a, const Tensor& b) {
   const auto start = [](const Tensor& tensor) {
     return reinterpret_cast<uintptr_t>(tensor.data());
   };
-  return a.memory() != Memory::kDevice && b.memory() != Memory::kDevice &&
-         start(a) < start(b) + b.bytes() && start(b) < start(a) + a.bytes();
+  return a.is_flat() && b.is_flat() && a.memory() != Memory::kDevice &&
+         b.memory() != Memory::kDevice && start(a) < start(b) + b.bytes() &&
+         start(b) < start(a) + a.bytes();
 }
 
 // Whether a kernel may write to the caller's output memory at any time. If that memory is also one
@@ -50,6 +62,7 @@ void Deliver(std::span<Fetch> fetches) {
       if (result.memory() != Memory::kHeap || !result.is_sole_owner()) result.CopyToHeap();
       continue;
     }
+    Require(result.is_flat(), "the output \"", name, "\" cannot be written to a given value");
     Require(result.type() == destination->type() && SameShape(result.shape(), destination->shape()),
             "the output \"", name, "\" is ", result.type(), " ", result.shape(),
             ", but the value given for it is ", destination->type(), " ", destination->shape());
@@ -94,11 +107,9 @@ size_t Session::FindOutput(std::string_view name) const {
 void Session::SetInputs(Frame& frame, std::span<Feed> feeds) const {
   std::vector<bool> given(model_.inputs.size());
   const auto set = [&](const Port& input, const Tensor& tensor) {
-    Require(tensor.type() == input.declared.type(), "the input \"", input.name, "\" should be ",
-            input.declared.type(), ", but is ", tensor.type());
+    RequireTypeFits(input, tensor);
     RequireShapeFits(input, tensor.shape());
-    frame[input.value].SetShape(tensor.shape());
-    frame[input.value].Attach(tensor.storage());
+    frame[input.value].Share(tensor);
   };
   for (Feed& feed : feeds) {
     const size_t index = FindInput(feed.name);
@@ -116,6 +127,8 @@ void Session::SetInputs(Frame& frame, std::span<Feed> feeds) const {
     if (given[i]) continue;
     if (input.has_default()) {
       set(input, input.fallback);
+    } else if (input.declared.is_optional()) {
+      set(input, Tensor::Container(TENON_KIND_NONE, input.declared.type()));
     } else {
       missing += Text(missing.empty() ? "" : ", ", "\"", input.name, "\"");
     }
@@ -146,8 +159,8 @@ void Session::RunIn(Frame& frame, std::span<Feed> feeds, std::span<Fetch> fetche
     const size_t output = FindOutput(fetch.name);
     const Tensor& slot = frame[model_.graph.outputs[output]];
     if (slot.memory() == Memory::kDevice) fetch.device = output_devices_[output];
-    fetch.result = Tensor(slot.type(), slot.shape());
-    fetch.result.Attach(slot.storage());
+    fetch.result = Tensor(slot.type());
+    fetch.result.Share(slot);
   }
 }
 

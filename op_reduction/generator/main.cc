@@ -29,6 +29,8 @@ void Update(const fs::path& path, const std::string& lines) {
 void Generate(const fs::path& sources, const fs::path& output, std::span<const fs::path> configs) {
   auto [config, global_types, notes] = ReadConfigs(configs);
   for (const std::string& note : notes) std::cout << note << '\n';
+  AddParts(config);
+  AddWiderTypes(config);
   const std::set<std::string_view> rewrites = AddRewriteResults(config);
   AddAlwaysKept(config);
   for (const char* folder : {"core", "contrib_ops", "providers"}) {

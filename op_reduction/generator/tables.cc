@@ -11,22 +11,18 @@
 namespace tenon::reduction {
 namespace {
 
-bool Keeps(const Config& config, const Operator& entry) {
-  return std::ranges::any_of(config.operators(),
-                             [&](const auto& listed) { return entry.Covers(listed.first); });
-}
-
-// The first columns of a line of rules or kernels.
+// The first columns of a line about an operator. One of attributes has no opsets.
 Operator OperatorOf(const std::vector<std::string_view>& columns) {
-  const std::map<std::string_view, std::string_view> domains = {{"Onnx", kOnnxDomain},
-                                                                {"Tenon", kTenonDomain},
-                                                                {"Lowered", kLoweredDomain},
-                                                                {"Quantized", kOnnxDomain}};
+  const std::map<std::string_view, std::string_view> domains = {
+      {"Onnx", kOnnxDomain},           {"Ml", kMlDomain},       {"Preview", kPreviewDomain},
+      {"Microsoft", kMicrosoftDomain}, {"Tenon", kTenonDomain}, {"Lowered", kLoweredDomain},
+      {"Quantized", kOnnxDomain}};
   const auto opset = [&](size_t index) {
     return columns.at(index) == "kNow" ? INT32_MAX : std::stoi(std::string(columns.at(index)));
   };
 
   Require(domains.contains(columns.at(0)), "a table has the unknown domain ", columns.at(0));
+  if (columns.size() == 3) return {domains.at(columns[0]), columns[1], 1, INT32_MAX};
   return {domains.at(columns.at(0)), columns.at(1), opset(2), opset(3)};
 }
 
@@ -50,7 +46,9 @@ std::string TrimTable(std::istream& table, const Config& config,
     const std::string_view macro = std::string_view(line).substr(0, line.find('('));
     const std::vector<std::string_view> columns =
         Split(std::string_view(line).substr(std::min(macro.size() + 1, line.size())), ',');
-    if (((macro == "RULE" || macro == "KERNEL") && KeepsLine(config, columns)) ||
+    constexpr std::string_view kAboutOperators[] = {"RULE", "HOSTED", "COMPOSITE", "ATTRIBUTES",
+                                                    "KERNEL"};
+    if ((std::ranges::count(kAboutOperators, macro) != 0 && KeepsLine(config, columns)) ||
         (macro == "REWRITE" && rewrites.contains(columns.at(1))) ||
         (macro == "LOWERING" && rewrites.contains(columns.at(0)))) {
       kept += line + '\n';

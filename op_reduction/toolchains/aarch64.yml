@@ -4,3 +4,4 @@ channels: [conda-forge]
 dependencies:
   - libprotobuf=6.33.5
   - libhwy=1.3
+  - pcre2

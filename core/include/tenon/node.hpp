@@ -3,7 +3,9 @@
 #ifndef TENON_NODE_HPP_
 #define TENON_NODE_HPP_
 
+#include <algorithm>
 #include <cstdint>
+#include <initializer_list>
 #include <span>
 #include <string>
 #include <string_view>
@@ -13,6 +15,9 @@
 namespace tenon {
 
 inline constexpr const char* kOnnxDomain = "";
+inline constexpr const char* kMlDomain = "ai.onnx.ml";
+inline constexpr const char* kPreviewDomain = "ai.onnx.preview";
+inline constexpr const char* kMicrosoftDomain = "com.microsoft";
 // Operators that the optimizer makes for any provider.
 inline constexpr const char* kTenonDomain = "tenon";
 // Operators with a layout and an epilogue, made only for a provider that registers them.
@@ -41,12 +46,21 @@ class Attributes {
   }
   float Float(std::string_view name, float fallback) const { return Single(name, fallback); }
   std::string_view String(std::string_view name, std::string_view fallback) const {
-    const TenonString text = Single(name, TenonString{fallback.data(), fallback.size()});
-    return {text.data, text.length};
+    return View(Single(name, TenonString{fallback.data(), fallback.size()}));
+  }
+  // Which of its possible values a string attribute has. The first is the default.
+  size_t Choose(std::string_view name, std::initializer_list<std::string_view> values) const {
+    const std::string_view value = String(name, *values.begin());
+    const auto* found = std::ranges::find(values, value);
+    Require(found != values.end(), "unknown ", name, " \"", value, "\"");
+    return found - values.begin();
   }
   // Empty if absent.
   std::span<const int64_t> Ints(std::string_view name) const { return List<int64_t>(name); }
   std::span<const float> Floats(std::string_view name) const { return List<float>(name); }
+  std::span<const TenonString> Strings(std::string_view name) const {
+    return List<TenonString>(name);
+  }
 
  private:
   template <class T>

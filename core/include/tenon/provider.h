@@ -71,6 +71,7 @@ enum {
   TENON_INT2 = 26
 };
 
+// A kernel's strings may point into its inputs, attributes or scratch. The host copies the text.
 typedef struct TenonString {
   const char* data;
   size_t length;
@@ -81,14 +82,20 @@ typedef struct TenonEntry {
   const char* value;
 } TenonEntry;
 
-// Containers reuse TenonTensor: `dims[0]` counts the items (0 or 1 in an optional), `type` is
-// their element type, and `data` is an array of `const TenonTensor*`. A kernel is offered only the
-// kinds that its TenonKernelDef names.
-enum { TENON_KIND_TENSOR = 0, TENON_KIND_SEQUENCE = 1, TENON_KIND_OPTIONAL = 2 };
+// Containers reuse TenonTensor: `dims[0]` counts the items, `type` is that of the elements inside,
+// and `data` is an array of `const TenonTensor*`. An optional that has a value is that value. A
+// kernel is offered only the kinds of input that its TenonKernelDef names.
+enum {
+  TENON_KIND_TENSOR = 0,
+  TENON_KIND_SEQUENCE = 1,
+  TENON_KIND_MAP = 2,  // Two vectors of one length: the keys, and the values.
+  TENON_KIND_NONE = 3  // An optional without a value.
+};
 
 enum {
-  TENON_CONSTANT = 1,  // The same on every run.
-  TENON_ON_DEVICE = 2  // In a run, `data` is a handle from TenonDevice.allocate.
+  TENON_CONSTANT = 1,   // The same on every run.
+  TENON_ON_DEVICE = 2,  // In a run, `data` is a handle from TenonDevice.allocate.
+  TENON_OPTIONAL = 4    // In a run, its kind may be TENON_KIND_NONE.
 };
 
 // A dense row-major array, or before the run what is known of one.
@@ -201,9 +208,9 @@ typedef struct TenonKernelDef {
   int32_t first_opset;
   int32_t last_opset;
   // Bit t: accepts nodes whose data has element type t. That is the type of the first input,
-  // except in Where (the second) and ConstantOfShape (the output).
+  // except in Where (the second) and in operators that only describe their output (its type).
   uint64_t types;
-  uint32_t kinds;         // Bit k: accepts operands of kind k besides tensors.
+  uint32_t kinds;         // Bit k: accepts inputs of kind k besides tensors.
   uint32_t shape_inputs;  // Bit i: `infer` reads the data of input i, which stays on the host.
   const void* user;       // Passed to the functions below.
   // Optional. Declines a node by returning the reason.

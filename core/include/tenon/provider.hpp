@@ -200,6 +200,7 @@ struct KernelDef {
   void (*check)(PrepareContext&) = nullptr;  // Declines by throwing the reason.
   void (*infer)(Context&) = nullptr;
   uint32_t shape_inputs = 0;
+  uint32_t kinds = 0;
 };
 
 // Runs the body of a C callback, and turns what it throws into the error to return.
@@ -263,7 +264,7 @@ inline constexpr auto kTable = [] {
                 .first_opset = def.opsets.first,
                 .last_opset = def.opsets.last,
                 .types = def.types.bits,
-                .kinds = 0,
+                .kinds = def.kinds,
                 .shape_inputs = def.shape_inputs,
                 .user = &def,
                 .check = Check,

@@ -113,10 +113,7 @@ class Resampling {
   template <class Enum>
   static Enum Choose(const Attributes& attributes, std::string_view name,
                      std::initializer_list<std::string_view> choices) {
-    const std::string_view value = attributes.String(name, *choices.begin());
-    const auto* found = std::ranges::find(choices, value);
-    Require(found != choices.end(), "unknown ", name, " \"", value, "\"");
-    return static_cast<Enum>(found - choices.begin());
+    return static_cast<Enum>(attributes.Choose(name, choices));
   }
 
   // An empty operand stands for one that is left out.
@@ -177,9 +174,16 @@ class Resampling {
   void Crop(Shape axes, TensorView roi) {
     regions_.fill({0, 1});
     if (roi && roi.data() == nullptr) return;  // Not known before the run.
-    const std::span<const float> bounds = List<float>(roi, "bounds in roi", 2 * axes.size());
+    if (roi && roi.type() == kFloat64) return CropTo<double>(axes, roi);
+    if (!roi || Bits(roi.type()) != 16)
+      CropTo<float>(axes, roi);  // Halves are widened for the run.
+  }
+
+  template <class T>
+  void CropTo(Shape axes, TensorView roi) {
+    const std::span<const T> bounds = List<T>(roi, "bounds in roi", 2 * axes.size());
     Require(!bounds.empty(), "tf_crop_and_resize needs a roi");
-    Require(std::ranges::all_of(bounds, [](float bound) { return std::isfinite(bound); }),
+    Require(std::ranges::all_of(bounds, [](T bound) { return std::isfinite(bound); }),
             "the roi is not finite");
     for (size_t i = 0; i < axes.size(); ++i) {
       regions_[axes[i]] = {bounds[i], bounds[axes.size() + i]};

@@ -52,17 +52,26 @@ TENON_EXPORT TenonError* TenonRuntimeVisitProviders(TenonRuntime* runtime, const
 
 // ---- Values
 
-// A reference-counted tensor. It may outlive the session that made it.
+// A reference-counted tensor or container. It may outlive the session that made it.
 typedef struct TenonValue TenonValue;
 
-// Refers to the caller's memory, which must outlive the value and be aligned to its elements.
+// Refers to the caller's memory, which must outlive the value and be aligned to its elements. The
+// text of strings must outlive it too.
 TENON_EXPORT TenonError* TenonValueWrap(TenonElementType type, int64_t rank, const int64_t* dims,
                                         void* data, TenonValue** value);
-// Owns new, uninitialized memory.
+// Owns new memory, which is uninitialized except that strings are empty.
 TENON_EXPORT TenonError* TenonValueAllocate(TenonElementType type, int64_t rank,
                                             const int64_t* dims, TenonValue** value);
 // Copies a serialized TensorProto, with its name.
 TENON_EXPORT TenonError* TenonValueParse(const void* bytes, size_t length, TenonValue** value);
+// A container of one of the kinds in provider.h, which shares the items' data. `type` is that of a
+// sequence's tensors or of a map's values.
+TENON_EXPORT TenonError* TenonValueCompose(int32_t kind, TenonElementType type,
+                                           TenonValue* const* items, size_t count,
+                                           TenonValue** value);
+// A new value that shares the data of one item of a container.
+TENON_EXPORT TenonError* TenonValueItem(const TenonValue* container, size_t index,
+                                        TenonValue** value);
 TENON_EXPORT const TenonTensor* TenonValueTensor(const TenonValue* value);
 TENON_EXPORT void TenonValueRetain(TenonValue* value);
 TENON_EXPORT void TenonValueRelease(TenonValue* value);
@@ -122,6 +131,9 @@ typedef struct TenonPort {
   const int64_t* dims;           // -1 where free.
   const char* const* dim_names;  // "" where unnamed.
   int32_t has_default;           // An initializer stands in if a run leaves this input out.
+  int32_t kind;                  // Of a container, `rank` is -1.
+  int32_t is_optional;  // It may be of TENON_KIND_NONE, which an input is if a run leaves it out.
+  TenonElementType key_type;  // Of a map, or of the maps in a sequence.
 } TenonPort;
 
 // A node of the optimized graph.
@@ -167,7 +179,7 @@ typedef struct TenonOutput {
   const char* name;
   // If NULL, a successful run stores a new value here for the caller to release. Otherwise the
   // result is written to this value, whose type and shape must match. It may also be an input,
-  // whose contents a failed run then leaves unspecified.
+  // whose contents a failed run then leaves unspecified. It cannot hold strings or be a container.
   TenonValue* value;
   // A new value stays on the device that makes it, unless the host needs its data too.
   int32_t keep_on_device;

@@ -29,7 +29,7 @@ inline void ThrowIfFailed(TenonError* failure) {
 
 }  // namespace detail
 
-// A tensor. Copies share the data.
+// A tensor or a container. Copies share the data.
 class Value {
  public:
   Value() = default;
@@ -69,6 +69,15 @@ class Value {
     return result;
   }
 
+  static Value Compose(int32_t kind, ElementType type, std::span<const Value> items = {}) {
+    std::vector<TenonValue*> plain(items.size());
+    std::ranges::transform(items, plain.begin(), &Value::get);
+    Value result;
+    detail::ThrowIfFailed(
+        TenonValueCompose(kind, type, plain.data(), plain.size(), &result.value_));
+    return result;
+  }
+
   explicit operator bool() const { return value_ != nullptr; }
   TenonValue* get() const { return value_; }
   TenonValue* release() { return std::exchange(value_, nullptr); }
@@ -83,6 +92,15 @@ class Value {
     return view().As<T>();
   }
 
+  int32_t kind() const { return view().kind(); }
+  // Of a container.
+  std::vector<Value> Items() const {
+    std::vector<Value> items(view().count());
+    for (size_t i = 0; i < items.size(); ++i) {
+      detail::ThrowIfFailed(TenonValueItem(value_, i, &items[i].value_));
+    }
+    return items;
+  }
   Value Download() const {
     Value result;
     detail::ThrowIfFailed(TenonValueDownload(value_, &result.value_));
@@ -141,6 +159,9 @@ struct Port {
   Dims shape;  // -1 where a dimension is free.
   std::vector<std::string> dim_names;
   bool has_default;
+  int32_t kind;
+  bool is_optional;
+  ElementType key_type;
 };
 
 struct Input {
@@ -272,7 +293,10 @@ class Session {
                        port->rank >= 0,
                        Shape(port->dims, rank),
                        {port->dim_names, port->dim_names + rank},
-                       port->has_default != 0});
+                       port->has_default != 0,
+                       port->kind,
+                       port->is_optional != 0,
+                       static_cast<ElementType>(port->key_type)});
     }
     return ports;
   }

@@ -281,10 +281,13 @@ inline int64_t ElementCount(Shape shape) {
   return count;
 }
 
+inline std::string_view View(TenonString text) { return {text.data, text.length}; }
+
 // Refers to a tensor that someone else owns, or to none.
 class TensorView {
  public:
-  explicit TensorView(const TenonTensor* tensor = nullptr) : tensor_(tensor) {}
+  TensorView() = default;
+  explicit TensorView(const TenonTensor* tensor) : tensor_(tensor) {}
 
   explicit operator bool() const { return tensor_ != nullptr; }
   const TenonTensor* get() const { return tensor_; }
@@ -298,6 +301,11 @@ class TensorView {
   int64_t count() const { return ElementCount(shape()); }
   size_t bytes() const { return (static_cast<size_t>(count()) * Bits(type()) + 7) / 8; }
   void* data() const { return tensor_->data; }
+  int32_t kind() const { return tensor_->kind; }
+  // Of a container, which has count() of them.
+  TensorView item(size_t index) const {
+    return TensorView(static_cast<const TenonTensor* const*>(data())[index]);
+  }
 
   template <class T>
   std::span<T> As() const {
@@ -307,7 +315,7 @@ class TensorView {
   }
 
  private:
-  const TenonTensor* tensor_;
+  const TenonTensor* tensor_ = nullptr;
 };
 
 }  // namespace tenon

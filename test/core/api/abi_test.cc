@@ -102,9 +102,9 @@ TEST(Abi, StructsKeepTheirLayouts) {
   }
   {
     using S = TenonPort;
-    EXPECT_THAT(
-        Layout(&S::size, &S::type, &S::name, &S::rank, &S::dims, &S::dim_names, &S::has_default),
-        ElementsAre(0, 4, 8, 16, 24, 32, 40, 48));
+    EXPECT_THAT(Layout(&S::size, &S::type, &S::name, &S::rank, &S::dims, &S::dim_names,
+                       &S::has_default, &S::kind, &S::is_optional, &S::key_type),
+                ElementsAre(0, 4, 8, 16, 24, 32, 40, 44, 48, 52, 56));
   }
   {
     using S = TenonStep;
@@ -132,8 +132,9 @@ TEST(Abi, NumbersKeepTheirMeanings) {
                                 TENON_FILE_ERROR, TENON_OUT_OF_MEMORY, TENON_PROVIDER_ERROR,
                                 TENON_INTERNAL_ERROR}),
               ElementsAre(1, 2, 3, 4, 5, 6, 7));
-  EXPECT_THAT((std::vector<int>{TENON_KIND_TENSOR, TENON_KIND_SEQUENCE, TENON_KIND_OPTIONAL}),
-              ElementsAre(0, 1, 2));
+  EXPECT_THAT(
+      (std::vector<int>{TENON_KIND_TENSOR, TENON_KIND_SEQUENCE, TENON_KIND_MAP, TENON_KIND_NONE}),
+      ElementsAre(0, 1, 2, 3));
   EXPECT_THAT((std::vector<int>{TENON_CONSTANT, TENON_ON_DEVICE}), ElementsAre(1, 2));
   EXPECT_THAT((std::vector<int>{TENON_HAS_CACHE, TENON_IS_TIMED}), ElementsAre(1, 2));
   EXPECT_THAT((std::vector<int>{TENON_NO_OPTIMIZE, TENON_NO_FALLBACK, TENON_LEND_MODEL}),

@@ -1,0 +1,55 @@
+// Shape rules of the quantized operators of com.microsoft.
+
+#include "core/ops/products.h"
+#include "core/ops/rule.h"
+
+namespace tenon::core {
+
+void MatMulIntegerToFloatShape(RuleContext& context) {
+  context.SetShape(0, MatMulResult(context, 1));
+}
+
+void QGemmShape(RuleContext& context) {
+  Require(!context.input(7) == !context.input(8), "y_scale and y_zero_point go together");
+  context.SetShape(0, GemmResult(context, 3, 6));
+}
+
+void QLinearBinaryShape(RuleContext& context) {
+  for (const size_t index : {1, 2, 4, 5, 6, 7}) RequireOneValue(context, index);
+  context.SetShape(0, Broadcast(context.shape(0), context.shape(3)));
+}
+
+// The kernel checks the weights, which it reads before any shape is known.
+void MatMulNBitsShape(RuleContext& context) {
+  Dims output = context.shape(0);
+  const int64_t depth = context.attributes().Int("K");
+  Require(!output.empty() && MayEqual(output.back(), depth), "an input of shape ", output,
+          " does not have K = ", depth, " columns");
+  output.back() = context.attributes().Int("N");
+  RequireShape(context, 5, Dims{output.back()});
+  context.SetShape(0, output);
+}
+
+// uint8 data may have several elements in a byte, along the last axis.
+void GatherBlockQuantizedShape(RuleContext& context) {
+  const Attributes attributes = context.attributes();
+  Dims data = context.shape(0);
+  const size_t axis = ResolveAxis(attributes.Int("gather_axis", 0), data.size());
+  const size_t blocked = ResolveAxis(attributes.Int("quantize_axis", 1), data.size());
+  const int64_t block = attributes.Int("block_size", 128);
+  Require(block > 0 && block <= kMaxElements, "the block size ", block, " is invalid");
+  const int64_t in_a_byte =
+      context.input(0).type() == kUint8 ? Quotient(8, attributes.Int("bits", 4)) : 1;
+  data.back() = Product(Dims{data.back(), in_a_byte});
+  Dims scales = data;
+  scales[blocked] = IsKnown(data[blocked]) ? CeilDiv(data[blocked], block) : kUnknown;
+  RequireShape(context, 2, scales);
+  if (IsKnown(scales.back())) scales.back() = CeilDiv(scales.back(), in_a_byte);
+  RequireShape(context, 3, scales);
+  Dims output = Shape(data).first(axis);
+  output.append(context.shape(1));
+  output.append(Shape(data).subspan(axis + 1));
+  context.SetShape(0, output);
+}
+
+}  // namespace tenon::core

@@ -1,0 +1,140 @@
+#include "core/ops/composite.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/ops/infer.h"
+#include "core/ops/parameters.h"
+#include "core/ops/rule.h"
+
+namespace tenon::core {
+
+Shape Wire::shape() const {
+  if (!has_rank())
+    Fail(TENON_UNSUPPORTED, "the rank of \"", value->name, "\" must be known before the run");
+  return value->shape();
+}
+
+int64_t Wire::FixedDim(int64_t axis) const {
+  const int64_t dim = shape()[ResolveAxis(axis, shape().size())];
+  if (!IsKnown(dim)) {
+    Fail(TENON_UNSUPPORTED, "axis ", axis, " of \"", value->name, "\" must have a fixed size");
+  }
+  return dim;
+}
+
+Wire operator+(Wire a, Wire b) { return b ? a.owner->Op("Add", {a, b}) : a; }
+Wire operator-(Wire a, Wire b) { return a.owner->Op("Sub", {a, b}); }
+Wire operator*(Wire a, Wire b) { return a.owner->Op("Mul", {a, b}); }
+Wire operator/(Wire a, Wire b) { return a.owner->Op("Div", {a, b}); }
+
+Setting::Setting(const char* name, int64_t number) : name(name), value(Tensor::Scalar(number)) {}
+Setting::Setting(const char* name, float number) : name(name), value(Tensor::Scalar(number)) {}
+Setting::Setting(const char* name, std::string_view text)
+    : name(name), value(Tensor::String(text)) {}
+Setting::Setting(const char* name, const Dims& list) : name(name), value(Tensor::Ints(list)) {}
+Setting::Setting(const char* name, TensorView tensor) : name(name) {
+  if (tensor) value = Tensor::Copy(tensor.type(), tensor.shape(), tensor.data());
+}
+
+std::list<Node> Composite::Expand(Model& model, Node& node) {
+  Composite composite(model, node);
+  AtNode(node, [&] {
+    node.rule->expand(composite);
+    for (size_t i = 0; i < node.outputs.size(); ++i) {
+      if (node.outputs[i] != nullptr && node.outputs[i]->producer == &node &&
+          node.outputs[i]->readers > 0) {
+        Fail(TENON_UNSUPPORTED, "output ", i, " is not implemented");
+      }
+    }
+  });
+  return std::move(composite.parts_);
+}
+
+// Inferring now tells the formula types and ranks. Misfits are reported when the parts have their
+// turn, under the composite's label.
+void Composite::Add(Node part) {
+  part.name = node_.name;
+  Node& added = parts_.emplace_back(WithRule(std::move(part)));
+  for (Value* output : added.outputs) output->producer = &added;
+  Infer(model_, added, /*in_branch=*/true);
+  added.origin = node_.origin.empty() ? label_ : node_.origin;
+}
+
+void Composite::Copy(Wire source, Value* target) {
+  Add({.op = "Identity", .opset = kNow, .inputs = {source.value}, .outputs = {target}});
+}
+
+void Composite::Return(Wire result, size_t output) {
+  if (wants(output)) Copy(result, node_.outputs[output]);
+}
+
+Wire Composite::Op(std::string_view op, Wires inputs, Settings settings) {
+  return Ops(op, inputs, settings, 1)[0];
+}
+
+std::vector<Wire> Composite::Ops(std::string_view op, std::span<const Wire> inputs,
+                                 Settings settings, size_t outputs, int opset) {
+  const size_t dot = op.rfind('.');
+  Node part = {.domain = Text(dot == std::string_view::npos ? "" : op.substr(0, dot)),
+               .op = Text(op.substr(dot + 1)),
+               .opset = opset != 0 ? opset : kNow};
+  if (part.domain == kMicrosoftDomain) part.opset = 1;
+  for (const Wire& input : inputs) part.inputs.push_back(input.value);
+  while (!part.inputs.empty() && part.inputs.back() == nullptr) part.inputs.pop_back();
+  for (const Setting& setting : settings) {
+    if (setting.value.has_rank()) {
+      part.attribute_list.Set(setting.name, setting.value);
+    } else {
+      part.attribute_list.CopyFrom(node_.attribute_list, setting.name);
+    }
+  }
+  const std::string stem = node_.output() != nullptr ? node_.output()->name : node_.op;
+  std::vector<Wire> results;
+  for (size_t i = 0; i < outputs; ++i) {
+    results.push_back({this, model_.NewValue(Text(stem, "/", part.op, parts_.size()))});
+    results.back().value->readers = 1;
+    part.outputs.push_back(results.back().value);
+  }
+  Add(std::move(part));
+  return results;
+}
+
+Wire Composite::Apply(std::string_view attribute, Wire argument) {
+  const auto graph = std::ranges::find(node_.branches, attribute, &Graph::attribute);
+  if (graph == node_.branches.end()) return argument;
+  Require(graph->inputs.size() == 1 && graph->outputs.size() == 1, attribute,
+          " should have one input and one output");
+  Copy(argument, graph->inputs[0]);
+  parts_.splice(parts_.end(), graph->nodes);
+  return {this, graph->outputs[0]};
+}
+
+Wire Composite::Constant(Tensor contents) {
+  return {this, model_.NewConstant(Text(node_.op, "/constant"), std::move(contents))};
+}
+
+Wire Composite::Constant(TensorView attribute) {
+  Require(static_cast<bool>(attribute), "an attribute that it needs is missing");
+  return Constant(Tensor::Copy(attribute.type(), attribute.shape(), attribute.data()));
+}
+
+Wire Composite::Scalar(double number, ElementType type) {
+  if (type == kFloat32) return Constant(Tensor::Scalar(static_cast<float>(number)));
+  if (type == kInt64) return Constant(Tensor::Scalar(static_cast<int64_t>(number)));
+  return Cast(Constant(Tensor::Scalar(number)), type);
+}
+
+Wire Composite::Cast(Wire x, ElementType type) {
+  return !x || x.type() == type || type == kUndefined ? x : Op("Cast", {x}, {{"to", int{type}}});
+}
+
+Wire Composite::Sizes(Wire x, int64_t start, int64_t end) {
+  return Op("Shape", {x}, {{"start", start}, {"end", end}});
+}
+
+Wire Composite::Iota(Wire count) {
+  return Op("Range", {Like(0, count), Reshape(count, {}), Like(1, count)});
+}
+
+}  // namespace tenon::core

@@ -1,0 +1,24 @@
+// Cutting tensors along an axis and joining them, for loops and sequences.
+
+#pragma once
+
+#include <span>
+
+#include "core/graph/tensor.h"
+
+namespace tenon::core {
+
+// A copy of `count` positions from `first` on.
+Tensor Piece(const Tensor& whole, size_t axis, int64_t first, int64_t count);
+// A copy of one position, without that axis.
+Tensor Plane(const Tensor& whole, size_t axis, int64_t position);
+
+// There must be at least one piece. An axis may be negative.
+Tensor Join(std::span<const Tensor> pieces, int64_t axis);
+// Along a new axis.
+Tensor Stack(std::span<const Tensor> pieces, int64_t axis);
+
+Dims WithAxis(Shape shape, size_t axis, int64_t size);
+Dims WithoutAxis(Shape shape, size_t axis);
+
+}  // namespace tenon::core

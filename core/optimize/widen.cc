@@ -1,0 +1,82 @@
+#include "core/optimize/widen.h"
+
+#include <algorithm>
+
+#include "core/ops/infer.h"
+#include "core/ops/parameters.h"
+#include "core/ops/rule.h"
+#include "core/ops/widening.h"
+
+namespace tenon::core {
+namespace {
+
+bool IsNarrow(const Value* value) {
+  return value != nullptr && Wider(value->type()) != value->type();
+}
+
+// Whether a last-bit difference in an input stays one.
+bool IsContinuous(const Node& node) {
+  constexpr std::string_view kJumping[] = {"Ceil",  "Floor",           "Mod",  "Round", "Sign",
+                                           "Range", "ThresholdedRelu", "TopK", "Unique"};
+  return IsNarrow(node.output()) && std::ranges::count(kJumping, node.op) == 0;
+}
+
+Node Cast(const Node& owner, Value* from, Value* to) {
+  Node cast = {.name = owner.name, .op = "Cast", .opset = kNow, .inputs = {from}, .outputs = {to}};
+  cast.attribute_list.SetInt("to", to->type());
+  cast.attribute_list.SetInt("saturate", 0);  // An infinity that was moved is one still.
+  return WithRule(std::move(cast));
+}
+
+}  // namespace
+
+bool Widener::Applies(const Node& node) {
+  return node.rule != nullptr && !node.rule->signature.empty() && !node.rule->runs_on_host() &&
+         MayBeWidened(node.op) &&
+         (std::ranges::any_of(node.inputs, IsNarrow) ||
+          std::ranges::any_of(node.outputs, IsNarrow));
+}
+
+std::list<Node> Widener::Widen(const Node& node) {
+  const auto twin = [&](const Value* narrow) {
+    Value* wide = model_.NewValue(Text(narrow->name, "/wide"), Tensor(Wider(narrow->type())));
+    wide->readers = narrow->readers;
+    return wide;
+  };
+  std::list<Node> nodes = {node};
+  Node& wide = nodes.front();
+  for (Value*& input : wide.inputs) {
+    if (!IsNarrow(input)) continue;
+    if (IsContinuous(node) && unrounded_.contains(input)) {
+      input = unrounded_[input];
+      continue;
+    }
+    // Only a constant is within reach of every branch.
+    Value*& converted = converted_[input];
+    if (converted == nullptr || !converted->is_constant()) {
+      converted = twin(input);
+      nodes.push_front(Cast(node, input, converted));
+    }
+    input = converted;
+  }
+  for (Value*& output : wide.outputs) {
+    if (!IsNarrow(output)) continue;
+    nodes.push_back(Cast(node, twin(output), output));
+    if (chains_) unrounded_[output] = nodes.back().input(0);
+    output = nodes.back().input(0);
+  }
+  for (const Parameter& output : Outputs(node.rule->signature)) {
+    if (!output.type.starts_with('@')) continue;
+    const std::string_view name = output.type.substr(1, output.type.find('|') - 1);
+    wide.attribute_list.SetInt(name,
+                               Wider(static_cast<ElementType>(node.attributes().Int(name, 0))));
+  }
+  for (Node& made : nodes) {
+    for (Value* output : made.outputs) {
+      if (output != nullptr) output->producer = &made;
+    }
+  }
+  return nodes;
+}
+
+}  // namespace tenon::core
