@@ -1,32 +1,24 @@
 set(sources ${CMAKE_CURRENT_SOURCE_DIR}/provider.cc)
 tenon_table_sources(sources providers/cpu/kernels.def providers/cpu/kernels)
 tenon_table_sources(sources contrib_ops/cpu/kernels.def contrib_ops/cpu)
-tenon_add_helpers(sources
-  compute/depthwise_convolution.cc
-  compute/direct_convolution.cc
-  compute/elementwise.cc
-  compute/epilogue.cc
-  compute/gemm.cc
-  compute/layout.cc
-  compute/parallel.cc
-  compute/strided.cc
-  compute/window_spans.cc
-  compute/winograd_convolution.cc
-  settings.cc
-  simd/activation.cc
-  simd/arithmetic.cc
-  simd/channelwise.cc
-  simd/gemm_panel.cc
-  simd/normalize.cc
-  simd/softmax.cc
-  simd/transpose.cc
-  simd/winograd_tile.cc)
+file(GLOB helpers CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} compute/*.cc simd/*.cc)
+tenon_add_helpers(sources settings.cc ${helpers})
 
 tenon_add_provider(cpu ${sources})
 target_link_libraries(tenon_cpu PRIVATE tenon_highway_headers tenon_abseil_headers)
 # ONNX's integers wrap around, and nothing reads errno.
 target_compile_options(tenon_cpu PRIVATE -fwrapv -fno-math-errno)
 set_source_files_properties(settings.cc PROPERTIES COMPILE_OPTIONS $<${tenon_optimized}:-Os>)
+# Quantized results are the same with and without fused multiplication.
+set_source_files_properties(simd/integer_panel.cc simd/quantize.cc PROPERTIES
+                            COMPILE_OPTIONS -ffp-contract=off)
+
+if(${CMAKE_CURRENT_SOURCE_DIR}/kernels/regex.cc IN_LIST sources)
+  find_library(TENON_PCRE2_LIBRARY pcre2-8 REQUIRED)
+  find_path(TENON_PCRE2_INCLUDE_DIR pcre2.h REQUIRED)
+  target_include_directories(tenon_cpu SYSTEM PRIVATE ${TENON_PCRE2_INCLUDE_DIR})
+  tenon_provider_links(cpu ${TENON_PCRE2_LIBRARY})
+endif()
 
 set(known baseline)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")

@@ -43,7 +43,7 @@ bool DispatchAmong(ElementType type, const Body& body) {
 template <TypeSet kTypes, class Body>
 void Dispatch(ElementType type, const Body& body) {
   if (!DispatchAmong<kTypes, Body, float, int64_t, int32_t, bool, double, int8_t, uint8_t, int16_t,
-                     uint16_t, uint32_t, uint64_t, Float16, Bfloat16>(type, body)) {
+                     uint16_t, uint32_t, uint64_t, Float16, Bfloat16, TenonString>(type, body)) {
     Fail(TENON_UNSUPPORTED, "no kernel for ", type);
   }
 }

@@ -15,15 +15,22 @@ inline constexpr TypeSet kFloats = {kFloat32, kFloat64};
 inline constexpr TypeSet kHalves = {kFloat16, kBfloat16};
 inline constexpr TypeSet kBools = {kBool};
 inline constexpr TypeSet kBytes = {kInt8, kUint8};
-inline constexpr TypeSet kQuantized = kBytes | TypeSet{kInt16, kUint16};
-inline constexpr TypeSet kWide = kFloats | TypeSet{kInt32, kInt64};
+inline constexpr TypeSet kStrings = {kString};
+inline constexpr TypeSet kIndices = {kInt32, kInt64};
+inline constexpr TypeSet kWide = kFloats | kIndices;
+inline constexpr TypeSet kSummable = kWide | TypeSet{kUint32, kUint64};
 inline constexpr TypeSet kSigned = kWide | TypeSet{kInt8, kInt16};
-inline constexpr TypeSet kNumbers = kSigned | TypeSet{kUint8, kUint16, kUint32, kUint64};
+inline constexpr TypeSet kUnsigned = {kUint8, kUint16, kUint32, kUint64};
+inline constexpr TypeSet kIntegers = kUnsigned | kIndices | TypeSet{kInt8, kInt16};
+inline constexpr TypeSet kNumbers = kIntegers | kFloats;
+inline constexpr TypeSet kFloat8s = {kFloat8E4M3Fn, kFloat8E4M3Fnuz, kFloat8E5M2, kFloat8E5M2Fnuz};
+inline constexpr TypeSet kSubBytes = {kInt4, kUint4, kInt2, kUint2, kFloat4E2M1};
+inline constexpr TypeSet kQuantized = kBytes | kFloat8s | kSubBytes | TypeSet{kInt16, kUint16};
+inline constexpr TypeSet kQuantizedTables = {kInt4, kUint4, kUint8};
+inline constexpr TypeSet kReals = kNumbers | kBools | kHalves | kQuantized | TypeSet{kFloat8E8M0};
 // Whatever can be moved as whole bytes.
-inline constexpr TypeSet kMovable =
-    kNumbers | kBools | kHalves | TypeSet{kComplex64,      kComplex128, kFloat8E4M3Fn,
-                                          kFloat8E4M3Fnuz, kFloat8E5M2, kFloat8E5M2Fnuz,
-                                          kFloat8E8M0};
+inline constexpr TypeSet kMovable = kNumbers | kBools | kHalves | kFloat8s | kStrings |
+                                    TypeSet{kComplex64, kComplex128, kFloat8E8M0};
 
 #define KERNEL(domain, op, first, last, types, factory, check, source) \
   Kernel Make##factory(PrepareContext& context);                       \
@@ -43,11 +50,16 @@ Kernel KernelByType(const Context& context, Choose choose, uint32_t in_place = 0
   return {run, in_place};
 }
 
-void CheckAllFloat(PrepareContext& context);
+void CheckAttention(PrepareContext& context);
 void CheckCast(PrepareContext& context);
-void CheckDequantize(PrepareContext& context);
 void CheckEpilogue(PrepareContext& context);
+void CheckFloat32Result(PrepareContext& context);
+void CheckGroupQueryAttention(PrepareContext& context);
+void CheckMatMulNBits(PrepareContext& context);
+void CheckOneType(PrepareContext& context);
 void CheckPow(PrepareContext& context);
 void CheckQuantize(PrepareContext& context);
+void CheckResize(PrepareContext& context);
+void CheckScatter(PrepareContext& context);
 
 }  // namespace tenon::cpu

@@ -16,7 +16,8 @@ constexpr std::initializer_list<KernelDef> kKernels = {
    .opsets = {first, last},                                                          \
    .types = k##kernel_domain##name##Types,                                           \
    .prepare = Make##factory,                                                         \
-   .check = (checker)},
+   .check = (checker),                                                               \
+   .kinds = std::string_view(#name) == "DictVectorizer" ? 1U << TENON_KIND_MAP : 0},
 #include "kept/contrib_ops/cpu/kernels.def"
 #include "kept/providers/cpu/kernels.def"
 #undef KERNEL
@@ -24,6 +25,7 @@ constexpr std::initializer_list<KernelDef> kKernels = {
 
 constexpr TenonEntry kOptions[] = {
     {"isa", "the instruction set to use; by default the best available"},
+    {"vnni", "on (default) or off: the dot products of bytes, where the processor has them"},
     {"winograd", "on (default) or off: Winograd's algorithm for 3x3 convolutions"},
 };
 

@@ -12,6 +12,7 @@ namespace {
 struct Target {
   std::string_view name;
   Isa isa;
+  bool has_vnni = false;
 };
 
 // Highway could tell too, but that would be the only use of its library.
@@ -24,8 +25,12 @@ std::vector<Target> AvailableTargets() {
   const bool avx512 = avx2 && __builtin_cpu_supports("avx512f") &&
                       __builtin_cpu_supports("avx512cd") && __builtin_cpu_supports("avx512vl") &&
                       __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw");
-  if (avx2 && (HWY_TARGETS & HWY_AVX2) != 0) targets.push_back({"avx2", Isa::kAvx2});
-  if (avx512 && (HWY_TARGETS & HWY_AVX3) != 0) targets.push_back({"avx512", Isa::kAvx512});
+  if (avx2 && (HWY_TARGETS & HWY_AVX2) != 0) {
+    targets.push_back({"avx2", Isa::kAvx2, __builtin_cpu_supports("avxvnni") != 0});
+  }
+  if (avx512 && (HWY_TARGETS & HWY_AVX3) != 0) {
+    targets.push_back({"avx512", Isa::kAvx512, __builtin_cpu_supports("avx512vnni") != 0});
+  }
 #endif
   return targets;
 }
@@ -51,9 +56,8 @@ Settings::Settings(const Options& options) {
           "\" is not available; these are: ", AvailableIsas());
   isa = target->isa;
 
-  const std::string_view choice = options.Get("winograd", "on");
-  Require(choice == "on" || choice == "off", "winograd is \"on\" or \"off\", not \"", choice, "\"");
-  winograd = choice == "on";
+  vnni = options.Choose("vnni", {"on", "off"}) == 0 && target->has_vnni;
+  winograd = options.Choose("winograd", {"on", "off"}) == 0;
 }
 
 }  // namespace tenon::cpu

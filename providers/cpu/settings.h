@@ -16,6 +16,7 @@ struct Settings {
   explicit Settings(const Options& options);
 
   Isa isa;
+  bool vnni;  // Whether to use it, and whether the processor has it for vectors of this width.
   bool winograd;
 };
 

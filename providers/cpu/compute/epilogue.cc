@@ -65,7 +65,7 @@ void ProduceWithEpilogue(const KernelContext& context, Shape shape, const Activa
   auto* product = context.Scratch<float>(ElementCount(shape));
   produce(product, {bias});
   const std::array operands = {Strided::Dense(result),
-                               Strided::Floats(product, BroadcastStrides(shape, result.rank())),
+                               Strided::Of(product, BroadcastStrides(shape, result.rank())),
                                Strided::Broadcast(residual, result.rank())};
   ForEachRow(context, result.shape(), operands, FloatArithmetic<Arithmetic::kAdd>(IsaOf(context)));
   ActivateAll(context, activation, output, output, result.count());

@@ -3,20 +3,11 @@
 #include <algorithm>
 #include <cstring>
 
+#include "providers/cpu/compute/panel_tasks.h"
 #include "providers/cpu/compute/parallel.h"
 #include "providers/cpu/simd/transpose.h"
 
 namespace tenon::cpu {
-namespace {
-
-// Enough rows to repay loading a panel, and few enough to keep a block of A in the cache.
-int64_t RowsPerBlock(const Product& product) {
-  constexpr int64_t kCachedFloats = 64 << 10;
-  const bool weights_stay_cached = product.depth * product.columns <= kCachedFloats;
-  return (weights_stay_cached ? 8 : 48) * kTileRows;
-}
-
-}  // namespace
 
 void PackPanel(Isa isa, const Matrix& source, int64_t panel, float* packed, int64_t first_row,
                int64_t packed_depth) {
@@ -75,36 +66,10 @@ void MultiplyAll(const Context& context, int64_t count,
   if (count == 0) return;
   const Isa isa = IsaOf(context);
   const Product first = product(0);
-  const int64_t panels = PanelLayoutOf(isa).count(first.columns);
-  if (first.rows == 0 || panels == 0) return;
-
-  // About five microseconds of arithmetic, or of reading weights.
-  constexpr double kWorthThreads = 256 << 10;
-  const double work = static_cast<double>(count * std::max(first.rows, kTileRows)) *
-                      static_cast<double>(first.depth * first.columns);
-  const int64_t threads = work < kWorthThreads ? 1 : context.threads();
-  const int64_t tiles = CeilDiv(first.rows, kTileRows);
-  int64_t blocks = CeilDiv(first.rows, RowsPerBlock(first));
-  // A few tasks must divide evenly among the threads; with many, stealing evens them out.
-  while (blocks < tiles && count * panels * blocks < 8 * threads &&
-         count * panels * blocks % threads != 0) {
-    ++blocks;
-  }
-
-  // Neighbouring tasks, which one thread takes, share the larger operand.
-  const bool by_rows = first.rows > first.columns;
-  const auto task = [&](int64_t index, int /*worker*/) {
-    const int64_t within = index % (panels * blocks);
-    const int64_t block = by_rows ? within / panels : within % blocks;
-    const int64_t panel = by_rows ? within % panels : within / blocks;
-    const auto start = [&](int64_t b) {
-      return std::min(tiles * b / blocks * kTileRows, first.rows);
-    };
-    MultiplyPanel(isa, count == 1 ? first : product(index / (panels * blocks)), panel, start(block),
-                  start(block + 1));
-  };
-  if (threads > 1) return context.ParallelFor(count * panels * blocks, task);
-  for (int64_t index = 0; index < count * panels * blocks; ++index) task(index, 0);
+  ForEachPanel(context, {count, first.rows, first.columns, first.depth},
+               [&](int64_t index, int64_t panel, int64_t begin, int64_t end) {
+                 MultiplyPanel(isa, count == 1 ? first : product(index), panel, begin, end);
+               });
 }
 
 }  // namespace tenon::cpu

@@ -1,4 +1,4 @@
-// Packing matrices, and dividing products among threads.
+// Packing and multiplying matrices of float32.
 
 #pragma once
 

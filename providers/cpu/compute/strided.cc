@@ -145,11 +145,6 @@ void Transpose(const Context& context, Shape shape, Shape order, size_t element_
               {source, element_size, Permute(Strides(shape), order)});
 }
 
-void TransposeMatrices(const Context& context, int64_t count, int64_t rows, int64_t columns,
-                       const float* source, float* target) {
-  Transpose(context, Dims{count, rows, columns}, Dims{0, 2, 1}, sizeof(float), source, target);
-}
-
 int64_t OffsetOf(int64_t index, Shape shape, Shape strides) {
   int64_t offset = 0;
   for (size_t axis = shape.size(); axis-- > 0; index /= shape[axis]) {

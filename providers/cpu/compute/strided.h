@@ -16,8 +16,9 @@ struct Strided {
   // A dense tensor, broadcast to `rank` axes.
   static Strided Broadcast(TensorView tensor, size_t rank);
   static Strided Dense(TensorView tensor);
-  static Strided Floats(const float* data, const Dims& strides) {
-    return {data, sizeof(float), strides};
+  template <class T>
+  static Strided Of(const T* data, const Dims& strides) {
+    return {data, sizeof(T), strides};
   }
 
   Strided Advanced(int64_t elements) const {
@@ -57,8 +58,11 @@ void Transpose(const Context& context, Shape shape, Shape order, size_t element_
                const void* source, void* target);
 
 // Transposes each of `count` dense matrices.
+template <class T>
 void TransposeMatrices(const Context& context, int64_t count, int64_t rows, int64_t columns,
-                       const float* source, float* target);
+                       const T* source, T* target) {
+  Transpose(context, Dims{count, rows, columns}, Dims{0, 2, 1}, sizeof(T), source, target);
+}
 
 // The offset of an element, given its index in the row-major order of `shape`.
 int64_t OffsetOf(int64_t index, Shape shape, Shape strides);

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "providers/cpu/compute/doubles.h"
 #include "providers/cpu/compute/elementwise.h"
 #include "providers/cpu/compute/epilogue.h"
+#include "providers/cpu/compute/formats.h"
 #include "providers/cpu/compute/numbers.h"
 #include "providers/cpu/compute/parallel.h"
 #include "providers/cpu/kernels.h"
@@ -27,14 +29,25 @@ void MapInput(const KernelContext& context, const Function& function) {
                 [=](int64_t i) { output[i] = function(input[i]); });
 }
 
-template <class Function>
-Kernel MapFloats(Function function) {
-  return {[function](KernelContext& context) { MapInput<float>(context, function); }, kOverInput};
+template <TypeSet kTypes, class Function>
+Kernel MapFloats(const Context& context, Function function) {
+  Kernel kernel = {.in_place = kOverInput};
+  Dispatch<kTypes>(context.input(0).type(), [&]<class T> {
+    kernel.run = [function](KernelContext& run) { MapInput<T>(run, function); };
+  });
+  return kernel;
 }
 
 bool IsFloat32(const Context& context) { return context.input(0).type() == kFloat32; }
 
-float Softplus(float x) { return std::max(x, 0.0F) + std::log1p(std::exp(-std::abs(x))); }
+constexpr auto kSoftplus = []<class T>(T x) {
+  return std::max<T>(x, 0) + std::log1p(std::exp(-std::abs(x)));
+};
+
+constexpr bool kHasDoubles =
+    (kOnnxErfTypes | kOnnxExpTypes | kOnnxGeluTypes | kOnnxHardSigmoidTypes | kOnnxHardSwishTypes |
+     kOnnxLeakyReluTypes | kOnnxSigmoidTypes | kOnnxSwishTypes | kOnnxTanhTypes)
+        .contains(kFloat64);
 
 template <class T>
 void Clip(const KernelContext& context) {
@@ -57,6 +70,18 @@ void Clip(const KernelContext& context) {
 Kernel MakeActivation(PrepareContext& context) {
   const std::optional<Activation> activation = ParseActivation(context.op(), context.attributes());
   if (!activation) Fail(TENON_INTERNAL_ERROR, context.op(), " has no vector code");
+  if (kHasDoubles && !IsFloat32(context)) {
+    return {[parsed = *activation](KernelContext& run) {
+              const std::span<const double> input = NumbersAs<double>(run, run.input(0));
+              const TensorView output = run.output(0);
+              double* results = output.type() == kFloat64 ? run.Output<double>(0).data()
+                                                          : run.Scratch<double>(output.count());
+              Activate(IsaOf(run), parsed, input.data(), results, output.count());
+              for (int64_t i = 0; results != output.data() && i < output.count(); ++i)
+                StoreNumber(output.type(), output.data(), i, results[i]);
+            },
+            kOverInput};
+  }
   return {[parsed = *activation](KernelContext& run) { ActivateInput(run, parsed); }, kOverInput};
 }
 
@@ -76,33 +101,40 @@ Kernel MakeClip(PrepareContext& context) {
 
 Kernel MakeCelu(PrepareContext& context) {
   const float alpha = context.attributes().Float("alpha", 1);
-  return MapFloats([=](float x) { return x > 0 ? x : alpha * std::expm1(x / alpha); });
+  return MapFloats<kOnnxCeluTypes>(
+      context, [=](auto x) { return x > 0 ? x : alpha * std::expm1(x / alpha); });
 }
 
 Kernel MakeElu(PrepareContext& context) {
   const float alpha = context.attributes().Float("alpha", 1);
-  return MapFloats([=](float x) { return x > 0 ? x : alpha * std::expm1(x); });
+  return MapFloats<kOnnxEluTypes>(context,
+                                  [=](auto x) { return x > 0 ? x : alpha * std::expm1(x); });
 }
 
 Kernel MakeSelu(PrepareContext& context) {
-  const float alpha = context.attributes().Float("alpha", 1.67326319F);
-  const float gamma = context.attributes().Float("gamma", 1.05070102F);
-  return MapFloats([=](float x) { return gamma * (x > 0 ? x : alpha * std::expm1(x)); });
+  const float alpha =
+      context.attributes().Float("alpha", context.opset() < 6 ? 1.6732F : 1.67326319F);
+  const float gamma =
+      context.attributes().Float("gamma", context.opset() < 6 ? 1.0507F : 1.05070102F);
+  return MapFloats<kOnnxSeluTypes>(
+      context, [=](auto x) { return gamma * (x > 0 ? x : alpha * std::expm1(x)); });
 }
 
 Kernel MakeThresholdedRelu(PrepareContext& context) {
   const float alpha = context.attributes().Float("alpha", 1);
-  return MapFloats([=](float x) { return x > alpha ? x : 0; });
+  return MapFloats<kOnnxThresholdedReluTypes>(context, [=](auto x) { return x > alpha ? x : 0; });
 }
 
-Kernel MakeMish(PrepareContext& /*context*/) {
-  return MapFloats([](float x) { return x * std::tanh(Softplus(x)); });
+Kernel MakeMish(PrepareContext& context) {
+  return MapFloats<kOnnxMishTypes>(context, [](auto x) { return x * std::tanh(kSoftplus(x)); });
 }
 
-Kernel MakeSoftplus(PrepareContext& /*context*/) { return MapFloats(Softplus); }
+Kernel MakeSoftplus(PrepareContext& context) {
+  return MapFloats<kOnnxSoftplusTypes>(context, kSoftplus);
+}
 
-Kernel MakeSoftsign(PrepareContext& /*context*/) {
-  return MapFloats([](float x) { return x / (1 + std::abs(x)); });
+Kernel MakeSoftsign(PrepareContext& context) {
+  return MapFloats<kOnnxSoftsignTypes>(context, [](auto x) { return x / (1 + std::abs(x)); });
 }
 
 }  // namespace tenon::cpu

@@ -126,7 +126,8 @@ Kernel MakePow(PrepareContext& context) {
 }
 
 Kernel MakePRelu(PrepareContext& context) {
-  return Binary<kOnnxPReluTypes>(context, [](auto x, auto slope) { return x < 0 ? x * slope : x; });
+  return Binary<kOnnxPReluTypes>(
+      context, []<class T>(T x, T slope) { return x > 0 ? x : static_cast<T>(x * slope); });
 }
 
 Kernel MakeMax(PrepareContext& context) {
@@ -141,10 +142,13 @@ Kernel MakeSum(PrepareContext& context) {
   return FoldKernel(VectorOrPlain<kOnnxSumTypes, Arithmetic::kAdd>(context, kAdd));
 }
 
-Kernel MakeMean(PrepareContext& /*context*/) {
-  return {[](KernelContext& context) {
-    Fold(context, FloatArithmetic<Arithmetic::kAdd>(IsaOf(context)));
-    for (float& sum : context.Output<float>(0)) sum /= static_cast<float>(context.input_count());
+Kernel MakeMean(PrepareContext& context) {
+  const RowFunction add = VectorOrPlain<kOnnxMeanTypes, Arithmetic::kAdd>(context, kAdd);
+  return {[=](KernelContext& run) {
+    Fold(run, add);
+    Dispatch<kOnnxMeanTypes>(run.input(0).type(), [&]<class T> {
+      for (T& sum : run.Output<T>(0)) sum /= static_cast<T>(run.input_count());
+    });
   }};
 }
 

@@ -1,9 +1,16 @@
 // Conversions between element types.
 
+#include <algorithm>
+#include <cstring>
+
 #include "hwy/base.h"
 #include "providers/cpu/compute/elementwise.h"
+#include "providers/cpu/compute/formats.h"
+#include "providers/cpu/compute/number_text.h"
 #include "providers/cpu/compute/numbers.h"
+#include "providers/cpu/compute/parallel.h"
 #include "providers/cpu/kernels.h"
+#include "providers/cpu/simd/halves.h"
 
 namespace tenon::cpu {
 namespace {
@@ -31,7 +38,31 @@ struct Convert {
 
 constexpr TypeSet kSources = kOnnxCastTypes | kOnnxCastLikeTypes;
 constexpr TypeSet kResults =
-    (kNumbers | kBools | kHalves) & (kOnnxCastKept.second | kOnnxCastLikeKept.second);
+    (kReals | kStrings) & (kOnnxCastKept.second | kOnnxCastLikeKept.second);
+// Each pair of these has code of its own.
+constexpr TypeSet kUsual = kNumbers | kBools | kHalves;
+constexpr bool kHasOthers = ((kSources | kResults) & kUsual) != (kSources | kResults);
+constexpr bool kHasFloat16 = (kSources | kResults).contains(kFloat16);
+
+void CastOthers(const KernelContext& context) {
+  const TensorView input = context.input(0);
+  const TensorView output = context.output(0);
+  const Rounding rounding = Rounding::Of(context.attributes());
+  if (input.type() == output.type()) {
+    std::memcpy(output.data(), input.data(), input.bytes());
+  } else if (input.type() == kString) {
+    ParseNumbers(input, output, rounding);
+  } else if (output.type() == kString) {
+    FormatNumbers(context, input, output);
+  } else {
+    // A range starts at a whole byte.
+    ParallelRanges(context, CeilDiv(input.count(), 4), 64, [&](int64_t begin, int64_t end) {
+      for (int64_t i = 4 * begin, last = std::min(4 * end, input.count()); i < last; ++i) {
+        StoreNumber(output.type(), output.data(), i, LoadNumber(input, i), rounding);
+      }
+    });
+  }
+}
 
 }  // namespace
 
@@ -41,9 +72,17 @@ void CheckCast(PrepareContext& context) {
 }
 
 Kernel MakeCast(PrepareContext& context) {
+  const ElementType from = context.input(0).type();
+  const ElementType to = context.output(0).type();
+  if (kHasOthers && (!kUsual.contains(from) || !kUsual.contains(to))) return {CastOthers};
+  // The baseline has no instructions for it.
+  if (kHasFloat16 && TypeSet{from, to} == TypeSet{kFloat16, kFloat32} &&
+      IsaOf(context) != Isa::kBaseline) {
+    return ElementwiseKernel(1, HalfConversion(IsaOf(context), /*widens=*/to == kFloat32));
+  }
   RowFunction function = nullptr;
-  Dispatch<kResults>(context.output(0).type(), [&]<class To> {
-    function = RowFunctionOf<kSources, 1>(context, Convert<To>());
+  Dispatch<kResults & kUsual>(to, [&]<class To> {
+    function = RowFunctionOf<kSources & kUsual, 1>(context, Convert<To>());
   });
   return ElementwiseKernel(1, function);
 }

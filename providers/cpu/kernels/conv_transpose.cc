@@ -1,10 +1,10 @@
-// ConvTranspose. One product gives each input pixel's share for every tap and output channel, and
-// those are then added up where they fall.
+// ConvTranspose, and Col2Im, which is its second half. One product gives each input pixel's share
+// for every tap and output channel, and those are then added up where they fall.
 
 #include <algorithm>
 
-#include "providers/cpu/compute/gemm.h"
 #include "providers/cpu/compute/parallel.h"
+#include "providers/cpu/compute/right_matrix.h"
 #include "providers/cpu/compute/strided.h"
 #include "providers/cpu/kernels.h"
 
@@ -12,7 +12,8 @@ namespace tenon::cpu {
 namespace {
 
 // Adds the shares of one tap to one output channel, from this spatial axis on.
-void Scatter(const Window& window, Shape tap, size_t axis, const float* shares, float* output) {
+template <class T>
+void Scatter(const Window& window, Shape tap, size_t axis, const T* shares, T* output) {
   const int64_t stride = window.strides[axis];
   const int64_t offset = tap[axis] * window.dilations[axis] - window.before[axis];
   const int64_t begin = CeilDiv(std::max<int64_t>(-offset, 0), stride);
@@ -29,7 +30,8 @@ void Scatter(const Window& window, Shape tap, size_t axis, const float* shares, 
   }
 }
 
-void AddShares(const Window& window, const float* shares, float* output) {
+template <class T>
+void AddShares(const Window& window, const T* shares, T* output) {
   Dims tap = Dims::Filled(window.kernel.size(), 0);
   for (int64_t index = 0; index < ElementCount(window.kernel); ++index) {
     int64_t rest = index;
@@ -40,6 +42,18 @@ void AddShares(const Window& window, const float* shares, float* output) {
   }
 }
 
+template <class T>
+void AddAllShares(const Context& context, const Window& window, int64_t channels, const T* shares,
+                  std::span<const T> bias, T* output) {
+  const int64_t plane = ElementCount(window.output);
+  const int64_t count = ElementCount(window.kernel) * ElementCount(window.input);
+  ParallelItems(context, channels, count + plane, [&](int64_t channel) {
+    std::fill_n(output + channel * plane, plane, bias.empty() ? T{} : bias[channel]);
+    AddShares(window, shares + channel * count, output + channel * plane);
+  });
+}
+
+template <class T>
 void ConvTranspose(const KernelContext& context) {
   const Image image(context.input(0).shape(), /*channels_last=*/false);
   const Shape weights = context.input(1).shape();
@@ -49,41 +63,42 @@ void ConvTranspose(const KernelContext& context) {
   const int64_t rows = ElementCount(weights.subspan(1));  // Of one group's product.
   const int64_t pixels = ElementCount(image.space);
   const int64_t channels = groups * weights[1];
-  const int64_t plane = ElementCount(window.output);
-  const int64_t channel_shares = ElementCount(window.kernel) * pixels;
-  const int64_t packed_size = PackedSize(IsaOf(context), depth, pixels);
+  const Isa isa = IsaOf(context);
 
-  auto* turned = context.Scratch<float>(groups * rows * depth);
-  TransposeMatrices(context, groups, depth, rows, context.Input<float>(1).data(), turned);
-  auto* packed = context.Scratch<float>(groups * packed_size);
-  auto* shares = context.Scratch<float>(channels * channel_shares);
-  const std::span<const float> bias = context.Input<float>(2);
+  T* turned = context.Scratch<T>(groups * rows * depth);
+  TransposeMatrices(context, groups, depth, rows, context.Input<T>(1).data(), turned);
+  T* packed = context.Scratch<T>(RightMatrix<T>::Room(isa, depth, pixels));
+  T* shares = context.Scratch<T>(groups * rows * pixels);
   for (int64_t n = 0; n < image.batch; ++n) {
-    const Matrix first = {context.input(0).data(), depth, pixels, pixels, 1};
-    PackAll(
-        context, groups,
-        [&](int64_t group) { return first.Advanced((n * groups + group) * depth * pixels); },
-        packed);
-    MultiplyAll(context, groups, [&](int64_t group) {
-      return Product{.rows = rows,
-                     .columns = pixels,
-                     .depth = depth,
-                     .a = turned + group * rows * depth,
-                     .a_stride = depth,
-                     .b = packed + group * packed_size,
-                     .c = shares + group * rows * pixels,
-                     .c_stride = pixels};
-    });
-    ParallelItems(context, channels, channel_shares + plane, [&](int64_t channel) {
-      float* output = context.Output<float>(0).data() + (n * channels + channel) * plane;
-      std::fill_n(output, plane, bias.empty() ? 0 : bias[channel]);
-      AddShares(window, shares + channel * channel_shares, output);
-    });
+    for (int64_t group = 0; group < groups; ++group) {
+      const Matrix input = {context.Input<T>(0).data() + (n * groups + group) * depth * pixels,
+                            depth, pixels, pixels, 1};
+      RightMatrix<T>::Packing(context, input, packed)
+          .Multiply(&context, rows, {turned + group * rows * depth, depth},
+                    {shares + group * rows * pixels, pixels});
+    }
+    AddAllShares(context, window, channels, shares, context.Input<T>(2),
+                 context.Output<T>(0).data() + n * channels * ElementCount(window.output));
   }
+}
+
+template <class T>
+void Col2Im(const KernelContext& context) {
+  const Image image(context.output(0).shape(), /*channels_last=*/false);
+  Window window(context.attributes(), image.space, context.Input<int64_t>(2));
+  std::swap(window.input, window.output);
+  AddAllShares<T>(context, window, image.batch * image.channels, context.Input<T>(0).data(), {},
+                  context.Output<T>(0).data());
 }
 
 }  // namespace
 
-Kernel MakeConvTranspose(PrepareContext& /*context*/) { return {ConvTranspose}; }
+Kernel MakeConvTranspose(PrepareContext& context) {
+  return KernelByType<kOnnxConvTransposeTypes>(context, []<class T> { return ConvTranspose<T>; });
+}
+
+Kernel MakeCol2Im(PrepareContext& context) {
+  return KernelByType<kOnnxCol2ImTypes>(context, []<class T> { return Col2Im<T>; });
+}
 
 }  // namespace tenon::cpu

@@ -1,5 +1,7 @@
 // Operators that make a tensor from a description.
 
+#include <cstring>
+
 #include "providers/cpu/compute/strided.h"
 #include "providers/cpu/kernels.h"
 
@@ -11,6 +13,17 @@ void ConstantOfShape(const KernelContext& context) {
   const TensorView value = context.attributes().Find("value");
   const TensorView output = context.output(0);
   const size_t size = SizeOf(output.type());
+  if (size == 0) {
+    const size_t bits = Bits(output.type());
+    const unsigned mask = (1U << bits) - 1;
+    auto* bytes = static_cast<uint8_t*>(output.data());
+    std::memset(
+        bytes,
+        static_cast<int>((*static_cast<const uint8_t*>(value.data()) & mask) * (0xff / mask)),
+        output.bytes());
+    bytes[output.bytes() - 1] >>= 8 * output.bytes() - output.count() * bits;
+    return;
+  }
   CopyStrided(context, Dims{output.count()}, {output.data(), size, {1}},
               {value ? value.data() : &kDefault, size, {0}});
 }

@@ -4,28 +4,13 @@
 #include <cstring>
 
 #include "providers/cpu/compute/around_axis.h"
+#include "providers/cpu/compute/indices.h"
 #include "providers/cpu/compute/parallel.h"
 #include "providers/cpu/compute/strided.h"
 #include "providers/cpu/kernels.h"
 
 namespace tenon::cpu {
 namespace {
-
-constexpr TypeSet kIndices = {kInt32, kInt64};
-
-// The indices in input 1, checked and counted from the start of an axis of this size.
-std::span<const int64_t> ResolveIndices(const KernelContext& context, int64_t size) {
-  const TensorView indices = context.input(1);
-  auto* resolved = context.Scratch<int64_t>(indices.count());
-  Dispatch<kIndices>(indices.type(), [&]<class T> {
-    std::ranges::transform(indices.As<const T>(), resolved, [&](int64_t index) {
-      Require(index >= -size && index < size, "the index ", index,
-              " is out of range for an axis of size ", size);
-      return index < 0 ? index + size : index;
-    });
-  });
-  return {resolved, static_cast<size_t>(indices.count())};
-}
 
 void Gather(const KernelContext& context) {
   const TensorView data = context.input(0);
@@ -78,14 +63,23 @@ void Trilu(const KernelContext& context) {
 }
 
 template <class T>
+bool IsZero(T value) {
+  if constexpr (std::is_same_v<T, TenonString>) {
+    return value.length == 0;
+  } else {
+    return value == T();
+  }
+}
+
+template <class T>
 void NonZero(const KernelContext& context) {
   const std::span<const T> input = context.Input<T>(0);
   const Shape shape = context.input(0).shape();
-  const int64_t count = std::ssize(input) - std::ranges::count(input, T());
+  const int64_t count = std::ssize(input) - std::ranges::count_if(input, IsZero<T>);
   context.ShapeOutput(0, kInt64, Dims{std::ssize(shape), count});
   int64_t* column = context.Output<int64_t>(0).data();
   for (int64_t i = 0; i < std::ssize(input); ++i) {
-    if (input[i] == T()) continue;
+    if (IsZero(input[i])) continue;
     int64_t rest = i;
     for (size_t axis = shape.size(); axis-- > 0; rest /= shape[axis]) {
       column[axis * count] = rest % shape[axis];

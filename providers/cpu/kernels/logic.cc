@@ -15,7 +15,13 @@ Kernel MakeXor(PrepareContext& context) {
   return Binary<kOnnxXorTypes>(context, std::not_equal_to());
 }
 Kernel MakeEqual(PrepareContext& context) {
-  return Binary<kOnnxEqualTypes>(context, std::equal_to());
+  return Binary<kOnnxEqualTypes>(context, []<class T>(T a, T b) {
+    if constexpr (std::is_same_v<T, TenonString>) {
+      return View(a) == View(b);
+    } else {
+      return a == b;
+    }
+  });
 }
 Kernel MakeGreater(PrepareContext& context) {
   return Binary<kOnnxGreaterTypes>(context, std::greater());

@@ -4,11 +4,22 @@
 
 #include "providers/cpu/compute/epilogue.h"
 #include "providers/cpu/compute/gemm.h"
+#include "providers/cpu/compute/numbers.h"
+#include "providers/cpu/compute/right_matrix.h"
+#include "providers/cpu/compute/stacks.h"
 #include "providers/cpu/compute/strided.h"
 #include "providers/cpu/kernels.h"
 
 namespace tenon::cpu {
 namespace {
+
+Matrix FirstMatrix(TensorView tensor, bool transposed) {
+  const int64_t last = tensor.shape().back();
+  if (tensor.rank() == 1) return {tensor.data(), last, 1, 1, 1};
+  const int64_t other = tensor.shape()[tensor.rank() - 2];
+  return transposed ? Matrix{tensor.data(), last, other, 1, last}
+                    : Matrix{tensor.data(), other, last, last, 1};
+}
 
 // Input 1: one matrix, a stack of them, or a vector that stands for one column.
 class RightOperand {
@@ -20,14 +31,7 @@ class RightOperand {
                                   [&](float* packed) { PackInto(context, packed); });
   }
 
-  Matrix First(const Context& context) const {
-    const TensorView tensor = context.input(1);
-    const int64_t last = tensor.shape().back();
-    if (tensor.rank() == 1) return {tensor.data(), last, 1, 1, 1};
-    const int64_t other = tensor.shape()[tensor.rank() - 2];
-    return transposed_ ? Matrix{tensor.data(), last, other, 1, last}
-                       : Matrix{tensor.data(), other, last, last, 1};
-  }
+  Matrix First(const Context& context) const { return FirstMatrix(context.input(1), transposed_); }
 
   // The product of dense rows with the first matrix.
   Product Times(const KernelContext& context, const float* a, int64_t rows, float* c) const {
@@ -70,52 +74,73 @@ void MultiplyOne(const Context& context, const Product& product) {
 }
 
 void MatMul(const KernelContext& context, const RightOperand& right) {
-  const Shape a = context.input(0).shape();
-  const Shape b_batch = BatchAxes(context.input(1).shape());
-  Product first = right.Times(context, context.Input<float>(0).data(),
-                              ElementCount(a.first(a.size() - 1)), context.Output<float>(0).data());
-  if (ElementCount(b_batch) == 1) return MultiplyOne(context, first);
-
-  const Dims batch = Broadcast(BatchAxes(a), b_batch);
-  const Dims a_strides = BroadcastStrides(BatchAxes(a), batch.size());
-  const Dims b_strides = BroadcastStrides(b_batch, batch.size());
+  const Stacks stacks(context.input(0).shape(), context.input(1).shape());
+  const Product first = right.Times(context, context.Input<float>(0).data(), stacks.rows,
+                                    context.Output<float>(0).data());
   const int64_t b_size = PackedSize(IsaOf(context), first.depth, first.columns);
-  first.rows = a.size() > 1 ? a[a.size() - 2] : 1;
-  MultiplyAll(context, ElementCount(batch), [&](int64_t i) {
+  MultiplyAll(context, stacks.count(), [&](int64_t i) {
     Product product = first;
-    product.a += OffsetOf(i, batch, a_strides) * first.rows * first.depth;
-    product.b += OffsetOf(i, batch, b_strides) * b_size;
+    product.a += stacks.left(i) * first.rows * first.depth;
+    product.b += stacks.right(i) * b_size;
     product.c += i * first.rows * first.columns;
     return product;
   });
 }
 
-void Gemm(const KernelContext& context, const RightOperand& right) {
+template <class T>
+void PlainMatMul(const KernelContext& context) {
+  const Stacks stacks(context.input(0).shape(), context.input(1).shape());
+  const int64_t depth = stacks.depth;
+  const int64_t columns = stacks.columns;
+  for (int64_t i = 0; i < stacks.count(); ++i) {
+    const Matrix b = {context.Input<T>(1).data() + stacks.right(i) * depth * columns, depth,
+                      columns, columns, 1};
+    RightMatrix<T>(IsaOf(context), b, nullptr)
+        .Multiply(&context, stacks.rows,
+                  {context.Input<T>(0).data() + stacks.left(i) * stacks.rows * depth, depth},
+                  {context.Output<T>(0).data() + i * stacks.rows * columns, columns});
+  }
+}
+
+// `multiply(a, rows, y)` takes dense rows.
+template <class T, class Multiply>
+void Gemm(const KernelContext& context, const Multiply& multiply) {
   const Attributes attributes = context.attributes();
   const TensorView output = context.output(0);
-  const float* a = context.Input<float>(0).data();
+  const T* a = context.Input<T>(0).data();
   if (attributes.Flag("transA")) {
-    auto* moved = context.Scratch<float>(context.input(0).count());
-    Transpose(context, context.input(0).shape(), Dims{1, 0}, sizeof(float), a, moved);
+    auto* moved = context.Scratch<T>(context.input(0).count());
+    Transpose(context, context.input(0).shape(), Dims{1, 0}, sizeof(T), a, moved);
     a = moved;
   }
-  MultiplyOne(context, right.Times(context, a, output.shape()[0], context.Output<float>(0).data()));
+  multiply(a, output.shape()[0], context.Output<T>(0).data());
 
-  constexpr float kZero = 0;
-  const float alpha = attributes.Float("alpha", 1);
-  const float beta = attributes.Float("beta", 1);
+  using Factor = std::conditional_t<std::is_integral_v<T>, long double, T>;
+  constexpr T kZero = 0;
+  const Factor alpha = attributes.Float("alpha", 1);
+  const Factor beta = attributes.Float("beta", 1);
   const bool adds = context.input(2) && beta != 0;
   if (!adds && alpha == 1) return;
   const Strided addend =
-      adds ? Strided::Broadcast(context.input(2), 2) : Strided::Floats(&kZero, {0, 0});
+      adds ? Strided::Broadcast(context.input(2), 2) : Strided::Of(&kZero, {0, 0});
   ForEachRow(context, output.shape(), std::array{Strided::Dense(output), addend},
              [&](const Row& row) {
-               auto* y = row.at<float>(0);
-               for (int64_t i = 0; i < row.count; ++i) {
-                 y[i] = alpha * y[i] + beta * row.at<float>(1)[i * row.steps[1]];
-               }
+               auto* y = row.at<T>(0);
+               for (int64_t i = 0; i < row.count; ++i)
+                 y[i] = ConvertNumber<T>(alpha * y[i] + beta * row.at<T>(1)[i * row.steps[1]]);
              });
 }
+
+template <class T>
+void PlainGemm(const KernelContext& context) {
+  const Matrix b = FirstMatrix(context.input(1), context.attributes().Flag("transB"));
+  Gemm<T>(context, [&](const T* a, int64_t rows, T* y) {
+    RightMatrix<T>(IsaOf(context), b, nullptr)
+        .Multiply(&context, rows, {a, b.depth}, {y, b.columns});
+  });
+}
+
+constexpr TypeSet kPlain = {kFloat64, kInt32, kInt64, kUint32, kUint64};
 
 void Linear(const KernelContext& context, const RightOperand& right, const Activation& activation) {
   Dims shape = context.input(0).shape();
@@ -132,13 +157,21 @@ void Linear(const KernelContext& context, const RightOperand& right, const Activ
 }  // namespace
 
 Kernel MakeMatMul(PrepareContext& context) {
+  if (context.input(0).type() != kFloat32)
+    return KernelByType<kOnnxMatMulTypes & kPlain>(context, []<class T> { return PlainMatMul<T>; });
   const RightOperand right(context, /*transposed=*/false);
   return {[=](KernelContext& run) { MatMul(run, right); }};
 }
 
 Kernel MakeGemm(PrepareContext& context) {
+  if (context.input(0).type() != kFloat32)
+    return KernelByType<kOnnxGemmTypes & kPlain>(context, []<class T> { return PlainGemm<T>; });
   const RightOperand right(context, context.attributes().Flag("transB"));
-  return {[=](KernelContext& run) { Gemm(run, right); }};
+  return {[=](KernelContext& run) {
+    Gemm<float>(run, [&](const float* a, int64_t rows, float* y) {
+      MultiplyOne(run, right.Times(run, a, rows, y));
+    });
+  }};
 }
 
 Kernel MakeLinear(PrepareContext& context) {

@@ -1,5 +1,7 @@
 // Operators that are one or several strided copies.
 
+#include <cstring>
+
 #include "providers/cpu/compute/strided.h"
 #include "providers/cpu/kernels.h"
 
@@ -72,8 +74,51 @@ void Reorder(const KernelContext& context) {
             context.output(0).data());
 }
 
+void Rearrange(const KernelContext& context, const Dims& view, const Dims& order) {
+  Transpose(context, view, order, SizeOf(context.input(0).type()), context.input(0).data(),
+            context.output(0).data());
+}
+
+void DepthToSpace(const KernelContext& context) {
+  const Shape x = context.input(0).shape();
+  const int64_t block = context.attributes().Int("blocksize");
+  const int64_t channels = context.output(0).shape()[1];
+  if (context.attributes().Choose("mode", {"DCR", "CRD"}) == 0) {
+    return Rearrange(context, {x[0], block, block, channels, x[2], x[3]}, {0, 3, 4, 1, 5, 2});
+  }
+  Rearrange(context, {x[0], channels, block, block, x[2], x[3]}, {0, 1, 4, 2, 5, 3});
+}
+
+void SpaceToDepth(const KernelContext& context) {
+  const Shape x = context.input(0).shape();
+  const int64_t block = context.attributes().Int("blocksize");
+  Rearrange(context, {x[0], x[1], x[2] / block, block, x[3] / block, block}, {0, 3, 5, 1, 2, 4});
+}
+
+void ReverseSequence(const KernelContext& context) {
+  const TensorView input = context.input(0);
+  const auto batch = static_cast<size_t>(context.attributes().Int("batch_axis", 1));
+  const size_t time = 1 - batch;
+  std::memcpy(context.output(0).data(), input.data(), input.bytes());
+  Dims shape = input.shape();
+  shape[batch] = 1;
+  for (int64_t i = 0; i < input.shape()[batch]; ++i) {
+    const int64_t length = shape[time] = context.Input<int64_t>(1)[i];
+    Require(length >= 0 && length <= input.shape()[time], "the length ", length,
+            " is out of range");
+    const Strided target = Strided::Dense(context.output(0));
+    Strided source = Strided::Dense(input).Advanced(i * target.strides[batch] +
+                                                    (length - 1) * target.strides[time]);
+    source.strides[time] *= -1;
+    CopyStrided(context, shape, target.Advanced(i * target.strides[batch]), source);
+  }
+}
+
 }  // namespace
 
+Kernel MakeDepthToSpace(PrepareContext& /*context*/) { return {DepthToSpace}; }
+Kernel MakeSpaceToDepth(PrepareContext& /*context*/) { return {SpaceToDepth}; }
+Kernel MakeReverseSequence(PrepareContext& /*context*/) { return {ReverseSequence}; }
 Kernel MakeConcat(PrepareContext& /*context*/) { return {Concat}; }
 Kernel MakeExpand(PrepareContext& /*context*/) { return {Expand}; }
 Kernel MakeSlice(PrepareContext& /*context*/) { return {Slice}; }

@@ -1,10 +1,13 @@
-// Layer, group, instance and batch normalization.
+// Layer, RMS, group, instance and batch normalization.
 
 #include <array>
 #include <cmath>
+#include <functional>
 #include <vector>
 
 #include "providers/cpu/compute/around_axis.h"
+#include "providers/cpu/compute/doubles.h"
+#include "providers/cpu/compute/elementwise.h"
 #include "providers/cpu/compute/parallel.h"
 #include "providers/cpu/compute/strided.h"
 #include "providers/cpu/kernels.h"
@@ -14,14 +17,29 @@
 namespace tenon::cpu {
 namespace {
 
-float InverseDeviation(float variance, float epsilon) { return 1 / std::sqrt(variance + epsilon); }
+template <class T, Arithmetic kOperation>
+RowFunction RowArithmetic(Isa isa) {
+  if constexpr (std::is_same_v<T, float>) {
+    return FloatArithmetic<kOperation>(isa);
+  } else if constexpr (kOperation == Arithmetic::kAdd) {
+    return ApplyToRow<std::plus<>, T, T>;
+  } else {
+    return ApplyToRow<decltype([](T a, T b, T c) { return a * b + c; }), T, T, T>;
+  }
+}
+
+template <class T>
+T InverseDeviation(T variance, T epsilon) {
+  return 1 / std::sqrt(variance + epsilon);
+}
 float Epsilon(const Context& context) { return context.attributes().Float("epsilon", 1e-5F); }
 
 // A scale or bias as whole rows: one for all, or one each if it varies along the outer axes too.
+template <class T>
 class RowParameter {
  public:
   RowParameter(const KernelContext& context, size_t index, size_t axis)
-      : data_(context.Input<float>(index).data()) {
+      : data_(context.Input<T>(index).data()) {
     const TensorView parameter = context.input(index);
     const Shape shape = context.input(0).shape();
     if (!parameter) return;
@@ -32,58 +50,65 @@ class RowParameter {
     if (!varies && parameter.count() == ElementCount(row)) return;
     Dims full = shape;
     if (!varies) std::fill_n(full.begin(), axis, 1);
-    auto* expanded = context.Scratch<float>(ElementCount(full));
-    CopyStrided(context, full, Strided::Floats(expanded, Strides(full)),
+    auto* expanded = context.Scratch<T>(ElementCount(full));
+    CopyStrided(context, full, Strided::Of(expanded, Strides(full)),
                 Strided::Broadcast(parameter, full.size()));
     data_ = expanded;
     stride_ = varies ? ElementCount(row) : 0;
   }
 
-  const float* row(int64_t index) const { return data_ + index * stride_; }
+  const T* row(int64_t index) const { return data_ + index * stride_; }
 
  private:
-  const float* data_;
+  const T* data_;
   int64_t stride_ = 0;
 };
 
+template <class T>
 void LayerNormalization(const KernelContext& context) {
   const Shape shape = context.input(0).shape();
   const size_t axis = ResolveAxis(context.attributes().Int("axis", -1), shape.size());
   const AroundAxis around(shape, axis, shape.size());
-  const RowParameter scale(context, 1, axis);
-  const RowParameter bias(context, 2, axis);
-  const float epsilon = Epsilon(context);
-  const float* input = context.Input<float>(0).data();
-  float* output = context.Output<float>(0).data();
+  const RowParameter<T> scale(context, 1, axis);
+  const RowParameter<T> bias(context, 2, axis);
+  const T epsilon = Epsilon(context);
+  const T* input = context.Input<T>(0).data();
+  T* output = context.Output<T>(0).data();
   const std::span<float> means = context.Output<float>(1);
   const std::span<float> factors = context.Output<float>(2);
+  const bool centres = context.op() == "LayerNormalization";
   ParallelItems(context, around.outer, around.size, [&](int64_t row) {
     const int64_t start = row * around.size;
-    const auto [mean, variance] = MeasureRow(IsaOf(context), input + start, around.size);
-    const float factor = InverseDeviation(variance, epsilon);
+    auto [mean, variance] = MeasureRow(IsaOf(context), input + start, around.size);
+    if (!centres) {
+      variance += mean * mean;
+      mean = 0;
+    }
+    const T factor = InverseDeviation(variance, epsilon);
     NormalizeRow(IsaOf(context), input + start, output + start, around.size, mean, factor,
                  scale.row(row), bias.row(row));
-    if (!means.empty()) means[row] = mean;
-    if (!factors.empty()) factors[row] = factor;
+    if (!means.empty()) means[row] = static_cast<float>(mean);
+    if (!factors.empty()) factors[row] = static_cast<float>(factor);
   });
 }
 
 // Normalizes each image's groups of channels. The scale and bias are for each channel or group.
+template <class T>
 void NormalizeGroups(const KernelContext& context, int64_t groups) {
   const AroundAxis channels(context.input(0).shape(), 1);
   const int64_t size = channels.size / groups * channels.inner;
-  const std::span<const float> scale = context.Input<float>(1);
+  const std::span<const T> scale = context.Input<T>(1);
   const int64_t parts = std::ssize(scale) / groups;
   const int64_t part_size = size / parts;
-  const float epsilon = Epsilon(context);
-  const RowFunction add = FloatArithmetic<Arithmetic::kAdd>(IsaOf(context));
+  const T epsilon = Epsilon(context);
+  const RowFunction add = RowArithmetic<T, Arithmetic::kAdd>(IsaOf(context));
   ParallelItems(context, channels.outer * groups, size, [&](int64_t group) {
-    const float* input = context.Input<float>(0).data();
+    const T* input = context.Input<T>(0).data();
     const auto [mean, variance] = MeasureRow(IsaOf(context), input + group * size, size);
-    const float factor = InverseDeviation(variance, epsilon);
+    const T factor = InverseDeviation(variance, epsilon);
     for (int64_t part = group * parts; part < (group + 1) * parts; ++part) {
-      float* output = context.Output<float>(0).data() + part * part_size;
-      float bias = context.Input<float>(2)[part % scale.size()];
+      T* output = context.Output<T>(0).data() + part * part_size;
+      T bias = context.Input<T>(2)[part % scale.size()];
       NormalizeRow(IsaOf(context), input + part * part_size, output, part_size, mean,
                    factor * scale[part % scale.size()], nullptr, nullptr);
       add({part_size, {output, output, &bias}, {1, 1, 0}});
@@ -91,83 +116,91 @@ void NormalizeGroups(const KernelContext& context, int64_t groups) {
   });
 }
 
+template <class T>
 void GroupNormalization(const KernelContext& context) {
-  NormalizeGroups(context, context.attributes().Int("num_groups"));
+  NormalizeGroups<T>(context, context.attributes().Int("num_groups"));
 }
 
+template <class T>
 void InstanceNormalization(const KernelContext& context) {
-  NormalizeGroups(context, context.input(0).shape()[1]);
+  NormalizeGroups<T>(context, context.input(0).shape()[1]);
 }
 
 // In training mode, the statistics are the batch's own, and the running ones are updated.
-Moments Train(const KernelContext& context, const AroundAxis& channels, int64_t channel,
-              Moments running) {
-  std::vector<float> values;
+template <class T>
+Moments<T> Train(const KernelContext& context, const AroundAxis& channels, int64_t channel,
+                 Moments<T> running) {
+  std::vector<T> values;
   for (int64_t image = 0; image < channels.outer; ++image) {
-    const auto plane = context.Input<float>(0).subspan(
+    const auto plane = context.Input<T>(0).subspan(
         (image * channels.size + channel) * channels.inner, channels.inner);
     values.insert(values.end(), plane.begin(), plane.end());
   }
-  const Moments own = MeasureRow(IsaOf(context), values.data(), std::ssize(values));
-  const float momentum = context.attributes().Float("momentum", 0.9F);
+  const Moments<T> own = MeasureRow(IsaOf(context), values.data(), std::ssize(values));
+  const T momentum = context.attributes().Float("momentum", 0.9F);
   if (context.output(1)) {
-    context.Output<float>(1)[channel] = std::lerp(own.mean, running.mean, momentum);
+    context.Output<T>(1)[channel] = std::lerp(own.mean, running.mean, momentum);
   }
   if (context.output(2)) {
-    context.Output<float>(2)[channel] = std::lerp(own.variance, running.variance, momentum);
+    context.Output<T>(2)[channel] = std::lerp(own.variance, running.variance, momentum);
   }
   return own;
 }
 
+template <class T>
 void BatchNormalization(const KernelContext& context) {
   const Shape shape = context.input(0).shape();
   const size_t axis = context.attributes().Flag("channels_last") ? shape.size() - 1 : 1;
   const AroundAxis channels(shape, axis, std::min(axis + 1, shape.size()));
   const bool training =
       context.attributes().Flag("training_mode") || context.output(1) || context.output(2);
-  const float epsilon = Epsilon(context);
-  const std::array parameters = {context.Input<float>(1), context.Input<float>(2),
-                                 context.Input<float>(3), context.Input<float>(4)};
+  const T epsilon = Epsilon(context);
+  const std::array parameters = {context.Input<T>(1), context.Input<T>(2), context.Input<T>(3),
+                                 context.Input<T>(4)};
   const auto& [scale, bias, means, variances] = parameters;
-  auto* factors = context.Scratch<float>(2 * channels.size);
-  float* shifts = factors + channels.size;
+  auto* factors = context.Scratch<T>(2 * channels.size);
+  T* shifts = factors + channels.size;
   for (int64_t c = 0; c < channels.size; ++c) {
-    Moments moments = {means[c], variances[c]};
-    if (training) moments = Train(context, channels, c, moments);
+    Moments<T> moments = {means[c], variances[c]};
+    if (training) moments = Train<T>(context, channels, c, moments);
     factors[c] = scale[c] * InverseDeviation(moments.variance, epsilon);
     shifts[c] = bias[c] - moments.mean * factors[c];
   }
   const Dims view = {channels.outer, channels.size, channels.inner};
-  const std::array operands = {Strided::Floats(context.Output<float>(0).data(), Strides(view)),
-                               Strided::Floats(context.Input<float>(0).data(), Strides(view)),
-                               Strided::Floats(factors, {0, 1, 0}),
-                               Strided::Floats(shifts, {0, 1, 0})};
-  ForEachRow(context, view, operands, FloatArithmetic<Arithmetic::kMultiplyAdd>(IsaOf(context)));
+  const std::array operands = {Strided::Of(context.Output<T>(0).data(), Strides(view)),
+                               Strided::Of(context.Input<T>(0).data(), Strides(view)),
+                               Strided::Of(factors, {0, 1, 0}), Strided::Of(shifts, {0, 1, 0})};
+  ForEachRow(context, view, operands, RowArithmetic<T, Arithmetic::kMultiplyAdd>(IsaOf(context)));
 }
 
 }  // namespace
 
-void CheckAllFloat(PrepareContext& context) {
+void CheckOneType(PrepareContext& context) {
   for (size_t i = 0; i < context.input_count(); ++i) {
     const ElementType type = context.input(i).type();
-    if (type != kFloat32) Fail(TENON_UNSUPPORTED, "no kernel for parameters of ", type);
+    if (type != context.input(0).type())
+      Fail(TENON_UNSUPPORTED, "no kernel for parameters of ", type);
   }
 }
 
-Kernel MakeBatchNormalization(PrepareContext& /*context*/) {
-  return {.run = BatchNormalization, .in_place = 1};
+Kernel MakeBatchNormalization(PrepareContext& context) {
+  return KernelByType<kOnnxBatchNormalizationTypes | kLoweredBatchNormalizationTypes>(
+      context, []<class T> { return BatchNormalization<T>; }, /*in_place=*/1);
 }
 
-Kernel MakeGroupNormalization(PrepareContext& /*context*/) {
-  return {.run = GroupNormalization, .in_place = 1};
+Kernel MakeGroupNormalization(PrepareContext& context) {
+  return KernelByType<kOnnxGroupNormalizationTypes>(
+      context, []<class T> { return GroupNormalization<T>; }, /*in_place=*/1);
 }
 
-Kernel MakeInstanceNormalization(PrepareContext& /*context*/) {
-  return {.run = InstanceNormalization, .in_place = 1};
+Kernel MakeInstanceNormalization(PrepareContext& context) {
+  return KernelByType<kOnnxInstanceNormalizationTypes>(
+      context, []<class T> { return InstanceNormalization<T>; }, /*in_place=*/1);
 }
 
-Kernel MakeLayerNormalization(PrepareContext& /*context*/) {
-  return {.run = LayerNormalization, .in_place = 1};
+Kernel MakeLayerNormalization(PrepareContext& context) {
+  return KernelByType<kOnnxLayerNormalizationTypes | kOnnxRMSNormalizationTypes>(
+      context, []<class T> { return LayerNormalization<T>; }, /*in_place=*/1);
 }
 
 }  // namespace tenon::cpu

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <vector>
 
+#include "providers/cpu/compute/formats.h"
 #include "providers/cpu/compute/parallel.h"
 #include "providers/cpu/kernels.h"
 
@@ -40,10 +41,7 @@ Element FillValue(const KernelContext& context) {
   if (context.input(2)) {
     std::memcpy(&fill, context.input(2).data(), sizeof(fill));
   } else if (old_style != 0) {
-    Dispatch<kFloats>(context.input(0).type(), [&]<class T> {
-      const T value = old_style;
-      std::memcpy(&fill, &value, std::min(sizeof(fill), sizeof(value)));
-    });
+    StoreNumber(context.input(0).type(), &fill, 0, old_style);
   }
   return fill;
 }

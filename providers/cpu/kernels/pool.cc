@@ -1,4 +1,4 @@
-// MaxPool and AveragePool, standard or lowered.
+// The pools that slide a window, standard or lowered.
 
 #include <algorithm>
 
@@ -37,7 +37,57 @@ void MaxPool(const KernelContext& context) {
   });
 }
 
-// For bytes, and for the output of indices. Each plane is an image of one channel.
+template <class T>
+void MaxPoolBytes(const KernelContext& context) {
+  const Image image(context);
+  const int64_t channels = image.channels;
+  InChannelsLast<T>(context, context.output(0).shape(), context.Output<T>(0).data(),
+                    [&](const T* input, T* output) {
+                      ForEachWindowSpan(
+                          context, Window(context.attributes(), image.space), image.batch, channels,
+                          [=](const WindowSpan& span) {
+                            for (int64_t i = 0; i < span.count; ++i) {
+                              T* __restrict best = output + (span.first + i) * channels;
+                              std::fill_n(best, channels, kLowest<T>);
+                              for (const Tap& tap : span.taps) {
+                                const T* pixel = input + tap.input + i * span.step * channels;
+                                for (int64_t c = 0, count = channels; c < count; ++c)
+                                  best[c] = std::max(best[c], pixel[c]);
+                              }
+                            }
+                          });
+                    });
+}
+
+// LpPool, and AveragePool of float64. Each plane is an image of one channel.
+template <class T>
+void PlainSumPool(const KernelContext& context) {
+  const Attributes attributes = context.attributes();
+  const Image image(context);
+  const bool is_norm = context.op() == "LpPool";
+  const bool counts_padding = attributes.Flag("count_include_pad");
+  const double p =
+      context.opset() < 2 ? attributes.Float("p", 2) : static_cast<double>(attributes.Int("p", 2));
+  Require(p > 0, "p is not positive");
+  const std::span<const T> input = context.Input<T>(0);
+  const std::span<T> output = context.Output<T>(0);
+  ForEachWindowSpan(context, Window(attributes, image.space), image.batch * image.channels, 1,
+                    [&](const WindowSpan& span) {
+                      const double taps =
+                          counts_padding ? span.padded_taps : static_cast<double>(span.taps.size());
+                      for (int64_t i = 0; i < span.count; ++i) {
+                        double sum = 0;
+                        for (const Tap& tap : span.taps) {
+                          const double x = input[tap.input + i * span.step];
+                          sum += !is_norm ? x : p == 2 ? x * x : std::pow(std::abs(x), p);
+                        }
+                        output[span.first + i] =
+                            static_cast<T>(is_norm ? std::pow(sum, 1 / p) : sum / taps);
+                      }
+                    });
+}
+
+// For float64, and for the output of indices. Each plane is an image of one channel.
 template <class T>
 void PlainMaxPool(const KernelContext& context) {
   const Image image(context);
@@ -73,10 +123,22 @@ void PlainMaxPool(const KernelContext& context) {
 
 }  // namespace
 
-Kernel MakeAveragePool(PrepareContext& /*context*/) { return {AveragePool}; }
+Kernel MakeAveragePool(PrepareContext& context) {
+  if (kOnnxAveragePoolTypes.contains(kFloat64) && context.input(0).type() == kFloat64)
+    return {PlainSumPool<double>};
+  return {AveragePool};
+}
+
+Kernel MakeLpPool(PrepareContext& context) {
+  return KernelByType<kOnnxLpPoolTypes>(context, []<class T> { return PlainSumPool<T>; });
+}
 
 Kernel MakeMaxPool(PrepareContext& context) {
   if (context.input(0).type() == kFloat32 && !context.output(1)) return {MaxPool};
+  if (kBytes.contains(context.input(0).type()) && !context.output(1)) {
+    return KernelByType<(kOnnxMaxPoolTypes | kLoweredMaxPoolTypes) & kBytes>(
+        context, []<class T> { return MaxPoolBytes<T>; });
+  }
   return KernelByType<kOnnxMaxPoolTypes>(context, []<class T> { return PlainMaxPool<T>; });
 }
 

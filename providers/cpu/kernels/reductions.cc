@@ -16,7 +16,8 @@ namespace {
 // A reduction is Finish(Combine(...Combine(kStart, Term(x0))..., Term(xn)), n).
 template <class T>
 struct Sum {
-  using Total = std::conditional_t<std::is_floating_point_v<T>, double, int64_t>;
+  using Total = std::conditional_t<std::is_floating_point_v<T>, double,
+                                   std::conditional_t<std::is_signed_v<T>, int64_t, uint64_t>>;
   static constexpr Total kStart = 0;
   static Total Term(Total x) { return x; }
   static Total Combine(Total a, Total b) { return a + b; }
@@ -32,7 +33,7 @@ struct Mean : Sum<T> {
 
 template <class T>
 struct L1 : Sum<T> {
-  static auto Term(auto x) { return std::abs(x); }
+  static auto Term(auto x) { return x > 0 ? x : 0 - x; }
 };
 
 template <class T>
@@ -51,7 +52,7 @@ struct LogSum : Sum<T> {
 };
 
 template <class T>
-struct LogSumExp : Sum<T> {
+struct LogSumExp : Sum<double> {
   static constexpr double kStart = kLowest<double>;
   static double Combine(double a, double b) {
     const double larger = kLarger(a, b);
@@ -179,11 +180,13 @@ TENON_REDUCTION(Sum)
 TENON_REDUCTION(SumSquare)
 
 Kernel MakeGlobalAveragePool(PrepareContext& context) {
-  return ReduceKernel<kFloat, Mean>(context, SpatialAxes);
+  return ReduceKernel<kOnnxGlobalAveragePoolTypes | kLoweredGlobalAveragePoolTypes, Mean>(
+      context, SpatialAxes);
 }
 
 Kernel MakeGlobalMaxPool(PrepareContext& context) {
-  return ReduceKernel<kFloat, Max>(context, SpatialAxes);
+  return ReduceKernel<kOnnxGlobalMaxPoolTypes | kLoweredGlobalMaxPoolTypes, Max>(context,
+                                                                                 SpatialAxes);
 }
 
 }  // namespace tenon::cpu

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "providers/cpu/compute/around_axis.h"
+#include "providers/cpu/compute/formats.h"
 #include "providers/cpu/compute/parallel.h"
 #include "providers/cpu/kernels.h"
 #include "tenon/resampling.hpp"
@@ -17,7 +18,7 @@ using Filter = Resampling::Filter;
 
 struct Tap {
   int64_t source;
-  float weight;
+  double weight;
 };
 
 // The weighted inputs of each output along one axis.
@@ -74,12 +75,12 @@ class Taps {
       const int64_t inside = std::clamp<int64_t>(source, 0, size_ - 1);
       const double weight = Weight(static_cast<double>(source) - position, filter);
       if (weight == 0 || (excludes_outside_ && inside != source)) continue;
-      taps_.push_back({inside, static_cast<float>(weight)});
+      taps_.push_back({inside, weight});
       total += weight;
     }
     if (taps_.size() == starts_.back()) taps_.push_back({0, 0});
     for (Tap& tap : std::span(taps_).subspan(starts_.back())) {
-      tap.weight = static_cast<float>(tap.weight / total);
+      tap.weight /= total;
     }
   }
 
@@ -93,17 +94,18 @@ class Taps {
   std::vector<int64_t> outside_;
 };
 
-void Blend(std::span<const Tap> taps, const float* lines, int64_t width, float* output) {
-  const float* first = lines + taps[0].source * width;
-  for (int64_t i = 0; i < width; ++i) output[i] = taps[0].weight * first[i];
+template <class T>
+void Blend(std::span<const Tap> taps, const T* lines, int64_t width, T* output) {
+  const T* first = lines + taps[0].source * width;
+  for (int64_t i = 0; i < width; ++i) output[i] = static_cast<T>(taps[0].weight) * first[i];
   for (const Tap& tap : taps.subspan(1)) {
-    const float* line = lines + tap.source * width;
-    for (int64_t i = 0; i < width; ++i) output[i] += tap.weight * line[i];
+    const T* line = lines + tap.source * width;
+    for (int64_t i = 0; i < width; ++i) output[i] += static_cast<T>(tap.weight) * line[i];
   }
 }
 
-void Resample(const Context& context, const Taps& taps, Shape shape, const float* input,
-              float* output) {
+template <class T>
+void Resample(const Context& context, const Taps& taps, Shape shape, const T* input, T* output) {
   const AroundAxis around(shape, taps.axis());
   const int64_t count = taps.count();
   if (around.inner == 1) {
@@ -119,44 +121,98 @@ void Resample(const Context& context, const Taps& taps, Shape shape, const float
   });
 }
 
-void Extrapolate(const KernelContext& context, const Taps& taps) {
-  const AroundAxis around(context.output(0).shape(), taps.axis());
-  const float value = context.attributes().Float("extrapolation_value", 0);
-  float* output = context.Output<float>(0).data();
-  for (const int64_t index : taps.outside()) {
-    for (int64_t outer = 0; outer < around.outer; ++outer) {
-      std::fill_n(output + (outer * around.size + index) * around.inner, around.inner, value);
+// For the nearest neighbour, which needs no arithmetic.
+template <class Element>
+void Pick(const Context& context, const Taps& taps, Shape shape, const Element* input,
+          Element* output) {
+  const AroundAxis around(shape, taps.axis());
+  const int64_t count = taps.count();
+  ParallelRanges(context, around.outer * count, around.inner, [&](int64_t begin, int64_t end) {
+    const Element* lines = input + begin / count * around.size * around.inner;
+    for (int64_t line = begin, i = begin % count; line < end; ++line, ++i) {
+      if (i == count) {
+        i = 0;
+        lines += around.size * around.inner;
+      }
+      const int64_t source = taps.of(i)[0].source;
+      if (around.inner == 1) {
+        output[line] = lines[source];
+      } else {
+        std::copy_n(lines + source * around.inner, around.inner, output + line * around.inner);
+      }
     }
+  });
+}
+
+void Extrapolate(const KernelContext& context, const Taps& taps) {
+  const TensorView output = context.output(0);
+  const AroundAxis around(output.shape(), taps.axis());
+  const float value = context.attributes().Float("extrapolation_value", 0);
+  for (const int64_t index : taps.outside()) {
+    for (int64_t line = 0; line < around.lines(); ++line) {
+      StoreRounded(output.type(), output.data(), around.start_of(line) + index * around.inner,
+                   value);
+    }
+  }
+}
+
+// Axes that shrink go first, so that no result on the way is larger than both ends.
+std::vector<Taps> PlanPasses(const Attributes& attributes, const Resampling& resampling) {
+  std::vector<Taps> passes;
+  for (const bool shrinks : {true, false}) {
+    for (size_t axis = resampling.input.size(); axis-- > 0;) {
+      if ((resampling.output[axis] < resampling.input[axis]) != shrinks) continue;
+      if (passes.emplace_back(attributes, resampling, axis).is_identity()) passes.pop_back();
+    }
+  }
+  return passes;
+}
+
+template <class T>
+void RunPasses(const KernelContext& context, const std::vector<Taps>& passes, const void* source,
+               void* result, void (*pass)(const Context&, const Taps&, Shape, const T*, T*)) {
+  const auto* input = static_cast<const T*>(source);
+  Dims shape = context.input(0).shape();
+  if (passes.empty()) std::memcpy(result, input, ElementCount(shape) * sizeof(T));
+  for (const Taps& taps : passes) {
+    const int64_t count = ElementCount(shape) / shape[taps.axis()] * taps.count();
+    T* output = &taps == &passes.back() ? static_cast<T*>(result) : context.Scratch<T>(count);
+    pass(context, taps, shape, input, output);
+    shape[taps.axis()] = taps.count();
+    input = output;
   }
 }
 
 void Resize(const KernelContext& context) {
   const Resampling resampling(context);
-  // Axes that shrink go first, so that no result on the way is larger than both ends.
-  std::vector<Taps> passes;
-  for (const bool shrinks : {true, false}) {
-    for (size_t axis = resampling.input.size(); axis-- > 0;) {
-      if ((resampling.output[axis] < resampling.input[axis]) != shrinks) continue;
-      if (passes.emplace_back(context.attributes(), resampling, axis).is_identity()) {
-        passes.pop_back();
-      }
-    }
-  }
-  const float* input = context.Input<float>(0).data();
-  float* result = context.Output<float>(0).data();
-  if (passes.empty()) std::memcpy(result, input, context.output(0).bytes());
-  Dims shape = resampling.input;
-  for (const Taps& taps : passes) {
-    const int64_t count = ElementCount(shape) / shape[taps.axis()] * taps.count();
-    float* output = &taps == &passes.back() ? result : context.Scratch<float>(count);
-    Resample(context, taps, shape, input, output);
-    shape[taps.axis()] = taps.count();
-    input = output;
+  const std::vector<Taps> passes = PlanPasses(context.attributes(), resampling);
+  const TensorView input = context.input(0);
+  const TensorView output = context.output(0);
+  if (resampling.filter == Filter::kNearest) {
+    DispatchSize(SizeOf(input.type()), [&]<class Element> {
+      RunPasses(context, passes, input.data(), output.data(), Pick<Element>);
+    });
+  } else if (input.type() == kFloat32) {
+    RunPasses(context, passes, input.data(), output.data(), Resample<float>);
+  } else {
+    auto* results = context.Scratch<double>(output.count());
+    RunPasses(context, passes, NumbersAs<double>(context, input).data(), results, Resample<double>);
+    for (int64_t i = 0; i < output.count(); ++i)
+      StoreRounded(output.type(), output.data(), i, results[i]);
   }
   for (const Taps& taps : passes) Extrapolate(context, taps);
 }
 
 }  // namespace
+
+// Halves are better widened, and computed in float32.
+void CheckResize(PrepareContext& context) {
+  const bool moves = context.attributes().String("mode", "nearest") == "nearest";
+  if ((!moves && !kNumbers.contains(context.input(0).type())) ||
+      (context.input(1) && kHalves.contains(context.input(1).type()))) {
+    Fail(TENON_UNSUPPORTED, "no kernel for ", context.input(0).type());
+  }
+}
 
 Kernel MakeResize(PrepareContext& /*context*/) { return {Resize}; }
 

@@ -31,8 +31,8 @@ void ArgExtreme(const KernelContext& context) {
   });
 }
 
-template <class T>
-void CumSum(const KernelContext& context) {
+template <class T, class Combine, int kStart>
+void Accumulate(const KernelContext& context) {
   const TensorView input = context.input(0);
   const AroundAxis around(input.shape(), ResolveAxis(context.Ints("axis", 1)[0], input.rank()));
   const bool exclusive = context.attributes().Flag("exclusive");
@@ -41,11 +41,12 @@ void CumSum(const KernelContext& context) {
   T* output = context.Output<T>(0).data();
   ParallelItems(context, around.lines(), around.size, [&](int64_t line) {
     const int64_t start = around.start_of(line);
-    T sum = 0;
+    T total = kStart;
     for (int64_t step = 0; step < around.size; ++step) {
       const int64_t i = start + (reverse ? around.size - 1 - step : step) * around.inner;
-      output[i] = exclusive ? sum : sum + data[i];
-      sum += data[i];
+      const T next = Combine()(total, data[i]);
+      output[i] = exclusive ? total : next;
+      total = next;
     }
   });
 }
@@ -63,7 +64,13 @@ Kernel MakeArgMin(PrepareContext& context) {
 }
 
 Kernel MakeCumSum(PrepareContext& context) {
-  return KernelByType<kOnnxCumSumTypes>(context, []<class T> { return CumSum<T>; });
+  return KernelByType<kOnnxCumSumTypes>(context,
+                                        []<class T> { return Accumulate<T, std::plus<>, 0>; });
+}
+
+Kernel MakeCumProd(PrepareContext& context) {
+  return KernelByType<kOnnxCumProdTypes>(
+      context, []<class T> { return Accumulate<T, std::multiplies<>, 1>; });
 }
 
 }  // namespace tenon::cpu

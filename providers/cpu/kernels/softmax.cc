@@ -2,6 +2,7 @@
 
 #include "providers/cpu/simd/softmax.h"
 #include "providers/cpu/compute/around_axis.h"
+#include "providers/cpu/compute/doubles.h"
 #include "providers/cpu/compute/parallel.h"
 #include "providers/cpu/compute/strided.h"
 #include "providers/cpu/kernels.h"
@@ -9,12 +10,13 @@
 namespace tenon::cpu {
 namespace {
 
+template <class T>
 void Softmax(const KernelContext& context) {
   const Shape shape = context.input(0).shape();
   const size_t axis = SoftmaxAxis(context);
   const AroundAxis around(shape, axis, context.opset() < 13 ? shape.size() : axis + 1);
   const bool logarithm = context.op() == "LogSoftmax";
-  const auto rows = [&](const float* input, float* output) {
+  const auto rows = [&](const T* input, T* output) {
     ParallelItems(context, around.lines(), 4 * around.size, [&](int64_t row) {
       const int64_t start = row * around.size;
       if (logarithm) {
@@ -23,10 +25,10 @@ void Softmax(const KernelContext& context) {
       SoftmaxRow(IsaOf(context), input + start, output + start, around.size);
     });
   };
-  const float* input = context.Input<float>(0).data();
-  float* output = context.Output<float>(0).data();
+  const T* input = context.Input<T>(0).data();
+  T* output = context.Output<T>(0).data();
   if (around.inner == 1) return rows(input, output);
-  auto* moved = context.Scratch<float>(ElementCount(shape));
+  auto* moved = context.Scratch<T>(ElementCount(shape));
   TransposeMatrices(context, around.outer, around.size, around.inner, input, moved);
   rows(moved, moved);
   TransposeMatrices(context, around.outer, around.inner, around.size, moved, output);
@@ -34,6 +36,9 @@ void Softmax(const KernelContext& context) {
 
 }  // namespace
 
-Kernel MakeSoftmax(PrepareContext& /*context*/) { return {.run = Softmax, .in_place = 1}; }
+Kernel MakeSoftmax(PrepareContext& context) {
+  return KernelByType<kOnnxSoftmaxTypes | kOnnxLogSoftmaxTypes>(
+      context, []<class T> { return Softmax<T>; }, 1);
+}
 
 }  // namespace tenon::cpu

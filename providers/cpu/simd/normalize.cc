@@ -36,7 +36,7 @@ HWY_INLINE float Average(const float* input, int64_t count, const Term& term) {
   return static_cast<float>(total / static_cast<double>(count));
 }
 
-Moments Measure(const float* input, int64_t count) {
+Moments<float> Measure(const float* input, int64_t count) {
   const float mean = Average(input, count, [](Vector x) TENON_INLINE_LAMBDA { return x; });
   return {mean, Average(input, count, [&](Vector x) TENON_INLINE_LAMBDA {
             const Vector centred = hn::Sub(x, Splat(mean));
@@ -61,7 +61,7 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace tenon::cpu {
 
-Moments MeasureRow(Isa isa, const float* input, int64_t count) {
+Moments<float> MeasureRow(Isa isa, const float* input, int64_t count) {
   return TENON_DISPATCH(isa, Measure)(input, count);
 }
 

@@ -8,13 +8,14 @@
 
 namespace tenon::cpu {
 
+template <class T>
 struct Moments {
-  float mean;
-  float variance;
+  T mean;
+  T variance;
 };
 
 // In two passes, so that a large mean does not swamp a small variance.
-Moments MeasureRow(Isa isa, const float* input, int64_t count);
+Moments<float> MeasureRow(Isa isa, const float* input, int64_t count);
 
 // (input - mean) * factor * scale + bias. `scale` and `bias` are rows, or null.
 void NormalizeRow(Isa isa, const float* input, float* output, int64_t count, float mean,

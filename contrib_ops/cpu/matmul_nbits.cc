@@ -1,0 +1,192 @@
+// MatMulNBits. The weights keep their 4 or 8 bits in memory.
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+
+#include "providers/cpu/compute/formats.h"
+#include "providers/cpu/compute/panel_tasks.h"
+#include "providers/cpu/compute/parallel.h"
+#include "providers/cpu/kernels.h"
+#include "providers/cpu/simd/block_panel.h"
+#include "providers/cpu/simd/gemm_panel.h"
+#include "providers/cpu/simd/transpose.h"
+
+namespace tenon::cpu {
+namespace {
+
+constexpr size_t kWeights = 1;
+constexpr size_t kScales = 2;
+constexpr size_t kZeros = 3;
+constexpr size_t kBias = 5;
+
+class BlockProduct {
+ public:
+  explicit BlockProduct(const PrepareContext& context)
+      : layout_(PanelLayoutOf(IsaOf(context))),
+        depth_(context.attributes().Int("K")),
+        columns_(context.attributes().Int("N")),
+        block_size_(context.attributes().Int("block_size")),
+        blocks_(CeilDiv(depth_, block_size_)),
+        bits_(static_cast<int>(context.attributes().Int("bits", 4))),
+        quantizes_(context.attributes().Int("accuracy_level", 0) == 4 && SettingsOf(context).vnni) {
+    for (const size_t index : {kWeights, kScales, kZeros}) {
+      if (!context.IsConstant(index)) continue;
+      RequireSize(context, index);
+      packed_[index] = context.Pack<float>(
+          index, Text("blocks ", Dims{static_cast<int64_t>(index), columns_, blocks_, bits_}),
+          PackedSize(index), [&](float* room) { Pack(context, index, room); });
+    }
+  }
+
+  void Run(const KernelContext& context) const {
+    const BlockWeights weights = {blocks_,
+                                  block_size_,
+                                  bits_,
+                                  reinterpret_cast<const uint32_t*>(Packed(context, kWeights)),
+                                  Packed(context, kScales),
+                                  Packed(context, kZeros)};
+    const int64_t rows = context.output(0).count() / columns_;
+    const int64_t depth = blocks_ * block_size_;
+    const float* a = context.Input<float>(0).data();
+    if (depth != depth_) {
+      auto* padded = context.Scratch<float>(rows * depth);
+      for (int64_t i = 0; i < rows; ++i)
+        std::fill_n(std::copy_n(a + i * depth_, depth_, padded + i * depth), depth - depth_, 0.0F);
+      a = padded;
+    }
+    // Unpacking a weight costs as much as using it for a few rows.
+    if (!quantizes_ && rows > kTileRows) return ThroughFloats(context, weights, a, rows);
+
+    const BlockRows staged = Stage(context, weights, a, rows * blocks_);
+    const float* bias = context.Input<float>(kBias).data();
+    float* c = context.Output<float>(0).data();
+    ForEachPanel(context, {1, rows, columns_, depth / (quantizes_ ? 4 : 1)},
+                 [&](int64_t, int64_t panel, int64_t begin, int64_t end) {
+                   const int64_t first = panel * layout_.width;
+                   MultiplyBlockPanel(IsaOf(context), weights, panel, staged, begin, end,
+                                      bias != nullptr ? bias + first : nullptr, c + first, columns_,
+                                      std::min(layout_.width, columns_ - first));
+                 });
+  }
+
+ private:
+  // How many words or floats a column has of an input.
+  int64_t Height(size_t index) const {
+    return index == kWeights ? blocks_ * block_size_ * bits_ / 32 : blocks_;
+  }
+  int64_t PackedSize(size_t index) const {
+    return layout_.count(columns_) * layout_.width * Height(index);
+  }
+  // Integer zero points fill whole bytes in each column.
+  int64_t ZeroBytes() const { return CeilDiv(blocks_ * bits_, 8); }
+
+  void RequireSize(const Context& context, size_t index) const {
+    const TensorView input = context.input(index);
+    const int64_t each = index == kWeights                           ? 4 * Height(index)
+                         : index == kZeros && input.type() == kUint8 ? ZeroBytes()
+                                                                     : blocks_;
+    Require(input.count() == columns_ * each, "\"", input.name(), "\" should have ", columns_,
+            " by ", each, " elements, but has shape ", input.shape());
+  }
+
+  void Pack(const Context& context, size_t index, float* packed) const {
+    const TensorView input = context.input(index);
+    const int64_t height = Height(index);
+    ParallelItems(context, layout_.count(columns_), layout_.width * height, [&](int64_t panel) {
+      const int64_t first = panel * layout_.width;
+      const int64_t own = std::min(layout_.width, columns_ - first);
+      float* target = packed + first * height;
+      if (own < layout_.width) std::fill_n(target, layout_.width * height, 0.0F);
+      if (index == kWeights || input.type() == kFloat32) {
+        return TransposeWords(static_cast<const std::byte*>(input.data()) + 4 * first * height,
+                              height, target, layout_.width, height, own);
+      }
+      const bool is_packed = input.type() == kUint8;
+      const ElementType type = is_packed && bits_ == 4 ? kUint4 : input.type();
+      const int64_t stride = is_packed ? ZeroBytes() * 8 / bits_ : blocks_;
+      for (int64_t i = 0; i < height * own; ++i) {
+        target[i / own * layout_.width + i % own] = static_cast<float>(
+            LoadNumber(type, input.data(), (first + i % own) * stride + i / own));
+      }
+    });
+  }
+
+  const float* Packed(const KernelContext& context, size_t index) const {
+    if (packed_[index] != nullptr || !context.input(index)) return packed_[index];
+    RequireSize(context, index);
+    auto* room = context.Scratch<float>(PackedSize(index));
+    Pack(context, index, room);
+    return room;
+  }
+
+  BlockRows Stage(const Context& context, const BlockWeights& weights, const float* a,
+                  int64_t count) const {
+    auto* sums = context.Scratch<float>(2 * count);
+    if (!quantizes_) {
+      for (int64_t i = 0; i < count; ++i)
+        sums[i] = std::reduce(a + i * block_size_, a + (i + 1) * block_size_);
+      return {a, sums, nullptr};
+    }
+    auto* bytes = context.Scratch<int8_t>(count * block_size_);
+    ParallelRanges(context, count, block_size_, [&](int64_t begin, int64_t end) {
+      QuantizeBlocks(IsaOf(context), weights, a + begin * block_size_, end - begin,
+                     bytes + begin * block_size_, sums + begin, sums + count + begin);
+    });
+    return {bytes, sums, sums + count};
+  }
+
+  void ThroughFloats(const KernelContext& context, const BlockWeights& weights, const float* a,
+                     int64_t rows) const {
+    const int64_t depth = blocks_ * block_size_;
+    auto* rooms = context.Scratch<float>(context.threads() * depth * layout_.width);
+    const Epilogue epilogue = {.bias = context.Input<float>(kBias).data()};
+    context.ParallelFor(layout_.count(columns_), [&](int64_t panel, int worker) {
+      const int64_t first = panel * layout_.width;
+      const int64_t own = std::min(layout_.width, columns_ - first);
+      float* room = rooms + worker * depth * layout_.width;
+      DequantizePanel(IsaOf(context), weights, panel, layout_.padded(own), room);
+      const Product product = {.rows = rows,
+                               .columns = own,
+                               .depth = depth,
+                               .a = a,
+                               .a_stride = depth,
+                               .b = room,
+                               .c = context.Output<float>(0).data() + first,
+                               .c_stride = columns_,
+                               .epilogue = epilogue.From(first, 0)};
+      MultiplyPanel(IsaOf(context), product, 0, 0, rows);
+    });
+  }
+
+  PanelLayout layout_;
+  int64_t depth_;
+  int64_t columns_;
+  int64_t block_size_;
+  int64_t blocks_;
+  int bits_;
+  bool quantizes_;  // The rows of A to int8, which the node allows with accuracy_level 4.
+  std::array<const float*, kZeros + 1> packed_{};
+};
+
+}  // namespace
+
+void CheckMatMulNBits(PrepareContext& context) {
+  const Attributes attributes = context.attributes();
+  const int64_t bits = attributes.Int("bits", 4);
+  const int64_t block_size = attributes.Int("block_size");
+  if (bits != 4 && bits != 8) Fail(TENON_UNSUPPORTED, "no kernel for weights of ", bits, " bits");
+  if (context.input(4)) Fail(TENON_UNSUPPORTED, "no kernel for g_idx");
+  Require(block_size > 0 && block_size % 16 == 0 && block_size <= 1 << 16, "block_size is ",
+          block_size, ", not a multiple of 16 up to 65536");
+  for (const char* name : {"K", "N"}) {
+    Require(attributes.Int(name) > 0 && attributes.Int(name) < 1 << 30, name, " is ",
+            attributes.Int(name), ", not between 0 and 2^30");
+  }
+}
+
+Kernel MakeMatMulNBits(PrepareContext& context) {
+  return {[product = BlockProduct(context)](KernelContext& run) { product.Run(run); }};
+}
+
+}  // namespace tenon::cpu

@@ -1,0 +1,39 @@
+// The one attention: Y = Softmax(cap(scale * Q K') + mask) V, over the keys that each query sees.
+
+#pragma once
+
+#include <cstdint>
+#include <functional>
+
+#include "providers/cpu/compute/heads.h"
+
+namespace tenon::cpu {
+
+struct KeyRange {
+  int64_t begin;
+  int64_t end;
+};
+
+template <class T>
+struct Attention {
+  enum class Stage : uint8_t { kScaled, kCapped, kMasked, kWeights };
+
+  // On all threads.
+  void Run(const Context& context) const;
+
+  Heads<T> q;  // Its rows, and those of y and the mask, are contiguous.
+  Heads<T> k;  // A row is a key.
+  Heads<T> v;
+  Heads<T> y;
+  int64_t group = 1;  // How many heads of queries share one of keys and values.
+  T scale = 1;
+  T cap = 0;  // If positive, scores approach it softly.
+  Heads<T> mask{};
+  // By default, all. Ends may not shrink from one query to the next.
+  std::function<KeyRange(int64_t batch, int64_t query)> visible{};
+  const T* sinks = nullptr;  // For each head, the score of one more key that has no value.
+  Heads<T> scores{};         // If it has data, receives them at this stage.
+  Stage stage = Stage::kScaled;
+};
+
+}  // namespace tenon::cpu

@@ -1,0 +1,81 @@
+#include "providers/cpu/compute/doubles.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+#include <numeric>
+
+namespace tenon::cpu {
+namespace {
+
+double Sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
+
+double Apply(const Activation& activation, double x) {
+  switch (activation.kind) {
+    case Activation::kClamp:
+      return std::min<double>(std::max<double>(x, activation.low), activation.high);
+    case Activation::kErf:
+      return std::erf(x);
+    case Activation::kExp:
+      return std::exp(x);
+    case Activation::kGelu:
+      return x / 2 * std::erfc(-x / std::numbers::sqrt2);
+    case Activation::kGeluTanh:
+      return x * Sigmoid(std::sqrt(8 / std::numbers::pi) * (x + 0.044715 * x * x * x));
+    case Activation::kHardSigmoid:
+      return std::clamp(x * activation.alpha + activation.beta, 0.0, 1.0);
+    case Activation::kHardSwish:
+      return x * std::clamp(x / 6 + 0.5, 0.0, 1.0);
+    case Activation::kLeakyRelu:
+      return x < 0 ? x * activation.alpha : x;
+    case Activation::kSigmoid:
+      return Sigmoid(x);
+    case Activation::kSqrt:
+      return std::sqrt(x);
+    case Activation::kSwish:
+      return x * Sigmoid(x * activation.alpha);
+    case Activation::kTanh:
+      break;
+  }
+  return std::tanh(x);
+}
+
+}  // namespace
+
+void Activate(Isa /*isa*/, const Activation& activation, const double* input, double* output,
+              int64_t count) {
+  for (int64_t i = 0; i < count; ++i) output[i] = Apply(activation, input[i]);
+}
+
+void LogSoftmaxRow(Isa /*isa*/, const double* input, double* output, int64_t count) {
+  if (count == 0) return;
+  const double largest = *std::max_element(input, input + count);
+  double sum = 0;
+  for (int64_t i = 0; i < count; ++i) sum += std::exp(input[i] - largest);
+  for (int64_t i = 0; i < count; ++i) output[i] = input[i] - largest - std::log(sum);
+}
+
+void SoftmaxRow(Isa isa, const double* input, double* output, int64_t count, double scale,
+                const double* mask) {
+  for (int64_t i = 0; i < count; ++i)
+    output[i] = scale * input[i] + (mask != nullptr ? mask[i] : 0);
+  LogSoftmaxRow(isa, output, output, count);
+  Activate(isa, {Activation::kExp}, output, output, count);
+}
+
+Moments<double> MeasureRow(Isa /*isa*/, const double* input, int64_t count) {
+  const double mean = std::accumulate(input, input + count, 0.0) / static_cast<double>(count);
+  double sum = 0;
+  for (int64_t i = 0; i < count; ++i) sum += (input[i] - mean) * (input[i] - mean);
+  return {mean, sum / static_cast<double>(count)};
+}
+
+void NormalizeRow(Isa /*isa*/, const double* input, double* output, int64_t count, double mean,
+                  double factor, const double* scale, const double* bias) {
+  for (int64_t i = 0; i < count; ++i) {
+    output[i] = (input[i] - mean) * factor * (scale != nullptr ? scale[i] : 1) +
+                (bias != nullptr ? bias[i] : 0);
+  }
+}
+
+}  // namespace tenon::cpu

@@ -1,0 +1,14 @@
+// Numbers as strings, for Cast.
+
+#pragma once
+
+#include "providers/cpu/compute/formats.h"
+
+namespace tenon::cpu {
+
+// The shortest text that reads back the same, or NaN, INF or -INF.
+void FormatNumbers(const Context& context, TensorView numbers, TensorView strings);
+// Refuses a string that is no number.
+void ParseNumbers(TensorView strings, TensorView numbers, Rounding rounding);
+
+}  // namespace tenon::cpu
