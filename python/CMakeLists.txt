@@ -1,5 +1,5 @@
-nanobind_add_module(tenon_python NB_SUPPRESS_WARNINGS native.cc)
-target_link_libraries(tenon_python PRIVATE tenon::tenon)
+nanobind_add_module(tenon_python NB_SUPPRESS_WARNINGS native.cc values.cc)
+target_link_libraries(tenon_python PRIVATE tenon::tenon tenon_sources)
 
 # With this folder of the build on PYTHONPATH, `import tenon` works.
 set(package ${CMAKE_CURRENT_BINARY_DIR}/tenon)

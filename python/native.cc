@@ -1,7 +1,6 @@
 // The thin native layer under the tenon package. _native.pyi describes it.
 
 #include <nanobind/nanobind.h>
-#include <nanobind/ndarray.h>
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
@@ -9,77 +8,15 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
-#include <deque>
 #include <memory>
 
+#include "python/values.h"
 #include "tenon/tenon.hpp"
 
 namespace tenon::python {
 namespace {
 
-namespace nb = nanobind;
-
 using Providers = std::vector<std::pair<std::string, std::map<std::string, std::string>>>;
-
-// Names in a model need not be valid UTF-8.
-nb::object String(std::string_view text) {
-  return nb::steal(PyUnicode_DecodeUTF8(text.data(), text.size(), "backslashreplace"));
-}
-
-// Keeps a contiguous object's memory in place.
-class Buffer {
- public:
-  explicit Buffer(nb::handle object) {
-    if (PyObject_GetBuffer(object.ptr(), &view_, PyBUF_C_CONTIGUOUS) != 0) throw nb::python_error();
-  }
-  Buffer(const Buffer&) = delete;
-  Buffer& operator=(const Buffer&) = delete;
-  ~Buffer() { PyBuffer_Release(&view_); }
-
-  std::span<const std::byte> bytes() const {
-    return {static_cast<const std::byte*>(view_.buf), static_cast<size_t>(view_.len)};
-  }
-
-  Value AsValue(ElementType type) const {
-    Dims shape;
-    for (const Py_ssize_t dim : std::span(view_.shape, view_.ndim)) shape.push_back(dim);
-    Require(Bits(type) == 8 * static_cast<size_t>(view_.itemsize), "the array does not hold ",
-            type);
-    return Value::Wrap(type, shape, view_.buf);
-  }
-
- private:
-  Py_buffer view_ = {};
-};
-
-nb::dlpack::dtype NumpyType(ElementType type) {
-  using Code = nb::dlpack::dtype_code;
-  constexpr std::pair<Code, TypeSet> kFamilies[] = {
-      {Code::Float, {kFloat16, kFloat32, kFloat64}},
-      {Code::Int, {kInt8, kInt16, kInt32, kInt64}},
-      {Code::UInt, {kUint8, kUint16, kUint32, kUint64}},
-      {Code::Bool, {kBool}},
-      {Code::Complex, {kComplex64, kComplex128}},
-  };
-  for (const auto& [code, types] : kFamilies) {
-    if (types.contains(type)) {
-      return {static_cast<uint8_t>(code), static_cast<uint8_t>(Bits(type)), 1};
-    }
-  }
-  Fail(TENON_UNSUPPORTED, "NumPy has no type for an output of ", type);
-}
-
-// The array owns the value, so nothing is copied.
-nb::object ToArray(Value value) {
-  const TensorView tensor = value.view();
-  const nb::dlpack::dtype type = NumpyType(tensor.type());
-  const std::vector<size_t> shape(tensor.shape().begin(), tensor.shape().end());
-  const nb::capsule owner(value.release(), [](void* own) noexcept {
-    TenonValueRelease(static_cast<TenonValue*>(own));
-  });
-  return nb::ndarray<nb::numpy>(tensor.data(), shape.size(), shape.data(), owner, nullptr, type)
-      .cast(nb::rv_policy::reference);
-}
 
 SessionOptions MakeOptions(int threads, bool optimize, bool fallback,
                            const std::optional<std::string>& cache_folder,
@@ -105,30 +42,23 @@ nb::list Describe(const std::vector<Port>& ports) {
       const std::string& name = port.dim_names[axis];
       shape.append(dim >= 0 ? nb::int_(dim) : name.empty() ? nb::none() : String(name));
     }
-    described.append(
-        nb::make_tuple(String(port.name), static_cast<int>(port.type), shape, port.has_default));
+    described.append(nb::make_tuple(String(port.name), static_cast<int>(port.type), shape,
+                                    port.has_default, port.kind, port.is_optional,
+                                    static_cast<int>(port.key_type)));
   }
   return described;
 }
 
-Input ToInput(nb::handle feed, std::deque<Buffer>& buffers) {
-  const auto type = static_cast<ElementType>(nb::cast<int>(feed[1]));
-  return {nb::cast<std::string>(feed[0]), nb::isinstance<Value>(feed[2])
-                                              ? nb::cast<Value>(feed[2])
-                                              : buffers.emplace_back(feed[2]).AsValue(type)};
+Value Upload(const Session& session, const std::string& name, nb::handle feed) {
+  return session.Upload(name, Borrower().Borrow(feed));
 }
 
-Value Upload(const Session& session, nb::handle feed) {
-  std::deque<Buffer> buffers;
-  const Input input = ToInput(feed, buffers);
-  return session.Upload(input.name, input.value);
-}
-
-nb::list Run(const Session& session, const std::vector<std::string>& names, const nb::list& feeds,
+nb::list Run(const Session& session, const std::vector<std::string>& names, const nb::dict& feeds,
              const std::vector<std::string>& kept) {
-  std::deque<Buffer> buffers;
+  Borrower borrower;
   std::vector<Input> inputs;
-  for (const nb::handle feed : feeds) inputs.push_back(ToInput(feed, buffers));
+  for (const auto& [name, feed] : feeds)
+    inputs.push_back({nb::cast<std::string>(name), borrower.Borrow(feed)});
   const auto is_kept = [&](const std::string& name) { return std::ranges::count(kept, name) != 0; };
   std::vector<Output> wanted;
   wanted.reserve(names.size());
@@ -141,7 +71,7 @@ nb::list Run(const Session& session, const std::vector<std::string>& names, cons
   nb::list results;
   for (size_t i = 0; i < values.size(); ++i) {
     results.append(is_kept(names[i]) ? nb::cast(std::move(values[i]))
-                                     : ToArray(std::move(values[i])));
+                                     : ToPython(std::move(values[i])));
   }
   return results;
 }
@@ -172,7 +102,7 @@ void Define(nb::module_& module) {
                    [](const Value& value) {
                      return std::vector(value.shape().begin(), value.shape().end());
                    })
-      .def("numpy", [](const Value& value) { return ToArray(value.Download()); });
+      .def("numpy", [](const Value& value) { return ToPython(value.Download()); });
   nb::class_<Session>(module, "Session")
       .def("upload", Upload)
       .def("inputs", [](const Session& session) { return Describe(session.inputs()); })

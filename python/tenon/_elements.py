@@ -1,9 +1,10 @@
-"""Element types between ONNX and NumPy."""
+"""Values and their types between ONNX and Python."""
 
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from tenon._native import DeviceValue, Error
 
@@ -14,32 +15,122 @@ NAMES = (
     *("float8e4m3fn", "float8e4m3fnuz", "float8e5m2", "float8e5m2fnuz", "uint4", "int4"),
     *("float4e2m1", "float8e8m0", "uint2", "int2"),
 )
+_STRING = NAMES.index("string")
+_FIRST_EXTRA = NAMES.index("bfloat16")  # From here on, the types are those of ml_dtypes.
 _DTYPES = {
     number: np.dtype("float32" if name == "float" else name)
-    for number, name in enumerate(NAMES[: NAMES.index("bfloat16")])
+    for number, name in enumerate(NAMES[:_FIRST_EXTRA])
     if name not in ("undefined", "string")
 }
 _NUMBERS = {dtype: number for number, dtype in _DTYPES.items()}
+_EXTRA_NAMES = (
+    *("bfloat16", "float8_e4m3fn", "float8_e4m3fnuz", "float8_e5m2", "float8_e5m2fnuz"),
+    *("uint4", "int4", "float4_e2m1fn", "float8_e8m0fnu", "uint2", "int2"),
+)
+# ONNX packs these from a byte's lowest bits up. ml_dtypes gives each element a byte.
+_PACKED_BITS = {"uint4": 4, "int4": 4, "float4e2m1": 4, "uint2": 2, "int2": 2}
+
+_TENSOR, _SEQUENCE, _MAP, _NONE = range(4)
+
+Feed: TypeAlias = tuple[int, int, tuple[int, ...], object] | DeviceValue
 
 
-def to_feed(
-    name: str, value: ArrayLike | DeviceValue, expected: int
-) -> tuple[str, int, NDArray[Any] | DeviceValue]:
-    """An input as the native layer takes it. A contiguous array is not copied."""
-    if isinstance(value, DeviceValue):
-        return name, expected, value
+class Port(NamedTuple):
+    name: str
+    element: int = 0
+    shape: list[int | str | None] | None = None
+    has_default: bool = False
+    kind: int = _TENSOR
+    is_optional: bool = False
+    key: int = 0
+
+    @property
+    def type(self) -> str:
+        """As ONNX spells it."""
+        text = f"tensor({NAMES[self.element]})"
+        if self.key:
+            text = f"map({NAMES[self.key]},{text})"
+        if self.kind == _SEQUENCE:
+            text = f"seq({text})"
+        return f"optional({text})" if self.is_optional else text
+
+
+def _extra_dtype(element: int) -> np.dtype[Any]:
     try:
-        array = np.asarray(value, order="C")
-        # Python's own numbers have no width, so they take the input's.
-        if isinstance(value, list | tuple | int | float) and expected in _DTYPES:
-            wanted = _DTYPES[expected]
-            both_whole = array.dtype.kind in "iu" and wanted.kind in "iu"
-            if both_whole or array.size == 0 or np.can_cast(array.dtype, wanted, "same_kind"):
-                array = np.asarray(value, wanted)
+        import ml_dtypes
+    except ImportError as error:
+        raise Error(f"arrays of {NAMES[element]} need the package ml_dtypes") from error
+    dtype: np.dtype[Any] = np.dtype(getattr(ml_dtypes, _EXTRA_NAMES[element - _FIRST_EXTRA]))
+    return dtype
+
+
+def from_flat(flat: Any, element: int, shape: list[int]) -> NDArray[Any]:
+    """An output of a type that NumPy lacks, from a list of strings or an array of bytes."""
+    if element == _STRING:
+        return np.array(flat, object).reshape(shape)
+    if bits := _PACKED_BITS.get(NAMES[element]):
+        fields = flat[:, None] >> np.arange(0, 8, bits, dtype=np.uint8) & (1 << bits) - 1
+        flat = fields.ravel()[: np.prod(shape, dtype=int)]
+    array: NDArray[Any] = flat.view(_extra_dtype(element))
+    return array.reshape(shape)
+
+
+def _extra_feed(array: NDArray[Any]) -> Feed:
+    element = _FIRST_EXTRA + _EXTRA_NAMES.index(array.dtype.name)
+    data = array.reshape(-1).view(np.uint8)
+    if bits := _PACKED_BITS.get(NAMES[element]):
+        fields = np.pad(data & (1 << bits) - 1, (0, -data.size % (8 // bits)))
+        shifted = fields.reshape(-1, 8 // bits) << np.arange(0, 8, bits, dtype=np.uint8)
+        data = np.bitwise_or.reduce(shifted, axis=1)
+    return _TENSOR, element, array.shape, data
+
+
+def _to_array(value: object, expected: int) -> NDArray[Any]:
+    if not isinstance(value, list | tuple | int | float | str):
+        return np.asarray(value, order="C")
+    if expected == _STRING:
+        return np.asarray(value, object)
+    # Python's own numbers have no width, so they take the input's.
+    array = np.asarray(value)
+    if expected >= _FIRST_EXTRA:
+        return array.astype(_extra_dtype(expected))
+    wanted = _DTYPES.get(expected, array.dtype)
+    both_whole = array.dtype.kind in "iu" and wanted.kind in "iu"
+    if both_whole or array.size == 0 or np.can_cast(array.dtype, wanted, "same_kind"):
+        return np.asarray(value, wanted)
+    return array
+
+
+def _tensor_feed(name: str, value: object, expected: int) -> Feed:
+    try:
+        array = _to_array(value, expected)
+        if array.dtype.kind in "OSTU":
+            items = array.ravel().tolist()
+            if all(isinstance(item, str | bytes) for item in items):
+                texts = [item.encode() if isinstance(item, str) else item for item in items]
+                return _TENSOR, _STRING, array.shape, texts
     except (ValueError, OverflowError) as error:
         raise Error(f'the input "{name}" cannot become an array: {error}') from error
     if not (array.dtype.isnative and array.flags.aligned):
         array = array.astype(array.dtype.newbyteorder("="))
-    if array.dtype not in _NUMBERS:
-        raise Error(f'the input "{name}" has the unsupported type {array.dtype}')
-    return name, _NUMBERS[array.dtype], array
+    if array.dtype in _NUMBERS:
+        return _TENSOR, _NUMBERS[array.dtype], array.shape, array
+    if array.dtype.name in _EXTRA_NAMES:
+        return _extra_feed(array)
+    raise Error(f'the input "{name}" has the unsupported type {array.dtype}')
+
+
+def to_feed(port: Port, value: object) -> Feed:
+    """An input as the native layer takes it. A contiguous array of numbers is not copied."""
+    if isinstance(value, DeviceValue):
+        return value
+    if value is None and port.is_optional:
+        return _NONE, port.element, (), []
+    if port.kind == _SEQUENCE and isinstance(value, list | tuple):
+        items = [_tensor_feed(port.name, item, port.element) for item in value]
+        return _SEQUENCE, port.element, (), items
+    if port.kind == _MAP and isinstance(value, Mapping):
+        keys = _tensor_feed(port.name, list(value), port.key)
+        values = _tensor_feed(port.name, list(value.values()), port.element)
+        return _MAP, port.element, (), [keys, values]
+    return _tensor_feed(port.name, value, port.element)

@@ -4,8 +4,8 @@ from typing import Any, TypeAlias
 from numpy.typing import NDArray
 
 _Providers: TypeAlias = list[tuple[str, dict[str, str]]]
-# Name, ONNX's element type, shape, and whether an initializer is its default.
-_Port: TypeAlias = tuple[str, int, list[int | str | None], bool]
+# The fields of _elements.Port.
+_Port: TypeAlias = tuple[str, int, list[int | str | None], bool, int, bool, int]
 
 version: str
 
@@ -18,13 +18,14 @@ class DeviceValue:
     def shape(self) -> list[int]: ...
     def numpy(self) -> NDArray[Any]: ...
 
-_Feed: TypeAlias = tuple[str, int, NDArray[Any] | DeviceValue]
+# The kind, ONNX's element type, the shape, and an array, a list of bytes or a list of feeds.
+_Feed: TypeAlias = tuple[int, int, tuple[int, ...], object] | DeviceValue
 
 class Session:
-    def upload(self, feed: _Feed, /) -> DeviceValue: ...
+    def upload(self, name: str, feed: _Feed, /) -> DeviceValue: ...
     def inputs(self) -> list[_Port]: ...
     def outputs(self) -> list[_Port]: ...
-    def run(self, names: list[str], feeds: list[_Feed], kept: list[str], /) -> list[Any]: ...
+    def run(self, names: list[str], feeds: dict[str, _Feed], kept: list[str], /) -> list[Any]: ...
 
 class Options:
     def __init__(

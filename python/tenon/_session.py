@@ -39,8 +39,8 @@ class NodeArg:
     shape: list[int | str | None]
 
 
-def _node_arg(name: str, element: int, shape: list[int | str | None]) -> NodeArg:
-    return NodeArg(name, f"tensor({_elements.NAMES[element]})", shape)
+def _node_arg(port: _elements.Port) -> NodeArg:
+    return NodeArg(port.name, port.type, port.shape or [])
 
 
 def _provider_choice(provider: Provider) -> tuple[str, dict[str, str]]:
@@ -75,36 +75,34 @@ class InferenceSession:
             self._session = _native.open_bytes(path_or_bytes, settings)
         else:
             self._session = _native.open_file(os.fspath(path_or_bytes), settings)
-        self._input_types = {name: element for name, element, _, _ in self._session.inputs()}
+        self._inputs = {port[0]: _elements.Port(*port) for port in self._session.inputs()}
         self._output_names = [output.name for output in self.get_outputs()]
 
     def get_inputs(self) -> list[NodeArg]:
         """The inputs that every run needs, which leaves out those with a default."""
-        return [_node_arg(*port[:3]) for port in self._session.inputs() if not port[3]]
+        return [_node_arg(port) for port in self._inputs.values() if not port.has_default]
 
     def get_outputs(self) -> list[NodeArg]:
-        return [_node_arg(*port[:3]) for port in self._session.outputs()]
+        return [_node_arg(_elements.Port(*port)) for port in self._session.outputs()]
 
     def run(
         self,
         output_names: Sequence[str] | None,
-        input_feed: Mapping[str, ArrayLike | _native.DeviceValue],
+        input_feed: Mapping[str, object],
         run_options: None = None,
         *,
         keep_on_device: Sequence[str] = (),
     ) -> list[Any]:
         """Computes the named outputs, or all of them. The GIL is released meanwhile.
 
-        Each is an array, or a DeviceValue if `keep_on_device` names it.
+        A tensor is an array, or a DeviceValue if `keep_on_device` names it. A sequence is a list, a
+        map is a dict, and an optional without a value is None.
         """
         if isinstance(output_names, str):
             raise TypeError(f"output_names must be a list, such as [{output_names!r}]")
         if run_options is not None:
             raise TypeError("run_options must be None")
-        feeds = [
-            _elements.to_feed(name, value, self._input_types.get(name, 0))
-            for name, value in input_feed.items()
-        ]
+        feeds = {name: self._feed(name, value) for name, value in input_feed.items()}
         names = list(output_names or self._output_names)
         if isinstance(keep_on_device, str) or not set(keep_on_device) <= set(names):
             raise ValueError(f"keep_on_device must be a list of some of {names}")
@@ -112,4 +110,7 @@ class InferenceSession:
 
     def upload(self, name: str, value: ArrayLike | _native.DeviceValue) -> _native.DeviceValue:
         """Copies a value to where this input is read, so that runs need not."""
-        return self._session.upload(_elements.to_feed(name, value, self._input_types.get(name, 0)))
+        return self._session.upload(name, self._feed(name, value))
+
+    def _feed(self, name: str, value: object) -> _elements.Feed:
+        return _elements.to_feed(self._inputs.get(name) or _elements.Port(name), value)

@@ -23,14 +23,16 @@ else()
 endif()
 
 if(TENON_BUILD_CLI)
+  tenon_add_proto(tenon_container_proto ${CMAKE_CURRENT_SOURCE_DIR}/containers.proto)
   add_executable(tenon_cli
-    bench.cc compare.cc guarded_run.cc inspect.cc main.cc providers.cc reduce_build.cc
-    reduce_check.cc reduce_config.cc report.cc run.cc run_case.cc subprocess.cc verify.cc
-    verify_generated.cc)
+    bench.cc compare.cc containers.cc guarded_run.cc inspect.cc main.cc providers.cc
+    reduce_build.cc reduce_check.cc reduce_config.cc report.cc run.cc run_case.cc subprocess.cc
+    verify.cc verify_generated.cc)
   set_target_properties(tenon_cli PROPERTIES OUTPUT_NAME tenon)
   target_compile_definitions(tenon_cli PRIVATE TENON_CMAKE="${CMAKE_COMMAND}")
   target_link_libraries(tenon_cli PRIVATE tenon::tenon tenon_cli_files tenon_conformance
-                        tenon_reduction tenon_sources CLI11::CLI11 nlohmann_json::nlohmann_json)
+                        tenon_container_proto tenon_reduction tenon_sources CLI11::CLI11
+                        nlohmann_json::nlohmann_json)
   tenon_optimize(tenon_cli -O1)
   tenon_install(tenon_cli bin)
 endif()

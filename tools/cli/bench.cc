@@ -9,6 +9,7 @@
 #include <set>
 
 #include "tools/cli/commands.h"
+#include "tools/cli/containers.h"
 #include "tools/cli/files.h"
 #include "tools/cli/inputs.h"
 #include "tools/cli/json.h"
@@ -155,7 +156,7 @@ int Bench(const Arguments& arguments) {
   const Stopwatch loading;
   const Session session(arguments.model, arguments.session);
   Json report = {{"load_ms", loading.milliseconds()}};
-  InputFiles files(session, arguments.inputs);
+  InputFiles files(session, arguments.inputs, ReadValue);
   std::vector<Input>& inputs = files.inputs();
   MakeUpInputs(session, inputs);
   const Stopwatch first_run;

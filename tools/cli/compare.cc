@@ -10,9 +10,27 @@ namespace tenon::cli {
 
 void Compare(const std::string& label, const Value& actual, const Value& expected,
              const Tolerance& tolerance) {
-  Require(actual.type() == expected.type() && SameShape(actual.shape(), expected.shape()), label,
-          " is ", actual.type(), " ", actual.shape(), ", but should be ", expected.type(), " ",
-          expected.shape());
+  if (actual.kind() == TENON_KIND_NONE && expected.kind() == TENON_KIND_NONE) return;
+  Require(actual.kind() == expected.kind() && actual.type() == expected.type() &&
+              SameShape(actual.shape(), expected.shape()),
+          label, " is ", Description(actual), ", but should be ", Description(expected));
+  if (actual.kind() != TENON_KIND_TENSOR) {
+    const std::vector<Value> items = expected.Items();
+    size_t i = 0;
+    for (const Value& item : actual.Items()) {
+      Compare(Text("item ", i, " of ", label), item, items[i], tolerance);
+      ++i;
+    }
+    return;
+  }
+  if (actual.type() == kString) {
+    const std::span<const TenonString> found = actual.As<const TenonString>();
+    const auto [one, other] =
+        std::ranges::mismatch(found, expected.As<const TenonString>(), {}, View, View);
+    if (one == found.end()) return;
+    Fail(TENON_INVALID_ARGUMENT, label, " has \"", View(*one), "\" at element ",
+         one - found.begin(), ", but should have \"", View(*other), "\"");
+  }
   const size_t bytes = actual.view().bytes();
   if (bytes == 0 || std::memcmp(actual.view().data(), expected.view().data(), bytes) == 0) return;
   const std::vector<long double> found = Numbers(actual);

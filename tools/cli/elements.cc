@@ -30,6 +30,7 @@ void AppendNative(const Value& value, std::vector<long double>& numbers) {
 
 std::vector<long double> Numbers(const Value& value) {
   std::vector<long double> numbers;
+  if (value.kind() != TENON_KIND_TENSOR) return numbers;
   AppendNative<float, double, bool, int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t,
                uint64_t>(value, numbers);
   if (value.type() == kFloat16 || value.type() == kBfloat16) {
@@ -47,6 +48,19 @@ std::string FormatNumber(long double number) {
   text.precision(is_integer ? 20 : 6);
   text << number;
   return text.str();
+}
+
+std::string Description(const Value& value) {
+  switch (value.kind()) {
+    case TENON_KIND_TENSOR:
+      return Text(value.type(), " ", value.shape());
+    case TENON_KIND_SEQUENCE:
+      return Text("a sequence of ", value.view().count(), " ", value.type(), " items");
+    case TENON_KIND_MAP:
+      return Text("a map from ", value.view().item(0).type(), " to ", value.type());
+    default:
+      return "an optional without a value";
+  }
 }
 
 }  // namespace tenon::cli

@@ -18,6 +18,11 @@ std::string_view Bytes(const Value& value) {
   return {static_cast<const char*>(value.view().data()), value.view().bytes()};
 }
 
+// Whether its bytes are all there is to it.
+bool IsFlat(const Input& operand) {
+  return operand.value.kind() == TENON_KIND_TENSOR && operand.value.type() != kString;
+}
+
 // A tensor of the same type and shape as another, between two guard zones.
 class Guarded {
  public:
@@ -52,16 +57,17 @@ std::string Label(std::string_view kind, const Input& tensor) {
 
 void CheckDonated(const Session& session, const std::vector<Input>& inputs,
                   const std::vector<Input>& expected, const Tolerance& tolerance,
-                  std::string_view when) {
+                  std::string_view when, const TenonRunOptions* options = nullptr) {
   std::vector<Input> copies;
-  for (const auto& [name, value, donate] : inputs) {
-    copies.push_back({name, Value::Allocate(value.type(), value.shape()), /*donate=*/true});
-    std::ranges::copy(Bytes(value), static_cast<char*>(copies.back().value.view().data()));
+  copies.reserve(inputs.size());
+  for (const Input& input : inputs) {
+    copies.push_back({input.name, IsFlat(input) ? input.value.Download() : input.value,
+                      /*donate=*/IsFlat(input)});
   }
   std::vector<Output> wanted;
   wanted.reserve(expected.size());
   for (const Input& output : expected) wanted.push_back({output.name});
-  const std::vector<Value> actual = session.Run(std::move(copies), wanted);
+  const std::vector<Value> actual = session.Run(std::move(copies), wanted, options);
   for (size_t i = 0; i < actual.size(); ++i) {
     Compare(Text(when, Label("output", expected[i])), actual[i], expected[i].value, tolerance);
   }
@@ -72,6 +78,10 @@ void CheckDonated(const Session& session, const std::vector<Input>& inputs,
 void CheckRuns(const Session& session, const std::vector<Input>& inputs,
                const std::vector<Input>& expected, const Tolerance& tolerance,
                const TenonRunOptions& options) {
+  if (!std::ranges::all_of(inputs, IsFlat) || !std::ranges::all_of(expected, IsFlat)) {
+    CheckDonated(session, inputs, expected, tolerance, "", &options);
+    return CheckDonated(session, inputs, expected, tolerance, "in a second run, ");
+  }
   std::deque<Guarded> sources;
   std::deque<Guarded> results;
   std::vector<Input> feeds;

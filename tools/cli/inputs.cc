@@ -28,6 +28,9 @@ NamedSizes ChosenSizes(const Session& session, const std::vector<Input>& inputs)
 }
 
 Value MakeUp(const Port& port, const NamedSizes& sizes) {
+  if (port.kind != TENON_KIND_TENSOR)
+    Fail(TENON_INVALID_ARGUMENT, "the input \"", port.name,
+         "\" is no tensor, so it cannot be made up; pass -i");
   Require(port.has_rank, "the model gives the input \"", port.name,
           "\" no shape; pass -i or --shape");
   Dims shape = port.shape;
@@ -46,7 +49,7 @@ Value MakeUp(const Port& port, const NamedSizes& sizes) {
     std::ranges::generate(value.As<float>(), noise);
   } else if (port.type == kFloat64) {
     std::ranges::generate(value.As<double>(), noise);
-  } else {
+  } else if (port.type != kString) {
     const uint64_t one = port.type == kFloat16 ? 0x3c00 : port.type == kBfloat16 ? 0x3f80 : 1;
     const size_t size = std::clamp<size_t>(Bits(port.type) / 8, 1, sizeof(one));
     for (size_t i = 0; i < bytes.size(); i += size) std::memcpy(&bytes[i], &one, size);
@@ -69,7 +72,8 @@ Value ReadTensor(const std::filesystem::path& path) {
   }
 }
 
-InputFiles::InputFiles(const Session& session, const std::vector<std::string>& assignments)
+InputFiles::InputFiles(const Session& session, const std::vector<std::string>& assignments,
+                       Reader read)
     : session_(session) {
   for (const std::string& assignment : assignments) {
     // Names and paths may both contain "=".
@@ -78,7 +82,11 @@ InputFiles::InputFiles(const Session& session, const std::vector<std::string>& a
       if (assignment.starts_with(port.name + "=")) equals = std::max(equals, port.name.size());
     }
     paths_.push_back(assignment.substr(equals + 1));
-    inputs_.push_back({assignment.substr(0, equals), ReadTensor(paths_.back())});
+    const std::string name = assignment.substr(0, equals);
+    const auto port = std::ranges::find(session.inputs(), name, &Port::name);
+    inputs_.push_back({name, read != nullptr && port != session.inputs().end()
+                                 ? read(paths_.back(), *port)
+                                 : ReadTensor(paths_.back())});
   }
 }
 
@@ -99,7 +107,8 @@ std::vector<Value> InputFiles::Run() const {
 void MakeUpInputs(const Session& session, std::vector<Input>& inputs) {
   const NamedSizes sizes = ChosenSizes(session, inputs);
   for (const Port& port : session.inputs()) {
-    if (!port.has_default && std::ranges::find(inputs, port.name, &Input::name) == inputs.end()) {
+    if (!port.has_default && !port.is_optional &&
+        std::ranges::find(inputs, port.name, &Input::name) == inputs.end()) {
       inputs.push_back({port.name, MakeUp(port, sizes)});
     }
   }

@@ -16,7 +16,11 @@ Value ReadTensor(const std::filesystem::path& path);
 // The inputs that a command line gives as NAME=FILE.
 class InputFiles {
  public:
-  InputFiles(const Session& session, const std::vector<std::string>& assignments);
+  // Without one, all files are tensors.
+  using Reader = Value (*)(const std::filesystem::path&, const Port&);
+
+  InputFiles(const Session& session, const std::vector<std::string>& assignments,
+             Reader read = nullptr);
 
   std::vector<Input>& inputs() { return inputs_; }
 

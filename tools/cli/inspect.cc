@@ -10,6 +10,13 @@
 namespace tenon::cli {
 namespace {
 
+std::string TypeOf(const Port& port) {
+  std::string type = port.key_type != kUndefined ? Text("map(", port.key_type, ", ", port.type, ")")
+                                                 : Text(port.type);
+  if (port.kind == TENON_KIND_SEQUENCE) type = Text("sequence(", type, ")");
+  return port.is_optional ? Text("optional(", type, ")") : type;
+}
+
 Json DescribePorts(const std::vector<Port>& ports) {
   Json list = Json::array();
   for (const Port& port : ports) {
@@ -21,7 +28,7 @@ Json DescribePorts(const std::vector<Port>& ports) {
                                             : Json(name));
     }
     list.push_back({{"name", port.name},
-                    {"type", Name(port.type)},
+                    {"type", TypeOf(port)},
                     {"shape", shape},
                     {"has_default", port.has_default}});
   }

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "tenon/geometry.hpp"
+#include "tools/cli/elements.h"
 
 namespace tenon::cli {
 namespace {
@@ -98,7 +99,9 @@ Value ParseNpy(std::string_view bytes) {
 std::string FormatNpy(const Value& value) {
   const auto* known =
       std::ranges::find(kTypes, value.type(), [](const auto& entry) { return entry.second; });
-  if (known == std::end(kTypes)) Fail(TENON_UNSUPPORTED, "a .npy file cannot hold ", value.type());
+  if (known == std::end(kTypes) || value.kind() != TENON_KIND_TENSOR) {
+    Fail(TENON_UNSUPPORTED, "a .npy file cannot hold ", Description(value));
+  }
   std::string header = Text("{'descr': '", Bits(value.type()) == 8 ? "|" : "<", known->first,
                             "', 'fortran_order': False, 'shape': (");
   for (const int64_t dim : value.shape()) header += Text(dim, ", ");

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <ranges>
 
 #include "tools/cli/elements.h"
 #include "tools/cli/files.h"
@@ -25,6 +26,12 @@ void SaveOutputs(const std::vector<Value>& outputs, const std::filesystem::path&
 
 Summary Summarize(const Value& value) {
   constexpr size_t kShownElements = 8;
+  if (value.kind() == TENON_KIND_TENSOR && value.type() == kString) {
+    Summary summary;
+    for (const TenonString text : value.As<TenonString>() | std::views::take(kShownElements))
+      summary.strings.push_back(View(text));
+    return summary;
+  }
   const std::vector<long double> numbers = Numbers(value);
   if (numbers.empty()) return {};
   const auto largest = std::ranges::max_element(numbers);
@@ -36,12 +43,14 @@ Summary Summarize(const Value& value) {
 }
 
 std::string FormatSummary(const std::string& name, const Value& value) {
-  const auto [statistics, first] = Summarize(value);
-  std::string text = Text(name, ": ", value.type(), " ", value.shape());
+  const auto [statistics, first, strings] = Summarize(value);
+  std::string text = Text(name, ": ", Description(value));
   for (const auto& [key, number] : statistics) text += Text("  ", key, " ", FormatNumber(number));
   text += "\n ";
   for (const long double number : first) text += Text(" ", FormatNumber(number));
-  return text += !first.empty() && std::ssize(first) < value.view().count() ? " ...\n" : "\n";
+  for (const std::string_view string : strings) text += Text(" \"", string, "\"");
+  const auto shown = std::ssize(first) + std::ssize(strings);
+  return text += shown > 0 && shown < value.view().count() ? " ...\n" : "\n";
 }
 
 }  // namespace tenon::cli

@@ -17,6 +17,7 @@ void SaveOutputs(const std::vector<Value>& outputs, const std::filesystem::path&
 struct Summary {
   std::vector<std::pair<const char*, long double>> statistics;
   std::vector<long double> first;
+  std::vector<std::string_view> strings{};  // The first elements, if they are text.
 };
 
 Summary Summarize(const Value& value);

@@ -3,6 +3,8 @@
 #include <iostream>
 
 #include "tools/cli/commands.h"
+#include "tools/cli/containers.h"
+#include "tools/cli/elements.h"
 #include "tools/cli/inputs.h"
 #include "tools/cli/json.h"
 #include "tools/cli/outputs.h"
@@ -11,10 +13,15 @@ namespace tenon::cli {
 namespace {
 
 Json Describe(const std::string& name, const Value& value) {
-  const auto [statistics, first] = Summarize(value);
+  const auto [statistics, first, strings] = Summarize(value);
   Json entry = {{"name", name}, {"type", Name(value.type())}, {"shape", ToJson(value.shape())}};
   for (const auto& [key, number] : statistics) entry[key] = static_cast<double>(number);
-  entry["first"] = std::vector<double>(first.begin(), first.end());
+  entry["first"] =
+      strings.empty() ? Json(std::vector<double>(first.begin(), first.end())) : Json(strings);
+  if (value.kind() == TENON_KIND_TENSOR) return entry;
+  entry["kind"] = kKindNames[value.kind()];
+  entry["items"] = Json::array();
+  for (const Value& item : value.Items()) entry["items"].push_back(Describe(name, item));
   return entry;
 }
 
@@ -22,7 +29,7 @@ Json Describe(const std::string& name, const Value& value) {
 
 int Run(const Arguments& arguments) {
   const Session session(arguments.model, arguments.session);
-  const std::vector<Value> outputs = InputFiles(session, arguments.inputs).Run();
+  const std::vector<Value> outputs = InputFiles(session, arguments.inputs, ReadValue).Run();
   if (!arguments.output.empty()) SaveOutputs(outputs, arguments.output);
   Json report = Json::array();
   for (size_t i = 0; i < outputs.size(); ++i) {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "tools/cli/containers.h"
+#include "tools/cli/files.h"
 #include "tools/cli/guarded_run.h"
 #include "tools/cli/inputs.h"
 #include "tools/cli/json.h"
@@ -32,25 +34,43 @@ std::vector<Input> ReadTensors(const fs::path& data_set, std::string_view prefix
   std::ranges::stable_partition(ports, [](const Port& port) { return !port.has_default; });
   std::vector<Input> tensors;
   for (const fs::path& path : Numbered(data_set, prefix)) {
-    Value value = ReadTensor(path);
+    const size_t position = tensors.size();
+    Value value = position < ports.size() ? ReadValue(path, ports[position]) : ReadTensor(path);
     std::string name(value.view().name());
     if (std::ranges::find(ports, name, &Port::name) == ports.end()) {
-      Require(tensors.size() < ports.size(), "the model has no place for ",
-              path.filename().native());
-      name = ports[tensors.size()].name;
+      Require(position < ports.size(), "the model has no place for ", path.filename().native());
+      name = ports[position].name;
     }
     tensors.push_back({name, std::move(value)});
   }
   return tensors;
 }
 
+// ONNX's `real` cases only name a model in the folder `light`, beside which its output lies.
+std::optional<fs::path> LightModel(const fs::path& folder) {
+  if (fs::exists(folder / "model.onnx")) return {};
+  const Json description = Json::parse(ReadFile(folder / "data.json"));
+  return folder / "../../light" / fs::path(description.at("url").get<std::string>()).filename();
+}
+
+// Their inputs rise evenly from 0 to 1.
+void RunLightModel(const Session& session, const fs::path& model, const Tolerance& tolerance,
+                   const TenonRunOptions& options) {
+  std::vector<Input> inputs;
+  MakeUpInputs(session, inputs);
+  for (const Input& input : inputs) {
+    const std::span<float> ramp = input.value.As<float>();
+    for (size_t i = 0; i < ramp.size(); ++i)
+      ramp[i] = static_cast<float>(static_cast<double>(i) / static_cast<double>(ramp.size()));
+  }
+  const std::vector<Input> expected =
+      ReadTensors(model.parent_path(), Text(model.stem().native(), "_output_"), session.outputs());
+  Require(!expected.empty(), "there is no expected output");
+  CheckRuns(session, inputs, expected, tolerance, options);
+}
+
 void RunDataSets(const Session& session, const fs::path& folder, const Tolerance& tolerance,
-                 std::set<size_t>& steps) {
-  const TenonRunOptions options = {
-      .size = sizeof(TenonRunOptions),
-      .on_step = [](void* user, size_t step, int64_t,
-                    int64_t) { static_cast<std::set<size_t>*>(user)->insert(step); },
-      .on_step_user = &steps};
+                 const TenonRunOptions& options) {
   const std::vector<fs::path> data_sets = Numbered(folder, "test_data_set_");
   Require(!data_sets.empty(), "there is no test_data_set_0");
   for (const fs::path& data_set : data_sets) {
@@ -69,8 +89,17 @@ Outcome RunHere(const fs::path& folder, const SessionOptions& options, const Tol
   Outcome outcome = {"passed"};
   std::optional<Session> session;
   std::set<size_t> ran;
+  const TenonRunOptions watch = {
+      .size = sizeof(TenonRunOptions),
+      .on_step = [](void* user, size_t step, int64_t,
+                    int64_t) { static_cast<std::set<size_t>*>(user)->insert(step); },
+      .on_step_user = &ran};
   try {
-    RunDataSets(session.emplace(folder / "model.onnx", options), folder, tolerance, ran);
+    if (const std::optional<fs::path> light = LightModel(folder)) {
+      RunLightModel(session.emplace(*light, options), *light, tolerance, watch);
+    } else {
+      RunDataSets(session.emplace(folder / "model.onnx", options), folder, tolerance, watch);
+    }
   } catch (const Error& error) {
     outcome = {error.code() == TENON_UNSUPPORTED && !session ? "skipped" : "failed", error.what()};
   } catch (const std::exception& error) {

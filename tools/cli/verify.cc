@@ -16,7 +16,10 @@ std::set<fs::path> FindCases(const std::vector<fs::path>& roots) {
     if (!fs::is_directory(root)) Fail(TENON_FILE_ERROR, root.native(), ": there is no such folder");
     for (const fs::directory_entry& entry :
          fs::recursive_directory_iterator(root, fs::directory_options::follow_directory_symlink)) {
-      if (entry.path().filename() == "model.onnx") cases.insert(entry.path().parent_path());
+      const fs::path folder = entry.path().parent_path();
+      const bool names_light_model =
+          entry.path().filename() == "data.json" && fs::is_directory(folder / "../../light");
+      if (entry.path().filename() == "model.onnx" || names_light_model) cases.insert(folder);
     }
   }
   return cases;
