@@ -18,7 +18,8 @@ ROOT = Path(__file__).parent.parent
 BUILD = Path(os.environ["TENON_BUILD"])
 SYSTEM_COMPILER = shutil.which("g++", path="/usr/bin") or os.environ["CXX"]
 BACKEND = Path(onnx.__file__).parent / "backend/test/data"
-UNSUPPORTED = set((ROOT / "test/backend_unsupported.txt").read_text().splitlines()[1:])
+_LISTED = (ROOT / "test/backend_unsupported.txt").read_text().splitlines()[1:]
+UNSUPPORTED = {line.split(":")[0] for line in _LISTED}
 DIGITS = ROOT / "examples/digits/digits.onnx"
 
 
@@ -53,9 +54,17 @@ def noise(*shape, seed=0):
     return np.random.default_rng([seed, *shape]).standard_normal(shape, np.float32)
 
 
+def integers(dtype, *shape):
+    """From the type's whole range."""
+    limits = np.iinfo(dtype)
+    random = np.random.default_rng([limits.max, *shape])
+    return random.integers(limits.min, limits.max, shape, dtype, endpoint=True)
+
+
 def parse(text, constants=None, opset=18):
     """A model from a graph in ONNX's text syntax, with `constants` as its initializers."""
-    domains = f'"" : {opset}, "test" : 1, "local" : 1, "tenon" : 1'
+    domains = f'"" : {opset}, "test" : 1, "local" : 1, "tenon" : 1, "com.microsoft" : 1'
+    domains += ', "ai.onnx.ml" : 4, "ai.onnx.preview" : 1'
     model = onnx.parser.parse_model(f"<ir_version: 10, opset_import: [{domains}]> graph {text}")
     for name, value in (constants or {}).items():
         value = np.float32(value) if isinstance(value, float) else np.asarray(value)
@@ -141,9 +150,10 @@ def write_case(folder, model, data_sets):
 
 
 def refused_backend_cases(*flags, cases=("",)):
-    """Runs ONNX's backend cases at ONNX's tolerances, and returns those refused, and the report."""
+    """Runs ONNX's backend cases at ONNX's tolerances, and returns those that do not pass,
+    and the report."""
     folders = (BACKEND / case for case in cases)
-    result = command("verify", *folders, "--json", "--rtol", "1e-3", "--atol", "1e-7", *flags)
-    report = json.loads(result.stdout)
+    words = BUILD / "bin/tenon", "verify", *folders, "--json", "--rtol", "1e-3", "--atol", "1e-7"
+    report = json.loads(subprocess.run([*words, *flags], stdout=subprocess.PIPE).stdout)
     refused = (case["case"] for case in report["cases"] if case["status"] != "passed")
     return {str(Path(case).relative_to(BACKEND)) for case in refused}, report

@@ -10,15 +10,28 @@
 namespace tenon::core {
 namespace {
 
-bool IsNarrow(const Value* value) {
-  return value != nullptr && Wider(value->type()) != value->type();
+// These let each operand have its own float type.
+bool MixesPrecisions(const Node& node) {
+  return (node.Is("Attention") || node.Is("BatchNormalization") || node.Is("RMSNormalization")) &&
+         std::ranges::any_of(node.inputs, [](const Value* input) {
+           return input != nullptr && input->type() == kFloat64;
+         });
+}
+
+ElementType WideType(const Node& node, const Value* value) {
+  const ElementType type = Wider(value->type());
+  return type == kFloat32 && MixesPrecisions(node) ? kFloat64 : type;
+}
+
+bool IsNarrow(const Node& node, const Value* value) {
+  return value != nullptr && WideType(node, value) != value->type();
 }
 
 // Whether a last-bit difference in an input stays one.
 bool IsContinuous(const Node& node) {
   constexpr std::string_view kJumping[] = {"Ceil",  "Floor",           "Mod",  "Round", "Sign",
                                            "Range", "ThresholdedRelu", "TopK", "Unique"};
-  return IsNarrow(node.output()) && std::ranges::count(kJumping, node.op) == 0;
+  return IsNarrow(node, node.output()) && std::ranges::count(kJumping, node.op) == 0;
 }
 
 Node Cast(const Node& owner, Value* from, Value* to) {
@@ -31,36 +44,39 @@ Node Cast(const Node& owner, Value* from, Value* to) {
 }  // namespace
 
 bool Widener::Applies(const Node& node) {
+  const auto is_narrow = [&](const Value* value) { return IsNarrow(node, value); };
   return node.rule != nullptr && !node.rule->signature.empty() && !node.rule->runs_on_host() &&
          MayBeWidened(node.op) &&
-         (std::ranges::any_of(node.inputs, IsNarrow) ||
-          std::ranges::any_of(node.outputs, IsNarrow));
+         (std::ranges::any_of(node.inputs, is_narrow) ||
+          std::ranges::any_of(node.outputs, is_narrow));
 }
 
 std::list<Node> Widener::Widen(const Node& node) {
   const auto twin = [&](const Value* narrow) {
-    Value* wide = model_.NewValue(Text(narrow->name, "/wide"), Tensor(Wider(narrow->type())));
+    Value* wide = model_.NewValue(Text(narrow->name, "/wide"), Tensor(WideType(node, narrow)));
     wide->readers = narrow->readers;
     return wide;
   };
   std::list<Node> nodes = {node};
   Node& wide = nodes.front();
   for (Value*& input : wide.inputs) {
-    if (!IsNarrow(input)) continue;
-    if (IsContinuous(node) && unrounded_.contains(input)) {
+    if (!IsNarrow(node, input)) continue;
+    if (IsContinuous(node) && unrounded_.contains(input) &&
+        unrounded_[input]->type() == WideType(node, input)) {
       input = unrounded_[input];
       continue;
     }
     // Only a constant is within reach of every branch.
     Value*& converted = converted_[input];
-    if (converted == nullptr || !converted->is_constant()) {
+    if (converted == nullptr || converted->type() != WideType(node, input) ||
+        !(converted->is_constant() || std::ranges::count(wide.inputs, converted) > 0)) {
       converted = twin(input);
       nodes.push_front(Cast(node, input, converted));
     }
     input = converted;
   }
   for (Value*& output : wide.outputs) {
-    if (!IsNarrow(output)) continue;
+    if (!IsNarrow(node, output)) continue;
     nodes.push_back(Cast(node, twin(output), output));
     if (chains_) unrounded_[output] = nodes.back().input(0);
     output = nodes.back().input(0);

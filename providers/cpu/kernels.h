@@ -50,13 +50,20 @@ Kernel KernelByType(const Context& context, Choose choose, uint32_t in_place = 0
   return {run, in_place};
 }
 
+inline void CheckOneType(PrepareContext& context) {
+  for (size_t i = 1; i < context.input_count(); ++i) {
+    const TensorView input = context.input(i);
+    if (input && input.type() != context.input(0).type())
+      Fail(TENON_UNSUPPORTED, "no kernel for parameters of ", input.type());
+  }
+}
+
 void CheckAttention(PrepareContext& context);
 void CheckCast(PrepareContext& context);
 void CheckEpilogue(PrepareContext& context);
 void CheckFloat32Result(PrepareContext& context);
 void CheckGroupQueryAttention(PrepareContext& context);
 void CheckMatMulNBits(PrepareContext& context);
-void CheckOneType(PrepareContext& context);
 void CheckPow(PrepareContext& context);
 void CheckQuantize(PrepareContext& context);
 void CheckResize(PrepareContext& context);

@@ -49,7 +49,7 @@ def trim(tmp_path):
             {
                 op: (type_set(data), type_set(second))
                 for op, data, second in re.findall(r'"\\0(\w+)\\0.*\{(\S+), (\S+)\}\}', omissions)
-                if op in rules
+                if op in rules and (data, second) != ("kAllTypes", "kAllTypes")
             },
             result.stdout.replace(f"{tmp_path}/", "").splitlines(),
         )
@@ -88,7 +88,11 @@ TYPES = {
     "two files": ([f"ai.onnx;13;Abs{FLOAT}", f"ai.onnx;13;Abs{INT64}"], {T.FLOAT, T.INT64}),
     "no object is all types": ([f"ai.onnx;13;Abs{FLOAT},Abs"], None),
     "by the output": (['ai.onnx;13;Abs{"outputs": {"0": ["double"]}}'], {T.DOUBLE}),
-    "global": (["ai.onnx;13;Abs\n!globally_allowed_types;MLFloat16, bool"], {T.FLOAT16, T.BOOL}),
+    "global": (["ai.onnx;13;Abs\n!globally_allowed_types;double, bool"], {T.DOUBLE, T.BOOL}),
+    "with the wider type": (
+        ['ai.onnx;13;Abs{"inputs": {"0": ["MLFloat16"]}}'],
+        {T.FLOAT16, T.FLOAT},
+    ),
     "global in another file": (
         ["!globally_allowed_types;double\nai.onnx;13;Abs", f"ai.onnx;13;Abs{FLOAT}"],
         {T.FLOAT, T.DOUBLE},

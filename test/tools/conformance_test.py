@@ -88,21 +88,31 @@ def test_folders_count_what_really_ran(folder):
     assert report.endswith("4 of 12 cases ran on plain\n4 passed, 0 failed, 8 skipped\n")
 
 
+# These are left to ONNX's own cases: the random operators, text, signals and rare ones.
+WITHOUT_GENERATOR = """
+    AffineGrid BitCast Col2Im DFT DeformConv Det LinearAttention MaxRoiPool MelWeightMatrix
+    Multinomial NonMaxSuppression RandomNormal RandomNormalLike RandomUniform RandomUniformLike
+    RegexFullMatch ReverseSequence RoiAlign STFT StringConcat StringNormalizer StringSplit
+    TensorScatter TfIdfVectorizer Unique"""
+
+
 def test_every_operator_that_a_provider_can_be_offered_has_a_generator():
     def entries(path):
         lines = (ROOT / path).read_text().splitlines()
-        offered = [line for line in lines if not re.search(r'", (Measure|Branch), ', line)]
+        offered = [line for line in lines if not re.search(r'", Measure, |\((Ml|Microsoft),', line)]
         return set(re.findall(r"^[A-Z]+\((\w+, \w+),", "\n".join(offered), re.MULTILINE))
 
     rules = entries("core/ops/rules.def") | entries("contrib_ops/rules.def")
-    assert entries("tools/conformance/generators.def") == rules
+    missing = {f"Onnx, {op}" for op in WITHOUT_GENERATOR.split()}
+    assert entries("tools/conformance/generators.def") == rules - missing
 
 
 @pytest.mark.parametrize("isa", ISAS)
 def test_the_optimized_cpu_provider_agrees_with_its_plain_self(isa):
     report = command("verify", "-p", f"cpu:isa={isa}", "--cases", 6, "--seed", len(isa), "--json")
     cases = json.loads(report.stdout)["cases"]
-    assert {case["reason"] for case in cases} <= {"", "nothing ran on cpu"}
+    cannot = "the kit cannot make nodes of this operator, at its opsets and types"
+    assert {case["reason"] for case in cases} <= {"", "nothing ran on cpu", cannot}
 
 
 def test_generated_cases_are_valid_and_cpu_agrees_with_onnx(folder):
@@ -123,8 +133,8 @@ def test_generated_cases_are_valid_and_cpu_agrees_with_onnx(folder):
             value.ndim and 0 < value.size < 2000 for value in [*inputs.values(), *outputs.values()]
         )
         # Its GatherElements refuses a negative axis, its LRN counts images in place of channels,
-        # and its ConvTranspose fails on most groups.
-        faulty = {"GatherElements", "LRN", "ConvTranspose"}
+        # its ConvTranspose fails on most groups, and its recurrent layers only run forwards.
+        faulty = {"GatherElements", "LRN", "ConvTranspose", "GRU", "LSTM", "RNN"}
         is_float = "_float32_" in case.name and faulty.isdisjoint(
             n.op_type for n in model.graph.node
         )

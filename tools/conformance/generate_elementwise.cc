@@ -155,4 +155,14 @@ void GenerateQuantization(Draft& draft, std::string_view op) {
   }
 }
 
+void GenerateBitShift(Draft& draft, std::string_view op) {
+  const Operand x = AnyData(draft, {0, 255});
+  draft.Add(op, {x.name, draft.Other(Partner(draft, x.shape), {0, 7})}).attributes["direction"] =
+      std::string(draft.OneOf({"LEFT", "RIGHT"}));
+}
+
+void GenerateDynamicQuantization(Draft& draft, std::string_view op) {
+  draft.Add(op, {draft.Data(1, 4, Empty::kNever, {draft.OneOf({-4.0, 1.0}), 5, false}).name}, 3);
+}
+
 }  // namespace tenon::conformance

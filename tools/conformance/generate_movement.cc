@@ -229,4 +229,60 @@ void GenerateRange(Draft& draft, std::string_view op) {
       op, {start, limit, draft.Other({}, {rises ? 1.0 : -3.0, rises ? 3.0 : -1.0}, draft.type())});
 }
 
+void GenerateGatherND(Draft& draft, std::string_view op) {
+  const Operand x = draft.Data(1, 4, Empty::kNever);
+  const int64_t depth = draft.Pick(1, x.rank());
+  const auto limit = static_cast<double>(std::ranges::min(Shape(x.shape).first(depth)));
+  draft.Add(op, {x.name, draft.Constant({draft.Pick(1, 5), depth}, {-limit, limit - 1}, kInt64)});
+}
+
+// One update for each line, since the order of several is not defined.
+void GenerateScatter(Draft& draft, std::string_view op) {
+  const Operand x = draft.Data(1, 4, Empty::kNever);
+  const int64_t axis = op == "ScatterND" ? 0 : draft.Pick(0, x.rank() - 1);
+  Dims updates = x.shape;
+  updates[axis] = 1;
+  const std::string indices =
+      op == "ScatterND" ? draft.Other({1, 1}, {0, static_cast<double>(x.shape[0] - 1)}, kInt64)
+                        : Indices(draft, updates, x.shape[axis]);
+  Node& node = draft.Add(op, {x.name, indices, draft.Other(updates)});
+  if (op != "ScatterND") node.attributes["axis"] = draft.Spell(axis, x.rank());
+  if (draft.opset() >= 18 && draft.type() != kBool)
+    draft.Maybe(node, "reduction", std::string(draft.OneOf({"add", "mul", "max", "min"})));
+}
+
+void GenerateTopK(Draft& draft, std::string_view op) {
+  const Operand x = draft.Data(1, 4, Empty::kNever, {-8, 8, true, true});
+  const int64_t axis = draft.Pick(0, x.rank() - 1);
+  const int64_t count = draft.Pick(1, x.shape[axis]);
+  Node& node = draft.Add(op, {x.name}, 2);
+  node.attributes["axis"] = draft.Spell(axis, x.rank());
+  if (draft.opset() >= 11) draft.Maybe(node, "largest", draft.Pick(0, 1));
+  if (draft.opset() >= 10) return node.inputs.push_back(draft.Ints({count}));
+  node.attributes["k"] = count;
+}
+
+void GenerateBlocks(Draft& draft, std::string_view op) {
+  const Operand x = draft.Data(4, 4, Empty::kNever);
+  const bool spreads = op == "DepthToSpace";
+  int64_t size = 4;
+  while (spreads ? x.shape[1] % (size * size) != 0
+                 : x.shape[2] % size != 0 || x.shape[3] % size != 0)
+    --size;
+  if (size == 1) throw Misfit();
+  Node& node = draft.Add(op, {x.name});
+  node.attributes["blocksize"] = size;
+  if (spreads && draft.opset() >= 11)
+    draft.Maybe(node, "mode", std::string(draft.OneOf({"DCR", "CRD"})));
+}
+
+void GenerateGridSample(Draft& draft, std::string_view op) {
+  const Operand x = draft.Data(4, 4, Empty::kNever);
+  Node& node =
+      draft.Add(op, {x.name, draft.Other({x.shape[0], draft.Pick(1, 9), draft.Pick(1, 9), 2},
+                                         {-1.25, 1.25}, kFloat32)});
+  draft.Maybe(node, "padding_mode", std::string(draft.OneOf({"zeros", "border", "reflection"})));
+  draft.Maybe(node, "align_corners", draft.Pick(0, 1));
+}
+
 }  // namespace tenon::conformance

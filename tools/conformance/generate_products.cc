@@ -49,6 +49,25 @@ Operand AnyImage(Draft& draft) {
   return draft.OneIn(2) ? draft.Data(4, 4, Empty::kFirstAxis) : draft.Data(3, 5, Empty::kFirstAxis);
 }
 
+struct Filters {
+  Dims shape;
+  Node window;
+};
+
+Filters AnyFilters(Draft& draft, const Operand& x) {
+  const int64_t channels = x.shape[1];
+  const int64_t groups = draft.OneOf<int64_t>({1, 1, 1, channels % 2 == 0 ? 2 : 1, channels});
+  const int64_t outputs = groups * (groups == 1 ? draft.Size() : draft.OneOf({1, 1, 2, 3}));
+  Filters filters = {{outputs, channels / groups}};
+  filters.shape.append(
+      AddWindow(draft, filters.window, Shape(x.shape).subspan(2), /*may_dilate=*/true));
+  filters.window.attributes["group"] = groups;
+  return filters;
+}
+
+// The whole range, whose products overflow 16 bits in pairs.
+Values Bytes(ElementType type) { return type == kInt8 ? Values{-128, 127} : Values{0, 255}; }
+
 }  // namespace
 
 void GenerateGemm(Draft& draft, std::string_view op) {
@@ -81,15 +100,38 @@ void GenerateMatMul(Draft& draft, std::string_view op) {
 
 void GenerateConv(Draft& draft, std::string_view op) {
   const Operand x = AnyImage(draft);
-  const int64_t channels = x.shape[1];
-  const int64_t groups = draft.OneOf<int64_t>({1, 1, 1, channels % 2 == 0 ? 2 : 1, channels});
-  const int64_t outputs = groups * (groups == 1 ? draft.Size() : draft.OneOf({1, 1, 2, 3}));
-  Node window;
-  Dims weights = {outputs, channels / groups};
-  weights.append(AddWindow(draft, window, Shape(x.shape).subspan(2), /*may_dilate=*/true));
-  std::vector<std::string> inputs = {x.name, draft.Other(weights, kWeights)};
-  if (!draft.OneIn(3)) inputs.push_back(draft.Bias({outputs}));
-  window.attributes["group"] = groups;
+  const auto [shape, window] = AnyFilters(draft, x);
+  std::vector<std::string> inputs = {x.name, draft.Other(shape, kWeights)};
+  if (!draft.OneIn(3)) inputs.push_back(draft.Bias({shape[0]}));
+  draft.Add(op, inputs).attributes = window.attributes;
+}
+
+void GenerateIntegerProduct(Draft& draft, std::string_view op) {
+  const bool is_conv = op.find("Conv") != std::string_view::npos;
+  const Values data = Bytes(draft.type());
+  const Operand x =
+      is_conv ? draft.Data(3, 5, Empty::kFirstAxis, data) : draft.Data(2, 4, Empty::kAnyAxis, data);
+  const auto [shape, window] =
+      is_conv ? AnyFilters(draft, x) : Filters{{x.shape.back(), draft.Size()}};
+  const Dims each = draft.OneIn(2) ? Dims() : Dims{shape[is_conv ? 0 : 1]};
+  const ElementType type = draft.OneOf({kInt8, kInt8, kUint8});
+  const std::string weights = draft.Other(shape, Bytes(type), type);
+  const std::string zero = draft.Constant({}, data);
+  const std::string weights_zero =
+      draft.Constant(each, type == kInt8 && draft.OneIn(2) ? Values{0, 0} : Bytes(type), type);
+  std::vector<std::string> inputs = {x.name, weights, zero, weights_zero};
+  if (op.starts_with("QLinear")) {
+    inputs = {x.name,
+              draft.Scalar(0.03125, kFloat32),
+              zero,
+              weights,
+              draft.Constant(each, {0.0625, 0.125}, kFloat32),
+              weights_zero,
+              draft.Scalar(3, kFloat32),
+              draft.Constant({}, data)};
+    if (is_conv && draft.OneIn(2))
+      inputs.push_back(draft.Constant({shape[0]}, {-9999, 9999}, kInt32));
+  }
   draft.Add(op, inputs).attributes = window.attributes;
 }
 
@@ -114,6 +156,7 @@ void GeneratePool(Draft& draft, std::string_view op) {
   const Operand x = AnyImage(draft);
   Node& node = draft.Add(op, {x.name}, is_max && draft.opset() >= 8 && draft.OneIn(6) ? 2 : 1);
   AddWindow(draft, node, Shape(x.shape).subspan(2), draft.opset() >= (is_max ? 10 : 19));
+  if (op == "LpPool") return draft.Maybe(node, "p", draft.Pick(1, 3));
   // Until opset 22, the rule for the last window was ambiguous.
   if (draft.opset() >= 22 && node.attributes.contains("pads")) {
     draft.Maybe(node, "ceil_mode", draft.Pick(0, 1));

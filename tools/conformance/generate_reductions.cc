@@ -15,7 +15,8 @@ void GenerateArgExtreme(Draft& draft, std::string_view op) {
 }
 
 void GenerateCumSum(Draft& draft, std::string_view op) {
-  const Operand x = draft.Data(1, 4);
+  const Operand x =
+      draft.Data(1, 4, Empty::kAnyAxis, op == "CumProd" ? Values{0.999, 1.001} : Values{});
   const auto axis = static_cast<double>(draft.Spell(draft.Pick(0, x.rank() - 1), x.rank()));
   Node& node = draft.Add(op, {x.name, draft.Scalar(axis, draft.OneOf({kInt32, kInt64}))});
   draft.Maybe(node, "exclusive", draft.Pick(0, 1));
@@ -69,7 +70,7 @@ void GenerateLayerNorm(Draft& draft, std::string_view op) {
   const int64_t axis = draft.OneIn(2) ? x.rank() - 1 : draft.Pick(0, x.rank() - 1);
   const Dims row = Shape(x.shape).subspan(axis);
   std::vector<std::string> inputs = {x.name, draft.Other(row)};
-  if (!draft.OneIn(3)) inputs.push_back(draft.Other(row));
+  if (!draft.OneIn(3) && op != "RMSNormalization") inputs.push_back(draft.Other(row));
   Node& node = draft.Add(op, inputs);
   node.attributes["axis"] = draft.Spell(axis, x.rank());
   draft.Maybe(node, "epsilon", 0.01F);

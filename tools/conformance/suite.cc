@@ -20,6 +20,8 @@ constexpr ElementType kTypes[] = {kFloat32, kFloat64, kFloat16, kBfloat16, kInt6
                                   kInt8,    kUint64,  kUint32,  kUint16,   kUint8, kBool};
 
 bool Takes(const TenonKernelDef& kernel, ElementType type) {
+  // Integers left Erf's schema at opset 13.
+  if (kernel.op == std::string_view("Erf") && !kFloats.contains(type)) return false;
   return ((kernel.types >> type) & 1) != 0;
 }
 bool IsGroup(const TenonKernelDef& kernel) {
@@ -121,7 +123,8 @@ std::vector<Plan> PlanSuite(const TenonProviderDef& provider, int count, uint64_
     const std::string stem =
         Text(GeneratorOf(*kernels[0]) != nullptr ? subject : "other", "_", type, "_");
     const std::string name = Text(stem, numbers[stem]++);
-    const bool is_quantized = IsGroup(*kernels[0]) || subject == "QuantizeLinear";
+    const bool is_quantized = IsGroup(*kernels[0]) || subject.ends_with("QuantizeLinear") ||
+                              subject.find("QLinear") != std::string::npos;
     plans.push_back({name, subject, std::move(kernels), type,
                      std::hash<std::string>()(name + std::to_string(seed)), is_quantized});
   };

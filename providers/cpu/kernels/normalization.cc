@@ -175,14 +175,6 @@ void BatchNormalization(const KernelContext& context) {
 
 }  // namespace
 
-void CheckOneType(PrepareContext& context) {
-  for (size_t i = 0; i < context.input_count(); ++i) {
-    const ElementType type = context.input(i).type();
-    if (type != context.input(0).type())
-      Fail(TENON_UNSUPPORTED, "no kernel for parameters of ", type);
-  }
-}
-
 Kernel MakeBatchNormalization(PrepareContext& context) {
   return KernelByType<kOnnxBatchNormalizationTypes | kLoweredBatchNormalizationTypes>(
       context, []<class T> { return BatchNormalization<T>; }, /*in_place=*/1);

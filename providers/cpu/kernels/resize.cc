@@ -208,7 +208,7 @@ void Resize(const KernelContext& context) {
 // Halves are better widened, and computed in float32.
 void CheckResize(PrepareContext& context) {
   const bool moves = context.attributes().String("mode", "nearest") == "nearest";
-  if ((!moves && !kNumbers.contains(context.input(0).type())) ||
+  if ((!moves && !(kNumbers | kBools).contains(context.input(0).type())) ||
       (context.input(1) && kHalves.contains(context.input(1).type()))) {
     Fail(TENON_UNSUPPORTED, "no kernel for ", context.input(0).type());
   }

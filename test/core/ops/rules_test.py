@@ -1,9 +1,8 @@
-"""What the rules refuse, and the tables against ONNX's schemas."""
+"""What the rules refuse."""
 
 import re
 
 import numpy as np
-import onnx
 import pytest
 
 import tenon
@@ -79,12 +78,12 @@ def test_an_impossible_size_leaves_the_session_usable(shape, message):
 
 
 def test_everything_missing_is_listed_at_once():
-    feeds = {"x": noise(2, 2), "h": noise(2, 2).astype(np.float16)}
+    feeds = {"x": noise(2, 2), "h": noise(2, 2).astype(np.int8)}
     nodes = "a = test.Unheard(x) b = test.Unheard(a) c = Relu(b) d = test.Other(c) e = MatMul(h, h)"
     with pytest.raises(tenon.Error) as caught:
         session(build(nodes, feeds, outputs=["d", "e"]))
     assert [line.strip() for line in str(caught.value).splitlines()[1:]] == [
-        "MatMul, opset 18: cpu: no kernel for float16",
+        "MatMul, opset 18: cpu: no kernel for int8",
         "test.Other, opset 1: not implemented",
         "test.Unheard, opset 1: not implemented (2 nodes)",
     ]
@@ -93,17 +92,6 @@ def test_everything_missing_is_listed_at_once():
 def table(path):
     lines = re.findall(r"^[A-Z]+\((\w+), (\w+), (\d+), ", (ROOT / path).read_text(), re.MULTILINE)
     return {(domain, op): int(first) for domain, op, first in lines}
-
-
-def test_rules_start_at_a_version_of_their_operator():
-    versions = {(s.name, s.since_version) for s in onnx.defs.get_all_schemas_with_history()}
-    rules = {
-        (op, first)
-        for (domain, op), first in table("core/ops/rules.def").items()
-        if domain == "Onnx"
-    }
-    assert rules
-    assert rules <= versions
 
 
 def test_kernels_cover_the_opsets_of_their_rules():

@@ -102,5 +102,5 @@ def test_a_model_in_bf16():
 def test_a_type_that_the_processor_lacks_is_declined(tmp_path):
     onnx.save(build("y = MatMul(x, x)", {"x": np.float16([[1]])}), tmp_path / "model.onnx")
     environment = os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2"}
-    result = command("inspect", tmp_path / "model.onnx", "-p", "dnnl", env=environment, status=1)
-    assert "the device does not compute in float16" in result.stderr
+    result = command("inspect", tmp_path / "model.onnx", "-p", "dnnl", env=environment)
+    assert "the device does not compute in float16" in result.stdout

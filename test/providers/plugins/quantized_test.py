@@ -43,15 +43,15 @@ def test_groups_are_claimed_whole(nodes, expected):
         assert_close(y, session(model).run(None, FEEDS)[0])
 
 
-def test_a_declined_group_runs_as_its_nodes_with_the_weights_still_quantized():
+def test_a_declined_group_goes_to_the_next_provider():
     nodes = """a = DequantizeLinear(x, scale, zero) b = DequantizeLinear(w, scales)
         m = MatMul(a, b) y = QuantizeLinear(m, scale, zero)"""
     model = build(nodes, FEEDS, CONSTANTS)
-    assert placement(model, INTEGER) == FLOATS
-    declined = steps(model, "-p", INTEGER)[2]["declined"]
+    assert placement(model, INTEGER) == "QLinearMatMul"
+    declined = steps(model, "-p", INTEGER)[0]["declined"]
     assert declined["integer as a quantized group"] == "it takes one scale for a tensor"
 
 
 def test_an_earlier_provider_keeps_the_nodes_that_it_wants():
     model = build(f"{GROUP} y = Identity(q)", FEEDS, CONSTANTS)
-    assert placement(model, "cpu", INTEGER) == FLOATS
+    assert placement(model, "cpu", INTEGER) == "QLinearMatMul"

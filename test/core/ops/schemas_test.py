@@ -1,0 +1,133 @@
+"""The tables against ONNX's schemas: every operator, opset, attribute and element type."""
+
+import re
+import sys
+
+import numpy as np
+import onnx
+import pytest
+from onnx import helper, numpy_helper
+
+from harness import BACKEND, BUILD, ROOT, run, session
+
+DOMAINS = {"Onnx": "", "Ml": "ai.onnx.ml", "Preview": "ai.onnx.preview"}
+SCHEMAS = [
+    schema
+    for schema in onnx.defs.get_all_schemas_with_history()
+    if schema.domain in DOMAINS.values() and schema.name not in ("Constant", "ImageDecoder")
+]
+
+
+def lines(pattern, *names):
+    text = "".join((ROOT / f"core/ops/{name}.def").read_text() for name in names)
+    found = re.findall(r"^[A-Z]+\((\w+), (\w+), " + pattern, text, re.MULTILINE)
+    return [(DOMAINS[domain], *rest) for domain, *rest in found if domain in DOMAINS]
+
+
+def test_each_version_of_each_operator_has_one_line():
+    ranges = lines(r"(\d+), (\w+),", "rules", "composites", "hosted")
+    versions = {(schema.domain, schema.name, schema.since_version) for schema in SCHEMAS}
+    for domain, op, version in versions:
+        covering = [
+            first
+            for *key, first, last in ranges
+            if key == [domain, op]
+            and int(first) <= version <= (99 if last == "kNow" else int(last))
+        ]
+        assert len(covering) == 1, (op, version)
+    assert {(domain, op, int(first)) for domain, op, first, _ in ranges} <= versions
+
+
+def test_the_attributes_are_those_of_the_schemas():
+    listed = {
+        (domain, op): set(names.split()) for domain, op, names in lines('"(.*)"', "attributes")
+    }
+    wanted = {}
+    for schema in SCHEMAS:
+        if names := set(schema.attributes):
+            wanted.setdefault((schema.domain, schema.name), set()).update(names)
+    assert listed == wanted
+
+
+def test_the_table_in_the_manual_is_current():
+    table = run(sys.executable, ROOT / "tools/operator_table.py", BUILD / "bin/tenon").stdout
+    assert table == (ROOT / "docs/operators.md").read_text(), "run tools/dev operators"
+
+
+def one_case_for_each_operator():
+    cases = {}
+    for path in sorted(BACKEND.glob("node/*/model.onnx")):
+        graph = onnx.load(path).graph
+        ports = [*graph.input, *graph.output]
+        if len(graph.node) == 1 and all(port.type.HasField("tensor_type") for port in ports):
+            cases.setdefault((graph.node[0].domain, graph.node[0].op_type), path.parent)
+    known = {(schema.domain, schema.name) for schema in SCHEMAS}
+    # The types of these are tied to an attribute or a body.
+    tied = {"BitCast", "CastLike", "If", "LabelEncoder", "Loop", "Scan", "TreeEnsemble"}
+    return {
+        op: case for (domain, op), case in cases.items() if (domain, op) in known and op not in tied
+    }
+
+
+CASES = one_case_for_each_operator()
+
+
+def dtype_of(text):
+    return helper.tensor_dtype_to_np_dtype(getattr(onnx.TensorProto, text[7:-1].upper()))
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("op", CASES)
+def test_every_type_that_the_schema_allows(op):
+    """A backend case runs with each group of its inputs in every other type. Where that type holds
+    the inputs and the results, the numbers stay."""
+    model = onnx.load(CASES[op] / "model.onnx")
+    (node,) = model.graph.node
+    schema = onnx.defs.get_schema(op, model.opset_import[0].version, node.domain)
+    originals = {
+        port.name: numpy_helper.to_array(
+            onnx.load_tensor(CASES[op] / f"test_data_set_0/input_{i}.pb")
+        )
+        for i, port in enumerate(model.graph.input)
+    }
+    for output in model.graph.output:
+        output.ClearField("type")
+    groups = {
+        name: schema.inputs[min(i, len(schema.inputs) - 1)].type_str
+        for i, name in enumerate(node.input)
+        if name and originals[name].dtype != object
+    }
+
+    def results(feeds):
+        for port in model.graph.input:
+            port.type.tensor_type.elem_type = helper.np_dtype_to_tensor_dtype(
+                feeds[port.name].dtype
+            )
+        return session(model).run(None, feeds)
+
+    for constraint in schema.type_constraints:
+        names = [name for name in groups if groups[name] == constraint.type_param_str]
+        for text in constraint.allowed_type_strs if names else []:
+            if not re.fullmatch(r"tensor\((?!string|complex)\w+\)", text):
+                continue
+            feeds = originals | {name: originals[name].astype(dtype_of(text)) for name in names}
+            rounded = {name: value.astype(originals[name].dtype) for name, value in feeds.items()}
+            is_same = all(
+                np.array_equal(np.float64(feeds[n]), np.float64(rounded[n])) for n in names
+            )
+            try:
+                expected = results(rounded)
+            except RuntimeError:
+                continue  # Rounding has spoiled an index or a divisor.
+            for actual, wanted in zip(results(feeds), expected, strict=True):
+                assert actual.shape == wanted.shape, text
+                is_wide = all(x.dtype.kind == "f" for x in (actual, wanted))
+                if is_same and is_wide and op != "Bernoulli":
+                    largest = np.abs(wanted[np.isfinite(wanted)]).max(initial=0)
+                    np.testing.assert_allclose(
+                        actual,
+                        wanted.astype(actual.dtype),
+                        rtol=0,
+                        atol=2e-3 * largest,
+                        err_msg=text,
+                    )

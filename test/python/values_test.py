@@ -1,0 +1,56 @@
+"""Strings, containers and narrow types, into a session and out of it."""
+
+import ml_dtypes
+import numpy as np
+import pytest
+from onnx import TensorProto, helper
+
+import tenon
+from harness import assert_close, build, noise, parse, session
+
+
+@pytest.mark.parametrize("form", [list, np.array, lambda x: np.array(x, object)])
+def test_strings(form):
+    runner = session(
+        parse("(string[n, 1] x) => (string[n, 1] y) { y = StringConcat(x, x) }", opset=20)
+    )
+    (y,) = runner.run(None, {"x": form([["größe"], [""], ["a\0b"]])})
+    assert y.dtype == object
+    assert y.tolist() == [["größegröße"], [""], ["a\0ba\0b"]]
+
+
+@pytest.mark.parametrize("name", ["bfloat16", "float8_e5m2", "float4_e2m1fn", "int4", "uint2"])
+def test_the_types_of_ml_dtypes(name):
+    x = np.float32([[0, 1, 2], [3, -2, 1], [1, 0, 3]]).astype(getattr(ml_dtypes, name))
+    nodes = "y = Transpose(x) f = Cast <to = 1> (x)"
+    y, f = session(build(nodes, {"x": x}, outputs="yf", opset=25)).run(None, {"x": x})
+    assert (y.dtype, y.tolist(), f.tolist()) == (x.dtype, x.T.tolist(), np.float32(x).tolist())
+
+
+def test_an_optional_sequence():
+    runner = session(
+        parse("""(optional(seq(float[n])) x) => (optional(seq(float[n])) y, bool has)
+        { y = Identity(x) has = OptionalHasElement(x) }""")
+    )
+    assert runner.get_inputs()[0].type == "optional(seq(tensor(float)))"
+    assert runner.run(None, {"x": None}) == runner.run(None, {}) == [None, False]
+    assert runner.run(None, {"x": []}) == [[], True]
+    y, _ = runner.run(None, {"x": [noise(2), [1, 2, 3]]})
+    assert [item.tolist() for item in y] == [noise(2).tolist(), [1, 2, 3]]
+    with pytest.raises(tenon.Error, match="float64"):
+        runner.run(None, {"x": [np.zeros(2)]})
+    with pytest.raises(tenon.Error, match='"x"'):
+        runner.run(None, {"x": noise(2)})
+
+
+def test_maps():
+    nodes = """v = ai.onnx.ml.DictVectorizer <string_vocabulary = ["a", "b", "c"]> (x)
+        y = ai.onnx.ml.ZipMap <classlabels_int64s = [7, 8, 9]> (v)"""
+    model = build(nodes, {}, outputs="vy")
+    values = helper.make_tensor_type_proto(TensorProto.FLOAT, [])
+    model.graph.input.add(name="x", type=helper.make_map_type_proto(TensorProto.STRING, values))
+    runner = session(model)
+    assert runner.get_inputs()[0].type == "map(string,tensor(float))"
+    v, y = runner.run(None, {"x": {"c": 0.5, "a": 2, "other": 1}})
+    assert_close(v, [[2, 0, 0.5]])
+    assert y == [{7: 2, 8: 0, 9: 0.5}]

@@ -1,0 +1,108 @@
+"""Prints docs/operators.md from the tables. The argument is the path of the tenon command."""
+
+import json
+import re
+import subprocess
+import sys
+from collections import defaultdict
+from pathlib import Path
+
+ROOT = Path(__file__).parent.parent
+DOMAINS = {
+    "Onnx": "",
+    "Ml": "ai.onnx.ml",
+    "Preview": "ai.onnx.preview",
+    "Microsoft": "com.microsoft",
+}
+FAMILIES = {
+    "floats": "float32 float64",
+    "halves": "float16 bfloat16",
+    "integers": "int8 int16 int32 int64 uint8 uint16 uint32 uint64",
+    "float8": "float8e4m3fn float8e4m3fnuz float8e5m2 float8e5m2fnuz",
+    "packed": "int4 uint4 int2 uint2 float4e2m1",
+    "complex": "complex64 complex128",
+}
+INTRODUCTION = """# Operators
+
+`tools/dev operators` writes this page from the tables in the source. Every operator of ONNX 1.22
+runs, up to opset 27, except ImageDecoder and the training domain. A newer opset or IR version is
+refused only where a model uses an operator, attribute or type that is unknown.
+
+An operator that is *made of* others is replaced by them while loading, so any provider's kernels
+serve it. Control flow, containers and views belong to the *executor*.
+
+The types are those of the data that `cpu` has kernels for. A node that no provider takes is
+computed in a wider type: float32 for the floats of 16 bits or fewer, and a byte for the integers of
+4 and 2 bits. With the optimizer, values stay wide from one such node to the next.
+
+| Short for | Types |
+|---|---|"""
+LIMITS = """
+## Limits
+
+- A few operators that are made of others need their inputs' ranks while loading, and say so.
+- Complex numbers are only moved, not computed with.
+- A seed fixes the series of a session's random draws, so each run gives other numbers. They are not
+  those of NumPy or of ONNX Runtime.
+- RegexFullMatch uses PCRE2, whose syntax includes RE2's.
+- MatMulNBits takes 4 and 8 bits, and no `g_idx`. With `accuracy_level` 4 and VNNI it rounds each
+  block of its input to int8; otherwise it computes in float32.
+- DynamicQuantizeLSTM computes in float32, on dequantized weights.
+- Attention and QAttention of com.microsoft refuse `do_rotary`, `past_present_share_buffer` and
+  masks of four axes."""
+
+Key = tuple[str, str]
+
+
+def entries(*patterns: str) -> list[list[str]]:
+    """The macro's name and then the columns, for each line of some tables."""
+    text = "".join(path.read_text() for each in patterns for path in sorted(ROOT.glob(each)))
+    lines = re.findall(r"^[A-Z]+\(.*", text, re.MULTILINE)
+    return [[quoted or bare for quoted, bare in re.findall(r'"(.*?)"|(\w+)', x)] for x in lines]
+
+
+def shorten(types: list[str]) -> str:
+    whole = {
+        name: each.split() for name, each in FAMILIES.items() if set(each.split()) <= set(types)
+    }
+    return ", ".join([*whole, *(x for x in types if not any(x in each for each in whole.values()))])
+
+
+def main() -> None:
+    listing = subprocess.check_output([sys.argv[1], "providers", "-p", "cpu", "--json"])
+    kernels = json.loads(listing)["providers"][0]["kernels"]
+    types = {(kernel["domain"], kernel["op"]): shorten(kernel["types"]) for kernel in kernels}
+    others: defaultdict[Key, dict[str, None]] = defaultdict(dict)
+    for provider in "dnnl", "opencl", "blas":
+        for _, domain, op, *_ in entries(f"providers/{provider}/kernels.def"):
+            others[domain, op][provider] = None
+
+    firsts: defaultdict[Key, list[int]] = defaultdict(list)
+    ways: dict[Key, str] = {}
+    tables = [
+        f"{folder}/{name}.def"
+        for name in ("composites", "hosted", "rules")
+        for folder in ("core/ops", "contrib_ops")
+    ]
+    for macro, domain, op, first, _, _, parts, *_ in entries(*tables):
+        firsts[domain, op].append(int(first))
+        if macro == "COMPOSITE":
+            names = [name.rpartition(".")[2] for name in parts.split()]
+            ways[domain, op] = "made of " + (", ".join(names) if len(names) <= 6 else "others")
+        else:
+            ways[domain, op] = types.get((DOMAINS.get(domain, domain), op), "executor")
+
+    print(INTRODUCTION)
+    for name, members in FAMILIES.items():
+        print(f"| {name} | {members.replace(' ', ', ')} |")
+    print(LIMITS)
+    for domain, name in DOMAINS.items():
+        print(
+            f"\n## {name or 'ai.onnx'}\n\n| Operator | From opset | On `cpu` | Also on |\n|---|---:|---|---|"
+        )
+        for key in sorted(key for key in ways if key[0] == domain):
+            print(f"| {key[1]} | {min(firsts[key])} | {ways[key]} | {', '.join(others[key])} |")
+
+
+if __name__ == "__main__":
+    main()
