@@ -15,8 +15,12 @@ struct Omission {
   constexpr std::string_view domain() const { return text; }
   constexpr std::string_view op() const { return text + domain().size() + 1; }
   constexpr std::string_view signature() const { return op().data() + op().size() + 1; }
+  constexpr size_t size() const { return domain().size() + op().size() + signature().size() + 3; }
+  constexpr bool Covers(std::string_view its_domain, std::string_view its_op, int opset) const {
+    return first_opset <= opset && opset <= last_opset && op() == its_op && domain() == its_domain;
+  }
 
-  const char* text;  // Those three with a zero after each, since a pointer costs 32 bytes.
+  const char* text;  // Those three with a zero after each.
   int first_opset;
   int last_opset;
   Types kept;  // All of them for an operator that needs no kernel, even if it is gone.
@@ -25,19 +29,11 @@ struct Omission {
 // Defines kOmissions, and kGlobalTypes for the config's global list.
 #include "kept/omissions.def"
 
-constexpr const Omission* FindOmission(std::string_view domain, std::string_view op, int opset) {
+consteval Types KeptTypes(std::string_view domain, std::string_view op, int opset) {
   for (const Omission& omission : kOmissions) {
-    if (omission.first_opset <= opset && opset <= omission.last_opset && omission.op() == op &&
-        omission.domain() == domain) {
-      return &omission;
-    }
+    if (omission.Covers(domain, op, opset)) return omission.kept;
   }
-  return nullptr;
-}
-
-constexpr Types KeptTypes(std::string_view domain, std::string_view op, int opset) {
-  const Omission* omission = FindOmission(domain, op, opset);
-  return omission != nullptr ? omission->kept : Types{};
+  return {};
 }
 
 }  // namespace tenon::reduction

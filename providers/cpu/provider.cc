@@ -5,8 +5,11 @@
 namespace tenon::cpu {
 namespace {
 
-[[maybe_unused]] constexpr int kNow =
-    27;  // The newest opset that the kernels were checked against.
+// The newest opset that the kernels were checked against.
+[[maybe_unused]] constexpr int kNow = 27;
+
+template <bool kTakesMaps>
+constexpr uint32_t kKinds = kTakesMaps ? 1U << TENON_KIND_MAP : 0;
 
 // Not an array, since a reduced build may keep none.
 constexpr std::initializer_list<KernelDef> kKernels = {
@@ -17,7 +20,7 @@ constexpr std::initializer_list<KernelDef> kKernels = {
    .types = k##kernel_domain##name##Types,                                           \
    .prepare = Make##factory,                                                         \
    .check = (checker),                                                               \
-   .kinds = std::string_view(#name) == "DictVectorizer" ? 1U << TENON_KIND_MAP : 0},
+   .kinds = kKinds<std::string_view(#name) == "DictVectorizer">},
 #include "kept/contrib_ops/cpu/kernels.def"
 #include "kept/providers/cpu/kernels.def"
 #undef KERNEL
