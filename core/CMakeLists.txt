@@ -67,6 +67,7 @@ add_library(tenon_core STATIC
   runtime/c_error.cc
   runtime/frame.cc
   runtime/memory_pool.cc
+  runtime/result_pool.cc
   runtime/session_run.cc
   runtime/thread_pool.cc)
 target_link_libraries(tenon_core PUBLIC tenon_headers tenon_sources tenon_abseil_headers

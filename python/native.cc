@@ -54,11 +54,15 @@ Value Upload(const Session& session, const std::string& name, nb::handle feed) {
 }
 
 nb::list Run(const Session& session, const std::vector<std::string>& names, const nb::dict& feeds,
-             const std::vector<std::string>& kept) {
+             const std::vector<std::string>& kept, const std::vector<std::string>& donated) {
   Borrower borrower;
   std::vector<Input> inputs;
   for (const auto& [name, feed] : feeds)
     inputs.push_back({nb::cast<std::string>(name), borrower.Borrow(feed)});
+  for (Input& input : inputs) {
+    input.donate = std::ranges::count(donated, input.name) != 0;
+    if (input.donate) nb::cast<Value&>(feeds[input.name.c_str()]) = Value();
+  }
   const auto is_kept = [&](const std::string& name) { return std::ranges::count(kept, name) != 0; };
   std::vector<Output> wanted;
   wanted.reserve(names.size());
@@ -97,12 +101,13 @@ void Define(nb::module_& module) {
     return Open(Buffer(model).bytes(), options);
   });
   nb::class_<Value>(module, "DeviceValue")
-      .def_prop_ro("is_on_device", &Value::is_on_device)
+      .def_prop_ro("is_on_device", [](const Value& value) { return Live(value).is_on_device(); })
       .def_prop_ro("shape",
                    [](const Value& value) {
-                     return std::vector(value.shape().begin(), value.shape().end());
+                     const Shape shape = Live(value).shape();
+                     return std::vector(shape.begin(), shape.end());
                    })
-      .def("numpy", [](const Value& value) { return ToPython(value.Download()); });
+      .def("numpy", [](const Value& value) { return ToPython(Live(value).Download()); });
   nb::class_<Session>(module, "Session")
       .def("upload", Upload)
       .def("inputs", [](const Session& session) { return Describe(session.inputs()); })

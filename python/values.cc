@@ -56,7 +56,7 @@ nb::object String(std::string_view text) {
 }
 
 Value Borrower::Borrow(nb::handle feed) {
-  if (nb::isinstance<Value>(feed)) return nb::cast<Value>(feed);
+  if (nb::isinstance<Value>(feed)) return Live(nb::cast<const Value&>(feed));
   const auto kind = nb::cast<int32_t>(feed[0]);
   const auto type = static_cast<ElementType>(nb::cast<int>(feed[1]));
   const nb::object data = feed[3];

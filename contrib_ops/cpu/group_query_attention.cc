@@ -114,14 +114,17 @@ class GroupQueryAttention {
     float* data = context_.output(index) ? context_.Output<float>(index).data()
                                          : context_.Scratch<float>(ElementCount(shape));
     const float* past = context_.Input<float>(index + 2).data();
-    ParallelItems(context_, shape[0] * key_heads_, shape[2] * size, [&](int64_t item) {
-      const int64_t batch = item / key_heads_;
-      float* next = std::copy_n(past + item * buffer_ * size, Past(batch) * size,
-                                data + item * shape[2] * size);
-      for (int64_t t = 0; t < length_; ++t)
-        next = std::copy_n(fresh.at(batch, item % key_heads_, t), size, next);
-      std::fill(next, data + (item + 1) * shape[2] * size, 0.0F);
-    });
+    ParallelItems(context_, shape[0] * key_heads_, (data == past ? length_ : shape[2]) * size,
+                  [&](int64_t item) {
+                    const int64_t batch = item / key_heads_;
+                    float* first = data + item * shape[2] * size;
+                    float* next = first + Past(batch) * size;
+                    if (data != past)
+                      std::copy_n(past + item * buffer_ * size, next - first, first);
+                    for (int64_t t = 0; t < length_; ++t)
+                      next = std::copy_n(fresh.at(batch, item % key_heads_, t), size, next);
+                    if (data != past) std::fill(next, first + shape[2] * size, 0.0F);
+                  });
     return Floats::Of(data, shape, FirstAxes(4));
   }
 
@@ -145,7 +148,8 @@ void CheckGroupQueryAttention(PrepareContext& context) {
 }
 
 Kernel MakeGroupQueryAttention(PrepareContext& /*context*/) {
-  return {[](KernelContext& context) { GroupQueryAttention(context).Run(); }};
+  return {.run = [](KernelContext& context) { GroupQueryAttention(context).Run(); },
+          .in_place_next = {1U << 3, 1U << 4}};
 }
 
 }  // namespace tenon::cpu

@@ -1,6 +1,7 @@
 // tenon.FusedAttention: Y = Softmax(scale * Q K + mask) V, with exactly the broadcasting of the
 // MatMul, Add and Softmax nodes that it replaces. Q, K, V and Y have four axes, and each is
-// transposed by its attribute: q_perm, k_perm, v_perm or y_perm.
+// transposed by its attribute: q_perm, k_perm, v_perm or y_perm. Each head of K and V then stands
+// `group` times in a row.
 
 #include "core/ops/rule.h"
 
@@ -17,11 +18,16 @@ void FusedAttentionShape(RuleContext& context) {
     result.append(Dims{a[2], b[3]});
     return result;
   };
-  Dims scores =
-      product(transposed(context.shape(0), "q_perm"), transposed(context.shape(1), "k_perm"));
+  const int64_t group = context.attributes().Int("group", 1);
+  Require(group >= 1, "group is ", group);
+  const auto repeated = [&](size_t index, std::string_view attribute) {
+    Dims shape = transposed(context.shape(index), attribute);
+    shape[1] = Product(Dims{shape[1], group});
+    return shape;
+  };
+  Dims scores = product(transposed(context.shape(0), "q_perm"), repeated(1, "k_perm"));
   if (context.input(3)) scores = Broadcast(scores, context.shape(3));
-  context.SetShape(0,
-                   transposed(product(scores, transposed(context.shape(2), "v_perm")), "y_perm"));
+  context.SetShape(0, transposed(product(scores, repeated(2, "v_perm")), "y_perm"));
 }
 
 }  // namespace tenon::core

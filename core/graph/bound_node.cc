@@ -12,7 +12,7 @@ BoundNode::BoundNode(const Node& node, Binding bind) : node_(node) {
       descriptions_.push_back(value != nullptr ? tensors_.back()->abi() : nullptr);
     }
   }
-  if (node.op == kSubgraphOp) {
+  if (node.shows_parts) {
     for (const Node& part : node.parts) body_.emplace_back(part, bind);
     for (const BoundNode& part : body_) body_descriptions_.push_back(part.abi());
   }

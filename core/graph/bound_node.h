@@ -36,7 +36,4 @@ class BoundNode {
   TenonNode abi_;
 };
 
-// The operator of the node that stands for a claimed subgraph.
-inline constexpr const char* kSubgraphOp = "Subgraph";
-
 }  // namespace tenon::core

@@ -1,6 +1,9 @@
 #include "core/graph/graph.h"
 
 #include <algorithm>
+#include <iterator>
+#include <unordered_map>
+#include <unordered_set>
 
 namespace tenon::core {
 namespace {
@@ -91,6 +94,31 @@ void ForEachRead(const Node& node, absl::FunctionRef<void(Value*)> visit) {
     for (const Node& inner : branch.nodes) ForEachRead(inner, visit);
     for (Value* output : branch.outputs) visit(output);
   }
+}
+
+Node Enclose(std::string_view domain, std::string_view op, std::vector<Node> parts) {
+  Node whole = {.name = parts.front().name,
+                .domain = Text(domain),
+                .op = Text(op),
+                .opset = 1,
+                .shows_parts = true,
+                .provider = parts.front().provider};
+  std::unordered_set<const Value*> seen;
+  std::unordered_map<const Value*, int> inner_readers;
+  for (const Node& part : parts) {
+    ForEachRead(part, [&](Value* input) {
+      ++inner_readers[input];
+      if (seen.insert(input).second) whole.inputs.push_back(input);
+    });
+    seen.insert(part.outputs.begin(), part.outputs.end());
+  }
+  for (const Node& part : parts) {
+    std::ranges::copy_if(part.outputs, std::back_inserter(whole.outputs), [&](const Value* output) {
+      return output != nullptr && output->readers > inner_readers[output];
+    });
+  }
+  whole.parts = std::move(parts);
+  return whole;
 }
 
 }  // namespace tenon::core

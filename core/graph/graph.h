@@ -73,6 +73,7 @@ struct Node {
   std::vector<Graph> branches{};  // By their attributes' names, except that an If has: then, else.
   std::string origin{};           // The label of the composite operator that it was expanded from.
   std::vector<Node> parts{};      // The nodes that a fused operator or a subgraph stands for.
+  bool shows_parts = false;       // To its provider, as a body.
 
   const Rule* rule = nullptr;    // Null if the operator is unknown.
   Provider* provider = nullptr;  // Null if the executor runs it.
@@ -127,6 +128,10 @@ void ForEachNode(Graph& graph, absl::FunctionRef<void(Node&)> visit);
 
 // Visits the node's inputs and everything that its branches read or return.
 void ForEachRead(const Node& node, absl::FunctionRef<void(Value*)> visit);
+
+// One node whose body is these nodes of one provider. It reads what they read from others, and
+// makes what others read from them. It has no rule yet.
+Node Enclose(std::string_view domain, std::string_view op, std::vector<Node> parts);
 
 // Runs `body`, and puts `context()` before the message of any Error.
 template <class Context, class Body>

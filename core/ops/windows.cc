@@ -81,7 +81,8 @@ void ConvTransposeShape(RuleContext& context) {
   const int64_t channels = CheckFilters(context, image, /*transposed=*/true);
   const Window window =
       Window::Transposed(context.attributes(), image.space, context.shape(1).subspan(2));
-  context.SetShape(0, image.With(channels, window.output));
+  const Dims output = image.With(channels, window.output);
+  context.SetShape(0, context.input(3) ? Broadcast(output, context.shape(3)) : output);
 }
 
 void PoolShape(RuleContext& context) {

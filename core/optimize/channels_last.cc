@@ -65,6 +65,7 @@ class LayoutPass {
     if (trait == Trait::kElementwise || QuantizesWhole(node)) return ConvertElementwise(node);
     if (trait == Trait::kReduction) return ConvertReduction(node);
     if (node.Is("Concat")) return ConvertConcat(node);
+    if (node.Is("Resize")) return ConvertResize(node);
     if (!node.domain.empty() && node.domain != kLoweredDomain) return;
     if (node.attributes().Flag("channels_last")) return;
     Node lowered = Lowered(node);
@@ -72,11 +73,13 @@ class LayoutPass {
       return;
     }
     // Only a sliding window gains enough to be worth a Transpose.
-    const bool slides = node.op.ends_with("Conv") || node.attributes().Find("kernel_shape");
+    const bool slides =
+        node.op.find("Conv") != std::string::npos || node.attributes().Find("kernel_shape");
     if (!slides && !IsNative(node.input(0))) return;
     lowered.attribute_list.SetInt("channels_last", 1);
     lowered.outputs.resize(1);
-    Adopt(std::move(lowered), [&](size_t i) { return i == 0 || (node.op == "Conv" && i == 3); });
+    Adopt(std::move(lowered),
+          [&](size_t i) { return i == 0 || (node.op.starts_with("Conv") && i == 3); });
   }
 
   void ConvertElementwise(const Node& node) {
@@ -101,6 +104,20 @@ class LayoutPass {
     const size_t axis = ResolveAxis(node.attributes().Int("axis"), rank_);
     converted.attribute_list.SetInt("axis", ToChannelsFirst(rank_)[axis]);
     Adopt(std::move(converted), [](size_t) { return true; });
+  }
+
+  // With `axes`, the scales and sizes keep their order. A result is better transposed while small.
+  void ConvertResize(const Node& node) {
+    if (!IsNative(node.input(0)) || node.opset < 11 ||
+        std::ranges::count(graph_.outputs, node.output()) != 0)
+      return;
+    Dims axes = node.attributes().Ints("axes");
+    if (axes.empty()) axes = FirstAxes(rank_);
+    for (int64_t& axis : axes) axis = ToChannelsFirst(rank_)[ResolveAxis(axis, rank_)];
+    Node converted = node;
+    converted.opset = std::max(node.opset, 18);
+    converted.attribute_list.SetInts("axes", axes);
+    Adopt(std::move(converted), [](size_t i) { return i == 0; });
   }
 
   void ConvertReduction(const Node& node) {

@@ -25,15 +25,26 @@ bool HasSymbolicInputs(const Node& node) {
       node.inputs, [](const Value* input) { return input != nullptr && !input->is_constant(); });
 }
 
+// PyTorch compares the target of each Expand with -1, which no size is.
+bool ComparesWithNegatives(const Node& node) {
+  if (!node.Is("Equal") || !node.input(1)->is_constant()) return false;
+  const Tensor& sizes = node.input(0)->tensor;
+  return IsShapeLike(sizes) && sizes.data() != nullptr &&
+         std::ranges::count(sizes.As<const int64_t>(), kUnknown) == 0 &&
+         IsShapeLike(node.input(1)->tensor) &&
+         std::ranges::all_of(node.input(1)->tensor.As<const int64_t>(),
+                             [](int64_t other) { return other == -1; });
+}
+
 bool CanCarrySymbols(const Node& node) {
   const Trait trait = node.rule->trait;
-  if ((trait != Trait::kView && trait != Trait::kRearranges) ||
+  if ((trait != Trait::kView && trait != Trait::kRearranges && !node.Is("Where")) ||
       !IsShapeLike(node.output()->tensor)) {
     return false;
   }
   for (size_t i = 0; i < node.inputs.size(); ++i) {
     const Value* input = node.inputs[i];
-    const bool is_moved = i == 0 || node.Is("Concat");
+    const bool is_moved = node.Is("Where") ? i > 0 : i == 0 || node.Is("Concat");
     if (input != nullptr && !input->is_constant() && !(is_moved && IsShapeLike(input->tensor))) {
       return false;
     }
@@ -102,7 +113,7 @@ bool FoldConstants(const Node& node, const Evaluator& evaluate) {
   if (node.rule->trait == Trait::kRandom || node.rule->trait == Trait::kDequantizes) return false;
   if (node.output() != nullptr && node.output()->tensor.kind() != TENON_KIND_TENSOR) return false;
   if (node.rule->signature.empty()) return false;  // A provider's own operator may have state.
-  const bool symbolic = HasSymbolicInputs(node);
+  const bool symbolic = HasSymbolicInputs(node) && !ComparesWithNegatives(node);
   if (!(symbolic ? CanCarrySymbols(node) : IsWorthFolding(node))) return false;
   std::deque<Tensor> results = Compute(node, evaluate);
   if (results.empty()) return false;

@@ -1,5 +1,5 @@
 // Folds a scale and shift of each channel (BatchNormalization, or Mul or Add by a constant) into
-// the weights and bias of the Conv before it.
+// the weights and bias of the Conv or ConvTranspose before it.
 
 #include <algorithm>
 #include <cmath>
@@ -55,7 +55,9 @@ std::vector<Affine> ChannelTransform(const Node& node, size_t side) {
 }
 
 bool Fold(Model& model, Node& node, size_t side) {
-  const Node* conv = MadeBy(node.input(side), "Conv");
+  const Node* transposed = MadeBy(node.input(side), "ConvTranspose");
+  const bool is_transposed = transposed != nullptr && transposed->attributes().Int("group", 1) == 1;
+  const Node* conv = is_transposed ? transposed : MadeBy(node.input(side), "Conv");
   if (conv == nullptr || conv->output()->readers != 1 || !conv->output()->tensor.has_rank() ||
       !IsFloatConstant(conv->input(1)) || conv->input(1)->tensor.count() == 0 ||
       (conv->input(2) != nullptr && !IsFloatConstant(conv->input(2)))) {
@@ -69,15 +71,16 @@ bool Fold(Model& model, Node& node, size_t side) {
   if (!node.Is("Add")) {
     const Tensor scaled = Tensor::Copy(kFloat32, weights->shape(), weights->tensor.data());
     const std::span<float> all = scaled.As<float>();
-    const size_t filter = all.size() / transform.size();
-    for (size_t c = 0; c < transform.size(); ++c) {
-      for (float& weight : all.subspan(c * filter, filter)) {
-        weight = static_cast<float>(weight * transform[c].scale);
-      }
+    // The output channels are on the first axis, or for ConvTranspose the second.
+    const auto run =
+        static_cast<size_t>(ElementCount(weights->shape().subspan(is_transposed ? 2 : 1)));
+    for (size_t i = 0; i < all.size() / run; ++i) {
+      const double scale = transform[i % transform.size()].scale;
+      for (float& weight : all.subspan(i * run, run)) weight = static_cast<float>(weight * scale);
     }
     weights = model.NewConstant(weights->name, scaled);
   }
-  const Tensor bias = Tensor::Allocate(kFloat32, weights->shape().first(1));
+  const Tensor bias = Tensor::Allocate(kFloat32, Dims{std::ssize(transform)});
   for (size_t c = 0; c < transform.size(); ++c) {
     const double before = conv->input(2) != nullptr ? Floats(conv->input(2))[c] : 0;
     bias.As<float>()[c] = static_cast<float>(before * transform[c].scale + transform[c].shift);

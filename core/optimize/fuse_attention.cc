@@ -27,15 +27,27 @@ class AttentionMatcher {
       product = root.input(0);
     }
     const Node* weighting = Take(product, "MatMul");
-    const Node* softmax = weighting != nullptr ? Take(weighting->input(0), "Softmax") : nullptr;
+    const Node* softmax = weighting != nullptr ? TakeWeights(weighting->input(0)) : nullptr;
     if (softmax == nullptr || SoftmaxAxis(NodeView(BoundNode(*softmax).abi())) != kRank - 1) return;
     const Node* scores = TakeScores(softmax->input(0));
     if (scores == nullptr) return;
 
     Node fused = {.domain = kTenonDomain, .op = "FusedAttention", .opset = 1};
-    AddOperand(fused, "q_perm", scores->input(0), /*scaled=*/true, /*rows_stay_whole=*/true);
-    AddOperand(fused, "k_perm", scores->input(1), /*scaled=*/true, /*rows_stay_whole=*/false);
-    AddOperand(fused, "v_perm", weighting->input(1), /*scaled=*/false, /*rows_stay_whole=*/false);
+    Operand operands[] = {
+        TakeOperand(scores->input(0), /*scaled=*/true, /*rows_stay_whole=*/true),
+        TakeOperand(scores->input(1), /*scaled=*/true, /*rows_stay_whole=*/false),
+        TakeOperand(weighting->input(1), /*scaled=*/false, /*rows_stay_whole=*/false)};
+    auto& [q, k, v] = operands;
+    if (const int64_t group = GroupOf(k); group > 1 && group == GroupOf(v)) {
+      TakeRepetition(k);
+      TakeRepetition(v);
+      fused.attribute_list.SetInt("group", group);
+    }
+    if (hides_nan_) fused.attribute_list.SetInt("nan_to_zero", 1);
+    fused.inputs = {q.value, k.value, v.value};
+    fused.attribute_list.SetInts("q_perm", q.order);
+    fused.attribute_list.SetInts("k_perm", k.order);
+    fused.attribute_list.SetInts("v_perm", v.order);
     if (!std::ranges::all_of(fused.inputs, HasFourAxes) || !std::isnormal(scale_)) return;
     fused.inputs.push_back(mask_);
     fused.attribute_list.SetInts("y_perm", output_order);
@@ -45,6 +57,11 @@ class AttentionMatcher {
   }
 
  private:
+  struct Operand {
+    Value* value;
+    Dims order;
+  };
+
   static bool HasFourAxes(const Value* value) { return value->tensor.rank() == kRank; }
 
   // The producer of a value, if it is this operator and nobody else reads the value.
@@ -85,25 +102,64 @@ class AttentionMatcher {
     return nullptr;
   }
 
-  void AddOperand(Node& fused, std::string_view attribute, Value* value, bool scaled,
-                  bool rows_stay_whole) {
-    Dims order = FirstAxes(kRank);
-    if (scaled) value = TakeScales(value);
-    if (Node* transpose = Peek(value, "Transpose")) {
-      const Dims its_order = Permutation(*transpose).value_or(order);
-      if (!rows_stay_whole || its_order.back() == kRank - 1) {
-        order = its_order;
-        parts_.push_back(transpose);
-        value = scaled ? TakeScales(transpose->input(0)) : transpose->input(0);
-      }
+  // PyTorch gives a query that sees no key weights of zero.
+  const Node* TakeWeights(const Value* weights) {
+    const Node* where = Take(weights, "Where");
+    if (where == nullptr) return Take(weights, "Softmax");
+    const Tensor& zero = where->input(1)->tensor;
+    const Node* test = Take(where->input(0), "IsNaN");
+    Node* softmax = MadeBy(where->input(2), "Softmax");
+    if (test == nullptr || softmax == nullptr || test->input(0) != softmax->output() ||
+        !where->input(1)->is_constant() || zero.type() != kFloat32 || zero.count() != 1 ||
+        zero.As<const float>()[0] != 0) {
+      return nullptr;
     }
-    fused.inputs.push_back(value);
-    fused.attribute_list.SetInts(attribute, order);
+    hides_nan_ = true;
+    return parts_.emplace_back(softmax);
+  }
+
+  void TakeTranspose(Operand& operand, bool rows_stay_whole) {
+    Node* transpose = Peek(operand.value, "Transpose");
+    const std::optional<Dims> order = transpose != nullptr ? Permutation(*transpose) : std::nullopt;
+    if (!order || (rows_stay_whole && order->back() != kRank - 1)) return;
+    parts_.push_back(transpose);
+    operand = {transpose->input(0), Permute(*order, operand.order)};
+  }
+
+  Operand TakeOperand(Value* value, bool scaled, bool rows_stay_whole) {
+    Operand operand = {scaled ? TakeScales(value) : value, FirstAxes(kRank)};
+    TakeTranspose(operand, rows_stay_whole);
+    if (scaled) operand.value = TakeScales(operand.value);
+    return operand;
+  }
+
+  // How often a Gather repeats each head, or 1 if there is no such node.
+  int64_t GroupOf(const Operand& operand) const {
+    const Node* gather = Peek(operand.value, "Gather");
+    if (gather == nullptr || operand.order[1] != 1 || gather->attributes().Int("axis", 0) != 1 ||
+        !HasFourAxes(gather->input(0)) || !gather->input(1)->is_constant() ||
+        gather->input(1)->type() != kInt64 || !gather->input(1)->tensor.is_aligned()) {
+      return 1;
+    }
+    const std::span<const int64_t> heads = gather->input(1)->tensor.As<const int64_t>();
+    const int64_t count = gather->input(0)->shape()[1];
+    if (count <= 0 || std::ssize(heads) % count != 0) return 1;
+    const int64_t group = std::ssize(heads) / count;
+    for (int64_t i = 0; i < std::ssize(heads); ++i) {
+      if (heads[i] != i / group) return 1;
+    }
+    return group;
+  }
+
+  void TakeRepetition(Operand& operand) {
+    operand.value = Take(operand.value, "Gather")->input(0);
+    TakeTranspose(operand, /*rows_stay_whole=*/false);
   }
 
   std::vector<Node*> parts_;  // Each before those that feed it.
   Value* mask_ = nullptr;
   float scale_ = 1;
+  bool hides_nan_ = false;
 };
 
 }  // namespace

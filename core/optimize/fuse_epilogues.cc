@@ -1,4 +1,5 @@
-// Grows each Conv, MatMul and Gemm into activation(product + bias + residual), one node at a time.
+// Grows each convolution, MatMul and Gemm into activation(product + bias + residual), one node at a
+// time.
 
 #include <optional>
 #include <utility>
@@ -24,7 +25,7 @@ bool IsBiasFor(const Value* bias, const Value* product) {
 }
 
 std::optional<Node> LowerProduct(const Node& node) {
-  if (node.Is("Conv")) return Lowered(node);
+  if (node.Is("Conv") || node.Is("ConvTranspose")) return Lowered(node);
   if (!(node.Is("MatMul") || node.Is("Gemm")) || !IsConstantMatrix(node.input(1))) return {};
   const Attributes attributes = node.attributes();
   if (attributes.Flag("transA") || attributes.Float("alpha", 1) != 1) return {};
@@ -44,7 +45,7 @@ std::optional<Node> OpenProduct(const Node& node, size_t side) {
   const Node* product = node.input(side)->producer;
   if (product == nullptr || node.input(side)->readers != 1 || product->domain != kLoweredDomain ||
       product->provider != node.provider || product->attributes().Find("activation") ||
-      (product->op != "Conv" && product->op != "MatMul")) {
+      (!product->op.starts_with("Conv") && product->op != "MatMul")) {
     return {};
   }
   Node grown = *product;

@@ -1,4 +1,4 @@
-// Recognizes LayerNormalization as exporters spell it out before opset 17.
+// Recognizes LayerNormalization and RMSNormalization as exporters spell them out.
 
 #include <utility>
 
@@ -9,17 +9,25 @@
 namespace tenon::core {
 namespace {
 
+Pattern MeanSquare(const Pattern& x) {
+  return Pattern::Op("ReduceMean", {Pattern::Op("Pow", {x, Pattern::Scalar(2)}) | (x * x)});
+}
+
+Pattern Divided(const Pattern& x, const Pattern& by) {
+  return (x / by) | (x * (Pattern::Op("Reciprocal", {by}) | (Pattern::Scalar(1) / by)));
+}
+
 struct Patterns {
   Pattern x = Pattern::Any();
   Pattern scale = Pattern::Any();
   Pattern bias = Pattern::Any();
   Pattern epsilon = Pattern::AnyScalar();
   Pattern mean = Pattern::Op("ReduceMean", {x});
-  Pattern centred = x - mean;
-  Pattern variance = Pattern::Op(
-      "ReduceMean", {Pattern::Op("Pow", {centred, Pattern::Scalar(2)}) | (centred * centred)});
+  Pattern variance = MeanSquare(x - mean);
   Pattern scaled = (x - mean) / Pattern::Op("Sqrt", {variance + epsilon}) * scale;
   Pattern layer_norm = (scaled + bias) | scaled;
+  Pattern power = MeanSquare(x);
+  Pattern rms_norm = Divided(x, Pattern::Op("Sqrt", {power + epsilon})) * scale;
 };
 
 // How many axes a ReduceMean averages, if they are the last ones and it keeps them. Otherwise 0.
@@ -46,27 +54,42 @@ bool FitsRow(const Value* parameter, Shape input, size_t axes) {
          ElementCount(shape.first(shape.size() - axes)) == 1;
 }
 
+const Patterns& AllPatterns() {
+  static const Patterns kPatterns;
+  return kPatterns;
+}
+
+void Fuse(const Match& match, const Pattern& moment, Node fused) {
+  const Patterns& patterns = AllPatterns();
+  Value* x = match[patterns.x];
+  const Value* mean = match[patterns.mean];
+  const size_t axes = TrailingAxes(*match[moment]->producer);
+  if (axes == 0 || (mean != nullptr && axes != TrailingAxes(*mean->producer)) ||
+      !FitsRow(match[patterns.scale], x->shape(), axes) ||
+      !FitsRow(match[patterns.bias], x->shape(), axes)) {
+    return;
+  }
+  fused.inputs = {x, match[patterns.scale]};
+  if (mean != nullptr) fused.inputs.push_back(match[patterns.bias]);
+  fused.attribute_list.SetInt("axis", -static_cast<int64_t>(axes));
+  fused.attribute_list.SetFloat("epsilon", match[patterns.epsilon]->tensor.As<const float>()[0]);
+  Replace(match.nodes(), std::move(fused));
+}
+
 }  // namespace
 
 void FuseLayerNorm(Model& /*model*/, Node& node) {
   if (!node.Is("Add") && !node.Is("Mul")) return;
-  static const Patterns kPatterns;
-  const std::optional<Match> found = Match::Find(kPatterns.layer_norm, node);
-  if (!found) return;
-  const Match& match = *found;
-  Value* x = match[kPatterns.x];
-  const size_t axes = TrailingAxes(*match[kPatterns.mean]->producer);
-  if (axes == 0 || axes != TrailingAxes(*match[kPatterns.variance]->producer) ||
-      !FitsRow(match[kPatterns.scale], x->shape(), axes) ||
-      !FitsRow(match[kPatterns.bias], x->shape(), axes)) {
-    return;
+  if (const auto match = Match::Find(AllPatterns().layer_norm, node)) {
+    Fuse(*match, AllPatterns().variance, {.op = "LayerNormalization", .opset = 17});
   }
-  Node fused = {.op = "LayerNormalization",
-                .opset = 17,
-                .inputs = {x, match[kPatterns.scale], match[kPatterns.bias]}};
-  fused.attribute_list.SetInt("axis", -static_cast<int64_t>(axes));
-  fused.attribute_list.SetFloat("epsilon", match[kPatterns.epsilon]->tensor.As<const float>()[0]);
-  Replace(match.nodes(), std::move(fused));
+}
+
+void FuseRmsNorm(Model& /*model*/, Node& node) {
+  if (!node.Is("Mul")) return;
+  if (const auto match = Match::Find(AllPatterns().rms_norm, node)) {
+    Fuse(*match, AllPatterns().power, {.op = "RMSNormalization", .opset = 23});
+  }
 }
 
 }  // namespace tenon::core

@@ -21,9 +21,11 @@ void Rewrite([[maybe_unused]] Stage stage, [[maybe_unused]] Model& model, Node& 
 #undef LOWERING
 }
 
-void Lower([[maybe_unused]] Model& model, [[maybe_unused]] Acceptance accepts) {
+void Lower([[maybe_unused]] Stage stage, [[maybe_unused]] Model& model,
+           [[maybe_unused]] Acceptance accepts) {
 #define REWRITE(...)
-#define LOWERING(function, source) function(model, accepts);
+#define LOWERING(its_stage, function, source) \
+  if (stage == Stage::k##its_stage) function(model, accepts);
 #include "kept/core/optimize/rewrites.def"
 }
 

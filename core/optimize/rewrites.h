@@ -14,6 +14,9 @@ enum class Stage : uint8_t {
   kCleanUp,  // Needs no count of readers, so it runs while shapes are being inferred.
   kFold,
   kFusion,  // Keeps the original nodes as the fused one's parts.
+  // These two are among one provider's nodes, and into the domain tenon.lowered.
+  kLower,
+  kGroup,  // Makes nodes with bodies, so it follows the insertion of copies.
 };
 
 // Each rewrite looks at one node and those that feed it. It may change that node in place, keeping
@@ -23,11 +26,10 @@ void Rewrite(Stage stage, Model& model, Node& node);
 // Whether the provider that a node names would take it.
 using Acceptance = absl::FunctionRef<bool(const Node&)>;
 
-// The rewrites among one provider's nodes, into the domain tenon.lowered.
-void Lower(Model& model, Acceptance accepts);
+void Lower(Stage stage, Model& model, Acceptance accepts);
 
 #define REWRITE(stage, function, source) void function(Model& model, Node& node);
-#define LOWERING(function, source) void function(Model& model, Acceptance accepts);
+#define LOWERING(stage, function, source) void function(Model& model, Acceptance accepts);
 #define WHEN(...)
 #define MAKES(...)
 #include "core/optimize/rewrites.def"

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <iterator>
 #include <ranges>
+#include <string>
 #include <unordered_map>
 
 #include "core/ops/composite.h"
@@ -39,6 +40,7 @@ class Propagator {
       Run(body, /*in_branch=*/true, is_trial || on_trial);
     };
     const BodyPass pass = {run_body, is_trial};
+    KnownShapes known;
     for (auto node = graph.nodes.begin(); node != graph.nodes.end();) {
       Forward(node->inputs);
       if (node->rule == nullptr) {
@@ -47,13 +49,16 @@ class Propagator {
       Infer(model_, *node, in_branch, &pass);
       const bool removed =
           !is_trial && node->rule != nullptr &&
-          (Substitute(graph, node) || (evaluate_ != nullptr && Remove(graph, node)));
+          (Substitute(graph, node) ||
+           (evaluate_ != nullptr && (Remove(graph, node) || Repeats(*node, known))));
       node = removed ? graph.nodes.erase(node) : std::next(node);
     }
     Forward(graph.outputs);
   }
 
  private:
+  using KnownShapes = std::unordered_map<std::string, Value*>;
+
   // Puts other nodes after one that cannot run as it is. A reduced build may have no use for either
   // way, and then drops its code.
   bool Substitute(Graph& graph, std::list<Node>::iterator node) {
@@ -84,6 +89,21 @@ class Propagator {
     if (!node->Is("Identity")) return false;
     replacements_[node->output()] = node->input(0);
     return true;
+  }
+
+  // Exporters measure the same sizes in every layer. The first value that has them serves all.
+  bool Repeats(const Node& node, KnownShapes& known) {
+    Value* value = node.output();
+    if (node.outputs.size() != 1 || value == nullptr || value->is_constant() || value->type() != kInt64 ||
+        value->tensor.data() == nullptr ||
+        std::ranges::count(value->tensor.As<const int64_t>(), kUnknown) != 0) {
+      return false;
+    }
+    const std::string_view sizes(static_cast<const char*>(value->tensor.data()),
+                                 value->tensor.bytes());
+    const auto [first, is_new] = known.emplace(Text(value->tensor.rank(), sizes), value);
+    if (!is_new) replacements_[value] = first->second;
+    return !is_new;
   }
 
   bool InlineTakenBranch(Graph& graph, std::list<Node>::iterator node) {

@@ -18,6 +18,7 @@ int64_t Nanoseconds() {
 
 Frame::Frame(const Program& program)
     : program_(program),
+      results_(std::make_shared<ResultPool>(program.main().graph->outputs.size())),
       slots_(program.slots()),
       destinations_(program.main().graph->outputs.size()),
       stays_on_device_(destinations_.size()) {
@@ -149,7 +150,8 @@ void Frame::Allocate(const Step& step, const BoundNode& node, size_t index) {
     return output.Attach({destination->data()});
   }
 
-  for (uint32_t mask = index == 0 ? step.reusable : 0; mask != 0; mask &= mask - 1) {
+  for (uint32_t mask = index < step.reusable.size() ? step.reusable[index] : 0; mask != 0;
+       mask &= mask - 1) {
     const Tensor& input = *node.inputs()[std::countr_zero(mask)];
     // A result must be able to leave the run, which the pool's memory cannot.
     if (input.is_sole_owner() && input.type() == output.type() &&
@@ -161,7 +163,7 @@ void Frame::Allocate(const Step& step, const BoundNode& node, size_t index) {
   if (value.device != nullptr) {
     return output.Attach(value.device->Allocate(bytes, RunState(value.device)));
   }
-  output.Attach(result >= 0 ? AllocateHeap(bytes) : pool_.Allocate(bytes));
+  output.Attach(result >= 0 ? results_->Allocate(bytes) : pool_.Allocate(bytes));
 }
 
 void* Frame::RunState(const Provider* provider) {

@@ -7,6 +7,7 @@
 #include "core/graph/bound_node.h"
 #include "core/runtime/memory_pool.h"
 #include "core/runtime/program.h"
+#include "core/runtime/result_pool.h"
 #include "tenon/tenon.h"
 
 namespace tenon::core {
@@ -47,6 +48,7 @@ class Frame {
 
   const Program& program_;
   MemoryPool pool_;
+  std::shared_ptr<ResultPool> results_;
   std::vector<std::pair<const Provider*, std::shared_ptr<void>>> run_states_;
   std::vector<Tensor> slots_;
   std::vector<BoundNode> nodes_;

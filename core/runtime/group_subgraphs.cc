@@ -6,7 +6,6 @@
 #include <iterator>
 #include <tuple>
 #include <unordered_map>
-#include <unordered_set>
 
 #include "core/runtime/placement.h"
 
@@ -17,32 +16,6 @@ constexpr Rule kSubgraphRule = {.trait = Trait::kSubgraph};
 
 Provider* Owner(const Node& node) {
   return node.provider != nullptr && node.provider->compiles_subgraphs() ? node.provider : nullptr;
-}
-
-Node MakeSubgraph(std::vector<Node> parts) {
-  Node subgraph = {.name = parts.front().name,
-                   .domain = kTenonDomain,
-                   .op = kSubgraphOp,
-                   .opset = 1,
-                   .rule = &kSubgraphRule,
-                   .provider = parts.front().provider};
-  std::unordered_set<const Value*> seen;
-  std::unordered_map<const Value*, int> inner_readers;
-  for (const Node& part : parts) {
-    ForEachRead(part, [&](Value* input) {
-      ++inner_readers[input];
-      if (seen.insert(input).second) subgraph.inputs.push_back(input);
-    });
-    seen.insert(part.outputs.begin(), part.outputs.end());
-  }
-  for (const Node& part : parts) {
-    std::ranges::copy_if(part.outputs, std::back_inserter(subgraph.outputs),
-                         [&](const Value* output) {
-                           return output != nullptr && output->readers > inner_readers[output];
-                         });
-  }
-  subgraph.parts = std::move(parts);
-  return subgraph;
 }
 
 void Group(Graph& graph) {
@@ -80,7 +53,9 @@ void Group(Graph& graph) {
     if (Owner(*node) == nullptr) continue;
     const auto end = std::find_if(node, graph.nodes.end(),
                                   [&](const Node& other) { return key(other) != key(*node); });
-    *node = MakeSubgraph({std::make_move_iterator(node), std::make_move_iterator(end)});
+    *node = Enclose(kTenonDomain, "Subgraph",
+                    {std::make_move_iterator(node), std::make_move_iterator(end)});
+    node->rule = &kSubgraphRule;
     graph.nodes.erase(std::next(node), end);
   }
 }

@@ -16,13 +16,16 @@ bool DecidesShapes(const Node& node, const Value* value) {
 }
 
 // The inputs that die here, and that the kernel may overwrite at every position where they stand.
-uint32_t ReusableInputs(const Step& step) {
+uint32_t ReusableInputs(const Step& step, size_t index) {
+  const Value* output = step.node->output(index);
   const std::vector<Value*>& inputs = step.node->inputs;
-  const auto allowed = [&](size_t i) { return i < 32 && ((step.kernel.in_place() >> i) & 1) != 0; };
+  const auto allowed = [&](size_t i) {
+    return i < 32 && ((step.kernel.in_place()[index] >> i) & 1) != 0;
+  };
   uint32_t mask = 0;
   for (size_t i = 0; i < inputs.size(); ++i) {
-    if (!allowed(i) || inputs[i] == nullptr || step.node->output() == nullptr) continue;
-    bool safe = inputs[i]->device == step.node->output()->device &&
+    if (!allowed(i) || inputs[i] == nullptr || output == nullptr) continue;
+    bool safe = inputs[i]->device == output->device &&
                 std::ranges::count(step.releases, inputs[i]->slot) != 0;
     for (size_t j = 0; j < inputs.size(); ++j) {
       safe = safe && (inputs[j] != inputs[i] || allowed(j));
@@ -45,7 +48,7 @@ void PlanReleases(Block& block, const std::vector<const Value*>& own) {
     };
     ForEachRead(*step.node, release);
     std::ranges::for_each(step.node->outputs, release);
-    step.reusable = ReusableInputs(step);
+    for (size_t i = 0; i < step.reusable.size(); ++i) step.reusable[i] = ReusableInputs(step, i);
   }
 }
 

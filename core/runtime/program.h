@@ -25,7 +25,7 @@ struct Step {
   Kernel kernel{};
   std::vector<Block> branches{};
   std::vector<int> releases{};  // Slots that nothing reads after this step.
-  uint32_t reusable = 0;        // Bit i: output 0 may take the memory of input i.
+  InPlace reusable{};
 };
 
 // A placed model with its kernels prepared and its values given slots. Runs do not change it.

@@ -39,7 +39,9 @@ Kernel::Kernel(const TenonKernel& kernel)
     : state_(
           kernel.state, kernel.destroy != nullptr ? kernel.destroy : [](void*) {}),
       run_(kernel.run),
-      in_place_(kernel.in_place) {}
+      in_place_{kernel.in_place} {
+  std::ranges::copy(kernel.in_place_next, in_place_.begin() + 1);
+}
 
 void Kernel::Run(const Call& call) const {
   call.callee.Invoke([&] { return run_(state_.get(), &call); });

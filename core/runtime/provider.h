@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <deque>
 #include <memory>
 #include <optional>
@@ -15,19 +16,22 @@
 
 namespace tenon::core {
 
+// For each of the first outputs, bit i: it may take the memory of input i.
+using InPlace = std::array<uint32_t, 5>;
+
 // A prepared node.
 class Kernel {
  public:
   Kernel() = default;
   explicit Kernel(const TenonKernel& kernel);
 
-  uint32_t in_place() const { return in_place_; }
+  const InPlace& in_place() const { return in_place_; }
   void Run(const Call& call) const;
 
  private:
   std::unique_ptr<void, void (*)(void*)> state_{nullptr, nullptr};
   decltype(TenonKernel::run) run_ = nullptr;
-  uint32_t in_place_ = 0;
+  InPlace in_place_{};
 };
 
 // One session's instance of a provider.

@@ -113,10 +113,13 @@ void Session::Optimize(bool enabled) {
   }
   ClaimQuantizedGroups(model_, providers_);
   ClaimNodes(model_, providers_);
-  if (enabled) {
-    Lower(model_, [](const Node& node) { return !node.provider->Decline(BoundNode(node)); });
-  }
+  const auto accepts = [](const Node& node) {
+    return !(node.shows_parts && node.provider->compiles_subgraphs()) &&
+           !node.provider->Decline(BoundNode(node));
+  };
+  if (enabled) Lower(Stage::kLower, model_, accepts);
   InsertCopies(model_);
+  if (enabled) Lower(Stage::kGroup, model_, accepts);
   GroupSubgraphs(model_);
 }
 

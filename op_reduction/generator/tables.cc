@@ -49,8 +49,7 @@ std::string TrimTable(std::istream& table, const Config& config,
     constexpr std::string_view kAboutOperators[] = {"RULE", "HOSTED", "COMPOSITE", "ATTRIBUTES",
                                                     "KERNEL"};
     if ((std::ranges::count(kAboutOperators, macro) != 0 && KeepsLine(config, columns)) ||
-        (macro == "REWRITE" && rewrites.contains(columns.at(1))) ||
-        (macro == "LOWERING" && rewrites.contains(columns.at(0)))) {
+        ((macro == "REWRITE" || macro == "LOWERING") && rewrites.contains(columns.at(1)))) {
       kept += line + '\n';
     }
   }

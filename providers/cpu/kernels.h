@@ -60,6 +60,8 @@ inline void CheckOneType(PrepareContext& context) {
 
 void CheckAttention(PrepareContext& context);
 void CheckCast(PrepareContext& context);
+void CheckConvChain(PrepareContext& context);
+void CheckElementwiseChain(PrepareContext& context);
 void CheckEpilogue(PrepareContext& context);
 void CheckFloat32Result(PrepareContext& context);
 void CheckGroupQueryAttention(PrepareContext& context);
@@ -68,5 +70,6 @@ void CheckPow(PrepareContext& context);
 void CheckQuantize(PrepareContext& context);
 void CheckResize(PrepareContext& context);
 void CheckScatter(PrepareContext& context);
+void CheckUpsampling(PrepareContext& context);
 
 }  // namespace tenon::cpu

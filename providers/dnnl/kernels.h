@@ -21,6 +21,7 @@ Result Translate(Node& node);
 
 // Declines what oneDNN has no tensors for: unknown or high ranks, and types that the device lacks.
 void CheckOperands(PrepareContext& context);
+void CheckAttention(PrepareContext& context);
 
 // Also translates the node on trial, and declines it if that takes a reference implementation.
 void Try(PrepareContext& context);

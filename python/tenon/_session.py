@@ -92,11 +92,13 @@ class InferenceSession:
         run_options: None = None,
         *,
         keep_on_device: Sequence[str] = (),
+        donate: Sequence[str] = (),
     ) -> list[Any]:
         """Computes the named outputs, or all of them. The GIL is released meanwhile.
 
         A tensor is an array, or a DeviceValue if `keep_on_device` names it. A sequence is a list, a
-        map is a dict, and an optional without a value is None.
+        map is a dict, and an optional without a value is None. The inputs that `donate` names must
+        be DeviceValues, which the run uses up.
         """
         if isinstance(output_names, str):
             raise TypeError(f"output_names must be a list, such as [{output_names!r}]")
@@ -106,7 +108,9 @@ class InferenceSession:
         names = list(output_names or self._output_names)
         if isinstance(keep_on_device, str) or not set(keep_on_device) <= set(names):
             raise ValueError(f"keep_on_device must be a list of some of {names}")
-        return self._session.run(names, feeds, list(keep_on_device))
+        if not all(isinstance(feeds.get(name), _native.DeviceValue) for name in donate):
+            raise ValueError("donate must be a list of inputs that are DeviceValues")
+        return self._session.run(names, feeds, list(keep_on_device), list(donate))
 
     def upload(self, name: str, value: ArrayLike | _native.DeviceValue) -> _native.DeviceValue:
         """Copies a value to where this input is read, so that runs need not."""

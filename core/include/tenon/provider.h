@@ -199,6 +199,7 @@ typedef struct TenonKernel {
   // Called from several threads at once, and not at all if every output is empty.
   TenonError* (*run)(const void* state, const TenonCall* call);
   void (*destroy)(void* state);  // Optional.
+  uint32_t in_place_next[4];     // As `in_place`, for outputs 1 to 4.
 } TenonKernel;
 
 // One line of a provider's table.

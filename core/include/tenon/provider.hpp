@@ -29,6 +29,8 @@ namespace tenon {
 class Context : public NodeView {
  public:
   explicit Context(const TenonCall* call) : NodeView(call->node), call_(call) {}
+  // For a node of the body, with the services of the whole.
+  Context(const Context& whole, NodeView part) : NodeView(part), call_(whole.call_) {}
 
   int threads() const { return call_->threads; }
   void Log(const std::string& message) const { call_->host->log(call_, message.c_str()); }
@@ -181,7 +183,8 @@ class KernelContext : public Context {
 // A prepared node. What `run` captures is shared by concurrent runs.
 struct Kernel {
   std::function<void(KernelContext&)> run;
-  uint32_t in_place = 0;  // Bit i: output 0 may overwrite input i.
+  uint32_t in_place = 0;                    // Bit i: output 0 may overwrite input i.
+  std::array<uint32_t, 4> in_place_next{};  // The same for outputs 1 to 4.
 };
 
 struct OpsetRange {
@@ -226,6 +229,7 @@ namespace detail {
 
 inline void Export(Kernel kernel, TenonKernel* result) {
   result->in_place = kernel.in_place;
+  std::ranges::copy(kernel.in_place_next, result->in_place_next);
   result->state = new Kernel(std::move(kernel));
   result->destroy = [](void* state) { delete static_cast<Kernel*>(state); };
   result->run = [](const void* state, const TenonCall* call) {

@@ -20,12 +20,22 @@ struct Filter {
         kernel(weights.subspan(2)) {}
 
   int64_t taps() const { return ElementCount(kernel); }
+  bool is_depthwise() const { return groups > 1 && inputs == groups && outputs == groups; }
 
   int64_t groups;
   int64_t outputs;
   int64_t inputs;
   Dims kernel;
 };
+
+inline int64_t Groups(const NodeView& node) { return node.attributes().Int("group", 1); }
+
+// Weights that make no sense are left for the shape rule to refuse, should the node ever run.
+inline bool HasConstantFilter(const NodeView& node, size_t index) {
+  const TensorView weights = node.input(index);
+  return weights.is_constant() && weights.rank() >= 3 && weights.count() > 0 && Groups(node) >= 1 &&
+         weights.shape()[0] % Groups(node) == 0;
+}
 
 struct ConvolutionRun {
   const Window& window;
@@ -48,6 +58,7 @@ class Convolution {
   virtual int64_t packed_size() const = 0;
   virtual void Pack(const Context& context, const void* weights, float* packed) const = 0;
 
+  virtual bool pads_a_copy() const { return false; }
   virtual void Run(const Context& context, const ConvolutionRun& run) const = 0;
 };
 

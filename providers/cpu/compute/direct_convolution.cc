@@ -36,6 +36,8 @@ class Direct final : public Convolution {
     });
   }
 
+  bool pads_a_copy() const override { return true; }
+
   void Run(const Context& context, const ConvolutionRun& run) const override {
     const WindowRows rows(context, filter_, run.window, run.batch, run.input, sizeof(float), 0);
     MultiplyAll(context, filter_.groups, [&](int64_t group) {

@@ -55,11 +55,8 @@ void LogSoftmaxRow(Isa /*isa*/, const double* input, double* output, int64_t cou
   for (int64_t i = 0; i < count; ++i) output[i] = input[i] - largest - std::log(sum);
 }
 
-void SoftmaxRow(Isa isa, const double* input, double* output, int64_t count, double scale,
-                const double* mask) {
-  for (int64_t i = 0; i < count; ++i)
-    output[i] = scale * input[i] + (mask != nullptr ? mask[i] : 0);
-  LogSoftmaxRow(isa, output, output, count);
+void SoftmaxRow(Isa isa, const double* input, double* output, int64_t count) {
+  LogSoftmaxRow(isa, input, output, count);
   Activate(isa, {Activation::kExp}, output, output, count);
 }
 

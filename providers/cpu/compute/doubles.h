@@ -12,8 +12,7 @@ namespace tenon::cpu {
 void Activate(Isa isa, const Activation& activation, const double* input, double* output,
               int64_t count);
 
-void SoftmaxRow(Isa isa, const double* input, double* output, int64_t count, double scale = 1,
-                const double* mask = nullptr);
+void SoftmaxRow(Isa isa, const double* input, double* output, int64_t count);
 void LogSoftmaxRow(Isa isa, const double* input, double* output, int64_t count);
 
 Moments<double> MeasureRow(Isa isa, const double* input, int64_t count);

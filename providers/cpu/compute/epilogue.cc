@@ -54,17 +54,17 @@ void ActivateAll(const Context& context, const Activation& activation, const flo
 }
 
 void ProduceWithEpilogue(const KernelContext& context, Shape shape, const Activation& activation,
-                         bool can_add, absl::FunctionRef<void(float*, const Epilogue&)> produce) {
+                         bool can_add, float* output,
+                         absl::FunctionRef<void(float*, const Epilogue&)> produce) {
   const float* bias = context.Input<float>(kBiasInput).data();
   const TensorView residual = context.input(kResidualInput);
   const TensorView result = context.output(0);
-  float* output = context.Output<float>(0).data();
   if (!residual || (can_add && SameShape(residual.shape(), shape))) {
     return produce(output, {bias, context.Input<float>(kResidualInput).data(), activation});
   }
   auto* product = context.Scratch<float>(ElementCount(shape));
   produce(product, {bias});
-  const std::array operands = {Strided::Dense(result),
+  const std::array operands = {Strided::Of(output, Strides(result.shape())),
                                Strided::Of(product, BroadcastStrides(shape, result.rank())),
                                Strided::Broadcast(residual, result.rank())};
   ForEachRow(context, result.shape(), operands, FloatArithmetic<Arithmetic::kAdd>(IsaOf(context)));

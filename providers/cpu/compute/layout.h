@@ -7,12 +7,11 @@
 
 namespace tenon::cpu {
 
-// Calls `compute(input, output)` on the node's first input and on `output`, which has this shape.
-// If the node has its channels first, both go through scratch.
-template <class Input = float, class Output, class Compute>
-void InChannelsLast(const KernelContext& context, Shape output_shape, Output* output,
-                    const Compute& compute) {
-  const auto* input = static_cast<const Input*>(context.input(0).data());
+// Calls `compute(input, output)` on the elements of the node's first input and on `output`, which
+// has this shape. If the node has its channels first, both go through scratch.
+template <class Input, class Output, class Compute>
+void InChannelsLast(const KernelContext& context, const Input* input, Shape output_shape,
+                    Output* output, const Compute& compute) {
   const Image from(context);
   if (from.channels_last) return compute(input, output);
   const Image to(output_shape, /*channels_last=*/false);

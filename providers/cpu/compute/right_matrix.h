@@ -41,7 +41,20 @@ class RightMatrix {
     return RightMatrix(IsaOf(context), source, room);
   }
   RightMatrix(Isa isa, const Matrix& source, const T* packed)
-      : isa_(isa), source_(source), packed_(packed) {}
+      : isa_(isa), source_(source), packed_(packed), packed_depth_(source.depth) {}
+
+  // At least this many, since packed columns go by whole panels.
+  RightMatrix FirstColumns(int64_t count) const {
+    RightMatrix part = *this;
+    const PanelLayout layout = PanelLayoutOf(isa_);
+    part.source_.columns = std::min(source_.columns, layout.count(count) * layout.width);
+    return part;
+  }
+  RightMatrix FirstRows(int64_t count) const {
+    RightMatrix part = *this;
+    part.source_.depth = count;
+    return part;
+  }
 
   // C = A B, or C += A B. On all threads if there is a context.
   void Multiply(const Context* context, int64_t rows, Rows<const T> a, Rows<T> c,
@@ -53,6 +66,7 @@ class RightMatrix {
                                .a = a.data,
                                .a_stride = a.stride,
                                .b = packed_,
+                               .b_spare_rows = packed_depth_ - source_.depth,
                                .c = c.data,
                                .c_stride = c.stride,
                                .epilogue = {.residual = adds ? c.data : nullptr}};
@@ -79,6 +93,7 @@ class RightMatrix {
   Isa isa_;
   Matrix source_;
   const T* packed_;
+  int64_t packed_depth_;
 };
 
 }  // namespace tenon::cpu

@@ -33,7 +33,7 @@ struct Strided {
 
 // A stretch of the innermost axis. Operand 0 is the output.
 struct Row {
-  static constexpr size_t kMaxOperands = 4;
+  static constexpr size_t kMaxOperands = 6;
 
   template <class T>
   T* at(size_t operand) const {

@@ -60,23 +60,30 @@ const void* Pad(const Context& context, const Window& window, Shape padded, cons
 
 }  // namespace
 
-WindowRows::WindowRows(const Context& context, const Filter& filter, const Window& window,
-                       int64_t batch, const void* images, size_t element_size, uint32_t fill)
-    : data(images), count(batch * ElementCount(window.output)) {
+PaddedImages::PaddedImages(const Context& context, const Window& window, int64_t batch,
+                           int64_t channels, const void* images, size_t element_size, uint32_t fill)
+    : data(images) {
   Dims padded = {batch};
-  auto size = static_cast<double>(batch * std::max<int64_t>(filter.inputs, 1));
+  auto size = static_cast<double>(batch * std::max<int64_t>(channels, 1));
   for (size_t axis = 0; axis < window.input.size(); ++axis) {
     padded.push_back(window.before[axis] + window.input[axis] + window.after[axis]);
     size *= static_cast<double>(padded.back());
   }
-  padded.push_back(filter.inputs);
+  padded.push_back(channels);
   if (!SameShape(Shape(padded).subspan(1, window.input.size()), window.input)) {
     Require(size < 0x1p48, "the padded input ", padded, " is past the limit of 2^48 elements");
     data = Pad(context, window, padded, images, element_size, fill);
   }
-  if (filter.taps() <= 1 && std::ranges::max(window.strides) == 1) return;
+  strides = Strides(padded);
+}
 
-  const Dims strides = Strides(padded);
+WindowRows::WindowRows(const Context& context, const Filter& filter, const Window& window,
+                       int64_t batch, const void* images, size_t element_size, uint32_t fill)
+    : count(batch * ElementCount(window.output)) {
+  const auto [padded, strides] =
+      PaddedImages(context, window, batch, filter.inputs, images, element_size, fill);
+  data = padded;
+  if (filter.taps() <= 1 && std::ranges::max(window.strides) == 1) return;
   Dims windows = {batch};
   Dims window_steps = {strides[0]};
   Dims run_steps;

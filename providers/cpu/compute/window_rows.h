@@ -11,14 +11,22 @@
 
 namespace tenon::cpu {
 
-// Offsets count elements. They are those of the first group.
-struct WindowRows {
+struct PaddedImages {
   // The images have their channels last, and are padded with `fill`, which is zero for elements of
   // more than two bytes.
+  PaddedImages(const Context& context, const Window& window, int64_t batch, int64_t channels,
+               const void* images, size_t element_size, uint32_t fill);
+
+  const void* data;  // If this is a copy, one word after it may be read.
+  Dims strides;      // Of [batch, space..., channels].
+};
+
+// Offsets count elements. They are those of the first group.
+struct WindowRows {
   WindowRows(const Context& context, const Filter& filter, const Window& window, int64_t batch,
              const void* images, size_t element_size, uint32_t fill);
 
-  const void* data;  // If this is a padded copy, one word after it may be read.
+  const void* data;  // As in PaddedImages.
   int64_t count;
   const int64_t* starts = nullptr;  // Null if the windows are the pixels, in order.
   std::span<const int64_t> runs{};  // Empty then too.

@@ -34,12 +34,6 @@ struct Operands {
   size_t weights_index = 1;
 };
 
-int64_t Groups(const Context& context) { return context.attributes().Int("group", 1); }
-
-bool IsDepthwise(const Filter& filter) {
-  return filter.groups > 1 && filter.inputs == filter.groups && filter.outputs == filter.groups;
-}
-
 // The depth runs over taps and, within a tap, over channels.
 ByteMatrices MatricesOf(const Context& context, const Filter& filter) {
   const int64_t inputs = filter.inputs / filter.groups;
@@ -72,11 +66,11 @@ class IntegerConvolution {
   template <class Output>
   void Run(const int8_t* packed) const {
     const TensorView y = operands_.y.values;
-    InChannelsLast<uint8_t>(context_, y.shape(), static_cast<Output*>(y.data()),
-                            [&](const uint8_t* input, Output* output) {
-                              IsDepthwise(filter_) ? Depthwise(input, output)
-                                                   : Direct(input, packed, output);
-                            });
+    InChannelsLast(context_, BytesOf(operands_.x.values).data(), y.shape(),
+                   static_cast<Output*>(y.data()), [&](const uint8_t* input, Output* output) {
+                     filter_.is_depthwise() ? Depthwise(input, output)
+                                            : Direct(input, packed, output);
+                   });
   }
 
  private:
@@ -142,15 +136,12 @@ class IntegerConvolution {
   Rescaling rescaling_;
 };
 
-// Weights that make no sense are left for the shape rule to refuse, should the node ever run.
 const int8_t* PackAhead(const PrepareContext& context) {
   const Operands operands(context);
   const TensorView weights = operands.w.values;
-  if (!weights.is_constant() || weights.rank() < 3 || weights.count() == 0 || Groups(context) < 1 ||
-      weights.shape()[0] % Groups(context) != 0)
-    return nullptr;
+  if (!HasConstantFilter(context, operands.weights_index)) return nullptr;
   const Filter filter(weights.shape(), Groups(context));
-  if (IsDepthwise(filter)) return nullptr;
+  if (filter.is_depthwise()) return nullptr;
   const ByteMatrices matrices = MatricesOf(context, filter);
   return context.Pack<int8_t>(operands.weights_index, matrices.layout(context),
                               matrices.packed_size(context),

@@ -1,10 +1,13 @@
-// MatMul, Gemm, and the lowered MatMul with an epilogue.
+// MatMul, Gemm, and the lowered MatMul with an epilogue, alone or with others of the same input.
 
 #include <array>
+#include <utility>
+#include <vector>
 
 #include "providers/cpu/compute/epilogue.h"
 #include "providers/cpu/compute/gemm.h"
 #include "providers/cpu/compute/numbers.h"
+#include "providers/cpu/compute/panel_tasks.h"
 #include "providers/cpu/compute/right_matrix.h"
 #include "providers/cpu/compute/stacks.h"
 #include "providers/cpu/compute/strided.h"
@@ -145,7 +148,7 @@ constexpr TypeSet kPlain = {kFloat64, kInt32, kInt64, kUint32, kUint64};
 void Linear(const KernelContext& context, const RightOperand& right, const Activation& activation) {
   Dims shape = context.input(0).shape();
   shape.back() = right.First(context).columns;
-  ProduceWithEpilogue(context, shape, activation, /*can_add=*/true,
+  ProduceWithEpilogue(context, shape, activation, /*can_add=*/true, context.Output<float>(0).data(),
                       [&](float* output, const Epilogue& epilogue) {
                         Product product = right.Times(context, context.Input<float>(0).data(),
                                                       ElementCount(shape) / shape.back(), output);
@@ -179,6 +182,38 @@ Kernel MakeLinear(PrepareContext& context) {
   const Activation activation = EpilogueActivation(context);
   return {.run = [=](KernelContext& run) { Linear(run, right, activation); },
           .in_place = 1U << kResidualInput};
+}
+
+// Their panels are divided among the threads as if they were those of one matrix.
+Kernel MakeMatMuls(PrepareContext& context) {
+  std::vector<std::pair<RightOperand, Activation>> parts;
+  for (size_t i = 0; i < context.body_count(); ++i) {
+    const PrepareContext part(context, context.body(i));
+    parts.emplace_back(RightOperand(part, part.attributes().Flag("transB")),
+                       EpilogueActivation(part));
+  }
+  return {[parts](KernelContext& run) {
+    const PanelLayout layout = PanelLayoutOf(IsaOf(run));
+    const Shape shape = run.input(0).shape();
+    auto* products = run.Scratch<Product>(std::ssize(parts));
+    int64_t panels = 0;
+    for (size_t i = 0; i < parts.size(); ++i) {
+      const KernelContext part(run, run.body(i));
+      products[i] = parts[i].first.Times(part, part.Input<float>(0).data(),
+                                         ElementCount(shape.first(shape.size() - 1)),
+                                         part.Output<float>(0).data());
+      products[i].epilogue = {.bias = part.Input<float>(kBiasInput).data(),
+                              .activation = parts[i].second};
+      panels += layout.count(products[i].columns);
+    }
+    ForEachPanel(run, {1, products->rows, panels * layout.width, products->depth},
+                 [&](int64_t, int64_t panel, int64_t begin, int64_t end) {
+                   const Product* product = products;
+                   while (panel >= layout.count(product->columns))
+                     panel -= layout.count(product++->columns);
+                   MultiplyPanel(IsaOf(run), *product, panel, begin, end);
+                 });
+  }};
 }
 
 }  // namespace tenon::cpu

@@ -1,7 +1,9 @@
 // Operators that are one or several strided copies.
 
+#include <algorithm>
 #include <cstring>
 
+#include "providers/cpu/compute/parallel.h"
 #include "providers/cpu/compute/strided.h"
 #include "providers/cpu/kernels.h"
 
@@ -12,8 +14,30 @@ size_t AxisOf(const Context& context) {
   return ResolveAxis(context.attributes().Int("axis", 0), context.input(0).rank());
 }
 
+// Finishes a few rows of the output at a time, so that it passes through the cache once.
+void ConcatRows(const KernelContext& context, int64_t rows) {
+  constexpr int64_t kBlock = 16;
+  const size_t row_bytes = context.output(0).bytes() / rows;
+  auto* output = static_cast<std::byte*>(context.output(0).data());
+  ParallelItems(context, CeilDiv(rows, kBlock), context.output(0).count() / rows * kBlock,
+                [&](int64_t block) {
+                  std::byte* target = output;
+                  for (size_t i = 0; i < context.input_count(); ++i) {
+                    const size_t bytes = context.input(i).bytes() / rows;
+                    const auto* source = static_cast<const std::byte*>(context.input(i).data());
+                    for (int64_t row = block * kBlock; row < std::min((block + 1) * kBlock, rows);
+                         ++row) {
+                      std::copy_n(source + row * bytes, bytes, target + row * row_bytes);
+                    }
+                    target += bytes;
+                  }
+                });
+}
+
 void Concat(const KernelContext& context) {
   const size_t axis = AxisOf(context);
+  const int64_t rows = ElementCount(context.output(0).shape().first(axis));
+  if (rows >= 16 * int64_t{context.threads()}) return ConcatRows(context, rows);
   Strided target = Strided::Dense(context.output(0));
   for (size_t i = 0; i < context.input_count(); ++i) {
     const TensorView part = context.input(i);

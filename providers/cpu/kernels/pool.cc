@@ -14,8 +14,8 @@ namespace {
 void PoolFloats(const KernelContext& context,
                 absl::FunctionRef<void(const Images&, const WindowSpan&)> pool) {
   const Image image(context);
-  InChannelsLast(context, context.output(0).shape(), context.Output<float>(0).data(),
-                 [&](const float* input, float* output) {
+  InChannelsLast(context, context.Input<float>(0).data(), context.output(0).shape(),
+                 context.Output<float>(0).data(), [&](const float* input, float* output) {
                    ForEachWindowSpan(context, Window(context.attributes(), image.space),
                                      image.batch, image.channels, [&](const WindowSpan& span) {
                                        pool({input, output, image.channels}, span);
@@ -41,22 +41,22 @@ template <class T>
 void MaxPoolBytes(const KernelContext& context) {
   const Image image(context);
   const int64_t channels = image.channels;
-  InChannelsLast<T>(context, context.output(0).shape(), context.Output<T>(0).data(),
-                    [&](const T* input, T* output) {
-                      ForEachWindowSpan(
-                          context, Window(context.attributes(), image.space), image.batch, channels,
-                          [=](const WindowSpan& span) {
-                            for (int64_t i = 0; i < span.count; ++i) {
-                              T* __restrict best = output + (span.first + i) * channels;
-                              std::fill_n(best, channels, kLowest<T>);
-                              for (const Tap& tap : span.taps) {
-                                const T* pixel = input + tap.input + i * span.step * channels;
-                                for (int64_t c = 0, count = channels; c < count; ++c)
-                                  best[c] = std::max(best[c], pixel[c]);
-                              }
-                            }
-                          });
-                    });
+  InChannelsLast(context, context.Input<T>(0).data(), context.output(0).shape(),
+                 context.Output<T>(0).data(), [&](const T* input, T* output) {
+                   ForEachWindowSpan(context, Window(context.attributes(), image.space),
+                                     image.batch, channels, [=](const WindowSpan& span) {
+                                       for (int64_t i = 0; i < span.count; ++i) {
+                                         T* __restrict best = output + (span.first + i) * channels;
+                                         std::fill_n(best, channels, kLowest<T>);
+                                         for (const Tap& tap : span.taps) {
+                                           const T* pixel =
+                                               input + tap.input + i * span.step * channels;
+                                           for (int64_t c = 0, count = channels; c < count; ++c)
+                                             best[c] = std::max(best[c], pixel[c]);
+                                         }
+                                       }
+                                     });
+                 });
 }
 
 // LpPool, and AveragePool of float64. Each plane is an image of one channel.

@@ -1,8 +1,9 @@
-// The Reduce operators and the global pools. Sums are kept in 64 bits.
+// The Reduce operators and the global pools. Long sums are kept in 64 bits.
 
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <functional>
 
 #include "providers/cpu/compute/around_axis.h"
 #include "providers/cpu/compute/numbers.h"
@@ -102,6 +103,17 @@ void ReduceStrip(const void* source, void* target, const AroundAxis& around, int
     }
     for (int64_t i = 1; i < std::min(kStrip, around.size); ++i) {
       totals[0] = Reduction::Combine(totals[0], totals[i]);
+    }
+  } else if (std::is_same_v<Reduction, Mean<float>> && width == kStrip) {
+    // The pools of squeeze-and-excitation are too large to convert every element.
+    constexpr int64_t kBlock = 16;
+    for (int64_t first = 0; first < around.size; first += kBlock) {
+      std::array<T, kStrip> sums{};
+      for (int64_t i = first; i < std::min(first + kBlock, around.size); ++i) {
+        const T* row = input + i * around.inner;
+        std::transform(sums.begin(), sums.end(), row, sums.begin(), std::plus());
+      }
+      add(sums.data(), kStrip);
     }
   } else if (width == kStrip) {
     for (int64_t i = 0; i < around.size; ++i) add(input + i * around.inner, kStrip);

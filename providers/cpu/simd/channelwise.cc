@@ -66,7 +66,9 @@ HWY_NOINLINE int64_t FoldBlocks(const Images& images, const WindowSpan& span, in
 
 template <class Fold>
 void FoldRest(const Images& images, const WindowSpan& span, int64_t pixel, const Fold& fold) {
-  FoldBlocks<1>(images, span, FoldBlocks<4>(images, span, pixel, fold), fold);
+  if (span.count - pixel >= 4) pixel = FoldBlocks<4>(images, span, pixel, fold);
+  if (span.count - pixel >= 2) pixel = FoldBlocks<2>(images, span, pixel, fold);
+  if (span.count > pixel) FoldBlocks<1>(images, span, pixel, fold);
 }
 
 struct WeightedSum {
@@ -118,8 +120,12 @@ void Depthwise(const Images& images, const WindowSpan& span, const float* weight
   int64_t pixel = 0;
   if (span.run == 3 && span.step == 1) pixel = FoldBlocks<6, 3, 1>(images, span, 0, fold);
   if (span.run == 3 && span.step == 2) pixel = FoldBlocks<6, 3, 2>(images, span, 0, fold);
-  if (span.run == 5 && span.step == 1) pixel = FoldBlocks<5, 5, 1>(images, span, 0, fold);
-  if (span.run == 7 && span.step == 1) pixel = FoldBlocks<4, 7, 1>(images, span, 0, fold);
+  if (kRegisters >= 32 && span.step == 1) {
+    if (span.run == 5) pixel = FoldBlocks<10, 5, 1>(images, span, 0, fold);
+    if (span.run == 7) pixel = FoldBlocks<10, 7, 1>(images, span, 0, fold);
+  }
+  if (span.run == 5 && span.step == 1) pixel = FoldBlocks<5, 5, 1>(images, span, pixel, fold);
+  if (span.run == 7 && span.step == 1) pixel = FoldBlocks<4, 7, 1>(images, span, pixel, fold);
   FoldRest(images, span, pixel, fold);
 }
 

@@ -25,6 +25,7 @@ constexpr int64_t kWidth = kVectors * kLanes;
 // Every tile reads this much of a panel again, so it has to stay in the level-2 cache beside the
 // next block, which is being prefetched, and the rows of A.
 constexpr int64_t kMaxDepth = 768;
+constexpr int64_t kCachedWeights = 32 << 10;
 
 struct Tile {
   const float* a[kTileRows];
@@ -36,6 +37,7 @@ struct Tile {
 
   float* c;
   int64_t c_stride;
+  int64_t c_lead;     // How far ahead C is prefetched.
   size_t last_lanes;  // How many lanes of the last vector are columns of C.
   const float* bias;
   const float* addend;
@@ -68,7 +70,7 @@ constexpr int64_t StepsPerRound(int64_t vectors) { return vectors <= 2 ? 2 : 1; 
 template <int kRows, int kColumns>
 void MultiplyTile(const Tile& tile) {
   Vector sums[kRows][kColumns];
-  const float* ahead = tile.addend != nullptr ? tile.addend : tile.c;
+  const float* ahead = (tile.addend != nullptr ? tile.addend : tile.c) + tile.c_lead;
   TENON_UNROLL
   for (int i = 0; i < kRows; ++i) {
     TENON_UNROLL
@@ -125,7 +127,7 @@ class PanelProduct {
         vectors_(CeilDiv(columns_, kLanes)),
         begin_(begin),
         end_(end),
-        b_(product.b + first_column_ * product.depth) {}
+        b_(product.b + first_column_ * (product.depth + product.b_spare_rows)) {}
 
   // Goes through the depth in even blocks: several whole runs, or a piece of one.
   void Run(Isa isa) {
@@ -171,6 +173,16 @@ class PanelProduct {
     tile.prefetch = reinterpret_cast<const char*>(b_);
     tile.prefetch_step = std::min(kLine, CeilDiv(round_bytes, tiles));
     tile.c_stride = product_.c_stride;
+    // In a tall product, it is rather A and C that come from memory.
+    const bool is_tall =
+        product_.depth * product_.columns <= kCachedWeights && product_.rows >= 8 * kTileRows;
+    tile.c_lead = is_tall ? kTileRows * product_.c_stride : 0;
+    const int64_t tile_bytes =
+        (is_tall ? RowStart(1) - RowStart(0) : 0) * kTileRows * static_cast<int64_t>(sizeof(float));
+    const bool prefetches_a = is_tall && first_column_ == 0;
+    if (prefetches_a)
+      tile.prefetch_step =
+          std::min(kLine, CeilDiv(tile_bytes * steps, std::max<int64_t>(depth, 1)));
     tile.last_lanes = static_cast<size_t>(columns_ - (vectors_ - 1) * kLanes);
     tile.bias = bias;
     tile.low = activation.low;
@@ -180,6 +192,8 @@ class PanelProduct {
       // The last two tiles share their rows, since a very short one would wait for its loads.
       const int64_t rows = tiles == 2 ? CeilDiv(end_ - row, 2) : std::min(kTileRows, end_ - row);
       for (int64_t i = 0; i < rows; ++i) tile.a[i] = product_.a + RowStart(row + i) + start;
+      if (prefetches_a)
+        tile.prefetch = reinterpret_cast<const char*>(tile.a[0] + runs.back()) + 2 * tile_bytes;
       const int64_t offset = row * product_.c_stride + first_column_;
       tile.c = product_.c + offset;
       tile.addend = addend != nullptr ? addend + offset : nullptr;

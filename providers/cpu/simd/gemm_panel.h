@@ -38,6 +38,7 @@ struct Product {
   std::span<const int64_t> runs{};
 
   const float* b = nullptr;  // Packed.
+  int64_t b_spare_rows = 0;  // Of each panel, after the `depth` that are used.
   float* c = nullptr;
   int64_t c_stride = 0;
   Epilogue epilogue{};

@@ -12,44 +12,61 @@ HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE {
 namespace {
 
-// Stores scale * input + mask, and returns its largest element.
-HWY_INLINE Vector StoreLogits(const float* input, float* output, int64_t count, float scale,
-                              const float* mask) {
+HWY_INLINE Vector Largest(const float* input, int64_t count) {
   const Vector lowest = Splat(-INFINITY);
   Vector largest = lowest;
-  ForEachVector(count, [&](int64_t i, auto lanes) TENON_INLINE_LAMBDA {
-    const Vector shift = mask != nullptr ? lanes.Load(mask + i) : Splat(0);
-    const Vector logit = hn::MulAdd(lanes.Load(input + i), Splat(scale), shift);
-    lanes.Store(logit, output + i);
-    largest = hn::Max(largest, lanes.Fill(logit, lowest));
+  int64_t next = 0;
+  for (; next + 2 * kLanes <= count; next += 2 * kLanes) {
+    largest =
+        hn::Max(largest, hn::Max(Whole::Load(input + next), Whole::Load(input + next + kLanes)));
+  }
+  ForEachVector(count - next, [&](int64_t i, auto lanes) TENON_INLINE_LAMBDA {
+    largest = hn::Max(largest, lanes.Fill(lanes.Load(input + next + i), lowest));
   });
   return hn::MaxOfLanes(Floats(), largest);
 }
 
-void Softmax(const float* input, float* output, int64_t count, float scale, const float* mask) {
-  const Vector largest = StoreLogits(input, output, count, scale, mask);
+// Stores exp(scale * (input - its largest element)) for a positive scale, and returns the sum.
+HWY_INLINE float StoreWeights(const float* input, float* output, int64_t count, float scale) {
+  const Vector largest = Largest(input, count);
+  const Vector factor = Splat(scale * std::numbers::log2e_v<float>);
   Vector sum = Splat(0);
   ForEachVector(count, [&](int64_t i, auto lanes) TENON_INLINE_LAMBDA {
-    const Vector weight = ExpNotAboveOne(hn::Sub(lanes.Load(output + i), largest));
+    const Vector weight = Exp2NotAboveOne(hn::Mul(hn::Sub(lanes.Load(input + i), largest), factor));
     lanes.Store(weight, output + i);
     sum = hn::Add(sum, lanes.Fill(weight, Splat(0)));
   });
-  const Vector inverse = Splat(1 / hn::ReduceSum(Floats(), sum));
+  return hn::ReduceSum(Floats(), sum);
+}
+
+float Weights(float* row, int64_t count, float scale, const float* mask) {
+  if (mask != nullptr || scale <= 0) {
+    ForEachVector(count, [&](int64_t i, auto lanes) TENON_INLINE_LAMBDA {
+      const Vector shift = mask != nullptr ? lanes.Load(mask + i) : Splat(0);
+      lanes.Store(hn::MulAdd(lanes.Load(row + i), Splat(scale), shift), row + i);
+    });
+    scale = 1;
+  }
+  return StoreWeights(row, row, count, scale);
+}
+
+void Softmax(const float* input, float* output, int64_t count) {
+  const Vector inverse = Splat(1 / StoreWeights(input, output, count, 1));
   ForEachVector(count, [&](int64_t i, auto lanes) TENON_INLINE_LAMBDA {
     lanes.Store(hn::Mul(lanes.Load(output + i), inverse), output + i);
   });
 }
 
 void LogSoftmax(const float* input, float* output, int64_t count) {
-  const Vector largest = StoreLogits(input, output, count, 1, nullptr);
+  const Vector largest = Largest(input, count);
   Vector sum = Splat(0);
   ForEachVector(count, [&](int64_t i, auto lanes) TENON_INLINE_LAMBDA {
-    sum = hn::Add(sum,
-                  lanes.Fill(ExpNotAboveOne(hn::Sub(lanes.Load(output + i), largest)), Splat(0)));
+    sum =
+        hn::Add(sum, lanes.Fill(ExpNotAboveOne(hn::Sub(lanes.Load(input + i), largest)), Splat(0)));
   });
   const Vector logarithm = Splat(std::log(hn::ReduceSum(Floats(), sum)));
   ForEachVector(count, [&](int64_t i, auto lanes) TENON_INLINE_LAMBDA {
-    lanes.Store(hn::Sub(hn::Sub(lanes.Load(output + i), largest), logarithm), output + i);
+    lanes.Store(hn::Sub(hn::Sub(lanes.Load(input + i), largest), logarithm), output + i);
   });
 }
 
@@ -60,9 +77,12 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace tenon::cpu {
 
-void SoftmaxRow(Isa isa, const float* input, float* output, int64_t count, float scale,
-                const float* mask) {
-  TENON_DISPATCH(isa, Softmax)(input, output, count, scale, mask);
+void SoftmaxRow(Isa isa, const float* input, float* output, int64_t count) {
+  TENON_DISPATCH(isa, Softmax)(input, output, count);
+}
+
+float Exponentiate(Isa isa, float* row, int64_t count, float scale, const float* mask) {
+  return TENON_DISPATCH(isa, Weights)(row, count, scale, mask);
 }
 
 void LogSoftmaxRow(Isa isa, const float* input, float* output, int64_t count) {

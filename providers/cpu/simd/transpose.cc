@@ -54,7 +54,17 @@ void TransposeWords(const void* source, int64_t source_stride, void* target, int
       }
     }
   }
-  for (int64_t j = whole_columns; j < columns; ++j) {
+  const bool is_colour = columns == 3 && target_stride == 3;
+  for (int64_t i = 0; is_colour && i < whole_rows; i += 4) {
+    const hn::Full128<uint32_t> words;
+    const auto plane = [&](int64_t j) {
+      return hn::BitCast(words, hn::LoadU(hn::Full128<uint8_t>(), from(i, j)));
+    };
+    uint32_t pixels[12];
+    hn::StoreInterleaved3(plane(0), plane(1), plane(2), words, pixels);
+    std::memcpy(to(i, 0), pixels, sizeof(pixels));
+  }
+  for (int64_t j = whole_columns; !is_colour && j < columns; ++j) {
     for (int64_t i = 0; i < whole_rows; ++i) std::memcpy(to(i, j), from(i, j), kWord);
   }
   for (int64_t i = whole_rows; i < rows; ++i) {

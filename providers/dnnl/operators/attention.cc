@@ -47,4 +47,11 @@ Result TranslateAttention(Node& node) {
   return result;
 }
 
+void CheckAttention(PrepareContext& context) {
+  if (context.attributes().Int("group", 1) != 1 || context.attributes().Flag("nan_to_zero")) {
+    Decline("grouped heads and nan_to_zero run as separate nodes");
+  }
+  CheckOperands(context);
+}
+
 }  // namespace tenon::onednn

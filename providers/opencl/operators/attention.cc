@@ -62,6 +62,9 @@ void Attend(const Launcher& node) {
 }  // namespace
 
 Translation TranslateAttention(const NodeView& node, const Tiles& tiles) {
+  if (node.attributes().Int("group", 1) != 1 || node.attributes().Flag("nan_to_zero")) {
+    Decline("grouped heads and nan_to_zero run as separate nodes");
+  }
   const auto width = [&](size_t input, std::string_view attribute) {
     const Shape shape = node.input(input).shape();
     const int64_t size = shape.size() == 4 ? shape[OrderOf(node, attribute)[3]] : kUnknown;

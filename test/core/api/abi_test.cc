@@ -59,8 +59,8 @@ TEST(Abi, StructsKeepTheirLayouts) {
   }
   {
     using S = TenonKernel;
-    EXPECT_THAT(Layout(&S::size, &S::in_place, &S::state, &S::run, &S::destroy),
-                ElementsAre(0, 4, 8, 16, 24, 32));
+    EXPECT_THAT(Layout(&S::size, &S::in_place, &S::state, &S::run, &S::destroy, &S::in_place_next),
+                ElementsAre(0, 4, 8, 16, 24, 32, 48));
   }
   {
     using S = TenonKernelDef;

@@ -1,0 +1,69 @@
+// Exporters repeat each head of keys and values by Unsqueeze, Expand and Reshape, with computed
+// shapes. One Gather does that with a constant, and attention can then do without it.
+
+#include <utility>
+
+#include "core/ops/infer.h"
+#include "core/ops/rule.h"
+#include "core/optimize/rewrites.h"
+
+namespace tenon::core {
+namespace {
+
+// The Gather that has the elements of this Reshape's input in the given shape, if there is one.
+std::optional<Node> AsGather(Model& model, const Node& reshape, Shape wanted) {
+  constexpr int64_t kMostHeads = 1 << 12;
+  const Node* expand = MadeBy(reshape.input(0), "Expand");
+  const Node* unsqueeze = expand != nullptr ? MadeBy(expand->input(0), "Unsqueeze") : nullptr;
+  if (unsqueeze == nullptr || unsqueeze->input(0)->tensor.rank() != 4 ||
+      expand->output()->tensor.rank() != 5)
+    return {};
+  const Shape x = unsqueeze->input(0)->shape();
+  const int64_t group = expand->output()->shape()[2];
+  if (!IsKnown(x[1]) || !IsKnown(group) || x[1] > kMostHeads || group > kMostHeads ||
+      !SameShape(unsqueeze->output()->shape(), Dims{x[0], x[1], 1, x[2], x[3]}) ||
+      !SameShape(expand->output()->shape(), Dims{x[0], x[1], group, x[2], x[3]}) ||
+      !SameShape(wanted, Dims{x[0], x[1] * group, x[2], x[3]})) {
+    return {};
+  }
+  const Tensor heads = Tensor::Allocate(kInt64, wanted.subspan(1, 1));
+  for (int64_t i = 0; i < heads.count(); ++i) heads.As<int64_t>()[i] = i / group;
+  Node gather = {.name = reshape.name,
+                 .op = "Gather",
+                 .opset = 13,
+                 .inputs = {unsqueeze->input(0), model.NewConstant("heads", heads)}};
+  gather.attribute_list.SetInt("axis", 1);
+  return WithRule(std::move(gather));
+}
+
+}  // namespace
+
+void GatherRepeatedHeads(Model& model, Node& node) {
+  if (!node.Is("Reshape") || node.output()->tensor.rank() != 4) return;
+  if (std::optional<Node> gather = AsGather(model, node, node.output()->shape())) {
+    gather->outputs = node.outputs;
+    node = *std::move(gather);
+    return;
+  }
+  // PyTorch transposes the keys with their batch and heads folded into one axis.
+  Node* transpose = MadeBy(node.input(0), "Transpose");
+  const Node* fold = transpose != nullptr ? MadeBy(transpose->input(0), "Reshape") : nullptr;
+  const Dims order = {0, 1, 3, 2};
+  const Dims shape = Permute(node.output()->shape(), order);
+  if (fold == nullptr || transpose->output()->readers != 1 ||
+      !SameShape(Permutation(*transpose).value_or(Dims()), Dims{0, 2, 1}) ||
+      !SameShape(fold->output()->shape().last(2), Shape(shape).last(2))) {
+    return;
+  }
+  std::optional<Node> gather = AsGather(model, *fold, shape);
+  if (!gather) return;
+  gather->outputs = {model.NewValue(fold->output()->name, Tensor(fold->output()->type(), shape))};
+  Node turn = *transpose;
+  turn.inputs = gather->outputs;
+  turn.outputs = node.outputs;
+  turn.attribute_list.SetInts("perm", order);
+  *transpose = *std::move(gather);
+  node = std::move(turn);
+}
+
+}  // namespace tenon::core

@@ -1,0 +1,33 @@
+#include "core/runtime/result_pool.h"
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+namespace tenon::core {
+
+Storage ResultPool::Allocate(size_t bytes) {
+  constexpr size_t kLeast = size_t{32} << 10;
+  if (bytes < kLeast) return AllocateHeap(bytes);
+  // Eight sizes to an octave, so that a cache that grows by a token mostly keeps its size.
+  const size_t unit = std::bit_floor(bytes) / 8;
+  Block block = {nullptr, (bytes + unit - 1) / unit * unit};
+  {
+    const std::scoped_lock lock(mutex_);
+    const auto found = std::ranges::find(idle_, block.bytes, &Block::bytes);
+    if (found != idle_.end()) block = *found;
+    // A new block takes the place of the oldest.
+    if (!idle_.empty()) idle_.erase(found != idle_.end() ? found : idle_.begin());
+  }
+  if (!block.memory) block.memory = AllocateHeap(block.bytes).owner;
+  void* data = block.memory.get();
+  const auto give_back = [weak = weak_from_this(), block](void*) {
+    const std::shared_ptr<ResultPool> pool = weak.lock();
+    if (!pool) return;
+    const std::scoped_lock lock(pool->mutex_);
+    if (pool->idle_.size() < pool->idle_.capacity()) pool->idle_.push_back(block);
+  };
+  return {data, {data, give_back}, Memory::kHeap};
+}
+
+}  // namespace tenon::core

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "core/graph/tensor.h"
+
+namespace tenon::core {
+
+// Memory for a run's results, which comes back when the caller lets go of them. The system would
+// take large blocks back, and every run would then fault their pages in again.
+class ResultPool : public std::enable_shared_from_this<ResultPool> {
+ public:
+  // It keeps at most this many idle blocks.
+  explicit ResultPool(size_t blocks) { idle_.reserve(blocks); }
+
+  Storage Allocate(size_t bytes);
+
+ private:
+  struct Block {
+    std::shared_ptr<void> memory;
+    size_t bytes;
+  };
+
+  std::mutex mutex_;
+  std::vector<Block> idle_;
+};
+
+}  // namespace tenon::core

@@ -1,0 +1,83 @@
+#include "providers/cpu/compute/conv_plan.h"
+
+#include <algorithm>
+#include <array>
+
+#include "providers/cpu/compute/bands.h"
+#include "providers/cpu/compute/epilogue.h"
+
+namespace tenon::cpu {
+namespace {
+
+bool AllOnes(Shape values) {
+  return std::ranges::all_of(values, [](int64_t value) { return value == 1; });
+}
+
+// Transforming weights pays only if it is done once.
+std::unique_ptr<Convolution> TryWinograd(const Context& context, const Filter& filter) {
+  const Attributes attributes = context.attributes();
+  if (!SettingsOf(context).winograd || !context.input(1).is_constant() || filter.groups != 1 ||
+      !SameShape(filter.kernel, Dims{3, 3}) || !AllOnes(attributes.Ints("strides")) ||
+      !AllOnes(attributes.Ints("dilations"))) {
+    return nullptr;
+  }
+  // Where the size is free, the guess is that of a classifier's layer with this many channels.
+  const int64_t guess = std::max<int64_t>(4096 / std::max<int64_t>(filter.inputs, 1), 8);
+  Dims size = {guess, guess};
+  if (context.output(0).rank() == 4) {
+    const Image output(context.output(0).shape(), attributes.Flag("channels_last"));
+    if (std::ranges::all_of(output.space, IsKnown)) size = output.space;
+  }
+  return WinogradConvolution(IsaOf(context), filter, size[0], size[1]);
+}
+
+std::unique_ptr<Convolution> Choose(const Context& context) {
+  const Filter filter(context.input(1).shape(), Groups(context));
+  if (filter.is_depthwise()) {
+    return DepthwiseConvolution(filter);
+  }
+  if (std::unique_ptr<Convolution> winograd = TryWinograd(context, filter)) return winograd;
+  return DirectConvolution(IsaOf(context), filter);
+}
+
+}  // namespace
+
+ConvPlan::ConvPlan(const PrepareContext& context) : activation(EpilogueActivation(context)) {
+  if (!HasConstantFilter(context, 1)) return;
+  method = Choose(context);
+  weights = context.Pack<float>(1, method->layout(), method->packed_size(), [&](float* packed) {
+    method->Pack(context, context.input(1).data(), packed);
+  });
+}
+
+void ConvPlan::Run(const KernelContext& context, const float* input, float* output) const {
+  if (!method) {
+    ConvPlan now = *this;
+    now.method = Choose(context);
+    auto* packed = context.Scratch<float>(now.method->packed_size());
+    now.method->Pack(context, context.input(1).data(), packed);
+    now.weights = packed;
+    return now.Run(context, input, output);
+  }
+  const Image image(context);
+  const Shape filter = context.input(1).shape();
+  const Window window(context.attributes(), image.space, filter.subspan(2));
+  const bool pads_a_copy =
+      image.space.size() == 2 && method->pads_a_copy() && ElementCount(filter) <= kBandWeights &&
+      std::max(std::ranges::max(window.before), std::ranges::max(window.after)) > 0 &&
+      context.input(0).count() > kCachedMap;
+  ProduceImage(context, image.With(filter[0], window.output), activation, input, output,
+               [&](const float* from, float* to, const Epilogue& epilogue) {
+                 if (pads_a_copy &&
+                     RunInBands(context, std::array{Stage(context, *method, weights, epilogue)},
+                                context.input(0).count(), image.batch, from, to))
+                   return;
+                 method->Run(context, {window, image.batch, from, weights, to, epilogue});
+               });
+}
+
+bool UsesWinograd(const Context& context) {
+  return TryWinograd(context, Filter(context.input(1).shape(), Groups(context))) != nullptr;
+}
+
+}  // namespace tenon::cpu

@@ -1,0 +1,25 @@
+// A lowered or standard Conv of float32: how to compute it, and its packed weights.
+
+#pragma once
+
+#include <memory>
+
+#include "providers/cpu/compute/convolution.h"
+
+namespace tenon::cpu {
+
+struct ConvPlan {
+  // Without a method unless the weights are constant.
+  explicit ConvPlan(const PrepareContext& context);
+
+  // The node's input and output may have their data elsewhere.
+  void Run(const KernelContext& context, const float* input, float* output) const;
+
+  std::shared_ptr<const Convolution> method;
+  const float* weights = nullptr;
+  Activation activation;
+};
+
+bool UsesWinograd(const Context& context);
+
+}  // namespace tenon::cpu
