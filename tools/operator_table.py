@@ -45,7 +45,7 @@ LIMITS = """
 - A seed fixes the series of a session's random draws, so each run gives other numbers. They are not
   those of NumPy or of ONNX Runtime.
 - RegexFullMatch uses PCRE2, whose syntax includes RE2's.
-- MatMulNBits takes 4 and 8 bits, and no `g_idx`. With `accuracy_level` 4 and VNNI it rounds each
+- MatMulNBits takes 4 and 8 bits, and no `g_idx`. With `accuracy_level` 4 and `dot_products` it rounds each
   block of its input to int8; otherwise it computes in float32.
 - DynamicQuantizeLSTM computes in float32, on dequantized weights.
 - Attention and QAttention of com.microsoft refuse `do_rotary`, `past_present_share_buffer` and

@@ -29,7 +29,8 @@ class BlockProduct {
         block_size_(context.attributes().Int("block_size")),
         blocks_(CeilDiv(depth_, block_size_)),
         bits_(static_cast<int>(context.attributes().Int("bits", 4))),
-        quantizes_(context.attributes().Int("accuracy_level", 0) == 4 && SettingsOf(context).vnni) {
+        quantizes_(context.attributes().Int("accuracy_level", 0) == 4 &&
+                   SettingsOf(context).dot_products) {
     for (const size_t index : {kWeights, kScales, kZeros}) {
       if (!context.IsConstant(index)) continue;
       RequireSize(context, index);

@@ -28,7 +28,7 @@ constexpr std::initializer_list<KernelDef> kKernels = {
 
 constexpr TenonEntry kOptions[] = {
     {"isa", "the instruction set to use; by default the best available"},
-    {"vnni", "on (default) or off: the dot products of bytes, where the processor has them"},
+    {"dot_products", "on (default) or off: those of bytes, where the processor has them"},
     {"winograd", "on (default) or off: Winograd's algorithm for 3x3 convolutions"},
 };
 

@@ -1,5 +1,7 @@
 #include "providers/cpu/settings.h"
 
+#include <sys/auxv.h>
+
 #include <algorithm>
 #include <string_view>
 #include <vector>
@@ -12,13 +14,17 @@ namespace {
 struct Target {
   std::string_view name;
   Isa isa;
-  bool has_vnni = false;
+  bool has_dot_products = false;
 };
 
 // Highway could tell too, but that would be the only use of its library.
 std::vector<Target> AvailableTargets() {
   std::vector<Target> targets;
   if (TENON_KEEPS_BASELINE) targets.push_back({"baseline", Isa::kBaseline});
+#if HWY_ARCH_ARM_A64
+  for (Target& target : targets)
+    target.has_dot_products = (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
+#endif
 #if HWY_ARCH_X86_64
   const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
                     __builtin_cpu_supports("bmi") && __builtin_cpu_supports("bmi2");
@@ -56,7 +62,7 @@ Settings::Settings(const Options& options) {
           "\" is not available; these are: ", AvailableIsas());
   isa = target->isa;
 
-  vnni = options.Choose("vnni", {"on", "off"}) == 0 && target->has_vnni;
+  dot_products = options.Choose("dot_products", {"on", "off"}) == 0 && target->has_dot_products;
   winograd = options.Choose("winograd", {"on", "off"}) == 0;
 }
 

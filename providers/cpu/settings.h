@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 #include <string>
 
 #include "tenon/provider.hpp"
@@ -12,11 +13,21 @@ namespace tenon::cpu {
 // In the order of TENON_DISPATCH. The baseline is SSE2 on x86-64 and NEON on aarch64.
 enum class Isa : uint8_t { kBaseline, kAvx2, kAvx512 };
 
+// What a dot product multiplies signed bytes with. VNNI takes unsigned ones. Arm takes signed ones,
+// so there an unsigned byte is given less kDotOffset.
+#ifdef __aarch64__
+using DotByte = int8_t;
+#else
+using DotByte = uint8_t;
+#endif
+inline constexpr int32_t kDotOffset = -std::numeric_limits<DotByte>::min();
+
 struct Settings {
   explicit Settings(const Options& options);
 
   Isa isa;
-  bool vnni;  // Whether to use it, and whether the processor has it for vectors of this width.
+  // Of bytes: VNNI, or Arm's. False if the processor has none for vectors of this width.
+  bool dot_products;
   bool winograd;
 };
 

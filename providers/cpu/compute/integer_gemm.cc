@@ -71,9 +71,9 @@ void ByteMatrices::Pack(const Context& context, TensorView source, int8_t* packe
 
 const void* StageBytes(const Context& context, const uint8_t* bytes, int64_t count, ZeroPoint zero,
                        int64_t run_length) {
-  if (!SettingsOf(context).vnni) return Flipped<int16_t>(context, bytes, count, zero.flip);
-  return zero.flip == 0 && run_length % 4 == 0 ? bytes
-                                               : Flipped<uint8_t>(context, bytes, count, zero.flip);
+  if (!SettingsOf(context).dot_products) return Flipped<int16_t>(context, bytes, count, zero.flip);
+  const uint8_t flip = zero.flip ^ kDotOffset;
+  return flip == 0 && run_length % 4 == 0 ? bytes : Flipped<uint8_t>(context, bytes, count, flip);
 }
 
 // The sum of (a - za)(b - zb) is that of ab, less za times that of (b - zb), less zb times that of
@@ -91,6 +91,7 @@ Finish Rescaling::Into(const Context& context, int64_t columns, int64_t depth, c
   auto* scales = context.Scratch<float>(2 * room);
   std::fill_n(offsets, 2 * room, 0);
   std::fill_n(scales, 2 * room, 0.0F);
+  const int32_t a_zero = a.zero.value - ElementOffset(SettingsOf(context));
   bool has_zero_points = false;
   for (int64_t j = 0; j < columns; ++j) {
     offsets[j] = ForColumn(bias, j, 0);
@@ -99,7 +100,7 @@ Finish Rescaling::Into(const Context& context, int64_t columns, int64_t depth, c
     if (sums == nullptr) continue;
     const int32_t zero =
         (ForColumn<uint8_t>(b_zero_points, j, 0) ^ (b_type == kInt8 ? 0x80 : 0)) - 0x80;
-    offsets[j] -= a.zero.value * (sums[j] - static_cast<int32_t>(depth) * zero);
+    offsets[j] -= a_zero * (sums[j] - static_cast<int32_t>(depth) * zero);
     offsets[room + j] = zero;
     has_zero_points |= zero != 0;
   }

@@ -110,7 +110,7 @@ class IntegerConvolution {
     const WindowRows rows(
         context_, filter_, window_, image_.batch,
         StageBytes(context_, input, operands_.x.values.count(), zero, matrices.run_length()),
-        element_size, zero.value);
+        element_size, zero.value - ElementOffset(settings));
     ForEachPanel(
         context_,
         {filter_.groups, rows.count, matrices.columns, matrices.depth / WordDepth(settings)},

@@ -55,8 +55,10 @@ HWY_INLINE void AddWord(const uint32_t* words, const int8_t* a, int64_t stride,
   for (int k = 0; k < 8 / kBits; ++k) {
     TENON_UNROLL
     for (int j = 0; j < kVectors; ++j) {
+      const IntVector word = LoadWords(words + j * kLanes);
       const IntVector weights =
-          Field(LoadWords(words + j * kLanes), k * kBits, kBits == 4 ? 0x0f0f0f0f : -1);
+          kBits == 4 ? Field(word, k * kBits, 0x0f0f0f0f)
+                     : hn::Xor(word, SplatInt(static_cast<int32_t>(0x01010101U * kDotOffset)));
       TENON_UNROLL
       for (int i = 0; i < kRows; ++i)
         sums[i][j] = DotBytes(sums[i][j], weights, SplatWord(a + i * stride + 4 * int64_t{k}));
@@ -87,7 +89,9 @@ void MultiplyTile(const BlockWeights& weights, int64_t panel, const BlockRows& r
       const int64_t offset = (panel * weights.blocks + block) * kWidth + j * kLanes;
       hwy::Prefetch(weights.scales + offset + kAhead);
       const Vector scale = Whole::Load(weights.scales + offset);
-      const Vector zero = ZerosAt(weights, offset);
+      Vector zero = ZerosAt(weights, offset);
+      if constexpr (!std::is_same_v<A, float> && kBits == 8)
+        zero = hn::Sub(zero, Splat(kDotOffset));
       TENON_UNROLL
       for (int i = 0; i < kRows; ++i) {
         const int64_t own = (row + i) * weights.blocks + block;
@@ -122,7 +126,7 @@ void Multiply(const BlockWeights& weights, int64_t panel, const BlockRows& a, in
     HWY_ALIGN float result[kMostRows][kWidth] = {};
     for (int64_t i = 0; bias != nullptr && i < rows; ++i) std::copy_n(bias, columns, result[i]);
     auto* tile = TileFunction<float>(weights.bits, rows);
-    if constexpr (kMayHaveVnni) {
+    if constexpr (kMayHaveDots) {
       if (a.scales != nullptr) tile = TileFunction<int8_t>(weights.bits, rows);
     }
     tile(weights, panel, a, row, result);
@@ -130,13 +134,22 @@ void Multiply(const BlockWeights& weights, int64_t panel, const BlockRows& a, in
   }
 }
 
+// The vector at `index`, if each eight floats had their even ones first.
+HWY_INLINE Vector EvenFirst(const float* input, int64_t index) {
+  if constexpr (kLanes < 8) {
+    const Vector low = Whole::Load(input + index / 8 * 8);
+    const Vector high = Whole::Load(input + index / 8 * 8 + 4);
+    return index % 8 == 0 ? hn::ConcatEven(Floats(), high, low)
+                          : hn::ConcatOdd(Floats(), high, low);
+  } else {
+    static constexpr int32_t kOrder[] = {0, 2, 4, 6, 1, 3, 5, 7, 8, 10, 12, 14, 9, 11, 13, 15};
+    return hn::TableLookupLanes(Whole::Load(input + index), hn::SetTableIndices(Floats(), kOrder));
+  }
+}
+
 void Quantize(const BlockWeights& weights, const float* input, int64_t count, int8_t* output,
               float* sums, float* scales) {
   const hn::Rebind<int8_t, Floats> bytes;
-  HWY_ALIGN int32_t order[kLanes];
-  for (int i = 0; i < kLanes; ++i)
-    order[i] = weights.bits == 8 || kLanes < 8 ? i : i / 8 * 8 + i % 4 * 2 + i % 8 / 4;
-  const auto indices = hn::SetTableIndices(Floats(), order);
   for (int64_t block = 0; block < count; ++block, input += weights.block_size) {
     Vector largest = Splat(0);
     Vector poison = largest;  // Becomes NaN if an element is not finite.
@@ -148,8 +161,8 @@ void Quantize(const BlockWeights& weights, const float* input, int64_t count, in
     const Vector inverse = Splat(scale > 0x1p-126F ? 1 / scale : 0);
     IntVector sum = SplatInt(0);
     for (int64_t i = 0; i < weights.block_size; i += kLanes, output += kLanes) {
-      const IntVector steps =
-          hn::NearestInt(hn::Mul(hn::TableLookupLanes(Whole::Load(input + i), indices), inverse));
+      const IntVector steps = hn::NearestInt(
+          hn::Mul((weights.bits == 8 ? Whole::Load(input + i) : EvenFirst(input, i)), inverse));
       sum = hn::Add(sum, steps);
       hn::StoreU(hn::DemoteTo(bytes, steps), bytes, output);
     }

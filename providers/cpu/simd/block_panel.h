@@ -27,7 +27,7 @@ struct BlockRows {
   const float* scales;  // Of each block of int8; null for floats.
 };
 
-// For VNNI. Each block gets the scale that takes its largest magnitude to 127.
+// For dot products. Each block gets the scale that takes its largest magnitude to 127.
 void QuantizeBlocks(Isa isa, const BlockWeights& weights, const float* input, int64_t count,
                     int8_t* output, float* sums, float* scales);
 

@@ -63,7 +63,7 @@ struct Tile {
   int64_t prefetch_step;
 };
 
-HWY_INLINE IntVector LoadWeights(const Tile<uint8_t>& /*tile*/, const int8_t* b) {
+HWY_INLINE IntVector LoadWeights(const Tile<DotByte>& /*tile*/, const int8_t* b) {
   return hn::BitCast(Ints(), hn::LoadU(hn::Repartition<int8_t, Ints>(), b));
 }
 HWY_INLINE IntVector LoadWeights(const Tile<int16_t>& /*tile*/, const int8_t* b) {
@@ -149,11 +149,11 @@ void MultiplyAs(const IntegerProduct& product, const Finish& finish, int64_t pan
   }
 }
 
-void Multiply([[maybe_unused]] bool vnni, const IntegerProduct& product, const Finish& finish,
-              int64_t panel, int64_t begin, int64_t end) {
+void Multiply([[maybe_unused]] bool dot_products, const IntegerProduct& product,
+              const Finish& finish, int64_t panel, int64_t begin, int64_t end) {
   if (begin >= end) return;
-  if constexpr (kMayHaveVnni) {
-    if (vnni) return MultiplyAs<uint8_t>(product, finish, panel, begin, end);
+  if constexpr (kMayHaveDots) {
+    if (dot_products) return MultiplyAs<DotByte>(product, finish, panel, begin, end);
   }
   MultiplyAs<int16_t>(product, finish, panel, begin, end);
 }
@@ -198,7 +198,7 @@ namespace tenon::cpu {
 
 void MultiplyIntegerPanel(const Settings& settings, const IntegerProduct& product,
                           const Finish& finish, int64_t panel, int64_t begin, int64_t end) {
-  TENON_DISPATCH(settings.isa, Multiply)(settings.vnni, product, finish, panel, begin, end);
+  TENON_DISPATCH(settings.isa, Multiply)(settings.dot_products, product, finish, panel, begin, end);
 }
 
 void DepthwiseIntegerSpan(Isa isa, const uint8_t* images, ZeroPoint zero, const WindowSpan& span,

@@ -1,7 +1,7 @@
 // The one product of integers: rows of unsigned A, read in place, times a panel of signed B.
 //
-// A step takes one word of A. With VNNI that is four bytes. Without, it is two elements widened to
-// int16, because the older instruction for bytes saturates at 16 bits.
+// A step takes one word of A. With dot products that is four bytes. Without, it is two elements
+// widened to int16, because x86's older instruction for bytes saturates at 16 bits.
 
 #pragma once
 
@@ -14,7 +14,11 @@
 namespace tenon::cpu {
 
 // How many elements a word of A holds.
-inline int64_t WordDepth(const Settings& settings) { return settings.vnni ? 4 : 2; }
+inline int64_t WordDepth(const Settings& settings) { return settings.dot_products ? 4 : 2; }
+// What the product expects to be taken from each element of A.
+inline int32_t ElementOffset(const Settings& settings) {
+  return settings.dot_products ? kDotOffset : 0;
+}
 
 // From sums of products to results. The arrays have one entry for each column, and a vector more.
 struct Finish {

@@ -35,17 +35,20 @@ HWY_INLINE IntVector DotShorts(IntVector sum, IntVector a, IntVector b) {
       sum, hn::WidenMulPairwiseAdd(Ints(), hn::BitCast(Shorts(), a), hn::BitCast(Shorts(), b)));
 }
 
-// Adds the products of each lane's four bytes, where Settings::vnni allows it. Highway has this
-// only in targets of their own, for which everything else would be compiled once more.
-inline constexpr bool kMayHaveVnni = HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3;
-HWY_INLINE IntVector DotBytes(IntVector sum, [[maybe_unused]] IntVector unsigned_bytes,
+// Adds the products of each lane's four bytes, where Settings::dot_products allows it. Highway has
+// this only in targets of their own, for which everything else would be compiled once more.
+inline constexpr bool kMayHaveDots =
+    HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64;
+HWY_INLINE IntVector DotBytes(IntVector sum, [[maybe_unused]] IntVector dot_bytes,
                               [[maybe_unused]] IntVector signed_bytes) {
 #if HWY_TARGET == HWY_AVX3
-  asm("vpdpbusd %2, %1, %0" : "+v"(sum.raw) : "v"(unsigned_bytes.raw), "v"(signed_bytes.raw));
+  asm("vpdpbusd %2, %1, %0" : "+v"(sum.raw) : "v"(dot_bytes.raw), "v"(signed_bytes.raw));
 #elif HWY_TARGET == HWY_AVX2
-  asm("%{vex%} vpdpbusd %2, %1, %0"
-      : "+x"(sum.raw)
-      : "x"(unsigned_bytes.raw), "x"(signed_bytes.raw));
+  asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum.raw) : "x"(dot_bytes.raw), "x"(signed_bytes.raw));
+#elif HWY_ARCH_ARM_A64
+  asm(".arch_extension dotprod\n\tsdot %0.4s, %1.16b, %2.16b"
+      : "+w"(sum.raw)
+      : "w"(dot_bytes.raw), "w"(signed_bytes.raw));
 #endif
   return sum;
 }

@@ -8,7 +8,7 @@ from windows import attributes, convolve
 import tenon
 from harness import ISAS, build, check, integers, noise, session
 
-TARGETS = [{"isa": isa, "vnni": vnni} for isa in ISAS for vnni in ("on", "off")]
+TARGETS = [{"isa": isa, "dot_products": dots} for isa in ISAS for dots in ("on", "off")]
 SIGNS = [(np.uint8, np.int8), (np.uint8, np.uint8), (np.int8, np.int8), (np.int8, np.uint8)]
 everywhere = pytest.mark.parametrize("target", TARGETS, ids=lambda t: "-".join(t.values()))
 
