@@ -94,8 +94,8 @@ class Propagator {
   // Exporters measure the same sizes in every layer. The first value that has them serves all.
   bool Repeats(const Node& node, KnownShapes& known) {
     Value* value = node.output();
-    if (node.outputs.size() != 1 || value == nullptr || value->is_constant() || value->type() != kInt64 ||
-        value->tensor.data() == nullptr ||
+    if (node.outputs.size() != 1 || value == nullptr || value->is_constant() ||
+        value->type() != kInt64 || value->tensor.data() == nullptr ||
         std::ranges::count(value->tensor.As<const int64_t>(), kUnknown) != 0) {
       return false;
     }

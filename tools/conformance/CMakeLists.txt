@@ -1,5 +1,5 @@
 add_library(tenon_conformance STATIC
-  draft.cc generate_elementwise.cc generate_movement.cc generate_products.cc
+  draft.cc generate_elementwise.cc generate_fusions.cc generate_movement.cc generate_products.cc
   generate_reductions.cc generate_sequence_models.cc generators.cc oracle.cc suite.cc write_onnx.cc)
 target_link_libraries(tenon_conformance PRIVATE tenon::tenon tenon_onnx_proto tenon_reduction)
 tenon_optimize(tenon_conformance -O1)

@@ -172,7 +172,16 @@ void GenerateAttention(Draft& draft, std::string_view /*op*/) {
   const Operand q = draft.Data(4, 4, Empty::kFirstAxis, kWeights);
   const int64_t keys = draft.Size();
   const Dims lead = Shape(q.shape).first(2);
-  const std::string k = draft.Other({lead[0], lead[1], keys, q.shape[3]}, kWeights);
+  const bool shares_heads = draft.OneIn(3);
+  const auto heads = [&](int64_t width, Values values) {
+    const std::string x = draft.Other({lead[0], shares_heads ? 1 : lead[1], keys, width}, values);
+    if (!shares_heads) return x;
+    Node& repeated = draft.Add("Gather", {x, draft.Constant({lead[1]}, {0, 0}, kInt64)});
+    repeated.attributes["axis"] = int64_t{1};
+    return repeated.outputs[0];
+  };
+  const std::string k = heads(q.shape[3], kWeights);
+  const std::string v = heads(draft.Size(), {});
   Node& turned = draft.Add("Transpose", {k});
   turned.attributes["perm"] = Dims{0, 1, 3, 2};
   std::string scores = draft.Add("MatMul", {q.name, turned.outputs[0]}).outputs[0];
@@ -183,12 +192,12 @@ void GenerateAttention(Draft& draft, std::string_view /*op*/) {
   }
   Node& weights = draft.Add("Softmax", {scores});
   weights.attributes["axis"] = int64_t{3};
-  draft.Add("MatMul", {weights.outputs[0], draft.Other({lead[0], lead[1], keys, draft.Size()})});
+  draft.Add("MatMul", {weights.outputs[0], v});
 }
 
 void GenerateEpilogue(Draft& draft, std::string_view op) {
-  if (op == "Conv") {
-    GenerateConv(draft, op);
+  if (op != "MatMul") {
+    FindGenerator(kOnnxDomain, op)->generate(draft, op);
   } else {
     const Operand a = draft.Data(1, 3, Empty::kNever);
     draft.Add(op, {a.name, draft.Constant({a.shape.back(), draft.Size()}, kWeights)});

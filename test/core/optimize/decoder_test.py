@@ -23,7 +23,8 @@ ROOT = "p = Pow(x, two) m = ReduceMean(p, last) e = Add(m, epsilon) r = Sqrt(e)"
 
 
 @pytest.mark.parametrize(
-    "division", ["n = Div(x, r)", "i = Div(one, r) n = Mul(x, i)", "i = Reciprocal(r) n = Mul(i, x)"]
+    "division",
+    ["n = Div(x, r)", "i = Div(one, r) n = Mul(x, i)", "i = Reciprocal(r) n = Mul(i, x)"],
 )
 def test_rms_norm(division):
     feeds = {"x": noise(2, 5, 6)}

@@ -18,6 +18,7 @@ CONSTANTS = {
     "plane": noise(6, 1, 5),
     "low": -0.5,
     "high": 0.75,
+    "scales": np.float32([1, 1, 2, 3]),
     "space": [2, 3],
     "pads": [0, 0, 1, 1, 0, 0, 1, 1],
 }
@@ -61,6 +62,16 @@ CASES = {
         "p = Pad(x, pads) y = MaxPool <kernel_shape = [3, 3]> (p)",
         "Pad T *MaxPool T",
     ),
+    "upsampling": (
+        f"""c = ConvTranspose <strides = [2, 3]> (x, w) n = BatchNormalization(c, {NORM})
+        y = Sigmoid(n)""",
+        "T *ConvTranspose T",
+    ),
+    "upsampling and a residual": (
+        "c = ConvTranspose <pads = [1, 1, 1, 1]> (x, w, b) s = Add(c, x) y = Relu(s)",
+        "T *ConvTranspose T",
+    ),
+    "resize": (f"c = {CONV} r = Resize(c, , scales) y = Conv(r, point)", "T *Conv Resize *Conv T"),
     "linear": ("m = MatMul(x, matrix) a = Add(row, m) s = Add(a, x) y = Tanh(s)", "*MatMul"),
     "linear and a channel bias": ("m = MatMul(x, matrix) y = Add(m, channel)", "*MatMul Add"),
 }

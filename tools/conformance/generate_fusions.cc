@@ -1,0 +1,67 @@
+// Several standard nodes that the optimizer offers as one.
+
+#include "tools/conformance/generators.h"
+
+namespace tenon::conformance {
+namespace {
+
+constexpr Values kSmall = {-0.5, 0.5};
+
+std::string Result(Draft& draft, std::string_view op, std::vector<std::string> inputs) {
+  return draft.Add(op, std::move(inputs)).outputs[0];
+}
+
+}  // namespace
+
+void GenerateRotation(Draft& draft, std::string_view /*op*/) {
+  const int64_t half = draft.Size();
+  const Dims shape = {draft.Pick(1, 2), draft.Pick(1, 3), draft.Size(), 2 * half};
+  const std::string x = draft.Fed(shape, {}, draft.type());
+  const auto index = [&](double value) { return draft.Constant({1}, {value, value}, kInt64); };
+  const auto part = [&](int64_t which) {
+    const auto start = static_cast<double>(which * half);
+    return Result(draft, "Slice",
+                  {x, index(start), index(start + static_cast<double>(half)), index(3)});
+  };
+  Node& join = draft.Add("Concat", {Result(draft, "Neg", {part(1)}), part(0)});
+  join.attributes["axis"] = int64_t{3};
+  const std::string turned = join.outputs[0];
+  const Dims table = Shape(shape).last(draft.Pick(1, 4));
+  draft.Add("Add", {Result(draft, "Mul", {x, draft.Other(table, kSmall)}),
+                    Result(draft, "Mul", {turned, draft.Other(table, kSmall)})});
+}
+
+// The sizes of the next two are past those at which a group begins to pay on a processor.
+void GenerateConvChain(Draft& draft, std::string_view /*op*/) {
+  const int64_t wide = draft.Pick(48, 70);
+  const Dims shape = {draft.Pick(1, 2), draft.Pick(1, 4), draft.Pick(46, 60), draft.Pick(46, 60)};
+  const std::string x = draft.Fed(shape, {}, draft.type());
+  const std::string map =
+      Result(draft, "Conv", {x, draft.Constant({wide, shape[1], 1, 1}, kSmall)});
+  Node& depthwise =
+      draft.Add("Conv", {Result(draft, "Relu", {map}), draft.Constant({wide, 1, 3, 3}, kSmall)});
+  depthwise.attributes["group"] = wide;
+  draft.Maybe(depthwise, "strides", Dims{draft.Pick(1, 2), draft.Pick(1, 2)});
+  draft.Maybe(depthwise, "pads", Dims{draft.Pick(0, 2), 1, draft.Pick(0, 2), 1});
+}
+
+void GenerateElementwiseChain(Draft& draft, std::string_view /*op*/) {
+  const Dims shape = {draft.Pick(17, 20), draft.Pick(1000, 1100)};
+  std::string x = draft.Fed(shape, {}, draft.type());
+  for (int64_t pairs = draft.Pick(1, 2); pairs > 0; --pairs) {
+    x = Result(draft, draft.OneOf({"Add", "Mul", "Sub"}), {x, draft.Other(Narrowed(draft, shape))});
+    x = Result(draft, draft.OneOf({"Relu", "Sigmoid", "Tanh"}), {x});
+  }
+}
+
+void GenerateSiblings(Draft& draft, std::string_view /*op*/) {
+  const Operand a = draft.Data(2, 3, Empty::kNever);
+  std::vector<std::string> products;
+  for (int64_t count = draft.Pick(2, 3); count > 0; --count) {
+    products.push_back(
+        Result(draft, "MatMul", {a.name, draft.Constant({a.shape.back(), draft.Size()}, kSmall)}));
+  }
+  draft.Add("Concat", products).attributes["axis"] = int64_t{-1};
+}
+
+}  // namespace tenon::conformance
