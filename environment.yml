@@ -29,6 +29,7 @@ dependencies:
   # Tests and checks
   - gtest=1.18
   - pytest
+  - scipy
   - pocl-cpu=7  # an OpenCL device on machines without a GPU
   - pkg-config
   - clang-tools=22

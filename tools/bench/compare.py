@@ -7,17 +7,21 @@ import statistics
 import subprocess
 import sys
 import tempfile
+from collections.abc import Collection, Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from importlib import metadata
 from pathlib import Path
 
 import agreement
+import chart
 
 HERE = Path(__file__).parent
-CORE_MODELS = ["resnet18", "resnet50", "mobilenetv2", "minilm", "distilbert", "vit"]
+SPEED_SET = [
+    *("resnet18", "resnet50", "mobilenetv2", "minilm", "distilbert", "vit", "ocr-det"),
+    *("whisper-encoder", "smollm-prefill", "smollm-decode", "smollm-q4", "minilm-int8"),
+]
 PEERS = ["onnxruntime", "openvino"]
-RUNTIMES = ["tenon", *PEERS, "dnnl"]
 # Each column of ratios: whose time is divided by whose.
 RATIOS = {peer: (peer, "tenon") for peer in PEERS} | {"dnnl": ("onnxruntime", "dnnl")}
 
@@ -59,13 +63,14 @@ class Figures:
     error: str = ""
 
 
-def measure(folder: Path, threads: int, rounds: int, seconds: float) -> dict[str, Figures]:
+def measure(folder: Path, threads: int, options: argparse.Namespace) -> dict[str, Figures]:
+    runtimes = ["tenon", *PEERS, *["dnnl"] * options.dnnl]
     figures: dict[str, Figures] = {}
     workers: dict[str, Worker] = {}
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        outputs = {runtime: scratch / f"{runtime}.npz" for runtime in RUNTIMES}
-        for runtime in RUNTIMES:
+        outputs = {runtime: scratch / f"{runtime}.npz" for runtime in runtimes}
+        for runtime in runtimes:
             arguments = (runtime, folder, threads, outputs[runtime])
             try:
                 with ExitStack() as briefly:
@@ -81,9 +86,9 @@ def measure(folder: Path, threads: int, rounds: int, seconds: float) -> dict[str
             own.agrees, own.error = agreement.compare(
                 folder.name, outputs[runtime], outputs["onnxruntime"]
             )
-        for turn in range(rounds):
+        for turn in range(options.rounds):
             for runtime in list(workers)[:: 1 if turn % 2 == 0 else -1]:
-                result = workers[runtime].run_round(seconds)
+                result = workers[runtime].run_round(options.seconds)
                 figures[runtime].times.append(result["time"])
                 figures[runtime].memory = result["memory"]
     return figures
@@ -95,8 +100,12 @@ def speedup(figures: dict[str, Figures], column: str) -> float:
     return statistics.median(theirs / ours for theirs, ours in pairs)
 
 
+def against_the_faster(figures: dict[str, Figures]) -> float:
+    return min(speedup(figures, peer) for peer in PEERS if peer in figures)
+
+
 def row(*cells: str) -> None:
-    widths = (14, 34, 11, 8, 6, 26, 22, 0)
+    widths = (16, 26, 11, 8, 4, 20, 20, 0)
     print(" | ".join(f"{c:<{w}}" for c, w in zip(cells, widths, strict=False)), flush=True)
 
 
@@ -105,29 +114,51 @@ def print_model(model: str, figures: dict[str, Figures]) -> None:
     wrong = [runtime for runtime, each in figures.items() if not each.agrees]
     row(
         model,
-        " / ".join(f"{1e3 * statistics.median(each.times):.2f}" for each in figures.values()),
-        *(f"{speedup(figures, name):.2f}" if name in figures else "failed" for name in RATIOS),
+        " / ".join(f"{1e3 * statistics.median(each.times):.4g}" for each in figures.values()),
+        *(f"{speedup(figures, name):.2f}" if name in figures else "-" for name in RATIOS),
         " / ".join(f"{each.first_result:.2f}" for each in figures.values()),
         " / ".join(f"{each.memory:.0f}" for each in figures.values()),
         own.error + "".join(f"  MISMATCH of {runtime}" for runtime in wrong),
     )
 
 
-def run_table(folders: list[Path], threads: int, rounds: int, seconds: float) -> bool:
-    """Returns whether Tenon ran every model correctly."""
-    print(f"\n{threads} thread{'s' * (threads > 1)}")
+def print_means(results: Collection[dict[str, Figures]]) -> None:
+    def mean(ratios: Iterable[float]) -> str:
+        listed = [ratio for ratio in ratios if ratio > 0]
+        return f"{statistics.geometric_mean(listed):.2f}" if listed else "-"
+
+    pairs = [(each["tenon"], each["onnxruntime"]) for each in results]
+    row(
+        "geometric mean",
+        mean(map(against_the_faster, results)) + " of the faster peer",
+        *(mean(speedup(each, name) for each in results if name in each) for name in RATIOS),
+        mean(own.first_result / peer.first_result for own, peer in pairs) + " of onnxruntime",
+        mean(own.memory / peer.memory for own, peer in pairs) + " of onnxruntime",
+    )
+
+
+def run_table(
+    folders: list[Path], threads: int, options: argparse.Namespace
+) -> dict[Path, dict[str, Figures]]:
+    """Leaves out the models that Tenon did not run correctly."""
+    print(f"\n{name_threads(threads)}")
     row("model", "latency, ms", *RATIOS, "first result, s", "peak memory, MB", "error")
-    results = []
+    results = {}
     for folder in folders:
         try:
-            results.append(measure(folder, threads, rounds, seconds))
-            print_model(folder.name, results[-1])
+            figures = measure(folder, threads, options)
         except WorkerError:
             row(folder.name, "did not run")
-    ratios = ([speedup(each, name) for each in results if name in each] for name in RATIOS)
-    row("geometric mean", "", *(f"{statistics.geometric_mean(r):.2f}" if r else "" for r in ratios))
-    ours = [each[runtime] for each in results for runtime in each if runtime not in PEERS]
-    return len(results) == len(folders) and all(figures.agrees for figures in ours)
+            continue
+        print_model(folder.name, figures)
+        if all(each.agrees for runtime, each in figures.items() if runtime not in PEERS):
+            results[folder] = figures
+    print_means(results.values())
+    return results
+
+
+def name_threads(threads: int) -> str:
+    return f"{threads} thread{'s' * (threads > 1)}"
 
 
 def positive(text: str) -> int:
@@ -141,12 +172,14 @@ def main() -> int:
     parser.add_argument(
         "models",
         nargs="*",
-        default=CORE_MODELS,
+        default=SPEED_SET,
         help="names from make_models.py, or paths of folders with model.onnx and inputs.npz",
     )
     parser.add_argument("--threads", type=positive, action="append", help="default: 1, then 2")
     parser.add_argument("--rounds", type=positive, default=9)
     parser.add_argument("--seconds", type=float, default=0.25, help="the least length of a round")
+    parser.add_argument("--dnnl", action="store_true", help="also time the dnnl provider")
+    parser.add_argument("--chart", type=Path, help="draw the ratios to onnxruntime in this SVG")
     parser.add_argument("--folder", type=Path, required=True, help="where named models are kept")
     options = parser.parse_args()
 
@@ -162,14 +195,19 @@ def main() -> int:
     processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     print("Processor:", processor[1] if processor else "unknown")
     peers = " / ".join(f"{peer} {metadata.version(peer)}" for peer in PEERS)
-    print(f"Figures are for tenon / {peers} / tenon with its dnnl provider")
+    print(f"Figures are for tenon / {peers}" + " / tenon with dnnl" * options.dnnl)
     print("Under a peer's name: its time over Tenon's. Under dnnl: onnxruntime's time over that.")
     print("Error: Tenon's, against onnxruntime.")
-    tables = [
-        run_table(folders, threads, options.rounds, options.seconds)
-        for threads in options.threads or (1, 2)
-    ]
-    return 0 if all(tables) else 1
+    tables = {n: run_table(folders, n, options) for n in options.threads or (1, 2)}
+    if any(table.keys() != set(folders) for table in tables.values()):
+        return 1
+    if options.chart:
+        series = {
+            name_threads(n): {f.name: speedup(each, "onnxruntime") for f, each in table.items()}
+            for n, table in tables.items()
+        }
+        chart.draw(options.chart, "Times as fast as ONNX Runtime", series)
+    return 0
 
 
 if __name__ == "__main__":

@@ -1,0 +1,44 @@
+"""Times several functions of one process, which take turns on one thread."""
+
+import os
+import statistics
+import time
+from collections.abc import Callable, Sequence
+from types import ModuleType
+from typing import Any
+
+import onnx
+
+
+def onnxruntime() -> ModuleType:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    import onnxruntime
+
+    module: ModuleType = onnxruntime
+    return module
+
+
+def open_session(module: ModuleType, model: onnx.ModelProto, providers: Any = None) -> Any:
+    options = module.SessionOptions()
+    options.intra_op_num_threads = 1
+    return module.InferenceSession(model.SerializeToString(), options, providers)
+
+
+def median_time(work: Callable[[], object], seconds: float) -> float:
+    work()
+    times: list[float] = []
+    while len(times) < 2 or sum(times) < seconds:
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)
+
+
+def take_turns(works: Sequence[Callable[[], object]], seconds: float = 0.02) -> list[list[float]]:
+    """Each function's time in each of nine rounds."""
+    rounds = [[median_time(work, seconds) for work in works] for _ in range(9)]
+    return [list(times) for times in zip(*rounds, strict=True)]
+
+
+def ratio(theirs: Sequence[float], ours: Sequence[float]) -> float:
+    return statistics.median(a / b for a, b in zip(theirs, ours, strict=True))
