@@ -1,5 +1,7 @@
 #include "op_reduction/analyze_model.h"
 
+#include <cstring>
+
 #include "core/import/import.h"
 #include "core/ops/infer.h"
 #include "core/ops/left_out.h"
@@ -7,6 +9,35 @@
 #include "core/optimize/simplify.h"
 
 namespace tenon::reduction {
+namespace {
+
+// Whether at least half of a layer's weights are zeros.
+bool IsPruned(const core::Node& node) {
+  if (!node.Is("MatMul") && !node.Is("Gemm") && !node.Is("Conv")) return false;
+  const core::Value* weights = node.input(1);
+  // They may yet be widened or transposed while loading.
+  while (weights->producer != nullptr &&
+         (weights->producer->Is("Cast") || weights->producer->Is("Transpose") ||
+          weights->producer->Is("Identity"))) {
+    weights = weights->producer->input(0);
+  }
+  const core::Tensor& tensor = weights->tensor;
+  if (!weights->is_constant() || tensor.rank() < 2 ||
+      ElementCount(tensor.shape().subspan(2)) != 1 || tensor.count() == 0)
+    return false;
+  if (tensor.is_sparse()) return 2 * tensor.items()[0]->count() <= tensor.count();
+  const size_t size = tensor.bytes() / tensor.count();
+  if (size != 2 && size != 4) return false;
+  int64_t zeros = 0;
+  for (int64_t i = 0; i < tensor.count(); ++i) {
+    uint32_t bits = 0;
+    std::memcpy(&bits, static_cast<const char*>(tensor.data()) + i * size, size);
+    zeros += bits << (33 - 8 * size) == 0 ? 1 : 0;  // Of either sign.
+  }
+  return 2 * zeros >= tensor.count();
+}
+
+}  // namespace
 
 void AddModel(const std::filesystem::path& path, Config& config) {
   const auto file = std::make_shared<const core::MappedFile>(path);
@@ -21,6 +52,7 @@ void AddModel(const std::filesystem::path& path, Config& config) {
   core::Analyze(model, [](const core::Node&) { return true; });
   ForEachNode(model.graph, [&](const core::Node& node) {
     if (node.rule == nullptr) return;
+    if (IsPruned(node)) config.Add({kTenonDomain, 1, "SparseMatMul"}, {});
     config.Add({node.domain, node.opset, node.op},
                node.rule->runs_on_host() ? Usage{} : UsageOf(node, node.rule->signature));
   });

@@ -45,8 +45,8 @@ LIMITS = """
 - A seed fixes the series of a session's random draws, so each run gives other numbers. They are not
   those of NumPy or of ONNX Runtime.
 - RegexFullMatch uses PCRE2, whose syntax includes RE2's.
-- MatMulNBits takes 4 and 8 bits, and no `g_idx`. With `accuracy_level` 4 and `dot_products` it rounds each
-  block of its input to int8; otherwise it computes in float32.
+- MatMulNBits takes 4 and 8 bits, and no `g_idx`. With `accuracy_level` 4 and `dot_products` it
+  rounds each block of its input to int8; otherwise it computes in float32.
 - DynamicQuantizeLSTM computes in float32, on dequantized weights.
 - Attention and QAttention of com.microsoft refuse `do_rotary`, `past_present_share_buffer` and
   masks of four axes."""
@@ -97,9 +97,8 @@ def main() -> None:
         print(f"| {name} | {members.replace(' ', ', ')} |")
     print(LIMITS)
     for domain, name in DOMAINS.items():
-        print(
-            f"\n## {name or 'ai.onnx'}\n\n| Operator | From opset | On `cpu` | Also on |\n|---|---:|---|---|"
-        )
+        print(f"\n## {name or 'ai.onnx'}\n")
+        print("| Operator | From opset | On `cpu` | Also on |\n|---|---:|---|---|")
         for key in sorted(key for key in ways if key[0] == domain):
             print(f"| {key[1]} | {min(firsts[key])} | {ways[key]} | {', '.join(others[key])} |")
 

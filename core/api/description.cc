@@ -66,7 +66,8 @@ void Description::AddStep(const Node& node, int depth) {
                    .op = node.op.c_str(),
                    .provider = node.provider != nullptr ? node.provider->name() : "",
                    .refusals = refusals.data(),
-                   .refusal_count = refusals.size()});
+                   .refusal_count = refusals.size(),
+                   .note = node.note.c_str()});
 }
 
 }  // namespace tenon::core

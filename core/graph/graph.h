@@ -78,6 +78,7 @@ struct Node {
   const Rule* rule = nullptr;    // Null if the operator is unknown.
   Provider* provider = nullptr;  // Null if the executor runs it.
   std::vector<Refusal> refusals{};
+  std::string note{};  // From its kernel, once that is prepared.
 };
 
 // An input or output as the model declares it.

@@ -94,6 +94,30 @@ Tensor Tensor::Container(int32_t kind, ElementType type, Items items) {
   return container;
 }
 
+Tensor Tensor::Sparse(Shape shape, const Tensor& values, const Tensor& positions) {
+  Tensor sparse(values.type(), shape);
+  const Items parts = {std::make_shared<Tensor>(values), std::make_shared<Tensor>(positions)};
+  sparse.Attach(Container(TENON_KIND_SEQUENCE, kUndefined, parts).storage());
+  sparse.set_flag(TENON_SPARSE, true);
+  return sparse;
+}
+
+Storage Tensor::Densify() const {
+  if (bytes() > size_t{2} << 30) {
+    Fail(TENON_UNSUPPORTED, "the sparse tensor \"", view().name(),
+         "\" would have to be made dense, which is past the limit of 2 GB");
+  }
+  Storage dense = AllocateHeap(bytes());
+  std::memset(dense.data, 0, bytes());
+  const size_t size = Bits(type()) / 8;
+  const auto* value = static_cast<const char*>(items()[0]->data());
+  for (const int64_t position : items()[1]->As<const int64_t>()) {
+    std::memcpy(static_cast<char*>(dense.data) + position * size, value, size);
+    value += size;
+  }
+  return dense;
+}
+
 const Tensor::Items& Tensor::items() const {
   return static_cast<const Contents*>(owner_.get())->items;
 }
@@ -114,7 +138,7 @@ bool Tensor::has_size() const { return has_rank() && std::ranges::all_of(shape()
 
 bool Tensor::is_aligned() const {
   const size_t alignment = std::clamp<size_t>(Bits(type()) / (type() == kComplex64 ? 16 : 8), 1, 8);
-  return reinterpret_cast<uintptr_t>(data()) % alignment == 0;
+  return !is_sparse() && reinterpret_cast<uintptr_t>(data()) % alignment == 0;
 }
 
 void Tensor::SetShape(Shape shape) {
@@ -130,6 +154,7 @@ void Tensor::SetShape(Shape shape) {
 }
 
 void Tensor::Attach(Storage storage) {
+  set_flag(TENON_SPARSE, false);
   abi_.data = storage.data;
   owner_ = std::move(storage.owner);
   memory_ = storage.memory;
@@ -146,6 +171,10 @@ void Tensor::CopyToHeap() {
     Share(Container(kind(), type(), std::move(copies)));
     memory_ = Memory::kHeap;
     return;
+  }
+  if (is_sparse()) {
+    Attach(Densify());
+    if (is_flat()) return;
   }
   if (type() == kString) return Attach(CopyStrings(As<const TenonString>()));
   Storage copy = AllocateHeap(bytes());

@@ -56,6 +56,8 @@ class Tensor {
     return Scalar(TenonString{text.data(), text.size()});
   }
   static Tensor Container(int32_t kind, ElementType type, Items items = {});
+  // See TENON_SPARSE. It counts as unaligned, and CopyToHeap makes it dense.
+  static Tensor Sparse(Shape shape, const Tensor& values, const Tensor& positions);
   static Tensor Ints(Shape values) { return Copy(kInt64, Dims{std::ssize(values)}, values.data()); }
   template <class T>
   static Tensor Scalar(T value) {
@@ -70,6 +72,7 @@ class Tensor {
   bool is_optional() const { return (abi_.flags & TENON_OPTIONAL) != 0; }
   // Whether its bytes are all there is to it, unlike strings and containers.
   bool is_flat() const { return kind() == TENON_KIND_TENSOR && type() != kString; }
+  bool is_sparse() const { return view().is_sparse(); }
   const Items& items() const;
   bool has_rank() const { return view().has_rank(); }
   size_t rank() const { return view().rank(); }
@@ -112,6 +115,8 @@ class Tensor {
   void CopyToHeap();
 
  private:
+  Storage Densify() const;
+
   TenonTensor abi_;
   Dims dims_;
   std::shared_ptr<void> owner_;

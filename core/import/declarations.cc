@@ -50,9 +50,12 @@ std::optional<Tensor> ReadAttribute(const onnx_AttributeProto* proto, TensorRead
       return Tensor::Ints(Repeated(onnx_AttributeProto_ints, proto));
     case onnx_AttributeProto_STRINGS:
       return CopyStrings(Repeated(onnx_AttributeProto_strings, proto));
-    case onnx_AttributeProto_SPARSE_TENSOR:
+    case onnx_AttributeProto_SPARSE_TENSOR: {
       if (!onnx_AttributeProto_has_sparse_tensor(proto)) break;
-      return tensors.Read(onnx_AttributeProto_sparse_tensor(proto));
+      Tensor value = tensors.Read(onnx_AttributeProto_sparse_tensor(proto));
+      value.CopyToHeap();
+      return value;
+    }
     case onnx_AttributeProto_TYPE_PROTO: {
       Port port;
       Unwrap(onnx_AttributeProto_tp(proto), port);

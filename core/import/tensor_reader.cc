@@ -4,6 +4,7 @@
 #include <bit>
 #include <charconv>
 #include <cstring>
+#include <functional>
 #include <optional>
 
 namespace tenon::core {
@@ -67,21 +68,21 @@ Tensor ReadStrings(const onnx_TensorProto* proto, const Tensor& description) {
 }
 
 // Each index is one position in row-major order, or a row of coordinates.
-void Scatter(const Tensor& values, const Tensor& indices, const Tensor& dense) {
-  const Dims limits = indices.rank() == 2 ? Dims(dense.shape()) : Dims{dense.count()};
-  Require(indices.count() == values.count() * std::ssize(limits), "indices of shape ",
-          indices.shape(), " do not fit ", values.count(), " values");
-  const size_t size = Bits(dense.type()) / 8;
+Tensor Positions(Tensor indices, int64_t count, Shape shape) {
+  const Dims limits = indices.rank() == 2 ? Dims(shape) : Dims{ElementCount(shape)};
+  Require(indices.count() == count * std::ssize(limits), "indices of shape ", indices.shape(),
+          " do not fit ", count, " values");
+  indices.CopyToHeap();
   const int64_t* index = indices.As<const int64_t>().data();
-  for (int64_t i = 0; i < values.count(); ++i) {
-    int64_t position = 0;
+  Tensor positions = Tensor::Allocate(kInt64, Dims{count});
+  for (int64_t& position : positions.As<int64_t>()) {
+    position = 0;
     for (const int64_t limit : limits) {
-      Require(*index >= 0 && *index < limit, "the index ", *index, " is outside ", dense.shape());
+      Require(*index >= 0 && *index < limit, "the index ", *index, " is outside ", shape);
       position = position * limit + *index++;
     }
-    std::memcpy(static_cast<char*>(dense.data()) + position * size,
-                static_cast<const char*>(values.data()) + i * size, size);
   }
+  return positions;
 }
 
 size_t ParseSize(std::string_view key, std::string_view text) {
@@ -104,28 +105,27 @@ Tensor CopyStrings(std::span<const upb_StringView> strings) {
 }
 
 Tensor TensorReader::Read(const onnx_SparseTensorProto* proto) {
-  constexpr size_t kMaxBytes = size_t{2} << 30;
   const onnx_TensorProto* stored = onnx_SparseTensorProto_values(proto);
   Require(stored != nullptr, "a sparse tensor has no values");
-  const Tensor values = Read(stored);
+  Tensor values = Read(stored);
   const auto label = [&] {
     return Text("sparse tensor \"", View(onnx_TensorProto_name(stored)), "\"");
   };
   return Within(label, [&] {
-    Tensor dense(values.type(), Repeated(onnx_SparseTensorProto_dims, proto));
-    Require(dense.has_size(), "a dimension is negative");
-    if (dense.bytes() > kMaxBytes || Bits(dense.type()) < 8) {
-      Fail(TENON_UNSUPPORTED, "it is past the limit of 2 GB, or has elements of less than a byte");
-    }
-    dense.Attach(AllocateHeap(dense.bytes()));
-    std::memset(dense.data(), 0, dense.bytes());
-    if (values.count() == 0) return dense;
-    Require(onnx_SparseTensorProto_has_indices(proto), "it has no indices");
-    Tensor indices = Read(onnx_SparseTensorProto_indices(proto));
-    indices.CopyToHeap();
-    Scatter(values, indices, dense);
-    if (!dense.is_flat()) dense.CopyToHeap();
-    return dense;
+    const Tensor whole(values.type(), Repeated(onnx_SparseTensorProto_dims, proto));
+    Require(whole.has_size(), "a dimension is negative");
+    if (Bits(values.type()) < 8) Fail(TENON_UNSUPPORTED, "it has elements of less than a byte");
+    const bool has_indices = onnx_SparseTensorProto_has_indices(proto);
+    Require(has_indices || values.count() == 0, "it has no indices");
+    const Tensor positions =
+        Positions(has_indices ? Read(onnx_SparseTensorProto_indices(proto)) : Tensor::Ints({}),
+                  values.count(), whole.shape());
+    values.SetShape(positions.shape());
+    values.CopyToHeap();
+    Tensor sparse = Tensor::Sparse(whole.shape(), values, positions);
+    const std::span<const int64_t> order = positions.As<const int64_t>();
+    if (std::ranges::adjacent_find(order, std::greater_equal()) != order.end()) sparse.CopyToHeap();
+    return sparse;
   });
 }
 

@@ -18,7 +18,7 @@ class TensorReader {
   explicit TensorReader(const ModelSource& source) : source_(source) {}
 
   Tensor Read(const onnx_TensorProto* proto);
-  // As a dense tensor.
+  // It stays sparse if its positions rise, as ONNX demands.
   Tensor Read(const onnx_SparseTensorProto* proto);
 
  private:

@@ -92,6 +92,20 @@ std::deque<Tensor> Compute(const Node& node, const Evaluator& evaluate) {
   return {};
 }
 
+// Converts only the values that are stored.
+bool FoldSparseCast(const Node& cast, const Evaluator& evaluate) {
+  const Tensor& sparse = cast.input(0)->tensor;
+  Node part = cast;
+  Value values = {.tensor = *sparse.items()[0]};
+  Value converted = {.tensor = Tensor(kFloat32, values.shape()), .producer = &part};
+  part.inputs = {&values};
+  part.outputs = {&converted};
+  const std::deque<Tensor> results = Compute(part, evaluate);
+  if (results.empty()) return false;
+  cast.output()->MakeConstant(Tensor::Sparse(sparse.shape(), results.front(), *sparse.items()[1]));
+  return true;
+}
+
 bool SetShapeData(Value& value, const Tensor& data) {
   if (!std::ranges::all_of(data.As<const int64_t>(), IsKnown)) {
     value.tensor.Attach(data.storage());
@@ -109,6 +123,12 @@ bool FoldConstants(const Node& node, const Evaluator& evaluate) {
     const Dims measured = Measure(BoundNode(node));
     return SetShapeData(*node.output(),
                         Tensor::Copy(kInt64, node.output()->shape(), measured.data()));
+  }
+  if (node.Is("Cast") && node.input(0)->tensor.is_sparse()) {
+    if (node.output()->type() == kFloat32 && node.input(0)->type() == kFloat16 &&
+        FoldSparseCast(node, evaluate))
+      return true;
+    node.input(0)->tensor.CopyToHeap();
   }
   if (node.rule->trait == Trait::kRandom || node.rule->trait == Trait::kDequantizes) return false;
   if (node.output() != nullptr && node.output()->tensor.kind() != TENON_KIND_TENSOR) return false;

@@ -54,6 +54,25 @@ std::vector<Affine> ChannelTransform(const Node& node, size_t side) {
   return transform;
 }
 
+Tensor Scaled(const Tensor& weights, size_t channel_axis, std::span<const Affine> transform) {
+  const Tensor& stored = weights.is_sparse() ? *weights.items()[0] : weights;
+  Tensor scaled = Tensor::Copy(kFloat32, stored.shape(), stored.data());
+  const std::span<float> all = scaled.As<float>();
+  const auto run = static_cast<size_t>(ElementCount(weights.shape().subspan(channel_axis + 1)));
+  const auto scale = [&](std::span<float> part, size_t which_run) {
+    const double factor = transform[which_run % transform.size()].scale;
+    for (float& weight : part) weight = static_cast<float>(weight * factor);
+  };
+  if (!weights.is_sparse()) {
+    for (size_t i = 0; i < all.size() / run; ++i) scale(all.subspan(i * run, run), i);
+    return scaled;
+  }
+  const Tensor& positions = *weights.items()[1];
+  for (size_t i = 0; i < all.size(); ++i)
+    scale(all.subspan(i, 1), positions.As<const int64_t>()[i] / run);
+  return Tensor::Sparse(weights.shape(), scaled, positions);
+}
+
 bool Fold(Model& model, Node& node, size_t side) {
   const Node* transposed = MadeBy(node.input(side), "ConvTranspose");
   const bool is_transposed = transposed != nullptr && transposed->attributes().Int("group", 1) == 1;
@@ -69,16 +88,8 @@ bool Fold(Model& model, Node& node, size_t side) {
 
   Value* weights = conv->input(1);
   if (!node.Is("Add")) {
-    const Tensor scaled = Tensor::Copy(kFloat32, weights->shape(), weights->tensor.data());
-    const std::span<float> all = scaled.As<float>();
-    // The output channels are on the first axis, or for ConvTranspose the second.
-    const auto run =
-        static_cast<size_t>(ElementCount(weights->shape().subspan(is_transposed ? 2 : 1)));
-    for (size_t i = 0; i < all.size() / run; ++i) {
-      const double scale = transform[i % transform.size()].scale;
-      for (float& weight : all.subspan(i * run, run)) weight = static_cast<float>(weight * scale);
-    }
-    weights = model.NewConstant(weights->name, scaled);
+    weights =
+        model.NewConstant(weights->name, Scaled(weights->tensor, is_transposed ? 1 : 0, transform));
   }
   const Tensor bias = Tensor::Allocate(kFloat32, Dims{std::ssize(transform)});
   for (size_t c = 0; c < transform.size(); ++c) {

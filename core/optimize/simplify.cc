@@ -43,6 +43,7 @@ class Propagator {
     KnownShapes known;
     for (auto node = graph.nodes.begin(); node != graph.nodes.end();) {
       Forward(node->inputs);
+      DensifyInputs(*node);
       if (node->rule == nullptr) {
         for (Graph& branch : node->branches) run_body(branch, false);
       }
@@ -54,6 +55,9 @@ class Propagator {
       node = removed ? graph.nodes.erase(node) : std::next(node);
     }
     Forward(graph.outputs);
+    for (Value* output : graph.outputs) {
+      if (output->tensor.is_sparse()) output->tensor.CopyToHeap();
+    }
   }
 
  private:
@@ -71,6 +75,18 @@ class Propagator {
       return false;
     }
     return true;
+  }
+
+  // Only the weights of a product stay sparse, also on their way through a Cast that widens them.
+  void DensifyInputs(const Node& node) const {
+    if (node.Is("Cast") && evaluate_ != nullptr) return;
+    const bool is_product = (node.Is("MatMul") || node.Is("Gemm") || node.Is("Conv")) &&
+                            node.input(0) != nullptr && !node.input(0)->is_constant();
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      Value* input = node.inputs[i];
+      if (input != nullptr && input->tensor.is_sparse() && !(is_product && i == 1))
+        input->tensor.CopyToHeap();
+    }
   }
 
   void Forward(std::vector<Value*>& values) const {

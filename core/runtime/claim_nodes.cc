@@ -105,6 +105,11 @@ class Claimer {
         }
       }
       std::optional<std::string> reason = Decline(*provider, node);
+      if (Value* weights = node.input(1);
+          reason && weights != nullptr && weights->tensor.is_sparse()) {
+        weights->tensor.CopyToHeap();
+        reason = Decline(*provider, node);
+      }
       if (!reason) {
         node.provider = provider.get();
         return true;

@@ -73,15 +73,16 @@ Program::Program(Model& model, bool lent) : lent_(lent) {
   }
 }
 
-Block Program::Plan(const Graph& graph, std::vector<const Value*> own) {
+Block Program::Plan(Graph& graph, std::vector<const Value*> own) {
   Block block = {&graph};
-  for (const Node& node : graph.nodes) {
+  for (Node& node : graph.nodes) {
     Step step = {&node, step_count_, step_count_ + part_count_};
     ++step_count_;
     part_count_ += node.parts.size();
     AssignSlots(node);
     AtNode(node, [&] { Prepare(step); });
-    for (const Graph& branch : node.branches) {
+    node.note = step.kernel.note();
+    for (Graph& branch : node.branches) {
       for (Value* input : branch.inputs) Slot(input);
       step.branches.push_back(Plan(branch, {branch.inputs.begin(), branch.inputs.end()}));
     }

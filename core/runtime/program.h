@@ -41,7 +41,7 @@ class Program {
   int result_of(int slot) const { return results_[slot]; }
 
  private:
-  Block Plan(const Graph& graph, std::vector<const Value*> own);
+  Block Plan(Graph& graph, std::vector<const Value*> own);
   void Prepare(Step& step);
   void AssignSlots(const Node& node);
   Tensor& Slot(Value* value);

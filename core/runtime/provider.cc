@@ -25,6 +25,15 @@ std::span<const TenonEntry> RequireKnownOptions(const TenonProviderDef& def,
   return options;
 }
 
+uint32_t SparseInputs(const Node& node) {
+  uint32_t mask = 0;
+  for (size_t i = 0; i < node.inputs.size(); ++i) {
+    if (node.inputs[i] != nullptr && node.inputs[i]->tensor.is_sparse())
+      mask |= 1U << std::min<size_t>(i, 31);
+  }
+  return mask;
+}
+
 bool TakesKinds(const TenonKernelDef& kernel, const Node& node) {
   const auto takes = [&](int32_t kind) { return (((kernel.kinds | 1) >> kind) & 1) != 0; };
   return std::ranges::all_of(node.inputs, [&](const Value* input) {
@@ -39,7 +48,8 @@ Kernel::Kernel(const TenonKernel& kernel)
     : state_(
           kernel.state, kernel.destroy != nullptr ? kernel.destroy : [](void*) {}),
       run_(kernel.run),
-      in_place_{kernel.in_place} {
+      in_place_{kernel.in_place},
+      note_(kernel.note != nullptr ? kernel.note : "") {
   std::ranges::copy(kernel.in_place_next, in_place_.begin() + 1);
 }
 
@@ -119,6 +129,8 @@ const TenonKernelDef* Provider::FindKernel(const BoundNode& bound, std::string& 
       if (reason.empty()) reason = Text("no kernel for opset ", node.opset);
     } else if (Bits(type) == 0 || ((kernel.types >> type) & 1) == 0) {
       reason = Text("no kernel for ", type);
+    } else if ((SparseInputs(node) & ~kernel.sparse_inputs) != 0) {
+      reason = "no kernel for sparse weights";
     } else if (!TakesKinds(kernel, node)) {
       reason = "no kernel for a sequence, map or optional";
     } else {

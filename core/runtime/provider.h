@@ -26,12 +26,14 @@ class Kernel {
   explicit Kernel(const TenonKernel& kernel);
 
   const InPlace& in_place() const { return in_place_; }
+  const char* note() const { return note_; }
   void Run(const Call& call) const;
 
  private:
   std::unique_ptr<void, void (*)(void*)> state_{nullptr, nullptr};
   decltype(TenonKernel::run) run_ = nullptr;
   InPlace in_place_{};
+  const char* note_ = "";
 };
 
 // One session's instance of a provider.

@@ -11,6 +11,9 @@ namespace {
 template <bool kTakesMaps>
 constexpr uint32_t kKinds = kTakesMaps ? 1U << TENON_KIND_MAP : 0;
 
+template <bool kIsLayer>
+constexpr uint32_t kSparseInputs = kIsLayer ? 1U << 1 : 0;
+
 // Not an array, since a reduced build may keep none.
 constexpr std::initializer_list<KernelDef> kKernels = {
 #define KERNEL(kernel_domain, name, first, last, type_set, factory, checker, source) \
@@ -20,7 +23,9 @@ constexpr std::initializer_list<KernelDef> kKernels = {
    .types = k##kernel_domain##name##Types,                                           \
    .prepare = Make##factory,                                                         \
    .check = (checker),                                                               \
-   .kinds = kKinds<std::string_view(#name) == "DictVectorizer">},
+   .kinds = kKinds<std::string_view(#name) == "DictVectorizer">,                     \
+   .sparse_inputs = kSparseInputs < std::string_view(#source) == "matmul" ||         \
+                    std::string_view(#source) == "conv" > },
 #include "kept/contrib_ops/cpu/kernels.def"
 #include "kept/providers/cpu/kernels.def"
 #undef KERNEL
@@ -29,6 +34,7 @@ constexpr std::initializer_list<KernelDef> kKernels = {
 constexpr TenonEntry kOptions[] = {
     {"isa", "the instruction set to use; by default the best available"},
     {"dot_products", "on (default) or off: those of bytes, where the processor has them"},
+    {"sparse", "on (default) or off: skip the zeros of pruned weights, where that is faster"},
     {"winograd", "on (default) or off: Winograd's algorithm for 3x3 convolutions"},
 };
 

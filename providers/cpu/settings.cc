@@ -63,6 +63,7 @@ Settings::Settings(const Options& options) {
   isa = target->isa;
 
   dot_products = options.Choose("dot_products", {"on", "off"}) == 0 && target->has_dot_products;
+  sparse = options.Choose("sparse", {"on", "off"}) == 0;
   winograd = options.Choose("winograd", {"on", "off"}) == 0;
 }
 

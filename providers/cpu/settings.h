@@ -29,6 +29,7 @@ struct Settings {
   // Of bytes: VNNI, or Arm's. False if the processor has none for vectors of this width.
   bool dot_products;
   bool winograd;
+  bool sparse;
 };
 
 // The names of the instruction sets that both this build and this processor have, the best last.

@@ -40,7 +40,7 @@ FORMULAS = {
     "FusedMatMul <transA = 1> (x, skip)": X.swapaxes(1, 2) @ SKIP,
     "FusedMatMul <transBatchA = 1, transBatchB = 1, transB = 1> (x, skip)": X.swapaxes(0, 1)
     @ SKIP.transpose(1, 2, 0),
-    'FusedGemm <activation = "LeakyRelu", activation_alpha = 0.5, transB = 1> (m, m, b)': np.maximum(
+    'FusedGemm <activation = "LeakyRelu", activation_alpha=0.5, transB=1> (m, m, b)': np.maximum(
         M @ M.T + B, (M @ M.T + B) / 2
     ),
     'FusedConv <activation = "Clip", activation_params = [-1.0, 2.0]> (i, w, b, i)': (

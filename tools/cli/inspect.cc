@@ -2,6 +2,7 @@
 
 #include <iostream>
 #include <map>
+#include <sstream>
 
 #include "tools/cli/commands.h"
 #include "tools/cli/json.h"
@@ -47,6 +48,7 @@ Json Describe(const Session& session) {
                      {"op", OperatorOf(*step)},
                      {"provider", ProviderOf(*step)},
                      {"depth", step->depth},
+                     {"note", step->note},
                      {"declined", declined}});
     ++operators[OperatorOf(*step)];
   }
@@ -89,6 +91,8 @@ void Print(const Json& report) {
     const std::string indent(2 + 2 * node["depth"].get<size_t>(), ' ');
     std::cout << Text(indent, Plain(node["provider"]), "  ", Plain(node["op"]), "  ",
                       Plain(node["name"]), "\n");
+    std::istringstream note(Plain(node["note"]));
+    for (std::string line; std::getline(note, line);) std::cout << Text(indent, "  ", line, "\n");
     for (const auto& [provider, reason] : node["declined"].items()) {
       std::cout << Text(indent, "  declined by ", provider, ": ", Plain(reason), "\n");
     }

@@ -95,7 +95,11 @@ enum {
 enum {
   TENON_CONSTANT = 1,   // The same on every run.
   TENON_ON_DEVICE = 2,  // In a run, `data` is a handle from TenonDevice.allocate.
-  TENON_OPTIONAL = 4    // In a run, its kind may be TENON_KIND_NONE.
+  TENON_OPTIONAL = 4,   // In a run, its kind may be TENON_KIND_NONE.
+  // Before the run, for a kernel that asks for it: a constant that the model stores without its
+  // zeros. `data` is two `const TenonTensor*`, both aligned vectors: the values, and as int64
+  // their rising positions in row-major order. TenonHost.constant makes it dense.
+  TENON_SPARSE = 8
 };
 
 // A dense row-major array, or before the run what is known of one.
@@ -200,6 +204,7 @@ typedef struct TenonKernel {
   TenonError* (*run)(const void* state, const TenonCall* call);
   void (*destroy)(void* state);  // Optional.
   uint32_t in_place_next[4];     // As `in_place`, for outputs 1 to 4.
+  const char* note;  // Optional: what `prepare` has chosen, for people. Alive as long as `state`.
 } TenonKernel;
 
 // One line of a provider's table.
@@ -222,6 +227,8 @@ typedef struct TenonKernelDef {
   // while loading, when shapes may be unknown, and before each run of the kernel. An output that it
   // leaves without a size is the kernel's to shape.
   TenonError* (*infer)(const void* user, const TenonCall* call);
+  // Bit i: input i may be TENON_SPARSE. Only the weights of MatMul, Gemm and Conv ever are.
+  uint32_t sparse_inputs;
 } TenonKernelDef;
 
 // Memory of the provider's own. The host moves tensors there for its kernels, except those whose

@@ -185,6 +185,7 @@ struct Kernel {
   std::function<void(KernelContext&)> run;
   uint32_t in_place = 0;                    // Bit i: output 0 may overwrite input i.
   std::array<uint32_t, 4> in_place_next{};  // The same for outputs 1 to 4.
+  std::string note{};                       // What was chosen, for `tenon inspect`.
 };
 
 struct OpsetRange {
@@ -204,6 +205,7 @@ struct KernelDef {
   void (*infer)(Context&) = nullptr;
   uint32_t shape_inputs = 0;
   uint32_t kinds = 0;
+  uint32_t sparse_inputs = 0;
 };
 
 // Runs the body of a C callback, and turns what it throws into the error to return.
@@ -230,7 +232,9 @@ namespace detail {
 inline void Export(Kernel kernel, TenonKernel* result) {
   result->in_place = kernel.in_place;
   std::ranges::copy(kernel.in_place_next, result->in_place_next);
-  result->state = new Kernel(std::move(kernel));
+  auto* kept = new Kernel(std::move(kernel));
+  result->state = kept;
+  result->note = kept->note.c_str();
   result->destroy = [](void* state) { delete static_cast<Kernel*>(state); };
   result->run = [](const void* state, const TenonCall* call) {
     KernelContext context(call);
@@ -273,7 +277,8 @@ inline constexpr auto kTable = [] {
                 .user = &def,
                 .check = Check,
                 .prepare = Prepare,
-                .infer = def.infer != nullptr ? Infer : nullptr};
+                .infer = def.infer != nullptr ? Infer : nullptr,
+                .sparse_inputs = def.sparse_inputs};
   }
   return table;
 }();

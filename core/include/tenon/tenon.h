@@ -146,6 +146,7 @@ typedef struct TenonStep {
   const char* provider;        // "" for views, shapes and control flow, which the host runs.
   const TenonEntry* refusals;  // Each provider that declined it, and why.
   size_t refusal_count;
+  const char* note;  // What its kernel has chosen, for people; or "".
 } TenonStep;
 
 // Each returns NULL past the last index. What they return lives as long as the session.

@@ -295,6 +295,7 @@ class TensorView {
   std::string_view name() const { return tensor_->name; }
   ElementType type() const { return static_cast<ElementType>(tensor_->type); }
   bool is_constant() const { return (tensor_->flags & TENON_CONSTANT) != 0; }
+  bool is_sparse() const { return (tensor_->flags & TENON_SPARSE) != 0; }
   bool has_rank() const { return tensor_->rank >= 0; }
   size_t rank() const { return has_rank() ? static_cast<size_t>(tensor_->rank) : 0; }
   Shape shape() const { return {tensor_->dims, rank()}; }
@@ -302,7 +303,7 @@ class TensorView {
   size_t bytes() const { return (static_cast<size_t>(count()) * Bits(type()) + 7) / 8; }
   void* data() const { return tensor_->data; }
   int32_t kind() const { return tensor_->kind; }
-  // Of a container, which has count() of them.
+  // Of a container, which has count() of them, or of a sparse constant, which has two.
   TensorView item(size_t index) const {
     return TensorView(static_cast<const TenonTensor* const*>(data())[index]);
   }

@@ -5,6 +5,7 @@
 
 #include "providers/cpu/compute/bands.h"
 #include "providers/cpu/compute/epilogue.h"
+#include "providers/cpu/compute/window_rows.h"
 
 namespace tenon::cpu {
 namespace {
@@ -40,11 +41,29 @@ std::unique_ptr<Convolution> Choose(const Context& context) {
   return DirectConvolution(IsaOf(context), filter);
 }
 
+void RunPruned(const Context& context, const PrunedWeights& weights, const ConvolutionRun& run) {
+  const Filter filter(context.input(1).shape(), 1);
+  const WindowRows rows(context, filter, run.window, run.batch, run.input, sizeof(float), 0);
+  weights.Multiply(context, {.rows = rows.count,
+                             .a = static_cast<const float*>(rows.data),
+                             .a_stride = filter.inputs,
+                             .row_starts = rows.starts,
+                             .c = run.output,
+                             .c_stride = filter.outputs,
+                             .epilogue = run.epilogue});
+}
+
 }  // namespace
 
-ConvPlan::ConvPlan(const PrepareContext& context) : activation(EpilogueActivation(context)) {
+ConvPlan::ConvPlan(const PrepareContext& context, bool in_chain)
+    : activation(EpilogueActivation(context)) {
   if (!HasConstantFilter(context, 1)) return;
   method = Choose(context);
+  const Filter filter(context.input(1).shape(), Groups(context));
+  if (!in_chain && filter.taps() == 1 && filter.groups == 1)
+    pruned = PrunedWeights::Of(context, filter.outputs, /*outputs_first=*/true);
+  if (!pruned.needs_dense()) return;
+  if (context.input(1).is_sparse()) context.Constant<float>(1);
   weights = context.Pack<float>(1, method->layout(), method->packed_size(), [&](float* packed) {
     method->Pack(context, context.input(1).data(), packed);
   });
@@ -68,11 +87,14 @@ void ConvPlan::Run(const KernelContext& context, const float* input, float* outp
       context.input(0).count() > kCachedMap;
   ProduceImage(context, image.With(filter[0], window.output), activation, input, output,
                [&](const float* from, float* to, const Epilogue& epilogue) {
+                 const ConvolutionRun run = {window, image.batch, from, weights, to, epilogue};
+                 if (pruned.Serves(image.batch * ElementCount(window.output)))
+                   return RunPruned(context, pruned, run);
                  if (pads_a_copy &&
                      RunInBands(context, std::array{Stage(context, *method, weights, epilogue)},
                                 context.input(0).count(), image.batch, from, to))
                    return;
-                 method->Run(context, {window, image.batch, from, weights, to, epilogue});
+                 method->Run(context, run);
                });
 }
 

@@ -41,11 +41,13 @@ void PlainConv(const KernelContext& context) {
 
 Kernel MakeConv(PrepareContext& context) {
   if (kOnnxConvTypes.contains(kFloat64) && context.input(0).type() == kFloat64) return {PlainConv};
+  const ConvPlan plan(context);
   return {.run =
-              [plan = ConvPlan(context)](KernelContext& run) {
+              [plan](KernelContext& run) {
                 plan.Run(run, run.Input<float>(0).data(), run.Output<float>(0).data());
               },
-          .in_place = 1U << kResidualInput};
+          .in_place = 1U << kResidualInput,
+          .note = plan.pruned.note()};
 }
 
 }  // namespace tenon::cpu

@@ -68,7 +68,7 @@ Kernel MakeConvChain(PrepareContext& context) {
   std::vector<ConvPlan> plans;
   plans.reserve(context.body_count());
   for (size_t i = 0; i < context.body_count(); ++i)
-    plans.emplace_back(PrepareContext(context, context.body(i)));
+    plans.emplace_back(PrepareContext(context, context.body(i)), /*in_chain=*/true);
   return {[plans](KernelContext& run) { RunChain(run, plans); }};
 }
 

@@ -1,5 +1,6 @@
 // MatMul, Gemm, and the lowered MatMul with an epilogue, alone or with others of the same input.
 
+#include <algorithm>
 #include <array>
 #include <utility>
 #include <vector>
@@ -8,6 +9,7 @@
 #include "providers/cpu/compute/gemm.h"
 #include "providers/cpu/compute/numbers.h"
 #include "providers/cpu/compute/panel_tasks.h"
+#include "providers/cpu/compute/pruned_weights.h"
 #include "providers/cpu/compute/right_matrix.h"
 #include "providers/cpu/compute/stacks.h"
 #include "providers/cpu/compute/strided.h"
@@ -30,16 +32,23 @@ class RightOperand {
   // A constant is packed now, and anything else in each run.
   RightOperand(const PrepareContext& context, bool transposed) : transposed_(transposed) {
     if (!context.IsConstant(1) || context.input(1).rank() == 0) return;
+    if (context.input(1).rank() == 2)
+      pruned_ = PrunedWeights::Of(context, First(context).columns, transposed);
+    if (!pruned_.needs_dense()) return;
+    if (context.input(1).is_sparse()) context.Constant<float>(1);
     packed_ = context.Pack<float>(1, transposed ? "transposed matrix" : "matrix", Size(context),
                                   [&](float* packed) { PackInto(context, packed); });
   }
 
+  const PrunedWeights& pruned() const { return pruned_; }
   Matrix First(const Context& context) const { return FirstMatrix(context.input(1), transposed_); }
 
   // The product of dense rows with the first matrix.
   Product Times(const KernelContext& context, const float* a, int64_t rows, float* c) const {
     const Matrix matrix = First(context);
-    float* staged = packed_ == nullptr ? context.Scratch<float>(Size(context)) : nullptr;
+    float* staged = packed_ == nullptr && pruned_.needs_dense()
+                        ? context.Scratch<float>(Size(context))
+                        : nullptr;
     if (staged != nullptr) PackInto(context, staged);
     return {.rows = rows,
             .columns = matrix.columns,
@@ -49,6 +58,11 @@ class RightOperand {
             .b = staged != nullptr ? staged : packed_,
             .c = c,
             .c_stride = matrix.columns};
+  }
+
+  void Multiply(const Context& context, const Product& product) const {
+    if (pruned_.Serves(product.rows)) return pruned_.Multiply(context, product);
+    MultiplyAll(context, 1, [&](int64_t) { return product; });
   }
 
  private:
@@ -70,16 +84,14 @@ class RightOperand {
 
   bool transposed_;
   const float* packed_ = nullptr;
+  PrunedWeights pruned_;
 };
-
-void MultiplyOne(const Context& context, const Product& product) {
-  MultiplyAll(context, 1, [&](int64_t) { return product; });
-}
 
 void MatMul(const KernelContext& context, const RightOperand& right) {
   const Stacks stacks(context.input(0).shape(), context.input(1).shape());
   const Product first = right.Times(context, context.Input<float>(0).data(), stacks.rows,
                                     context.Output<float>(0).data());
+  if (stacks.count() == 1) return right.Multiply(context, first);
   const int64_t b_size = PackedSize(IsaOf(context), first.depth, first.columns);
   MultiplyAll(context, stacks.count(), [&](int64_t i) {
     Product product = first;
@@ -153,8 +165,41 @@ void Linear(const KernelContext& context, const RightOperand& right, const Activ
                         Product product = right.Times(context, context.Input<float>(0).data(),
                                                       ElementCount(shape) / shape.back(), output);
                         product.epilogue = epilogue;
-                        MultiplyOne(context, product);
+                        right.Multiply(context, product);
                       });
+}
+
+struct Sibling {
+  RightOperand right;
+  Activation activation;
+};
+
+// The dense ones' panels are divided among the threads as if they were those of one matrix.
+void MultiplySiblings(const KernelContext& context, std::span<const Sibling> siblings) {
+  const PanelLayout layout = PanelLayoutOf(IsaOf(context));
+  const Shape shape = context.input(0).shape();
+  const int64_t rows = ElementCount(shape.first(shape.size() - 1));
+  auto* const products = context.Scratch<Product>(std::ssize(siblings));
+  Product* next = products;
+  int64_t panels = 0;
+  for (size_t i = 0; i < siblings.size(); ++i) {
+    const KernelContext part(context, context.body(i));
+    const auto& [right, activation] = siblings[i];
+    *next = right.Times(part, part.Input<float>(0).data(), rows, part.Output<float>(0).data());
+    next->epilogue = {.bias = part.Input<float>(kBiasInput).data(), .activation = activation};
+    if (right.pruned().Serves(rows)) {
+      right.Multiply(context, *next);
+    } else {
+      panels += layout.count(next++->columns);
+    }
+  }
+  ForEachPanel(context, {1, rows, panels * layout.width, shape.back()},
+               [&](int64_t, int64_t panel, int64_t begin, int64_t end) {
+                 const Product* product = products;
+                 while (panel >= layout.count(product->columns))
+                   panel -= layout.count(product++->columns);
+                 MultiplyPanel(IsaOf(context), *product, panel, begin, end);
+               });
 }
 
 }  // namespace
@@ -163,57 +208,40 @@ Kernel MakeMatMul(PrepareContext& context) {
   if (context.input(0).type() != kFloat32)
     return KernelByType<kOnnxMatMulTypes & kPlain>(context, []<class T> { return PlainMatMul<T>; });
   const RightOperand right(context, /*transposed=*/false);
-  return {[=](KernelContext& run) { MatMul(run, right); }};
+  return {.run = [=](KernelContext& run) { MatMul(run, right); }, .note = right.pruned().note()};
 }
 
 Kernel MakeGemm(PrepareContext& context) {
   if (context.input(0).type() != kFloat32)
     return KernelByType<kOnnxGemmTypes & kPlain>(context, []<class T> { return PlainGemm<T>; });
   const RightOperand right(context, context.attributes().Flag("transB"));
-  return {[=](KernelContext& run) {
+  const auto multiply = [=](KernelContext& run) {
     Gemm<float>(run, [&](const float* a, int64_t rows, float* y) {
-      MultiplyOne(run, right.Times(run, a, rows, y));
+      right.Multiply(run, right.Times(run, a, rows, y));
     });
-  }};
+  };
+  return {.run = multiply, .note = right.pruned().note()};
 }
 
 Kernel MakeLinear(PrepareContext& context) {
   const RightOperand right(context, context.attributes().Flag("transB"));
   const Activation activation = EpilogueActivation(context);
   return {.run = [=](KernelContext& run) { Linear(run, right, activation); },
-          .in_place = 1U << kResidualInput};
+          .in_place = 1U << kResidualInput,
+          .note = right.pruned().note()};
 }
 
-// Their panels are divided among the threads as if they were those of one matrix.
 Kernel MakeMatMuls(PrepareContext& context) {
-  std::vector<std::pair<RightOperand, Activation>> parts;
+  std::vector<Sibling> siblings;
+  std::string note;
   for (size_t i = 0; i < context.body_count(); ++i) {
     const PrepareContext part(context, context.body(i));
-    parts.emplace_back(RightOperand(part, part.attributes().Flag("transB")),
-                       EpilogueActivation(part));
+    siblings.push_back(
+        {RightOperand(part, part.attributes().Flag("transB")), EpilogueActivation(part)});
+    const std::string& own = siblings.back().right.pruned().note();
+    note += own.empty() || note.empty() ? own : "\n" + own;
   }
-  return {[parts](KernelContext& run) {
-    const PanelLayout layout = PanelLayoutOf(IsaOf(run));
-    const Shape shape = run.input(0).shape();
-    auto* products = run.Scratch<Product>(std::ssize(parts));
-    int64_t panels = 0;
-    for (size_t i = 0; i < parts.size(); ++i) {
-      const KernelContext part(run, run.body(i));
-      products[i] = parts[i].first.Times(part, part.Input<float>(0).data(),
-                                         ElementCount(shape.first(shape.size() - 1)),
-                                         part.Output<float>(0).data());
-      products[i].epilogue = {.bias = part.Input<float>(kBiasInput).data(),
-                              .activation = parts[i].second};
-      panels += layout.count(products[i].columns);
-    }
-    ForEachPanel(run, {1, products->rows, panels * layout.width, products->depth},
-                 [&](int64_t, int64_t panel, int64_t begin, int64_t end) {
-                   const Product* product = products;
-                   while (panel >= layout.count(product->columns))
-                     panel -= layout.count(product++->columns);
-                   MultiplyPanel(IsaOf(run), *product, panel, begin, end);
-                 });
-  }};
+  return {.run = [siblings](KernelContext& run) { MultiplySiblings(run, siblings); }, .note = note};
 }
 
 }  // namespace tenon::cpu

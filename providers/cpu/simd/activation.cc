@@ -16,7 +16,7 @@ HWY_INLINE Vector KeepNan(Vector x, Vector result) {
 }
 
 HWY_INLINE Vector HardSigmoid(Vector x, float alpha, float beta) {
-  return Clamp(hn::MulAdd(x, Splat(alpha), Splat(beta)), Splat(0), Splat(1));
+  return Bound(hn::MulAdd(x, Splat(alpha), Splat(beta)), Splat(0), Splat(1));
 }
 
 void ActivateRows(const Activation& activation, const float* input, float* output, int64_t count,
@@ -35,11 +35,11 @@ void ActivateRows(const Activation& activation, const float* input, float* outpu
 #define TENON_MAP(expression) map([=](Vector x) TENON_INLINE_LAMBDA { return expression; })
   switch (activation.kind) {
     case Activation::kClamp:
-      return TENON_MAP(Clamp(x, Splat(low), Splat(high)));
+      return TENON_MAP(Bound(x, Splat(low), Splat(high)));
     case Activation::kErf:
       return TENON_MAP(Erf(x));
     case Activation::kExp:
-      return TENON_MAP(KeepNan(x, hn::Exp(Floats(), Clamp(x, Splat(-105), Splat(89)))));
+      return TENON_MAP(KeepNan(x, hn::Exp(Floats(), Bound(x, Splat(-105), Splat(89)))));
     case Activation::kGelu:
       return TENON_MAP(Gelu(x));
     case Activation::kGeluTanh:

@@ -81,7 +81,7 @@ struct WeightedSum {
   }
   HWY_INLINE Vector Finish(Vector sum, int64_t element, auto lanes) const {
     if (residual != nullptr) sum = hn::Add(sum, lanes.Load(residual + element));
-    return Clamp(sum, Splat(low), Splat(high));
+    return Bound(sum, Splat(low), Splat(high));
   }
 
   const float* weights;

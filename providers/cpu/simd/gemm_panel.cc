@@ -54,7 +54,7 @@ HWY_INLINE void StoreTile(const Tile& tile, const Vector (&sums)[kRows][kColumns
   float* c = tile.c;
   const auto store = [&](Vector sum, int64_t offset, auto lanes) TENON_INLINE_LAMBDA {
     if (addend != nullptr) sum = hn::Add(sum, lanes.Load(addend + offset));
-    lanes.Store(Clamp(sum, low, high), c + offset);
+    lanes.Store(Bound(sum, low, high), c + offset);
   };
   TENON_UNROLL
   for (int i = 0; i < kRows; ++i) {

@@ -85,7 +85,7 @@ class ByteLanes {
     return hn::Sub(hn::Xor(hn::PromoteTo(Ints(), bytes), flip_), zero_);
   }
   HWY_INLINE hn::Vec<LaneBytes> Round(Vector steps) const {
-    const Vector bounded = Clamp(hn::IfThenElseZero(hn::Eq(steps, steps), steps), low_, high_);
+    const Vector bounded = Bound(hn::IfThenElseZero(hn::Eq(steps, steps), steps), low_, high_);
     const IntVector bytes = hn::Xor(hn::Add(hn::NearestInt(bounded), zero_), flip_);
     return hn::TruncateTo(LaneBytes(), hn::BitCast(hn::RebindToUnsigned<Ints>(), bytes));
   }

@@ -66,13 +66,16 @@ HWY_INLINE void ForEachVector(int64_t count, const Body& body) {
 }
 
 // These keep a NaN in `value`. On x86, the plain instructions return their second operand then.
-HWY_INLINE Vector AtLeast(Vector value, Vector low) {
+template <class V>
+HWY_INLINE V AtLeast(V value, V low) {
   return HWY_ARCH_X86 ? hn::Max(low, value) : hn::IfThenElse(hn::Lt(value, low), low, value);
 }
-HWY_INLINE Vector AtMost(Vector value, Vector high) {
+template <class V>
+HWY_INLINE V AtMost(V value, V high) {
   return HWY_ARCH_X86 ? hn::Min(high, value) : hn::IfThenElse(hn::Gt(value, high), high, value);
 }
-HWY_INLINE Vector Clamp(Vector value, Vector low, Vector high) {
+template <class V>
+HWY_INLINE V Bound(V value, V low, V high) {
   return AtMost(AtLeast(value, low), high);
 }
 

@@ -158,7 +158,7 @@ void Output(const float* positions, int64_t stride, const OutputTile tile) {
         if (epilogue.residual != nullptr) {
           sum = hn::Add(sum, lanes.Load(epilogue.residual + element));
         }
-        lanes.Store(Clamp(sum, low, high), tile.pixels + element);
+        lanes.Store(Bound(sum, low, high), tile.pixels + element);
       }
     }
   });

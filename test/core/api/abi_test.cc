@@ -59,14 +59,16 @@ TEST(Abi, StructsKeepTheirLayouts) {
   }
   {
     using S = TenonKernel;
-    EXPECT_THAT(Layout(&S::size, &S::in_place, &S::state, &S::run, &S::destroy, &S::in_place_next),
-                ElementsAre(0, 4, 8, 16, 24, 32, 48));
+    EXPECT_THAT(Layout(&S::size, &S::in_place, &S::state, &S::run, &S::destroy, &S::in_place_next,
+                       &S::note),
+                ElementsAre(0, 4, 8, 16, 24, 32, 48, 56));
   }
   {
     using S = TenonKernelDef;
-    EXPECT_THAT(Layout(&S::domain, &S::op, &S::first_opset, &S::last_opset, &S::types, &S::kinds,
-                       &S::shape_inputs, &S::user, &S::check, &S::prepare, &S::infer),
-                ElementsAre(0, 8, 16, 20, 24, 32, 36, 40, 48, 56, 64, 72));
+    EXPECT_THAT(
+        Layout(&S::domain, &S::op, &S::first_opset, &S::last_opset, &S::types, &S::kinds,
+               &S::shape_inputs, &S::user, &S::check, &S::prepare, &S::infer, &S::sparse_inputs),
+        ElementsAre(0, 8, 16, 20, 24, 32, 36, 40, 48, 56, 64, 72, 80));
   }
   {
     using S = TenonDevice;
@@ -109,8 +111,8 @@ TEST(Abi, StructsKeepTheirLayouts) {
   {
     using S = TenonStep;
     EXPECT_THAT(Layout(&S::size, &S::depth, &S::name, &S::domain, &S::op, &S::provider,
-                       &S::refusals, &S::refusal_count),
-                ElementsAre(0, 4, 8, 16, 24, 32, 40, 48, 56));
+                       &S::refusals, &S::refusal_count, &S::note),
+                ElementsAre(0, 4, 8, 16, 24, 32, 40, 48, 56, 64));
   }
   {
     using S = TenonInput;

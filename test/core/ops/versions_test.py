@@ -56,5 +56,5 @@ def test_a_sparse_initializer(indices):
 
 @pytest.mark.parametrize("indices", [[1, 2, 8], [1, 2, -1], [[0, 1], [1, 0], [1, 2]], [1, 2]])
 def test_indices_that_miss_a_sparse_initializer(indices):
-    with pytest.raises(tenon.Error, match="ind(ex|ices)"):
+    with pytest.raises(tenon.Error, match=r"ind(ex|ices)"):
         session(with_sparse_weights(indices))

@@ -1,0 +1,262 @@
+#include "providers/cpu/simd/sparse_tile.h"
+
+#include <algorithm>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "providers/cpu/simd/sparse_tile.cc"
+#include "hwy/foreach_target.h"
+// Once for each target:
+#include "hwy/cache_control.h"
+#include "providers/cpu/simd/vectors-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tenon::cpu::HWY_NAMESPACE {
+namespace {
+
+// Every step adds four values of S into four rows of sums.
+constexpr int kMostVectors = kRegisters >= 32 ? 4 : 3;
+constexpr int64_t kGroup = 64;  // Rows of Y that are stored together.
+
+template <class D, int kVectors>
+class Tile {
+ public:
+  static void Fill(const SparseProduct& product, const SparseTile& tile) {
+    const int64_t depth = product.s.columns;
+    std::fill(tile.room + depth * kWidth, tile.room + TileDepth(product.s) * kWidth, 0.0F);
+    if (product.transposed) return FillTransposed(product, tile);
+    for (int64_t k = 0; k < depth; ++k) {
+      const float* row = product.x + k * product.x_stride + tile.first;
+      for (int64_t j = 0; j < kWidth; j += kSide)
+        hn::Store(LoadUpTo(row + j, tile.count - j), D(), tile.room + k * kWidth + j);
+    }
+  }
+
+  static void Multiply(Isa isa, const SparseProduct& product, const SparseTile& tile, int64_t begin,
+                       int64_t end) {
+    const SparseMatrix& s = product.s;
+    const auto rows = s.block.rows == 1 ? (s.block.columns == 1 ? Singles : Runs)
+                                        : (s.block.columns == 1 ? Blocks<true> : Blocks<false>);
+    HWY_ALIGN float sums[kGroup * kWidth] = {};
+    for (int64_t row = begin; row < end; row += kGroup) {
+      const int64_t count = std::min(kGroup, end - row);
+      rows(s, tile.room, row, row + count, sums);
+      if (product.transposed) {
+        StoreTransposed(isa, product, tile, row, count, sums);
+        continue;
+      }
+      for (int64_t i = 0; i < count; ++i)
+        std::copy_n(sums + i * kWidth, tile.count,
+                    product.y + (row + i) * product.y_stride + tile.first);
+    }
+  }
+
+ private:
+  using V = hn::Vec<D>;
+  using Sums = V[4][kVectors];
+  static constexpr int64_t kSide = hn::MaxLanes(D());
+  static constexpr int64_t kWidth = kVectors * kSide;
+
+  static HWY_INLINE V LoadUpTo(const float* source, int64_t count) {
+    return count >= kSide ? hn::LoadU(D(), source) : hn::LoadN(D(), source, count);
+  }
+
+  static HWY_INLINE void Transpose(V (&square)[kSide]) {
+    TENON_UNROLL
+    for (int64_t round = 1; round < kSide; round *= 2) {
+      V mixed[kSide];
+      TENON_UNROLL
+      for (int i = 0; i < kSide / 2; ++i) {
+        mixed[2 * i] = hn::InterleaveWholeLower(D(), square[i], square[i + kSide / 2]);
+        mixed[2 * i + 1] = hn::InterleaveWholeUpper(D(), square[i], square[i + kSide / 2]);
+      }
+      TENON_UNROLL
+      for (int i = 0; i < kSide; ++i) square[i] = mixed[i];
+    }
+  }
+
+  // The last row of X repeats to fill the tile.
+  static void FillTransposed(const SparseProduct& product, const SparseTile& tile) {
+    const int64_t depth = product.s.columns;
+    for (int64_t j = 0; j < kWidth; j += kSide) {
+      const float* rows[kSide];
+      for (int64_t i = 0; i < kSide; ++i) {
+        const int64_t row = tile.first + std::min(j + i, tile.count - 1);
+        rows[i] = product.x +
+                  (product.x_starts != nullptr ? product.x_starts[row] : row * product.x_stride);
+      }
+      float* target = tile.room + j;
+      for (int64_t k = 0; k < depth; k += kSide) {
+        V square[kSide];
+        TENON_UNROLL
+        for (int i = 0; i < kSide; ++i) square[i] = LoadUpTo(rows[i] + k, depth - k);
+        Transpose(square);
+        TENON_UNROLL
+        for (int i = 0; i < kSide; ++i) hn::Store(square[i], D(), target + (k + i) * kWidth);
+      }
+    }
+  }
+
+  static void StoreTransposed(Isa isa, const SparseProduct& product, const SparseTile& tile,
+                              int64_t first, int64_t count, const float* sums) {
+    const int64_t stride = product.y_stride;
+    const Epilogue epilogue = product.epilogue.From(first, tile.first * stride + first);
+    float* y = product.y + tile.first * stride + first;
+    const V low = hn::Set(D(), epilogue.activation.low);
+    const V high = hn::Set(D(), epilogue.activation.high);
+    for (int64_t j = 0; j < tile.count; j += kSide) {
+      const int64_t rows = tile.count - j;
+      for (int64_t column = 0; column < count; column += kSide) {
+        const int64_t left = count - column;
+        const V bias =
+            epilogue.bias != nullptr ? LoadUpTo(epilogue.bias + column, left) : hn::Zero(D());
+        V square[kSide];
+        TENON_UNROLL
+        for (int i = 0; i < kSide; ++i) square[i] = hn::Load(D(), sums + (column + i) * kWidth + j);
+        Transpose(square);
+        TENON_UNROLL
+        for (int i = 0; i < kSide; ++i) {
+          if (i >= rows) break;
+          const int64_t at = (j + i) * stride + column;
+          V value = hn::Add(square[i], bias);
+          if (epilogue.residual != nullptr)
+            value = hn::Add(value, LoadUpTo(epilogue.residual + at, left));
+          value = Bound(value, low, high);
+          if (left >= kSide) {
+            hn::StoreU(value, D(), y + at);
+          } else {
+            hn::StoreN(value, D(), y + at, left);
+          }
+        }
+      }
+    }
+    if (epilogue.activation.needs_pass())
+      Activate(isa, epilogue.activation, y, y, count, tile.count, stride);
+  }
+
+  static HWY_INLINE void Clear(Sums& sums) {
+    TENON_UNROLL
+    for (int i = 0; i < 4 * kVectors; ++i) sums[i / kVectors][i % kVectors] = hn::Zero(D());
+  }
+
+  static HWY_INLINE void Add(V (&sums)[kVectors], float value, const float* row) {
+    TENON_UNROLL
+    for (int j = 0; j < kVectors; ++j)
+      sums[j] = hn::MulAdd(hn::Set(D(), value), hn::Load(D(), row + j * kSide), sums[j]);
+  }
+
+  static HWY_INLINE void StoreTotal(const Sums& sums, float* target) {
+    TENON_UNROLL
+    for (int j = 0; j < kVectors; ++j) {
+      hn::Store(hn::Add(hn::Add(sums[0][j], sums[1][j]), hn::Add(sums[2][j], sums[3][j])), D(),
+                target + j * kSide);
+    }
+  }
+
+  // Blocks of 1x1. A row's last step is filled up with zeros, since a branch there would be
+  // mispredicted.
+  static void Singles(const SparseMatrix& s, const float* x, int64_t begin, int64_t end,
+                      float* target) {
+    const auto zeros = static_cast<int32_t>(TileDepth(s) - 1);
+    const int32_t* indices = s.indices;
+    const float* values = s.values;
+    for (int64_t row = begin; row < end; ++row, target += kWidth) {
+      Sums sums;
+      Clear(sums);
+      int64_t e = s.offsets[row];
+      const int64_t last = s.offsets[row + 1];
+      for (; e + 4 <= last; e += 4) {
+        TENON_UNROLL
+        for (int i = 0; i < 4; ++i) Add(sums[i], values[e + i], x + indices[e + i] * kWidth);
+      }
+      TENON_UNROLL
+      for (int i = 0; i < 3; ++i) {
+        const float* const value[] = {x + zeros * kWidth, values + e + i};
+        const int32_t* const index[] = {&zeros, indices + e + i};
+        const bool exists = e + i < last;
+        Add(sums[i], *value[exists], x + *index[exists] * kWidth);
+      }
+      StoreTotal(sums, target);
+    }
+  }
+
+  // Blocks of 1x4.
+  static void Runs(const SparseMatrix& s, const float* x, int64_t begin, int64_t end,
+                   float* target) {
+    for (int64_t row = begin; row < end; ++row, target += kWidth) {
+      Sums sums;
+      Clear(sums);
+      for (int64_t e = s.offsets[row]; e < s.offsets[row + 1]; ++e) {
+        TENON_UNROLL
+        for (int i = 0; i < 4; ++i)
+          Add(sums[i], s.values[4 * e + i], x + (s.indices[e] * int64_t{4} + i) * kWidth);
+      }
+      StoreTotal(sums, target);
+    }
+  }
+
+  // Blocks of 4x1, or squares, four rows at a time.
+  template <bool kIsNarrow>
+  static void Blocks(const SparseMatrix& s, const float* x, int64_t begin, int64_t end,
+                     float* target) {
+    const int64_t height = kIsNarrow ? 4 : s.block.rows;
+    const int64_t width = kIsNarrow ? 1 : s.block.columns;
+    for (int64_t row = begin; row < end; row += 4, target += 4 * kWidth) {
+      Sums sums;
+      Clear(sums);
+      const int32_t* offsets = s.offsets + row / height;
+      const float* values = s.values + (offsets[0] * height + row % height) * width;
+      for (int64_t e = offsets[0]; e < offsets[1]; ++e, values += height * width) {
+        const int64_t first = s.indices[e] * width;
+        for (int64_t k = 0; k < (kIsNarrow ? 1 : std::min(width, s.columns - first)); ++k) {
+          TENON_UNROLL
+          for (int i = 0; i < 4; ++i) Add(sums[i], values[i * width + k], x + (first + k) * kWidth);
+        }
+      }
+      TENON_UNROLL
+      for (int i = 0; i < 4 * kVectors; ++i)
+        hn::Store(sums[i / kVectors][i % kVectors], D(), target + i * kSide);
+    }
+  }
+};
+
+// A few columns get narrow vectors, which keeps the tile in the level-1 cache.
+template <class Body>
+void WithTile(int64_t count, const Body& body) {
+  if (count <= 4) return body(Tile<hn::CappedTag<float, 4>, 1>());
+  if (count <= kLanes) return body(Tile<Floats, 1>());
+  if (count <= 2 * kLanes) return body(Tile<Floats, 2>());
+  if (count <= 3 * kLanes) return body(Tile<Floats, 3>());
+  body(Tile<Floats, kMostVectors>());
+}
+
+int64_t MostVectors() { return kMostVectors; }
+
+void Fill(const SparseProduct& product, const SparseTile& tile) {
+  WithTile(tile.count, [&](auto kind) { kind.Fill(product, tile); });
+}
+
+void Multiply(Isa isa, const SparseProduct& product, const SparseTile& tile, int64_t begin,
+              int64_t end) {
+  WithTile(tile.count, [&](auto kind) { kind.Multiply(isa, product, tile, begin, end); });
+}
+
+}  // namespace
+}  // namespace tenon::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tenon::cpu {
+
+int64_t MostTileVectors(Isa isa) { return TENON_DISPATCH(isa, MostVectors)(); }
+
+void FillSparseTile(Isa isa, const SparseProduct& product, const SparseTile& tile) {
+  TENON_DISPATCH(isa, Fill)(product, tile);
+}
+
+void MultiplySparseTile(Isa isa, const SparseProduct& product, const SparseTile& tile,
+                        int64_t begin, int64_t end) {
+  TENON_DISPATCH(isa, Multiply)(isa, product, tile, begin, end);
+}
+
+}  // namespace tenon::cpu
+#endif
