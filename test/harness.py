@@ -99,7 +99,13 @@ def steps(model, *flags):
 
 
 def operators(model, *flags):
-    return [node["op"].removeprefix("tenon.") for node in steps(model, *flags)]
+    """Without the bodies of the nodes that the optimizer groups."""
+    names, hidden_below = [], None
+    for node in steps(model, *flags):
+        if hidden_below is None or node["depth"] <= hidden_below:
+            names.append(node["op"].removeprefix("tenon."))
+            hidden_below = node["depth"] if node["op"].startswith("tenon.lowered.") else None
+    return names
 
 
 def placement(model, *providers):

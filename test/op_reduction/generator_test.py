@@ -135,12 +135,16 @@ def test_no_entries_mean_nothing_or_everything(trim):
     ("listed", "added", "rewrites"),
     [
         ("Sigmoid", "", ""),
-        ("Sigmoid,Mul", "Swish", "FuseActivation"),
-        ("Softmax,MatMul", "Tenon.FusedAttention Lowered.MatMul", "FuseAttention FuseEpilogues"),
+        ("Sigmoid,Mul", "Swish Lowered.ElementwiseChain", "FuseActivation ChainElementwise"),
+        (
+            "Softmax,MatMul",
+            "Tenon.FusedAttention Lowered.MatMul Lowered.MatMuls",
+            "FuseAttention FuseEpilogues MergeProducts",
+        ),
         (
             "Conv",
-            "Lowered.Conv Transpose",
-            "FuseEpilogues UseChannelsLast MergeTransposes DropNoOp",
+            "Lowered.Conv Lowered.ConvChain Transpose",
+            "FuseEpilogues UseChannelsLast MergeTransposes DropNoOp ChainConvolutions",
         ),
     ],
 )

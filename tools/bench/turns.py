@@ -14,6 +14,7 @@ def onnxruntime() -> ModuleType:
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
 
+    onnxruntime.set_default_logger_severity(3)  # Its warnings would be timed.
     module: ModuleType = onnxruntime
     return module
 

@@ -63,7 +63,7 @@ ConvPlan::ConvPlan(const PrepareContext& context, bool in_chain)
   if (!in_chain && filter.taps() == 1 && filter.groups == 1)
     pruned = PrunedWeights::Of(context, filter.outputs, /*outputs_first=*/true);
   if (!pruned.needs_dense()) return;
-  if (context.input(1).is_sparse()) context.Constant<float>(1);
+  RequireDenseWeights(context);
   weights = context.Pack<float>(1, method->layout(), method->packed_size(), [&](float* packed) {
     method->Pack(context, context.input(1).data(), packed);
   });

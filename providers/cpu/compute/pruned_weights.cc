@@ -66,7 +66,7 @@ void PrunedWeights::Prepare(const PrepareContext& context, int64_t outputs, bool
     note_ += "dense";
     return;
   }
-  const auto loses = [&](int64_t few) { return plan_.Gain(few) < 1; };
+  const auto loses = [&](int64_t few) { return plan_.Gain(few) < 0.95; };
   needs_dense_ =
       !is_fixed && std::ranges::any_of(std::views::iota(int64_t{1}, kTypicalRows), loses);
   const auto [height, width] = plan_.block;

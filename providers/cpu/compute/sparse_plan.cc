@@ -17,15 +17,17 @@ namespace {
 // table of `tools/dev bench-sparse`.
 struct KernelCost {
   BlockShape block;
-  double least;       // For a stored value, however narrow the tile.
-  double per_vector;  // For a stored value and each vector of the tile.
+  // For a stored value: with up to eight rows, or else the more of the next two.
+  double narrow;
+  double per_tile;
+  double per_vector;
   double per_output;  // For each tile: the end of a loop of unknown length.
 };
 
-constexpr KernelCost kKernels[] = {{{1, 1}, 2.4, 2.8, 40}, {{1, 4}, 2.0, 2.4, 30},
-                                   {{4, 1}, 2.0, 1.2, 10}, {{4, 4}, 2.0, 1.15, 10},
-                                   {{8, 8}, 2.0, 1.1, 8},  {{16, 16}, 2.0, 1.05, 8}};
-constexpr double kTransposing = 8;  // A vector of the input or the output.
+constexpr KernelCost kKernels[] = {{{1, 1}, 2.1, 3.8, 2.7, 32}, {{1, 4}, 2.0, 3.0, 2.6, 30},
+                                   {{4, 1}, 1.9, 2.0, 1.35, 8}, {{4, 4}, 1.9, 2.0, 1.3, 8},
+                                   {{8, 8}, 1.9, 2.0, 1.28, 7}, {{16, 16}, 1.9, 2.0, 1.26, 6}};
+constexpr double kTransposing = 14;  // A vector of the input or the output.
 
 double DenseTime(const SparsePlan& plan, int64_t rows) {
   constexpr int64_t kCached = 200 << 10;
@@ -41,7 +43,7 @@ double SparseTime(const SparsePlan& plan, int64_t rows) {
   const auto vectors = static_cast<double>(CeilDiv(rows, PanelLayoutOf(plan.isa).lanes));
   const auto tiles = static_cast<double>(SparseTileCount(plan.isa, plan.depth, rows));
   const double per_value =
-      rows <= 4 ? cost.least : std::max(cost.least * tiles, cost.per_vector * vectors);
+      rows <= 8 ? cost.narrow : std::max(cost.per_tile * tiles, cost.per_vector * vectors);
   return static_cast<double>(plan.blocks * plan.block.size()) * per_value +
          static_cast<double>(plan.outputs) * cost.per_output * tiles +
          static_cast<double>(plan.outputs + plan.depth) * kTransposing * vectors;

@@ -35,7 +35,7 @@ class RightOperand {
     if (context.input(1).rank() == 2)
       pruned_ = PrunedWeights::Of(context, First(context).columns, transposed);
     if (!pruned_.needs_dense()) return;
-    if (context.input(1).is_sparse()) context.Constant<float>(1);
+    RequireDenseWeights(context);
     packed_ = context.Pack<float>(1, transposed ? "transposed matrix" : "matrix", Size(context),
                                   [&](float* packed) { PackInto(context, packed); });
   }

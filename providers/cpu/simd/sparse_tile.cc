@@ -15,7 +15,8 @@ namespace {
 
 // Every step adds four values of S into four rows of sums.
 constexpr int kMostVectors = kRegisters >= 32 ? 4 : 3;
-constexpr int64_t kGroup = 64;  // Rows of Y that are stored together.
+constexpr int64_t kGroup = 64;                            // Rows of Y that are stored together.
+constexpr int64_t kBand = (kLanes == 16 ? 10 : 7) << 10;  // In floats: most of a level-1 cache.
 
 template <class D, int kVectors>
 class Tile {
@@ -34,7 +35,7 @@ class Tile {
   static void Multiply(Isa isa, const SparseProduct& product, const SparseTile& tile, int64_t begin,
                        int64_t end) {
     const SparseMatrix& s = product.s;
-    const auto rows = s.block.rows == 1 ? (s.block.columns == 1 ? Singles : Runs)
+    const auto rows = s.block.rows == 1 ? (s.block.columns == 1 ? Lines<1> : Lines<4>)
                                         : (s.block.columns == 1 ? Blocks<true> : Blocks<false>);
     HWY_ALIGN float sums[kGroup * kWidth] = {};
     for (int64_t row = begin; row < end; row += kGroup) {
@@ -152,45 +153,56 @@ class Tile {
     }
   }
 
-  // Blocks of 1x1. A row's last step is filled up with zeros, since a branch there would be
-  // mispredicted.
-  static void Singles(const SparseMatrix& s, const float* x, int64_t begin, int64_t end,
-                      float* target) {
-    const auto zeros = static_cast<int32_t>(TileDepth(s) - 1);
-    const int32_t* indices = s.indices;
-    const float* values = s.values;
-    for (int64_t row = begin; row < end; ++row, target += kWidth) {
-      Sums sums;
-      Clear(sums);
-      int64_t e = s.offsets[row];
-      const int64_t last = s.offsets[row + 1];
-      for (; e + 4 <= last; e += 4) {
-        TENON_UNROLL
-        for (int i = 0; i < 4; ++i) Add(sums[i], values[e + i], x + indices[e + i] * kWidth);
-      }
+  // Goes on with a row of 1 x kRun blocks from block `e`, in whole steps, up to about a column.
+  template <int kRun>
+  static HWY_INLINE int64_t Advance(const SparseMatrix& s, const float* x, int64_t e, int64_t end,
+                                    int64_t limit, const float* so_far, Sums& sums) {
+    Clear(sums);
+    TENON_UNROLL
+    for (int j = 0; j < kVectors; ++j) sums[0][j] = hn::Load(D(), so_far + j * kSide);
+    for (; e + 4 / kRun <= end && s.indices[e + 1 / kRun] < limit; e += 4 / kRun) {
       TENON_UNROLL
-      for (int i = 0; i < 3; ++i) {
-        const float* const value[] = {x + zeros * kWidth, values + e + i};
-        const int32_t* const index[] = {&zeros, indices + e + i};
-        const bool exists = e + i < last;
-        Add(sums[i], *value[exists], x + *index[exists] * kWidth);
-      }
-      StoreTotal(sums, target);
+      for (int i = 0; i < 4; ++i)
+        Add(sums[i], s.values[e * kRun + i],
+            x + (int64_t{s.indices[e + i / kRun]} * kRun + i % kRun) * kWidth);
     }
+    return e;
   }
 
-  // Blocks of 1x4.
-  static void Runs(const SparseMatrix& s, const float* x, int64_t begin, int64_t end,
-                   float* target) {
-    for (int64_t row = begin; row < end; ++row, target += kWidth) {
-      Sums sums;
-      Clear(sums);
-      for (int64_t e = s.offsets[row]; e < s.offsets[row + 1]; ++e) {
-        TENON_UNROLL
-        for (int i = 0; i < 4; ++i)
-          Add(sums[i], s.values[4 * e + i], x + (s.indices[e] * int64_t{4} + i) * kWidth);
+  // Blocks of 1x1 or 1x4. These load a vector for each product, which the level-2 cache is too slow
+  // for. So all rows go through one band of the tile before the next, if they have enough in it.
+  template <int kRun>
+  static void Lines(const SparseMatrix& given, const float* x, int64_t begin, int64_t end,
+                    float* target) {
+    const SparseMatrix s = given;  // A copy, which the stores below cannot alias.
+    const int64_t bands =
+        std::min(CeilDiv(s.columns * kWidth, kBand), s.blocks() * kRun / (12 * s.rows));
+    const int32_t* ends = s.offsets + begin + 1;
+    int64_t next[kGroup];
+    std::copy(s.offsets + begin, s.offsets + end, next);
+    std::fill_n(target, (end - begin) * kWidth, 0.0F);
+    for (int64_t band = 1; band < bands; ++band) {
+      const int64_t limit = s.block_columns() * band / bands;
+      for (int64_t row = 0; row < end - begin; ++row) {
+        Sums sums;
+        next[row] = Advance<kRun>(s, x, next[row], ends[row], limit, target + row * kWidth, sums);
+        StoreTotal(sums, target + row * kWidth);
       }
-      StoreTotal(sums, target);
+    }
+    // A row's last step is filled up with zeros, since a branch there would be mispredicted.
+    const auto zeros = static_cast<int32_t>(TileDepth(s) - 1);
+    for (int64_t row = 0; row < end - begin; ++row) {
+      Sums sums;
+      const int64_t e =
+          Advance<kRun>(s, x, next[row], ends[row], INT64_MAX, target + row * kWidth, sums);
+      TENON_UNROLL
+      for (int i = 0; i < 4 / kRun - 1; ++i) {
+        const float* const value[] = {x + zeros * kWidth, s.values + e + i};
+        const int32_t* const index[] = {&zeros, s.indices + e + i};
+        const size_t exists = e + i < ends[row] ? 1 : 0;
+        Add(sums[i], *value[exists], x + *index[exists] * kWidth);
+      }
+      StoreTotal(sums, target + row * kWidth);
     }
   }
 
@@ -205,9 +217,11 @@ class Tile {
       Clear(sums);
       const int32_t* offsets = s.offsets + row / height;
       const float* values = s.values + (offsets[0] * height + row % height) * width;
+      const int64_t ahead = (offsets[1] - offsets[0]) * height * width;  // The next row of blocks.
       for (int64_t e = offsets[0]; e < offsets[1]; ++e, values += height * width) {
         const int64_t first = s.indices[e] * width;
         for (int64_t k = 0; k < (kIsNarrow ? 1 : std::min(width, s.columns - first)); ++k) {
+          hwy::Prefetch(values + ahead + 4 * k);
           TENON_UNROLL
           for (int i = 0; i < 4; ++i) Add(sums[i], values[i * width + k], x + (first + k) * kWidth);
         }
@@ -223,6 +237,7 @@ class Tile {
 template <class Body>
 void WithTile(int64_t count, const Body& body) {
   if (count <= 4) return body(Tile<hn::CappedTag<float, 4>, 1>());
+  if (count <= std::min<int64_t>(8, kLanes)) return body(Tile<hn::CappedTag<float, 8>, 1>());
   if (count <= kLanes) return body(Tile<Floats, 1>());
   if (count <= 2 * kLanes) return body(Tile<Floats, 2>());
   if (count <= 3 * kLanes) return body(Tile<Floats, 3>());

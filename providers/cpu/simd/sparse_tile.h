@@ -58,8 +58,7 @@ inline int64_t TileDepth(const SparseMatrix& s) { return CeilDiv(s.columns, 16) 
 int64_t MostTileVectors(Isa isa);
 
 void FillSparseTile(Isa isa, const SparseProduct& product, const SparseTile& tile);
-// Computes the rows of Y from `begin`, a multiple of 16, to `end`. A sum is taken in the same order
-// whatever the tile.
+// Computes the rows of Y from `begin`, a multiple of 16, to `end`. No sum depends on that range.
 void MultiplySparseTile(Isa isa, const SparseProduct& product, const SparseTile& tile,
                         int64_t begin, int64_t end);
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from harness import build, check, noise, operators
+from harness import build, check, noise, operators, steps
 
 CONSTANTS = {
     "w": noise(6, 6, 3, 3) / 5,
@@ -83,8 +83,9 @@ def test_lowering(case, free):
     nodes, expected = CASES[case]
     feeds = {"x": noise(2, 6, 4, 5)}
     model = build(nodes, feeds, CONSTANTS, free=free)
-    found = " ".join(operators(model)).replace("lowered.", "*").replace("Transpose", "T")
-    assert found == expected
+    names = (step["op"] for step in steps(model) if not step["op"].endswith("Chain"))
+    found = " ".join("T" if name == "Transpose" else name for name in names)
+    assert found.replace("tenon.lowered.", "*") == expected
     check(model, feeds)
 
 

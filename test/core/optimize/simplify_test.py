@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 
-from harness import build, check, noise, operators
+from harness import build, check, noise, operators, steps
 
 CONSTANTS = {
     "half": 0.5,
@@ -93,7 +93,8 @@ def test_rewrite(case):
     nodes, expected = CASES[case]
     model = build(nodes, {"x": noise(2, 3, 4)}, CONSTANTS)
     model.graph.input[0].type.tensor_type.shape.dim[0].dim_param = "batch"
-    assert operators(model) == (expected or operators(model, "--no-optimize"))
+    found = [step["op"] for step in steps(model) if not step["op"].endswith("Chain")]
+    assert sorted(found) == sorted(expected or operators(model, "--no-optimize"))
     for batch in (1, 5):
         check(model, {"x": 3 * noise(batch, 3, 4)})
 

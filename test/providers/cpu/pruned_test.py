@@ -98,7 +98,7 @@ def test_pruned_and_dense_siblings():
     feeds = {"x": noise(50, 405)}
     constants = {"u": noise(405, 70), "w": pruned().T, "v": noise(405, 9)}
     model = build("a = MatMul(x, u) b = MatMul(x, w) c = MatMul(x, v)", feeds, constants, "abc")
-    assert operators(model)[0] == "lowered.MatMuls"
+    assert operators(model) == ["lowered.MatMuls"]
     assert "u: under 50% zeros, dense\nw: 93% zeros, blocks of" in notes(model)
     check(model, feeds)
 
