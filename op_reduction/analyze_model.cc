@@ -23,8 +23,9 @@ bool IsPruned(const core::Node& node) {
   }
   const core::Tensor& tensor = weights->tensor;
   if (!weights->is_constant() || tensor.rank() < 2 ||
-      ElementCount(tensor.shape().subspan(2)) != 1 || tensor.count() == 0)
+      ElementCount(tensor.shape().subspan(2)) != 1 || tensor.count() == 0) {
     return false;
+  }
   if (tensor.is_sparse()) return 2 * tensor.items()[0]->count() <= tensor.count();
   const size_t size = tensor.bytes() / tensor.count();
   if (size != 2 && size != 4) return false;

@@ -180,8 +180,9 @@ class Reader {
   void AddOriginals(const StandIn& stand_in) {
     for (const std::string_view original : Split(stand_in.originals, ' ')) {
       for (const Operator& entry : Operators()) {
-        if (entry.Is("", original) && entry.last_opset == core::kNow)
+        if (entry.Is("", original) && entry.last_opset == core::kNow) {
           AddAtEveryOpset(entry, stand_in.types);
+        }
       }
     }
     Note(stand_in.domain, stand_in.op,

@@ -57,8 +57,9 @@ nb::list Run(const Session& session, const std::vector<std::string>& names, cons
              const std::vector<std::string>& kept, const std::vector<std::string>& donated) {
   Borrower borrower;
   std::vector<Input> inputs;
-  for (const auto& [name, feed] : feeds)
+  for (const auto& [name, feed] : feeds) {
     inputs.push_back({nb::cast<std::string>(name), borrower.Borrow(feed)});
+  }
   for (Input& input : inputs) {
     input.donate = std::ranges::count(donated, input.name) != 0;
     if (input.donate) nb::cast<Value&>(feeds[input.name.c_str()]) = Value();

@@ -52,7 +52,8 @@ nb::object ToArray(Value value) {
 }  // namespace
 
 nb::object String(std::string_view text) {
-  return nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace"));
+  return nb::steal(
+      PyUnicode_DecodeUTF8(text.data(), static_cast<Py_ssize_t>(text.size()), "backslashreplace"));
 }
 
 Value Borrower::Borrow(nb::handle feed) {

@@ -17,7 +17,7 @@ namespace nb = nanobind;
 // Names and strings in a model need not be valid UTF-8.
 nb::object String(std::string_view text);
 
-inline const Value& Live(const Value& value) {
+inline Value Live(const Value& value) {
   Require(static_cast<bool>(value), "this DeviceValue was donated to a run");
   return value;
 }

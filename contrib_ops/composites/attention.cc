@@ -80,8 +80,9 @@ void AttendProjected(Composite& c, Wire projected, Wire padding, Wire bias, Wire
   const std::vector<Wire> results =
       Attend(c, {parts[0], parts[1], parts[2], padding, bias, half(0), half(1)});
   c.Return(results[0]);
-  if (c.wants(1))
+  if (c.wants(1)) {
     c.Return(c.Concat({c.Unsqueeze(results[1], {0}), c.Unsqueeze(results[2], {0})}), 1);
+  }
 }
 
 }  // namespace
@@ -99,8 +100,9 @@ void ExpandQAttention(Composite& c) {
 }
 
 void ExpandMultiHeadAttention(Composite& c) {
-  if (c.input(8) || c.input(9))
+  if (c.input(8) || c.input(9)) {
     Fail(TENON_UNSUPPORTED, "a shared or indirect cache is not implemented");
+  }
   Operands operands = {c.input(0), c.input(1), c.input(2), c.input(4),
                        c.input(5), c.input(6), c.input(7)};
   // Without a value, the last operand is [batch, sequence, heads, 2 or 3, size].
@@ -138,8 +140,9 @@ void ExpandRotaryEmbedding(Composite& c) {
                                 c.Concat({c.Sizes(x, 0, 1), length})});
   }
   int64_t heads = c.attributes().Int("num_heads", 0);
-  if (heads == 0 && x.rank() == 3)
+  if (heads == 0 && x.rank() == 3) {
     heads = x.FixedDim(2) / std::max<int64_t>(2 * c.input(2).FixedDim(1), 1);
+  }
   c.Return(c.Op("RotaryEmbedding", {x, c.input(2), c.input(3), positions},
                 {"interleaved", "rotary_embedding_dim", {"num_heads", heads}}));
 }

@@ -42,8 +42,9 @@ void ExpandFusedConv(Composite& c) {
   const std::span<const float> given = attributes.Floats("activation_params");
   const size_t count = name == "LeakyRelu" ? 1 : name == "Clip" || name == "HardSigmoid" ? 2 : 0;
   Require(given.size() >= count, name, " needs ", count, " activation_params");
-  if (name == "Clip")
+  if (name == "Clip") {
     return c.Return(c.Op(name, {sum, c.Like(given[0], sum), c.Like(given[1], sum)}));
+  }
   if (count == 0) return c.Return(c.Op(name, {sum}));
   c.Return(c.Op(name, {sum}, {{"alpha", given[0]}, {"beta", given[count - 1]}}));
 }

@@ -119,10 +119,12 @@ class GroupQueryAttention {
                     const int64_t batch = item / key_heads_;
                     float* first = data + item * shape[2] * size;
                     float* next = first + Past(batch) * size;
-                    if (data != past)
+                    if (data != past) {
                       std::copy_n(past + item * buffer_ * size, next - first, first);
-                    for (int64_t t = 0; t < length_; ++t)
+                    }
+                    for (int64_t t = 0; t < length_; ++t) {
                       next = std::copy_n(fresh.at(batch, item % key_heads_, t), size, next);
+                    }
                     if (data != past) std::fill(next, first + shape[2] * size, 0.0F);
                   });
     return Floats::Of(data, shape, FirstAxes(4));

@@ -52,8 +52,9 @@ class BlockProduct {
     const float* a = context.Input<float>(0).data();
     if (depth != depth_) {
       auto* padded = context.Scratch<float>(rows * depth);
-      for (int64_t i = 0; i < rows; ++i)
+      for (int64_t i = 0; i < rows; ++i) {
         std::fill_n(std::copy_n(a + i * depth_, depth_, padded + i * depth), depth - depth_, 0.0F);
+      }
       a = padded;
     }
     // Unpacking a weight costs as much as using it for a few rows.
@@ -125,8 +126,9 @@ class BlockProduct {
                   int64_t count) const {
     auto* sums = context.Scratch<float>(2 * count);
     if (!quantizes_) {
-      for (int64_t i = 0; i < count; ++i)
+      for (int64_t i = 0; i < count; ++i) {
         sums[i] = std::reduce(a + i * block_size_, a + (i + 1) * block_size_);
+      }
       return {a, sums, nullptr};
     }
     auto* bytes = context.Scratch<int8_t>(count * block_size_);

@@ -21,8 +21,9 @@ void ForEachPiece(const Pattern& pattern, int64_t row, int64_t columns, const Vi
   const auto [begin, end] = pattern.Row(row / side);
   for (int64_t e = begin; e < end; ++e) {
     const int64_t column = pattern.index(e) * side;
-    if (column < columns)
+    if (column < columns) {
       visit((e * side + row % side) * side, column, std::min(side, columns - column));
+    }
   }
 }
 
@@ -110,8 +111,9 @@ void SparseUpdateRows(const KernelContext& context) {
     const float* update = context.Input<float>(5).data() + i * columns;
     ForEachPiece(table, ChosenRow(context, table, i), columns,
                  [&](int64_t place, int64_t column, int64_t count) {
-                   for (int64_t j = 0; j < count; ++j)
+                   for (int64_t j = 0; j < count; ++j) {
                      values[place + j] += scale * update[column + j];
+                   }
                  });
   }
 }

@@ -19,8 +19,9 @@ void GroupQueryAttentionShape(RuleContext& context) {
   const Shape q = context.shape(0);
   const int64_t size = Quotient(q[2], context.input(1) ? heads : heads + 2 * key_heads);
   Dims cache = {q[0], key_heads, kUnknown, size};
-  for (const size_t index : {1, 2})
+  for (const size_t index : {1, 2}) {
     RequireShape(context, index, Dims{q[0], q[1], Product(Dims{key_heads, size})});
+  }
   RequireShape(context, 3, cache);
   if (context.input(3)) RequireShape(context, 4, context.shape(3));
   Require(MayEqual(Product(context.shape(5)), q[0]), "expected one of seqlens_k for each sequence");

@@ -90,7 +90,7 @@ Tensor Tensor::Container(int32_t kind, ElementType type, Items items) {
   Tensor container(type, Dims{std::ssize(contents->items)});
   container.set_kind(kind);
   // Its items may be a run's.
-  container.Attach({contents->descriptions.data(), contents, Memory::kPool});
+  container.Attach({static_cast<void*>(contents->descriptions.data()), contents, Memory::kPool});
   return container;
 }
 

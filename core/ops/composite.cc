@@ -10,8 +10,9 @@
 namespace tenon::core {
 
 Shape Wire::shape() const {
-  if (!has_rank())
+  if (!has_rank()) {
     Fail(TENON_UNSUPPORTED, "the rank of \"", value->name, "\" must be known before the run");
+  }
   return value->shape();
 }
 

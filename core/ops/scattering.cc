@@ -22,8 +22,9 @@ std::optional<Dims> SelectedShape(const RuleContext& context, int64_t batch) {
 }  // namespace
 
 void GatherNDShape(RuleContext& context) {
-  if (const auto shape = SelectedShape(context, context.attributes().Int("batch_dims", 0)))
+  if (const auto shape = SelectedShape(context, context.attributes().Int("batch_dims", 0))) {
     context.SetShape(0, *shape);
+  }
 }
 
 void ScatterNDShape(RuleContext& context) {

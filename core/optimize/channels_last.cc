@@ -109,8 +109,9 @@ class LayoutPass {
   // With `axes`, the scales and sizes keep their order. A result is better transposed while small.
   void ConvertResize(const Node& node) {
     if (!IsNative(node.input(0)) || node.opset < 11 ||
-        std::ranges::count(graph_.outputs, node.output()) != 0)
+        std::ranges::count(graph_.outputs, node.output()) != 0) {
       return;
+    }
     Dims axes = node.attributes().Ints("axes");
     if (axes.empty()) axes = FirstAxes(rank_);
     for (int64_t& axis : axes) axis = ToChannelsFirst(rank_)[ResolveAxis(axis, rank_)];

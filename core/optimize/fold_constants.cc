@@ -126,8 +126,9 @@ bool FoldConstants(const Node& node, const Evaluator& evaluate) {
   }
   if (node.Is("Cast") && node.input(0)->tensor.is_sparse()) {
     if (node.output()->type() == kFloat32 && node.input(0)->type() == kFloat16 &&
-        FoldSparseCast(node, evaluate))
+        FoldSparseCast(node, evaluate)) {
       return true;
+    }
     node.input(0)->tensor.CopyToHeap();
   }
   if (node.rule->trait == Trait::kRandom || node.rule->trait == Trait::kDequantizes) return false;

@@ -68,8 +68,9 @@ Tensor Scaled(const Tensor& weights, size_t channel_axis, std::span<const Affine
     return scaled;
   }
   const Tensor& positions = *weights.items()[1];
-  for (size_t i = 0; i < all.size(); ++i)
+  for (size_t i = 0; i < all.size(); ++i) {
     scale(all.subspan(i, 1), positions.As<const int64_t>()[i] / run);
+  }
   return Tensor::Sparse(weights.shape(), scaled, positions);
 }
 

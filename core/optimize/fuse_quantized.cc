@@ -63,14 +63,16 @@ class QuantizedFusion {
     const Node* before = SoleProducer(node.input(side));
     Value* other = node.input(1 - side);
     if (before == nullptr || node.output()->type() != kFloat32 ||
-        !IsPerColumn(other, before->output()))
+        !IsPerColumn(other, before->output())) {
       return;
+    }
     Node fused = *before;
     if (node.Is("Mul")) {
       const Node* product = before->Is("Cast") ? SoleProducer(before->input(0)) : nullptr;
       if (product == nullptr || !product->Is("MatMulInteger") ||
-          product->input(1)->tensor.rank() != 2)
+          product->input(1)->tensor.rank() != 2) {
         return;
+      }
       fused = Renamed(*product, kMicrosoftDomain, "MatMulIntegerToFloat");
       Value* one = model_.NewConstant("one", Tensor::Scalar(1.0F));
       fused.inputs = {product->input(0), product->input(1), one,    other,
@@ -146,13 +148,15 @@ class QuantizedFusion {
     }
     const Value* zero = node->input(2);
     if (zero != nullptr &&
-        !(zero->is_constant() &&
-          std::ranges::count(zero->tensor.As<const int32_t>(), 0) == zero->tensor.count()))
+        (!zero->is_constant() ||
+         std::ranges::count(zero->tensor.As<const int32_t>(), 0) != zero->tensor.count())) {
       return nullptr;
+    }
     int64_t index = 0;
     for (const float scale : node->input(1)->tensor.As<const float>()) {
-      if (!(std::abs(scale - x.scale_at(0) * w.scale_at(index++)) <= 1e-6F * std::abs(scale)))
+      if (!(std::abs(scale - x.scale_at(0) * w.scale_at(index++)) <= 1e-6F * std::abs(scale))) {
         return nullptr;
+      }
     }
     return node->input(0);
   }
@@ -163,8 +167,9 @@ class QuantizedFusion {
     const bool same_type = x->values->type() == y.values->type();
     if (centre.rule->trait == Trait::kView || centre.Is("Transpose") || centre.Is("MaxPool")) {
       if (!same_type || x->scale_at(0) != y.scale_at(0) || !std::isnormal(y.scale_at(0)) ||
-          y.scale_at(0) < 0 || x->zero() != y.zero())
+          y.scale_at(0) < 0 || x->zero() != y.zero()) {
         return {};
+      }
       Node moved = centre;
       moved.inputs[0] = x->values;
       return moved;
@@ -232,8 +237,9 @@ class QuantizedFusion {
     clip.inputs[0] = model_.NewValue(Text(y.values->name, "/unclamped"), y.values->tensor);
     fused.outputs = {clip.inputs[0]};
     clip = WithRule(std::move(clip));
-    if (clip.rule != nullptr && accepts_(clip) && Adopt(clamp, std::move(fused)))
+    if (clip.rule != nullptr && accepts_(clip) && Adopt(clamp, std::move(fused))) {
       quantize = std::move(clip);
+    }
   }
 
   bool Adopt(Node& place, Node node) {

@@ -29,8 +29,9 @@ bool TakesHalf(const Node& slice, int64_t which) {
   Dims half = slice.input(0)->shape();
   half.back() /= 2;
   if (!std::all_of(slice.inputs.begin() + 1, slice.inputs.end(), is_fixed) ||
-      !SameShape(slice.output()->shape(), half))
+      !SameShape(slice.output()->shape(), half)) {
     return false;
+  }
   const Slices slices(NodeView(BoundNode(slice).abi()));
   return SameShape(slices.starts, Dims{0, 0, 0, which * half.back()}) &&
          SameShape(slices.steps, Dims::Filled(kRank, 1));
@@ -39,8 +40,10 @@ bool TakesHalf(const Node& slice, int64_t which) {
 }  // namespace
 
 void FuseRotation(Model& /*model*/, Node& node) {
-  if (!node.Is("Add") || node.output()->type() != kFloat32 || node.output()->tensor.rank() != kRank)
+  if (!node.Is("Add") || node.output()->type() != kFloat32 ||
+      node.output()->tensor.rank() != kRank) {
     return;
+  }
   static const Patterns kPatterns;
   const std::optional<Match> found = Match::Find(kPatterns.rotation, node);
   if (!found) return;

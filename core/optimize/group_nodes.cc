@@ -40,8 +40,9 @@ void Chain(Graph& graph, std::string_view op, bool (*is_link)(const Node&), Acce
     for (const Value* input : node.inputs) {
       const auto before = open.find(input);
       if (before != open.end() && input->readers == std::ranges::count(node.inputs, input) &&
-          Join(op, *before->second, node, node, accepts))
+          Join(op, *before->second, node, node, accepts)) {
         break;
+      }
     }
     open[node.output()] = &node;
   }
@@ -55,8 +56,9 @@ void MergeSiblings(Graph& graph, Acceptance accepts) {
       return input == nullptr || input->is_constant();
     };
     if (!IsLowered(node, "MatMul") || node.input(3) != nullptr ||
-        !std::all_of(node.inputs.begin() + 1, node.inputs.end(), is_fixed))
+        !std::all_of(node.inputs.begin() + 1, node.inputs.end(), is_fixed)) {
       return false;
+    }
     const auto [first, is_new] = firsts.emplace(node.input(0), &node);
     return !is_new && Join("MatMuls", *first->second, node, *first->second, accepts);
   });

@@ -16,8 +16,9 @@ std::optional<Node> AsGather(Model& model, const Node& reshape, Shape wanted) {
   const Node* expand = MadeBy(reshape.input(0), "Expand");
   const Node* unsqueeze = expand != nullptr ? MadeBy(expand->input(0), "Unsqueeze") : nullptr;
   if (unsqueeze == nullptr || unsqueeze->input(0)->tensor.rank() != 4 ||
-      expand->output()->tensor.rank() != 5)
+      expand->output()->tensor.rank() != 5) {
     return {};
+  }
   const Shape x = unsqueeze->input(0)->shape();
   const int64_t group = expand->output()->shape()[2];
   if (!IsKnown(x[1]) || !IsKnown(group) || x[1] > kMostHeads || group > kMostHeads ||

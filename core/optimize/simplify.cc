@@ -84,8 +84,9 @@ class Propagator {
                             node.input(0) != nullptr && !node.input(0)->is_constant();
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       Value* input = node.inputs[i];
-      if (input != nullptr && input->tensor.is_sparse() && !(is_product && i == 1))
+      if (input != nullptr && input->tensor.is_sparse() && (!is_product || i != 1)) {
         input->tensor.CopyToHeap();
+      }
     }
   }
 
@@ -98,8 +99,9 @@ class Propagator {
 
   // Rewrites a node, and tells whether that made it needless.
   bool Remove(Graph& graph, std::list<Node>::iterator node) {
-    if (node->rule->trait == Trait::kHosted)
+    if (node->rule->trait == Trait::kHosted) {
       return node->Is("If") && InlineTakenBranch(graph, node);
+    }
     if (FoldConstants(*node, *evaluate_)) return true;
     Rewrite(Stage::kCleanUp, model_, *node);
     if (!node->Is("Identity")) return false;

@@ -69,7 +69,7 @@ std::list<Node> Widener::Widen(const Node& node) {
     // Only a constant is within reach of every branch.
     Value*& converted = converted_[input];
     if (converted == nullptr || converted->type() != WideType(node, input) ||
-        !(converted->is_constant() || std::ranges::count(wide.inputs, converted) > 0)) {
+        (!converted->is_constant() && std::ranges::count(wide.inputs, converted) == 0)) {
       converted = twin(input);
       nodes.push_front(Cast(node, input, converted));
     }

@@ -28,8 +28,9 @@ std::span<const TenonEntry> RequireKnownOptions(const TenonProviderDef& def,
 uint32_t SparseInputs(const Node& node) {
   uint32_t mask = 0;
   for (size_t i = 0; i < node.inputs.size(); ++i) {
-    if (node.inputs[i] != nullptr && node.inputs[i]->tensor.is_sparse())
+    if (node.inputs[i] != nullptr && node.inputs[i]->tensor.is_sparse()) {
       mask |= 1U << std::min<size_t>(i, 31);
+    }
   }
   return mask;
 }

@@ -53,8 +53,9 @@ Kernel KernelByType(const Context& context, Choose choose, uint32_t in_place = 0
 inline void CheckOneType(PrepareContext& context) {
   for (size_t i = 1; i < context.input_count(); ++i) {
     const TensorView input = context.input(i);
-    if (input && input.type() != context.input(0).type())
+    if (input && input.type() != context.input(0).type()) {
       Fail(TENON_UNSUPPORTED, "no kernel for parameters of ", input.type());
+    }
   }
 }
 

@@ -6,27 +6,68 @@ import numpy as np
 import pytest
 from onnx.reference import ReferenceEvaluator
 
-from harness import assert_close, command, run
-from samples import MINILM_CONFIG, RESNET_CONFIG, convolutions, save, transformer
+from harness import assert_close, build, command, integers, noise, run, session
+from samples import MINILM_CONFIG, RESNET_CONFIG, convolutions, pruned, save, transformer
 
 pytestmark = pytest.mark.skipif("TENON_TEST_AARCH64" not in os.environ, reason="optional")
+PROCESSORS = pytest.mark.parametrize("processor", ["cortex-a53", "cortex-a76"])
+MORE = "ai.onnx;18;MatMulInteger,ConvInteger\ncom.microsoft;1;MatMulNBits\ntenon;1;SparseMatMul\n"
 
 
 @pytest.fixture(scope="module")
 def runner(tmp_path_factory):
     folder = tmp_path_factory.mktemp("aarch64")
-    (folder / "ops.config").write_text(RESNET_CONFIG + MINILM_CONFIG)
+    (folder / "ops.config").write_text(RESNET_CONFIG + MINILM_CONFIG + MORE)
     model = save(*convolutions(), folder)[0]
     options = ["-o", folder, "--toolchain", "aarch64", "--check", model]
     assert "the outputs match" in command("reduce", "build", folder / "ops.config", *options).stdout
     return folder / "bin/tenon-run"
 
 
-@pytest.mark.parametrize("sample", [convolutions, transformer])
-@pytest.mark.parametrize("processor", ["cortex-a53", "cortex-a76"])
-def test_outputs(runner, processor, sample, tmp_path):
+@pytest.fixture
+def emulate(runner, processor, tmp_path):
+    def compute(model, feeds):
+        qemu = ["qemu-aarch64", "-cpu", processor, "-L", "/usr/aarch64-linux-gnu"]
+        run(*qemu, runner, *save(model, feeds, tmp_path), "-o", tmp_path)
+        return np.load(tmp_path / "output_0.npy")
+
+    return compute
+
+
+@PROCESSORS
+@pytest.mark.parametrize("sample", [convolutions, transformer, pruned])
+def test_outputs(emulate, sample):
     model, feeds = sample()
-    qemu = ["qemu-aarch64", "-cpu", processor, "-L", "/usr/aarch64-linux-gnu"]
-    run(*qemu, runner, *save(model, feeds, tmp_path), "-o", tmp_path)
-    (expected,) = ReferenceEvaluator(model).run(None, feeds)
-    assert_close(np.load(tmp_path / "output_0.npy"), expected)
+    assert_close(emulate(model, feeds), ReferenceEvaluator(model).run(None, feeds)[0])
+
+
+@PROCESSORS
+@pytest.mark.parametrize("data", [np.uint8, np.int8])
+@pytest.mark.parametrize("weights", [np.uint8, np.int8])
+@pytest.mark.parametrize(
+    ("op", "shapes"),
+    [
+        ("MatMulInteger", [(9, 131), (131, 37)]),
+        ("ConvInteger <pads = [1, 0, 2, 1]>", [(1, 5, 6, 7), (19, 5, 3, 3)]),
+    ],
+)
+def test_integer_sums_are_exact(emulate, op, shapes, data, weights):
+    feeds = {"x": integers(data, *shapes[0])}
+    constants = {"w": integers(weights, *shapes[1]), "a": data(100), "b": weights(3)}
+    model = build(f"y = {op} (x, w, a, b)", feeds, constants)
+    assert_close(emulate(model, feeds), ReferenceEvaluator(model).run(None, feeds)[0])
+
+
+@PROCESSORS
+@pytest.mark.parametrize("bits", [4, 8])
+def test_block_weights(emulate, processor, bits):
+    """Only dot products round the input."""
+    feeds = {"x": noise(4, 96)}
+    constants = {"w": integers(np.uint8, 21, 3, 4 * bits), "s": noise(21, 3)}
+    sizes = f"K = 96, N = 21, bits = {bits}, block_size = 32, accuracy_level = 4"
+    model = build(f"y = com.microsoft.MatMulNBits <{sizes}> (x, w, s)", feeds, constants)
+    blocks = feeds["x"].reshape(4, 3, 32)
+    step = np.abs(blocks).max(-1, keepdims=True) / 127
+    seen = np.rint(blocks / step) * step if processor == "cortex-a76" else blocks
+    (expected,) = session(model, dot_products="off").run(None, {"x": seen.reshape(4, 96)})
+    assert_close(emulate(model, feeds), expected)

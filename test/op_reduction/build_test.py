@@ -10,7 +10,7 @@ import pytest
 from onnx.reference import ReferenceEvaluator
 
 from harness import BUILD, ROOT, assert_close, build, command, noise, run
-from samples import FLOAT, MINILM_CONFIG, RESNET_CONFIG, convolutions, save, transformer
+from samples import FLOAT, MINILM_CONFIG, RESNET_CONFIG, convolutions, pruned, save, transformer
 
 ADD_CONFIG = f"ai.onnx;18;Add{FLOAT}\n"
 SYSTEM_LIBRARIES = r"lib(c|m|dl|pthread|stdc\+\+|gcc_s)\.so"
@@ -136,7 +136,19 @@ def test_it_is_small_and_runs_the_full_builds_nodes(workshop, config, sample, li
     inspect = ["inspect", tmp_path / "model.onnx"]
     reduced = {"LD_PRELOAD": shutil.copy(workshop.output / "lib/libtenon.so.1", tmp_path)}
     assert "cpu (cpu)" in command("providers", env=reduced).stdout
-    assert command(*inspect, env=reduced).stdout == command(*inspect).stdout
+    full = re.sub(r".*: under 50% zeros, dense\n", "", command(*inspect).stdout)
+    assert command(*inspect, env=reduced).stdout == full
+
+
+@pytest.mark.parametrize("is_named", [False, True])
+def test_the_sparse_kernels_stay_only_if_they_are_named(workshop, is_named, tmp_path):
+    workshop.build(
+        RESNET_CONFIG + f"ai.onnx;20;MatMul{FLOAT}\n" + "tenon;1;SparseMatMul" * is_named
+    )
+    assert_runs(workshop.runner, *pruned(), tmp_path)
+    reduced = {"LD_PRELOAD": shutil.copy(workshop.output / "lib/libtenon.so.1", tmp_path)}
+    report = command("inspect", tmp_path / "model.onnx", env=reduced).stdout
+    assert ("blocks of 4x1" in report) == is_named
 
 
 def test_a_loadable_provider_with_one_instruction_set(workshop, tmp_path):

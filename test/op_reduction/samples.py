@@ -85,3 +85,12 @@ def transformer():
         n = Div(c, d) normal = Mul(n, gain) u = MatMul(normal, w)
         z = Div(u, root2) e = Erf(z) g = Add(e, one) gated = Mul(u, g) y = Mul(gated, half)"""
     return build(nodes, feeds, constants, opset=11), feeds
+
+
+def pruned():
+    feeds = {"x": noise(37, 200)}
+    constants = {
+        "u": noise(200, 300) * (noise(200, 300, seed=1) > 1.7),
+        "v": noise(300, 88) * (noise(300, 22) > 1.5).repeat(4, axis=1),
+    }
+    return build("m = MatMul(x, u) r = Relu(m) y = MatMul(r, v)", feeds, constants, opset=20), feeds

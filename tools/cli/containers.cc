@@ -22,18 +22,21 @@ Value Parse(const std::string& bytes, const Port& port) {
   const upb_StringView* tensors =
       tenon_Container_tensors(holds_sequence ? sequences[0] : container, &count);
   std::vector<Value> items;
-  for (const upb_StringView tensor : std::span(tensors, count))
+  for (const upb_StringView tensor : std::span(tensors, count)) {
     items.push_back(Value::Parse(std::as_bytes(std::span(tensor.data, tensor.size))));
-  if (port.is_optional && !holds_sequence)
+  }
+  if (port.is_optional && !holds_sequence) {
     return items.empty() ? Value::Compose(TENON_KIND_NONE, port.type) : items[0];
+  }
   return Value::Compose(TENON_KIND_SEQUENCE, items.empty() ? port.type : items[0].type(), items);
 }
 
 }  // namespace
 
 Value ReadValue(const std::filesystem::path& path, const Port& port) {
-  if ((port.kind == TENON_KIND_TENSOR && !port.is_optional) || path.extension() == ".npy")
+  if ((port.kind == TENON_KIND_TENSOR && !port.is_optional) || path.extension() == ".npy") {
     return ReadTensor(path);
+  }
   const std::string bytes = ReadFile(path);
   try {
     return Parse(bytes, port);

@@ -28,9 +28,10 @@ NamedSizes ChosenSizes(const Session& session, const std::vector<Input>& inputs)
 }
 
 Value MakeUp(const Port& port, const NamedSizes& sizes) {
-  if (port.kind != TENON_KIND_TENSOR)
+  if (port.kind != TENON_KIND_TENSOR) {
     Fail(TENON_INVALID_ARGUMENT, "the input \"", port.name,
          "\" is no tensor, so it cannot be made up; pass -i");
+  }
   Require(port.has_rank, "the model gives the input \"", port.name,
           "\" no shape; pass -i or --shape");
   Dims shape = port.shape;

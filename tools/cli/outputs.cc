@@ -28,8 +28,9 @@ Summary Summarize(const Value& value) {
   constexpr size_t kShownElements = 8;
   if (value.kind() == TENON_KIND_TENSOR && value.type() == kString) {
     Summary summary;
-    for (const TenonString text : value.As<TenonString>() | std::views::take(kShownElements))
+    for (const TenonString text : value.As<TenonString>() | std::views::take(kShownElements)) {
       summary.strings.push_back(View(text));
+    }
     return summary;
   }
   const std::vector<long double> numbers = Numbers(value);

@@ -60,8 +60,9 @@ void RunLightModel(const Session& session, const fs::path& model, const Toleranc
   MakeUpInputs(session, inputs);
   for (const Input& input : inputs) {
     const std::span<float> ramp = input.value.As<float>();
-    for (size_t i = 0; i < ramp.size(); ++i)
+    for (size_t i = 0; i < ramp.size(); ++i) {
       ramp[i] = static_cast<float>(static_cast<double>(i) / static_cast<double>(ramp.size()));
+    }
   }
   const std::vector<Input> expected =
       ReadTensors(model.parent_path(), Text(model.stem().native(), "_output_"), session.outputs());

@@ -247,8 +247,9 @@ void GenerateScatter(Draft& draft, std::string_view op) {
                         : Indices(draft, updates, x.shape[axis]);
   Node& node = draft.Add(op, {x.name, indices, draft.Other(updates)});
   if (op != "ScatterND") node.attributes["axis"] = draft.Spell(axis, x.rank());
-  if (draft.opset() >= 18 && draft.type() != kBool)
+  if (draft.opset() >= 18 && draft.type() != kBool) {
     draft.Maybe(node, "reduction", std::string(draft.OneOf({"add", "mul", "max", "min"})));
+  }
 }
 
 void GenerateTopK(Draft& draft, std::string_view op) {
@@ -267,13 +268,15 @@ void GenerateBlocks(Draft& draft, std::string_view op) {
   const bool spreads = op == "DepthToSpace";
   int64_t size = 4;
   while (spreads ? x.shape[1] % (size * size) != 0
-                 : x.shape[2] % size != 0 || x.shape[3] % size != 0)
+                 : x.shape[2] % size != 0 || x.shape[3] % size != 0) {
     --size;
+  }
   if (size == 1) throw Misfit();
   Node& node = draft.Add(op, {x.name});
   node.attributes["blocksize"] = size;
-  if (spreads && draft.opset() >= 11)
+  if (spreads && draft.opset() >= 11) {
     draft.Maybe(node, "mode", std::string(draft.OneOf({"DCR", "CRD"})));
+  }
 }
 
 void GenerateGridSample(Draft& draft, std::string_view op) {

@@ -129,8 +129,9 @@ void GenerateIntegerProduct(Draft& draft, std::string_view op) {
               weights_zero,
               draft.Scalar(3, kFloat32),
               draft.Constant({}, data)};
-    if (is_conv && draft.OneIn(2))
+    if (is_conv && draft.OneIn(2)) {
       inputs.push_back(draft.Constant({shape[0]}, {-9999, 9999}, kInt32));
+    }
   }
   draft.Add(op, inputs).attributes = window.attributes;
 }
@@ -174,7 +175,7 @@ void GenerateAttention(Draft& draft, std::string_view /*op*/) {
   const Dims lead = Shape(q.shape).first(2);
   const bool shares_heads = draft.OneIn(3);
   const auto heads = [&](int64_t width, Values values) {
-    const std::string x = draft.Other({lead[0], shares_heads ? 1 : lead[1], keys, width}, values);
+    std::string x = draft.Other({lead[0], shares_heads ? 1 : lead[1], keys, width}, values);
     if (!shares_heads) return x;
     Node& repeated = draft.Add("Gather", {x, draft.Constant({lead[1]}, {0, 0}, kInt64)});
     repeated.attributes["axis"] = int64_t{1};

@@ -22,9 +22,10 @@ void GenerateStandardAttention(Draft& draft, std::string_view op) {
   std::vector<std::string> inputs = {q.name, draft.Other({batch, heads, keys, q.shape[3]}),
                                      draft.Other({batch, heads, keys, width}),
                                      draft.OneIn(2) ? "" : draft.Other({q.shape[2], past + keys})};
-  if (past > 0)
+  if (past > 0) {
     inputs.insert(inputs.end(), {draft.Other({batch, heads, past, q.shape[3]}),
                                  draft.Other({batch, heads, past, width})});
+  }
   Node& node = draft.Add(op, inputs, past > 0 ? 3 : 1);
   if (is_causal) node.attributes["is_causal"] = int64_t{1};
   draft.Maybe(node, "scale", 0.25F);

@@ -175,8 +175,9 @@ class Resampling {
     regions_.fill({0, 1});
     if (roi && roi.data() == nullptr) return;  // Not known before the run.
     if (roi && roi.type() == kFloat64) return CropTo<double>(axes, roi);
-    if (!roi || Bits(roi.type()) != 16)
+    if (!roi || Bits(roi.type()) != 16) {
       CropTo<float>(axes, roi);  // Halves are widened for the run.
+    }
   }
 
   template <class T>

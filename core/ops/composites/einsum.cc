@@ -134,8 +134,9 @@ class Einsum {
   // Sums over all other labels.
   Term Keeping(const Term& term, const Labels& needed) {
     Dims axes;
-    for (const char label : Without(term.labels, needed))
+    for (const char label : Without(term.labels, needed)) {
       axes.push_back(static_cast<int64_t>(term.labels.find(label)));
+    }
     if (axes.empty()) return term;
     return {c_.Op("ReduceSum", {term.value, c_.Ints(axes)}, {{"keepdims", 0}}),
             Among(term.labels, needed)};
@@ -144,8 +145,9 @@ class Einsum {
   // With an axis for each of these labels, of size 1 for those that it lacks.
   Wire Spread(const Term& term, const Labels& labels) {
     Dims missing;
-    for (const char label : Without(labels, term.labels))
+    for (const char label : Without(labels, term.labels)) {
       missing.push_back(static_cast<int64_t>(labels.find(label)));
+    }
     return c_.Unsqueeze(Arranged(term, Among(labels, term.labels)), missing);
   }
 

@@ -62,8 +62,9 @@ void ExpandMaxUnpool(Composite& c) {
 void ExpandOneHot(Composite& c) {
   const Wire depth = c.Reshape(c.Cast(c.input(1), kInt64), {});
   Wire index = c.Cast(c.input(0), kInt64);
-  if (c.node().opset >= 11)
+  if (c.node().opset >= 11) {
     index = c.Op("Where", {c.Op("Less", {index, c.Like(0, index)}), index + depth, index});
+  }
   const int64_t axis = c.attributes().Int("axis", -1);
   Require(axis >= -TENON_MAX_RANK && (axis < 0 || axis <= index.rank()), "axis ", axis,
           " is out of range");

@@ -18,8 +18,9 @@ void ExpandCausalConv(Composite& c) {
 
 // The query heads that share a key head are multiplied as more rows of one.
 void ExpandFlexAttention(Composite& c) {
-  if (c.node().branches.empty())
+  if (c.node().branches.empty()) {
     return c.Return(c.Op("Attention", {c.input(0), c.input(1), c.input(2)}, {"scale"}));
+  }
   const ElementType type = c.input(0).type();
   const auto precision = static_cast<ElementType>(
       c.attributes().Int("softmax_precision", type == kFloat64 ? type : kFloat32));

@@ -64,8 +64,9 @@ void RunSequenceLength(const HostedRun& run) { run.Give(0, Tensor::Scalar(run.in
 
 void RunSequenceConstruct(const HostedRun& run) {
   Items items;
-  for (size_t i = 0; i < run.input_count(); ++i)
+  for (size_t i = 0; i < run.input_count(); ++i) {
     items.push_back(std::make_shared<Tensor>(run.Take(i)));
+  }
   GiveSequence(run, 0, std::move(items));
 }
 
@@ -144,8 +145,9 @@ void RunSequenceMap(const HostedRun& run) {
       inputs.push_back(is_sequence ? TensorAt(operand, position) : operand);
     }
     const std::vector<Tensor> results = run.run_body(0, std::move(inputs));
-    for (size_t i = 0; i < results.size(); ++i)
+    for (size_t i = 0; i < results.size(); ++i) {
       outputs[i].push_back(std::make_shared<Tensor>(results[i]));
+    }
   }
   for (size_t i = 0; i < outputs.size(); ++i) GiveSequence(run, i, std::move(outputs[i]));
 }

@@ -87,8 +87,9 @@ class Tasks {
   // Those less the last ones that the mask hides from all these queries, as a causal one does.
   int64_t KeysSeen(const Share& share) const {
     const int64_t count = KeysInUse(share);
-    if (a_.mask.data == nullptr || a_.mask.shape[3] != keys_ || a_.scores.data != nullptr)
+    if (a_.mask.data == nullptr || a_.mask.shape[3] != keys_ || a_.scores.data != nullptr) {
       return count;
+    }
     int64_t seen = 0;
     for (int64_t query = share.end; query-- > share.begin && seen < count;) {
       const T* mask = a_.mask.at(share.batch, share.first_head, query);
@@ -157,8 +158,9 @@ class Tasks {
     const int64_t end = std::min(range.end, std::ssize(row));
     const int64_t begin = std::min(range.begin, end);
     const T* mask = a_.mask.data != nullptr ? a_.mask.at(batch, head, query) : nullptr;
-    if (mask != nullptr && a_.mask.shape[3] != keys_)
+    if (mask != nullptr && a_.mask.shape[3] != keys_) {
       mask = std::fill_n(spare, keys_, *mask) - keys_;
+    }
     const auto hide = [&](T value) {
       std::fill(row.begin(), row.begin() + begin, value);
       std::fill(row.begin() + end, row.end(), value);
@@ -173,8 +175,9 @@ class Tasks {
       }
     }
     const auto show = [&](Stage stage) {
-      if (a_.scores.data != nullptr && a_.stage == stage)
+      if (a_.scores.data != nullptr && a_.stage == stage) {
         std::ranges::copy(row, a_.scores.at(batch, head, query));
+      }
     };
     for (T& score : row) score *= a_.scale;
     show(Stage::kScaled);

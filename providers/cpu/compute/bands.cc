@@ -30,8 +30,9 @@ class Bands {
   // In floats, for this many rows of the result at a time.
   static int64_t Room(std::span<const Stage> stages, int64_t rows) {
     int64_t room = 0;
-    for (size_t i = stages.size(); --i > 0; room += rows * stages[i].input_row)
+    for (size_t i = stages.size(); --i > 0; room += rows * stages[i].input_row) {
       rows = stages[i].InputRowsFor(rows);
+    }
     return room;
   }
 
@@ -65,8 +66,9 @@ class Bands {
     Band& band = bands_[index];
     const int64_t row = stages_[index].input_row;
     const int64_t kept = std::max<int64_t>(band.end - begin, 0);
-    if (kept > 0)
+    if (kept > 0) {
       std::memmove(band.data, band.data + (begin - band.begin) * row, kept * row * sizeof(float));
+    }
     if (begin + kept < end) Compute(index - 1, begin + kept, end, band.data + kept * row);
     band = {band.data, begin, end};
     return band.data;

@@ -60,8 +60,9 @@ ConvPlan::ConvPlan(const PrepareContext& context, bool in_chain)
   if (!HasConstantFilter(context, 1)) return;
   method = Choose(context);
   const Filter filter(context.input(1).shape(), Groups(context));
-  if (!in_chain && filter.taps() == 1 && filter.groups == 1)
+  if (!in_chain && filter.taps() == 1 && filter.groups == 1) {
     pruned = PrunedWeights::Of(context, filter.outputs, /*outputs_first=*/true);
+  }
   if (!pruned.needs_dense()) return;
   RequireDenseWeights(context);
   weights = context.Pack<float>(1, method->layout(), method->packed_size(), [&](float* packed) {
@@ -88,12 +89,14 @@ void ConvPlan::Run(const KernelContext& context, const float* input, float* outp
   ProduceImage(context, image.With(filter[0], window.output), activation, input, output,
                [&](const float* from, float* to, const Epilogue& epilogue) {
                  const ConvolutionRun run = {window, image.batch, from, weights, to, epilogue};
-                 if (pruned.Serves(image.batch * ElementCount(window.output)))
+                 if (pruned.Serves(image.batch * ElementCount(window.output))) {
                    return RunPruned(context, pruned, run);
+                 }
                  if (pads_a_copy &&
                      RunInBands(context, std::array{Stage(context, *method, weights, epilogue)},
-                                context.input(0).count(), image.batch, from, to))
+                                context.input(0).count(), image.batch, from, to)) {
                    return;
+                 }
                  method->Run(context, run);
                });
 }

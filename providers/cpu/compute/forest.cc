@@ -89,9 +89,10 @@ void ReadNamedNodes(const Attributes& attributes, std::string_view prefix, int64
   const Column vote_nodes(attributes, Text(prefix, "_nodeids"), votes);
   const Column weights(attributes, Text(prefix, "_weights"), votes);
   forest.votes.resize(count);
-  for (int64_t i = 0; i < votes; ++i)
+  for (int64_t i = 0; i < votes; ++i) {
     forest.votes[find(vote_trees[i], vote_nodes[i])].push_back(
         {vote_targets.Below(i, targets), weights[i]});
+  }
 }
 
 // Inner nodes and leaves are two lists, and each leaf has one vote.
@@ -110,12 +111,14 @@ void ReadNumberedNodes(const Attributes& attributes, int64_t targets, Forest& fo
   for (int32_t i = 0; i < count; ++i) {
     Forest::Node& node = forest.nodes[i];
     node.test = static_cast<Forest::Test>(modes.Below(i, Forest::kMember + 1));
-    for (const int side : {0, 1})
+    for (const int side : {0, 1}) {
       node.next[side] =
           ends[side][i] != 0 ? count + next[side].Below(i, leaves) : next[side].Below(i, count);
-    while (node.test == Forest::kMember && sets && member < sets.count() &&
-           !std::isnan(LoadNumber(sets, member++))) {
-      forest.members[i].push_back(LoadNumber(sets, member - 1));
+    }
+    while (node.test == Forest::kMember && sets && member < sets.count()) {
+      const double value = LoadNumber(sets, member++);
+      if (std::isnan(value)) break;
+      forest.members[i].push_back(value);
     }
   }
   ReadTests(attributes, "nodes_splits", count, forest);

@@ -59,8 +59,9 @@ double Decode(ElementType type, uint32_t bits) {
   const int exponent = std::max(static_cast<int>(code >> fraction_bits), 1);
   double size =
       std::ldexp(code - ((exponent - 1) << fraction_bits), exponent - bias - fraction_bits);
-  if (code > largest)
+  if (code > largest) {
     size = special == SmallFloat::kInfinity && code == largest + 1 ? INFINITY : NAN;
+  }
   return (bits & sign) != 0 ? -size : size;
 }
 
@@ -134,11 +135,13 @@ double LoadNumber(ElementType type, const void* data, int64_t index) {
   const uint64_t element = LoadBits(data, bits, index);
   if (type == kFloat32) return std::bit_cast<float>(static_cast<uint32_t>(element));
   if (type == kFloat64) return std::bit_cast<double>(element);
-  if (kSignedIntegers.contains(type))
+  if (kSignedIntegers.contains(type)) {
     return static_cast<double>(static_cast<int64_t>(element << (64 - bits)) >> (64 - bits));
+  }
   if (IsInteger(type) || type == kBool) return static_cast<double>(element);
-  if (type == kFloat8E8M0)
+  if (type == kFloat8E8M0) {
     return element == 0xff ? NAN : std::ldexp(1.0, static_cast<int>(element) - 127);
+  }
   return Decode(type, static_cast<uint32_t>(element));
 }
 

@@ -46,8 +46,9 @@ std::span<const T> NumbersAs(const Context& context, TensorView tensor) {
   if (!tensor) return {};
   if (tensor.type() == kTypeOf<T>) return tensor.As<const T>();
   const std::span numbers(context.Scratch<T>(tensor.count()), tensor.count());
-  for (int64_t i = 0; i < std::ssize(numbers); ++i)
+  for (int64_t i = 0; i < std::ssize(numbers); ++i) {
     numbers[i] = static_cast<T>(LoadNumber(tensor, i));
+  }
   return numbers;
 }
 

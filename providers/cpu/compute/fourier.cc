@@ -39,8 +39,9 @@ void Pass(std::span<const Complex> roots, int64_t stride, const Complex* input, 
       const Complex twiddle = roots[first * k];
       for (int64_t q = 0; q < stride; ++q) {
         Complex sum = input[first + q];
-        for (int64_t j = 1; j < kRadix; ++j)
+        for (int64_t j = 1; j < kRadix; ++j) {
           sum += Times(input[first + q + j * part], roots[j * k % kRadix * part]);
+        }
         output[kRadix * first + k * stride + q] = Times(sum, twiddle);
       }
     }

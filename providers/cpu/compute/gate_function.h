@@ -35,9 +35,10 @@ struct GateFunction {
 
   template <class T>
   void Apply(Isa isa, T* values, int64_t count) const {
-    if (kind <= kTanh)
+    if (kind <= kTanh) {
       return Activate(isa, {kind == kTanh ? Activation::kTanh : Activation::kSigmoid}, values,
                       values, count);
+    }
     for (T& value : std::span(values, count)) value = static_cast<T>(At(value));
   }
 

@@ -12,9 +12,11 @@ namespace {
 
 constexpr int64_t kMostLanes = 16;
 
-template <class T>
-T ForColumn(std::span<const T> values, int64_t column, T absent) {
-  return values.empty() ? absent : values[values.size() == 1 ? 0 : column];
+// One value for each column, and a vector more.
+template <class T, class Wide>
+void Spread(std::span<const T> values, Wide absent, int64_t columns, Wide* target) {
+  std::fill_n(target, columns + kMostLanes, values.empty() ? absent : values[0]);
+  std::ranges::copy(values, target);
 }
 
 template <class T>
@@ -89,32 +91,30 @@ Finish Rescaling::Into(const Context& context, int64_t columns, int64_t depth, c
   const int64_t room = columns + kMostLanes;
   auto* offsets = context.Scratch<int32_t>(2 * room);
   auto* scales = context.Scratch<float>(2 * room);
-  std::fill_n(offsets, 2 * room, 0);
-  std::fill_n(scales, 2 * room, 0.0F);
+  Spread(bias, 0, columns, offsets);
+  Spread(b_scales, 1.0F, columns, scales);
+  Spread(float_bias, 0.0F, columns, scales + room);
+  for (int64_t j = 0; j < columns; ++j) scales[j] = a.scale * scales[j] / result.scale;
+  int32_t* zeros = offsets + room;
+  Spread(b_zero_points, 0, columns, zeros);
   const int32_t a_zero = a.zero.value - ElementOffset(SettingsOf(context));
-  bool has_zero_points = false;
-  for (int64_t j = 0; j < columns; ++j) {
-    offsets[j] = ForColumn(bias, j, 0);
-    scales[j] = a.scale * ForColumn(b_scales, j, 1.0F) / result.scale;
-    scales[room + j] = ForColumn(float_bias, j, 0.0F);
-    if (sums == nullptr) continue;
-    const int32_t zero =
-        (ForColumn<uint8_t>(b_zero_points, j, 0) ^ (b_type == kInt8 ? 0x80 : 0)) - 0x80;
-    offsets[j] -= a_zero * (sums[j] - static_cast<int32_t>(depth) * zero);
-    offsets[room + j] = zero;
-    has_zero_points |= zero != 0;
+  const int32_t flip = b_type == kInt8 ? 0x80 : 0;
+  int32_t any_zero = 0;
+  for (int64_t j = 0; sums != nullptr && j < columns; ++j) {
+    zeros[j] = (zeros[j] ^ flip) - 0x80;
+    offsets[j] -= a_zero * (sums[j] - static_cast<int32_t>(depth) * zeros[j]);
+    any_zero |= zeros[j];
   }
-  return {offsets, has_zero_points ? offsets + room : nullptr,
-          scales,  scales + room,
-          type,    result.zero,
-          c,       columns};
+  return {offsets, any_zero != 0 ? zeros : nullptr, scales, scales + room, type, result.zero, c,
+          columns};
 }
 
 ByteScale OneScale(const Quantized& operand) {
   for (const TensorView parameter : {operand.scale, operand.zero_point}) {
-    if (parameter)
+    if (parameter) {
       Require(parameter.count() == 1, "\"", parameter.name(),
               "\" should be one value, but has shape ", parameter.shape());
+    }
   }
   return {operand.scale ? static_cast<float>(LoadNumber(operand.scale)) : 1,
           ZeroPoint::Of(operand.values.type(), operand.zero_point)};
@@ -127,8 +127,9 @@ std::span<const uint8_t> BytesOf(TensorView tensor) {
 
 void RequireBytes(TensorView operand) {
   const ElementType type = operand.type();
-  if (type != kInt8 && type != kUint8)
+  if (type != kInt8 && type != kUint8) {
     Fail(TENON_UNSUPPORTED, "no kernel for an operand of ", type);
+  }
 }
 
 }  // namespace tenon::cpu

@@ -14,8 +14,9 @@ ByteMatrices MatricesOf(const Context& context, TensorView b) {
   if (shape.size() == 1) return {1, shape[0], 1, 1, shape[0], 1};
   const int64_t count = ElementCount(BatchAxes(shape));
   const int64_t rows = shape[shape.size() - 2];
-  if (context.attributes().Flag("transB"))
+  if (context.attributes().Flag("transB")) {
     return {count, shape.back(), rows, shape.back(), shape.back(), 1};
+  }
   return {count, rows, shape.back(), 1, rows, shape.back()};
 }
 
@@ -71,8 +72,9 @@ class IntegerProducts {
           rescaling.float_bias = bias_.As<const float>();
         } else if (bias_) {
           rescaling.bias = bias_.As<const int32_t>();
-          if (bias_varies)
+          if (bias_varies) {
             rescaling.bias = rescaling.bias.subspan(row * bias_.shape()[1], bias_.shape()[1]);
+          }
         }
         Multiply(rescaling, line, rows, stacks.right(i), i * stacks.rows + row);
       }

@@ -15,7 +15,7 @@ namespace {
 
 // The inverse of the normal distribution, by Newton's method on the logarithm of its tail.
 double Probit(double p) {
-  if (!(p > 0 && p < 1)) return p == 0 ? -INFINITY : p == 1 ? INFINITY : NAN;
+  if (p <= 0 || p >= 1 || std::isnan(p)) return p == 0 ? -INFINITY : p == 1 ? INFINITY : NAN;
   const double wanted = std::log(std::min(p, 1 - p));
   double x = std::sqrt(-2 * wanted);
   for (int step = 0; step < 8; ++step) {
@@ -41,8 +41,9 @@ PostTransform PostTransformOf(const Attributes& attributes) {
 void Transform(PostTransform transform, std::span<double> scores) {
   if (transform == PostTransform::kNone) return;
   if (transform == PostTransform::kLogistic || transform == PostTransform::kProbit) {
-    for (double& score : scores)
+    for (double& score : scores) {
       score = transform == PostTransform::kProbit ? Probit(score) : 1 / (1 + std::exp(-score));
+    }
     return;
   }
   const double largest = std::ranges::max(scores);

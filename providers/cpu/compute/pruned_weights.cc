@@ -31,8 +31,9 @@ std::optional<OwnedSparse> NonZeros(TensorView weights, int64_t rows) {
   if (!weights.is_sparse() && !MayBeHalfZeros(weights)) return {};
   const int64_t count = weights.is_sparse() ? weights.item(0).count()
                                             : CountNonZeros(weights.data(), weights.count());
-  if (2 * count > weights.count() || count >= INT32_MAX || std::max(rows, columns) > 1 << 24)
+  if (2 * count > weights.count() || count >= INT32_MAX || std::max(rows, columns) > 1 << 24) {
     return {};
+  }
   if (!weights.is_sparse()) return FromDense(weights.data(), rows, columns, count);
   return FromPositions(weights.item(0).As<const float>(), weights.item(1).As<const int64_t>(), rows,
                        columns);

@@ -26,10 +26,12 @@ class Sample {
     spare_.clear();
     for (const double weight : weights) {
       const double position = place(first++);
-      if (weight == 0 || !(position >= 0 && position < static_cast<double>(size))) continue;
-      for (const Term& term : terms_)
+      const bool is_inside = position >= 0 && position < static_cast<double>(size);
+      if (weight == 0 || !is_inside) continue;
+      for (const Term& term : terms_) {
         spare_.push_back(
             {term.offset * size + static_cast<int64_t>(position), term.weight * weight});
+      }
     }
     terms_.swap(spare_);
   }

@@ -49,8 +49,9 @@ class BlockFinder {
 
 int64_t CountNonZeros(const void* dense, int64_t count) {
   int64_t found = 0;
-  for (int64_t i = 0; i < count; ++i)
+  for (int64_t i = 0; i < count; ++i) {
     found += std::bit_cast<uint32_t>(ElementOf(dense, i)) << 1 != 0 ? 1 : 0;
+  }
   return found;
 }
 

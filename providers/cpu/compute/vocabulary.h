@@ -35,8 +35,9 @@ class Vocabulary {
     };
     if (tensor.type() == kInt64) return bytes('i', tensor.As<const int64_t>()[index]);
     const double number = LoadNumber(tensor, index);
-    if (number == std::trunc(number) && std::abs(number) < 0x1p63)
+    if (number == std::trunc(number) && std::abs(number) < 0x1p63) {
       return bytes('i', static_cast<int64_t>(number));
+    }
     return std::isnan(number) ? "" : bytes('f', number);
   }
 

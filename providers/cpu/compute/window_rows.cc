@@ -13,8 +13,9 @@ void GridOffsets(Shape counts, Shape steps, int64_t* offsets) {
   offsets[0] = 0;
   int64_t size = 1;
   for (size_t axis = counts.size(); axis-- > 0; size *= counts[axis]) {
-    for (int64_t i = size; i < size * counts[axis]; ++i)
+    for (int64_t i = size; i < size * counts[axis]; ++i) {
       offsets[i] = offsets[i - size] + steps[axis];
+    }
   }
 }
 
@@ -34,8 +35,9 @@ const void* Pad(const Context& context, const Window& window, Shape padded, cons
   const int64_t width = window.input[last] * pixel;
   auto* data = context.Scratch<std::byte>(ElementCount(rows) * row_size + 4);
   const auto fill_between = [&](std::byte* begin, std::byte* end) {
-    if (element_size == 2)
+    if (element_size == 2) {
       return std::fill(reinterpret_cast<uint16_t*>(begin), reinterpret_cast<uint16_t*>(end), fill);
+    }
     std::fill(begin, end, static_cast<std::byte>(fill));
   };
   ParallelItems(context, ElementCount(rows), row_size / 4, [&](int64_t row) {
@@ -44,8 +46,9 @@ const void* Pad(const Context& context, const Window& window, Shape padded, cons
     int64_t source_stride = 1;
     for (size_t axis = last; axis-- > 0; row /= rows[axis + 1]) {
       const int64_t position = row % rows[axis + 1] - window.before[axis];
-      if (position < 0 || position >= window.input[axis])
+      if (position < 0 || position >= window.input[axis]) {
         return fill_between(target, target + row_size);
+      }
       source_row += position * source_stride;
       source_stride *= window.input[axis];
     }

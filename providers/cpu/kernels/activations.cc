@@ -77,8 +77,9 @@ Kernel MakeActivation(PrepareContext& context) {
               double* results = output.type() == kFloat64 ? run.Output<double>(0).data()
                                                           : run.Scratch<double>(output.count());
               Activate(IsaOf(run), parsed, input.data(), results, output.count());
-              for (int64_t i = 0; results != output.data() && i < output.count(); ++i)
+              for (int64_t i = 0; results != output.data() && i < output.count(); ++i) {
                 StoreNumber(output.type(), output.data(), i, results[i]);
+              }
             },
             kOverInput};
   }

@@ -37,8 +37,9 @@ Heads<T> Mask(const KernelContext& context, int64_t keys) {
   if (!mask || keys == 0) return {};
   Dims shape = mask.rank() > 0 ? Dims(mask.shape()) : Dims{1};
   const int64_t given = shape.back();
-  if (mask.type() == kTypeOf<T> && (given == keys || given == 1))
+  if (mask.type() == kTypeOf<T> && (given == keys || given == 1)) {
     return Heads<T>::Of(mask.As<const T>().data(), shape, FirstAxes(4));
+  }
   if (given != 1) shape.back() = keys;
   const int64_t width = shape.back();
   T* terms = context.Scratch<T>(ElementCount(shape));
@@ -48,8 +49,9 @@ Heads<T> Mask(const KernelContext& context, int64_t keys) {
       std::ranges::transform(mask.As<const bool>().subspan(row * given, given), target,
                              [](bool is_seen) { return is_seen ? 0 : -INFINITY; });
     } else {
-      for (int64_t i = 0; i < given; ++i)
+      for (int64_t i = 0; i < given; ++i) {
         target[i] = static_cast<T>(LoadNumber(mask, row * given + i));
+      }
     }
     std::fill(target + given, target + width, -INFINITY);
   }

@@ -42,8 +42,9 @@ Kernel MakeBitCast(PrepareContext& /*context*/) {
     const TensorView output = context.output(0);
     const auto* input = static_cast<const uint8_t*>(context.input(0).data());
     std::memcpy(output.data(), input, output.bytes());
-    for (int64_t i = 0; output.type() == kBool && i < output.count(); ++i)
+    for (int64_t i = 0; output.type() == kBool && i < output.count(); ++i) {
       context.Output<bool>(0)[i] = input[i] != 0;
+    }
   }};
 }
 

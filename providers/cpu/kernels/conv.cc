@@ -30,8 +30,9 @@ void PlainConv(const KernelContext& context) {
           context.Input<double>(1).data() + (channel * depth + k) * filter.taps();
       for (const Tap& tap : span.taps) {
         const double* pixels = input + ((first + k - own) * plane + tap.input);
-        for (int64_t i = 0; i < span.count; ++i)
+        for (int64_t i = 0; i < span.count; ++i) {
           output[i] += weights[tap.weight] * pixels[i * span.step];
+        }
       }
     }
   });

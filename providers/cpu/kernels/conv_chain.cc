@@ -31,8 +31,9 @@ void RunChain(const KernelContext& context, std::span<const ConvPlan> plans) {
   const float* input = context.Input<float>(0).data();
   float* result = context.Output<float>(0).data();
   if (!broadcasts &&
-      RunInBands(context, stages, largest, context.input(0).shape()[0], input, result))
+      RunInBands(context, stages, largest, context.input(0).shape()[0], input, result)) {
     return;
+  }
   float* maps[] = {context.Scratch<float>(largest),
                    context.Scratch<float>(plans.size() > 2 ? largest : 0)};
   for (size_t i = 0; i < plans.size(); ++i) {
@@ -67,8 +68,9 @@ void CheckConvChain(PrepareContext& context) {
 Kernel MakeConvChain(PrepareContext& context) {
   std::vector<ConvPlan> plans;
   plans.reserve(context.body_count());
-  for (size_t i = 0; i < context.body_count(); ++i)
+  for (size_t i = 0; i < context.body_count(); ++i) {
     plans.emplace_back(PrepareContext(context, context.body(i)), /*in_chain=*/true);
+  }
   return {[plans](KernelContext& run) { RunChain(run, plans); }};
 }
 

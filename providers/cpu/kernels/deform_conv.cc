@@ -65,8 +65,9 @@ void DeformConv(const KernelContext& context) {
   for (int64_t n = 0; n < image.batch; ++n) {
     SampleTaps(context, window, n, columns);
     T* output = context.Output<T>(0).data() + n * filter.outputs * pixels;
-    for (int64_t c = 0; c < filter.outputs; ++c)
+    for (int64_t c = 0; c < filter.outputs; ++c) {
       std::fill_n(output + c * pixels, pixels, bias.empty() ? 0 : bias[c]);
+    }
     for (int64_t group = 0; group < filter.groups; ++group) {
       RightMatrix<T>::Packing(context, {columns + group * depth * pixels, depth, pixels, pixels, 1},
                               packed)

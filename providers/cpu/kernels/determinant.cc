@@ -15,8 +15,9 @@ double Eliminate(std::span<double> matrix, int64_t size) {
   double determinant = 1;
   for (int64_t k = 0; k < size; ++k) {
     int64_t pivot = k;
-    for (int64_t i = k + 1; i < size; ++i)
+    for (int64_t i = k + 1; i < size; ++i) {
       pivot = std::abs(row(i)[k]) > std::abs(row(pivot)[k]) ? i : pivot;
+    }
     if (pivot != k) std::ranges::swap_ranges(row(pivot), row(k));
     if (row(k)[k] == 0) return 0;
     determinant *= pivot != k ? -row(k)[k] : row(k)[k];

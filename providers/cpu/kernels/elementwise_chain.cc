@@ -56,12 +56,14 @@ class Chain {
   void Run(const KernelContext& context) const {
     const TensorView output = context.output(0);
     std::array<Strided, Row::kMaxOperands> operands = {Strided::Dense(output)};
-    for (size_t i = 0; i < inputs_.size(); ++i)
+    for (size_t i = 0; i < inputs_.size(); ++i) {
       operands[i + 1] = Strided::Broadcast(context.input(inputs_[i]), output.rank());
+    }
     ForEachRow(context, output.shape(), std::span(operands).first(inputs_.size() + 1),
                [&](const Row& row) {
-                 for (int64_t first = 0; first < row.count; first += kStrip)
+                 for (int64_t first = 0; first < row.count; first += kStrip) {
                    RunStrip(row, first, std::min(kStrip, row.count - first));
+                 }
                });
   }
 

@@ -41,8 +41,9 @@ void ListByKey(const KernelContext& context, Shape keys, TensorView values) {
   std::iota(order.begin(), order.end(), 0);
   std::ranges::sort(order, {}, [&](int64_t i) { return keys[i]; });
   context.ShapeOutput(0, values.type(), Dims{1, std::ssize(keys)});
-  for (int64_t i = 0; i < std::ssize(order); ++i)
+  for (int64_t i = 0; i < std::ssize(order); ++i) {
     CopyElement(values, order[i], context.output(0), i);
+  }
 }
 
 }  // namespace
@@ -83,8 +84,9 @@ Kernel MakeDictVectorizer(PrepareContext& context) {
     const TensorView output = run.output(0);
     std::memset(output.data(), 0, output.bytes());
     const std::string_view absent = run.attributes().String("absent", "");
-    if (output.type() == kString)
+    if (output.type() == kString) {
       std::ranges::fill(output.As<TenonString>(), TenonString{absent.data(), absent.size()});
+    }
     for (int64_t i = 0; i < keys.count(); ++i) {
       const int64_t position = vocabulary->Find(keys, i);
       if (position != Vocabulary::kAbsent) CopyElement(values, i, output, position);

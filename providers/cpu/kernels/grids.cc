@@ -66,8 +66,9 @@ class GridReader {
   double Place(double x, double last) const {
     if (padding_ == kZeros || last < 0) return x;
     const double width = last + 2 * margin_;
-    if (padding_ == kReflection && width > 0)
+    if (padding_ == kReflection && width > 0) {
       x = std::abs(std::remainder(x + margin_, 2 * width)) - margin_;
+    }
     return std::clamp(x, 0.0, last);
   }
 
@@ -91,13 +92,15 @@ void GridSample(const KernelContext& context) {
         Sample sample;
         for (int64_t point = begin; point < end; ++point) {
           sample.Start();
-          for (int64_t axis = 0; axis < axes; ++axis)
+          for (int64_t axis = 0; axis < axes; ++axis) {
             reader.Extend(sample, image.space[axis],
                           LoadNumber(grid, (point + 1) * axes - 1 - axis));
+          }
           const int64_t first = point / points * image.channels;
           T* result = output + first * points + point % points;
-          for (int64_t c = 0; c < image.channels; ++c)
+          for (int64_t c = 0; c < image.channels; ++c) {
             result[c * points] = ConvertNumber<T>(sample.Of(input + (first + c) * plane));
+          }
         }
       });
 }

@@ -85,8 +85,9 @@ class IntegerConvolution {
       const ZeroPoint zero = ZeroPoint::Of(w.values.type(), w.zero_point,
                                            rescaling_.b_zero_points.size() > 1 ? channel : 0);
       const uint8_t* own = BytesOf(w.values).data() + channel * taps;
-      for (int64_t tap = 0; tap < taps; ++tap)
+      for (int64_t tap = 0; tap < taps; ++tap) {
         weights[tap * channels + channel] = ((own[tap] ^ zero.flip) - zero.value) & 0xffff;
+      }
     }
     ForEachWindowSpan(context_, window_, image_.batch, channels, [&](const WindowSpan& span) {
       DepthwiseIntegerSpan(IsaOf(context_), input, rescaling_.a.zero, span, weights, finish);

@@ -58,8 +58,9 @@ Kernel MakeMatMulInteger(PrepareContext& context) {
 Kernel MakeQLinearMatMul(PrepareContext& context) {
   const TypeSet types = {context.input(0).type(), context.input(3).type(),
                          context.output(0).type()};
-  if ((types & (kBytes | kFloat8s)) != types)
+  if ((types & (kBytes | kFloat8s)) != types) {
     Fail(TENON_UNSUPPORTED, "the operands and the result should have 8 bits");
+  }
   if ((types & kBytes) != types) return {PlainQLinearMatMul};
   return IntegerProductKernel(context, {.a_scale = 1,
                                         .a_zero_point = 2,

@@ -127,8 +127,9 @@ void SvmClassifier(const KernelContext& context) {
   const size_t n = std::max(attributes.Ints("classlabels_ints").size(),
                             attributes.Strings("classlabels_strings").size());
   std::vector<int64_t> starts = {0};
-  for (const int64_t size : sizes)
+  for (const int64_t size : sizes) {
     starts.push_back(starts.back() + std::clamp<int64_t>(size, 0, INT32_MAX));
+  }
   Require(n >= 2 && sizes.size() == n && starts.back() == vectors.count() &&
               weights.size() == (n - 1) * vectors.count() && offsets.size() == n * (n - 1) / 2 &&
               shifts.size() == slopes.size() && (slopes.empty() || slopes.size() == offsets.size()),

@@ -32,8 +32,9 @@ class RightOperand {
   // A constant is packed now, and anything else in each run.
   RightOperand(const PrepareContext& context, bool transposed) : transposed_(transposed) {
     if (!context.IsConstant(1) || context.input(1).rank() == 0) return;
-    if (context.input(1).rank() == 2)
+    if (context.input(1).rank() == 2) {
       pruned_ = PrunedWeights::Of(context, First(context).columns, transposed);
+    }
     if (!pruned_.needs_dense()) return;
     RequireDenseWeights(context);
     packed_ = context.Pack<float>(1, transposed ? "transposed matrix" : "matrix", Size(context),
@@ -141,8 +142,9 @@ void Gemm(const KernelContext& context, const Multiply& multiply) {
   ForEachRow(context, output.shape(), std::array{Strided::Dense(output), addend},
              [&](const Row& row) {
                auto* y = row.at<T>(0);
-               for (int64_t i = 0; i < row.count; ++i)
+               for (int64_t i = 0; i < row.count; ++i) {
                  y[i] = ConvertNumber<T>(alpha * y[i] + beta * row.at<T>(1)[i * row.steps[1]]);
+               }
              });
 }
 
@@ -196,8 +198,9 @@ void MultiplySiblings(const KernelContext& context, std::span<const Sibling> sib
   ForEachPanel(context, {1, rows, panels * layout.width, shape.back()},
                [&](int64_t, int64_t panel, int64_t begin, int64_t end) {
                  const Product* product = products;
-                 while (panel >= layout.count(product->columns))
+                 while (panel >= layout.count(product->columns)) {
                    panel -= layout.count(product++->columns);
+                 }
                  MultiplyPanel(IsaOf(context), *product, panel, begin, end);
                });
 }
@@ -205,15 +208,17 @@ void MultiplySiblings(const KernelContext& context, std::span<const Sibling> sib
 }  // namespace
 
 Kernel MakeMatMul(PrepareContext& context) {
-  if (context.input(0).type() != kFloat32)
+  if (context.input(0).type() != kFloat32) {
     return KernelByType<kOnnxMatMulTypes & kPlain>(context, []<class T> { return PlainMatMul<T>; });
+  }
   const RightOperand right(context, /*transposed=*/false);
   return {.run = [=](KernelContext& run) { MatMul(run, right); }, .note = right.pruned().note()};
 }
 
 Kernel MakeGemm(PrepareContext& context) {
-  if (context.input(0).type() != kFloat32)
+  if (context.input(0).type() != kFloat32) {
     return KernelByType<kOnnxGemmTypes & kPlain>(context, []<class T> { return PlainGemm<T>; });
+  }
   const RightOperand right(context, context.attributes().Flag("transB"));
   const auto multiply = [=](KernelContext& run) {
     Gemm<float>(run, [&](const float* a, int64_t rows, float* y) {

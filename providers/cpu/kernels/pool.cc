@@ -51,8 +51,9 @@ void MaxPoolBytes(const KernelContext& context) {
                                          for (const Tap& tap : span.taps) {
                                            const T* pixel =
                                                input + tap.input + i * span.step * channels;
-                                           for (int64_t c = 0, count = channels; c < count; ++c)
+                                           for (int64_t c = 0, count = channels; c < count; ++c) {
                                              best[c] = std::max(best[c], pixel[c]);
+                                           }
                                          }
                                        }
                                      });
@@ -124,8 +125,9 @@ void PlainMaxPool(const KernelContext& context) {
 }  // namespace
 
 Kernel MakeAveragePool(PrepareContext& context) {
-  if (kOnnxAveragePoolTypes.contains(kFloat64) && context.input(0).type() == kFloat64)
+  if (kOnnxAveragePoolTypes.contains(kFloat64) && context.input(0).type() == kFloat64) {
     return {PlainSumPool<double>};
+  }
   return {AveragePool};
 }
 

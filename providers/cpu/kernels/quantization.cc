@@ -40,8 +40,9 @@ void ForEachStretch(const KernelContext& context, int64_t cost,
     }
     const int64_t row =
         i / around.inner / around.size * CeilDiv(around.size, block) + position / block;
-    if (around.inner == 1)
+    if (around.inner == 1) {
       return {i, std::min(block - position % block, around.size - position), row, 0};
+    }
     return {i, around.inner - within, row * around.inner + within, 1};
   };
   ParallelRanges(context, CeilDiv(count, 4), 4 * cost, [&](int64_t begin, int64_t end) {
@@ -74,8 +75,9 @@ void Quantize(const KernelContext& context) {
   const Rounding rounding = Rounding::Of(context.attributes());
   // The division has the scale's type unless the node says otherwise.
   auto precision = static_cast<ElementType>(context.attributes().Int("precision", 0));
-  if (precision == kUndefined)
+  if (precision == kUndefined) {
     precision = kHalves.contains(context.input(1).type()) ? context.input(1).type() : kFloat32;
+  }
   const bool is_fast = HasVectorCode(context, y, x) && precision == kFloat32;
   ForEachStretch(context, is_fast ? 1 : 32, [&](const Stretch& stretch) {
     const auto [first, count, parameter, step] = stretch;

@@ -21,14 +21,16 @@ class GateWeights {
   GateWeights(const PrepareContext& context, size_t input, Cell cell, int64_t first, int64_t count)
       : input_(input), gates_(static_cast<int64_t>(cell)), first_(first), count_(count) {
     if (!RightMatrix<T>::kIsPacked || !context.IsConstant(input) ||
-        context.input(input).rank() != 3)
+        context.input(input).rank() != 3) {
       return;
+    }
     const int64_t directions = context.input(input).shape()[0];
     packed_ = context.Pack<T>(input, Text("gates ", first, " to ", first + count, " of ", gates_),
                               directions * Room(context), [&](T* packed) {
-                                for (int64_t d = 0; d < directions; ++d)
+                                for (int64_t d = 0; d < directions; ++d) {
                                   RightMatrix<T>::Packing(context, Source(context, d),
                                                           packed + d * Room(context));
+                                }
                               });
   }
 
@@ -88,8 +90,9 @@ class Sweep {
         lengths_(context.Input<int32_t>(4)),
         h_(Initial(5)),
         c_(Initial(6)) {
-    for (const int32_t length : lengths_)
+    for (const int32_t length : lengths_) {
       Require(length >= 0 && length <= steps_, "the length ", length, " is out of range");
+    }
   }
 
   void Run() {
@@ -138,8 +141,9 @@ class Sweep {
   T* Initial(size_t index) const {
     T* state = context_.Scratch<T>(batch_ * hidden_);
     const std::span<const T> given = context_.Input<T>(index);
-    for (int64_t b = 0; b < batch_; ++b)
+    for (int64_t b = 0; b < batch_; ++b) {
       Give(!given.empty(), given.empty() ? nullptr : &given[StateOffset(b)], state + b * hidden_);
+    }
     return state;
   }
 
@@ -153,8 +157,9 @@ class Sweep {
     const T* bias = Bias();
     const int64_t both = resets_after_ ? 2 * hidden_ : width_;
     for (int64_t row = 0; bias != nullptr && row < steps_ * batch_; ++row) {
-      for (int64_t j = 0; j < width_; ++j)
+      for (int64_t j = 0; j < width_; ++j) {
         gates[row * width_ + j] = bias[j] + (j < both ? bias[width_ + j] : 0);
+      }
     }
     layer_.of_input.Of(context_, direction_)
         .Multiply(&context_, steps_ * batch_,
@@ -164,8 +169,9 @@ class Sweep {
   }
 
   void Activate(size_t which, T* values, int64_t count, bool clips = true) const {
-    for (int64_t i = 0; clips && clip_ < INFINITY && i < count; ++i)
+    for (int64_t i = 0; clips && clip_ < INFINITY && i < count; ++i) {
       values[i] = std::min(std::max(values[i], -clip_), clip_);
+    }
     const size_t each = layer_.cell == Cell::kRnn ? 1 : static_cast<size_t>(layer_.cell) - 1;
     layer_.functions[direction_ * each + which].Apply(IsaOf(context_), values, count);
   }
@@ -187,9 +193,10 @@ class Sweep {
         }
       }
     }
-    if (!resets_after_)
+    if (!resets_after_) {
       weights.Multiply(&context_, batch_, {spare, hidden_},
                        {gates.data + 2 * hidden_, gates.stride}, /*adds=*/true);
+    }
   }
 
   void Advance(T* gates, T* h, T* c) const {
@@ -197,8 +204,9 @@ class Sweep {
     const bool is_gru = layer_.cell == Cell::kGru;
     T* candidate = gates + width_ - hidden_;
     Activate(is_gru ? 1 : 0, candidate, hidden_);
-    for (int64_t j = 0; j < hidden_; ++j)
+    for (int64_t j = 0; j < hidden_; ++j) {
       h[j] = is_gru ? (1 - gates[j]) * candidate[j] + gates[j] * h[j] : candidate[j];
+    }
   }
 
   // The gates are input, output, forget and candidate. The first three may peep at the cell.
@@ -207,16 +215,18 @@ class Sweep {
     const T* peepholes =
         context_.input(7) ? context_.Input<T>(7).data() + 3 * direction_ * n : nullptr;
     const auto open = [&](int64_t gate) {
-      for (int64_t j = 0; peepholes != nullptr && j < n; ++j)
+      for (int64_t j = 0; peepholes != nullptr && j < n; ++j) {
         gates[gate * n + j] += peepholes[gate * n + j] * c[j];
+      }
       Activate(0, gates + gate * n, n);
     };
     open(0);
     open(2);
     Activate(1, gates + 3 * n, n);
-    for (int64_t j = 0; j < n; ++j)
+    for (int64_t j = 0; j < n; ++j) {
       h[j] = c[j] =
           (couples_ ? 1 - gates[j] : gates[2 * n + j]) * c[j] + gates[j] * gates[3 * n + j];
+    }
     open(1);
     Activate(2, h, n, /*clips=*/false);
     for (int64_t j = 0; j < n; ++j) h[j] *= gates[n + j];
@@ -254,8 +264,9 @@ Kernel Recurrent(const PrepareContext& context, Cell cell,
                       GateFunction::ListOf(context.attributes(), defaults, directions)};
     if (cell == Cell::kGru) layer.of_reset_state.emplace(context, 2, cell, 2, 1);
     kernel.run = [=](KernelContext& run) {
-      for (int64_t direction = 0; direction < directions; ++direction)
+      for (int64_t direction = 0; direction < directions; ++direction) {
         Sweep<T>(run, layer, direction).Run();
+      }
     };
   });
   return kernel;

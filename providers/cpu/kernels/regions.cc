@@ -70,8 +70,9 @@ void RoiAlign(const KernelContext& context) {
     const int64_t points = down.points * across.points;
     Sample sample;
     for (int64_t bin = 0; bin < bins; ++bin) {
-      for (int64_t c = 0; c < y[1]; ++c)
+      for (int64_t c = 0; c < y[1]; ++c) {
         output[c * bins + bin] = averages || points == 0 ? 0 : kLowest<T>;
+      }
       for (int64_t point = 0; point < points; ++point) {
         sample.Start(averages ? 1 / static_cast<double>(points) : 1);
         down.Extend(sample, bin / y[3], point / across.points);
@@ -83,8 +84,9 @@ void RoiAlign(const KernelContext& context) {
             continue;
           }
           if (sample.terms().size() < 4) result = std::max<T>(result, 0);
-          for (const auto& [offset, weight] : sample.terms())
+          for (const auto& [offset, weight] : sample.terms()) {
             result = std::max(result, static_cast<T>(weight * input[c * plane + offset]));
+          }
         }
       }
     }
@@ -135,9 +137,10 @@ struct Box {
   float area() const { return (high[0] - low[0]) * (high[1] - low[1]); }
   bool Overlaps(const Box& other, float threshold) const {
     float shared = 1;
-    for (const int axis : {0, 1})
+    for (const int axis : {0, 1}) {
       shared *= std::max(
           std::min(high[axis], other.high[axis]) - std::max(low[axis], other.low[axis]), 0.0F);
+    }
     return shared > 0 && shared / (area() + other.area() - shared) > threshold;
   }
 
@@ -153,8 +156,9 @@ std::vector<int64_t> Suppress(const KernelContext& context, const float* boxes,
   const std::span<const float> least = context.Input<float>(4);
   std::vector<std::pair<float, int64_t>> heap;  // Of equal scores, the first box is on top.
   for (int64_t i = 0; i < std::ssize(scores); ++i) {
-    if (least.empty() ? !std::isnan(scores[i]) : scores[i] > least[0])
+    if (least.empty() ? !std::isnan(scores[i]) : scores[i] > least[0]) {
       heap.emplace_back(scores[i], -i);
+    }
   }
   std::ranges::make_heap(heap);
   std::vector<int64_t> chosen;
@@ -163,8 +167,9 @@ std::vector<int64_t> Suppress(const KernelContext& context, const float* boxes,
     std::ranges::pop_heap(heap);
     const int64_t index = -heap.back().second;
     const Box box(boxes + 4 * index, is_centred);
-    if (std::ranges::any_of(kept, [&](const Box& other) { return box.Overlaps(other, overlap); }))
+    if (std::ranges::any_of(kept, [&](const Box& other) { return box.Overlaps(other, overlap); })) {
       continue;
+    }
     kept.push_back(box);
     chosen.push_back(index);
   }

@@ -197,8 +197,9 @@ void Resize(const KernelContext& context) {
   } else {
     auto* results = context.Scratch<double>(output.count());
     RunPasses(context, passes, NumbersAs<double>(context, input).data(), results, Resample<double>);
-    for (int64_t i = 0; i < output.count(); ++i)
+    for (int64_t i = 0; i < output.count(); ++i) {
       StoreRounded(output.type(), output.data(), i, results[i]);
+    }
   }
   for (const Taps& taps : passes) Extrapolate(context, taps);
 }

@@ -32,8 +32,9 @@ Places PlacesOfCoordinates(const KernelContext& context, size_t batch_axes) {
   const std::span offsets(context.Scratch<int64_t>(count), count);
   for (int64_t i = 0; i < count; ++i) {
     int64_t offset = i / in_a_batch;
-    for (const int64_t size : data.subspan(batch_axes, length))
+    for (const int64_t size : data.subspan(batch_axes, length)) {
       offset = offset * size + ResolveIndex(*coordinate++, size);
+    }
     offsets[i] = offset * block;
   }
   return {offsets, block};
@@ -85,8 +86,8 @@ void Scatter(const KernelContext& context, const Places& places) {
     for (const int64_t offset : places.offsets) {
       for (T& element : context.Output<T>(0).subspan(offset, places.block)) {
         const T other = *update++;
-        const auto a = static_cast<Wide>(element);
-        const auto b = static_cast<Wide>(other);
+        const auto a = static_cast<Wide>(+element);
+        const auto b = static_cast<Wide>(+other);
         element = reduction <= 2   ? static_cast<T>(reduction == 1 ? a + b : a * b)
                   : reduction == 3 ? kLarger(element, other)
                                    : kSmaller(element, other);
@@ -134,8 +135,9 @@ void TensorScatter(const KernelContext& context) {
 
 void CheckScatter(PrepareContext& context) {
   const ElementType type = context.input(0).type();
-  if (Reduction(context) != 0 && !kReducible.contains(type))
+  if (Reduction(context) != 0 && !kReducible.contains(type)) {
     Fail(TENON_UNSUPPORTED, "no reduction for ", type);
+  }
 }
 
 Kernel MakeScatterND(PrepareContext& /*context*/) {

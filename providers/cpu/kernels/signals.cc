@@ -91,8 +91,9 @@ void Stft(const KernelContext& context) {
   const Signal<T> output = {context.Output<T>(0).data(), 2};
   const auto load = [&](int64_t frame, std::span<Complex> values) {
     const int64_t start = frame / y[1] * x[1] + frame % y[1] * step;
-    for (int64_t i = 0; i < length; ++i)
+    for (int64_t i = 0; i < length; ++i) {
       values[i] = input[start + i] * (window.empty() ? 1.0 : window[i]);
+    }
   };
   TransformLines(context, y[0] * y[1], length, load, [&](int64_t frame, std::span<Complex> values) {
     for (int64_t i = 0; i < y[2]; ++i) output.Set(frame * y[2] + i, values[i]);

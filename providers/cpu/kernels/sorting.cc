@@ -38,8 +38,9 @@ using Ranked = std::pair<uint64_t, int64_t>;  // With its index, which breaks ti
 
 // A heap is best while most elements need only one comparison with its top.
 void SortFirst(std::span<Ranked> line, int64_t k) {
-  if (k * 16 < std::ssize(line))
+  if (k * 16 < std::ssize(line)) {
     return std::partial_sort(line.begin(), line.begin() + k, line.end());
+  }
   std::nth_element(line.begin(), line.begin() + k, line.end());
   std::sort(line.begin(), line.begin() + k);
 }

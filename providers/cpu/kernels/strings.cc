@@ -29,8 +29,9 @@ void StringConcat(const KernelContext& context) {
   std::string text;
   for (int64_t i = 0; i < std::ssize(output); ++i) {
     const size_t start = text.size();
-    for (const size_t side : {0, 1})
+    for (const size_t side : {0, 1}) {
       text += View(context.Input<TenonString>(side)[OffsetOf(i, shape, strides[side])]);
+    }
     output[i].length = text.size() - start;
   }
   const char* next = InScratch(context, text).data;
@@ -43,8 +44,9 @@ std::vector<TenonString> Pieces(std::string_view text, std::string_view delimite
   constexpr std::string_view kSpaces = " \t\n\v\f\r";
   std::vector<TenonString> pieces;
   while (true) {
-    if (delimiter.empty())
+    if (delimiter.empty()) {
       text.remove_prefix(std::min(text.find_first_not_of(kSpaces), text.size()));
+    }
     if (delimiter.empty() && text.empty()) return pieces;
     const size_t cut = std::ssize(pieces) == most_cuts ? std::string_view::npos
                        : delimiter.empty()             ? text.find_first_of(kSpaces)
@@ -79,8 +81,9 @@ std::string InCase(std::string_view text, bool is_upper) {
   if (kUnicode == nullptr) Fail(TENON_UNSUPPORTED, "the system has no locale C.UTF-8");
   try {
     std::u32string letters = std::filesystem::path(text).u32string();
-    for (char32_t& letter : letters)
+    for (char32_t& letter : letters) {
       letter = is_upper ? towupper_l(letter, kUnicode) : towlower_l(letter, kUnicode);
+    }
     return std::filesystem::path(letters).string();
   } catch (const std::filesystem::filesystem_error&) {
     Fail(TENON_INVALID_ARGUMENT, "a string is not valid UTF-8");
@@ -101,8 +104,9 @@ Kernel MakeStringNormalizer(PrepareContext& context) {
     return is_exact ? std::string(View(word)) : InCase(View(word), /*is_upper=*/false);
   };
   std::unordered_set<std::string> stopwords;
-  for (const TenonString word : context.attributes().Strings("stopwords"))
+  for (const TenonString word : context.attributes().Strings("stopwords")) {
     stopwords.insert(key(word));
+  }
   return {[=](KernelContext& run) {
     std::vector<TenonString> kept;
     for (const TenonString word : run.Input<TenonString>(0)) {

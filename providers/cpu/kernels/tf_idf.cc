@@ -33,9 +33,10 @@ class NGrams {
       for (int64_t first = starts[length - 1]; first <= end - length; first += length) {
         Require(next < columns.size(), "the pool has more n-grams than ngram_indexes");
         size_t node = 0;
-        for (int64_t i = first; i < first + length; ++i)
+        for (int64_t i = first; i < first + length; ++i) {
           node = children_.try_emplace({node, words_.Find(pool_, i)}, children_.size() + 1)
                      .first->second;
+        }
         columns_.resize(children_.size() + 1, -1);
         columns_[node] = columns[next++];
       }
@@ -86,9 +87,10 @@ Kernel MakeTfIdf(PrepareContext& context) {
       const std::span<float> counts = run.Output<float>(0).subspan(row * width, width);
       std::ranges::fill(counts, 0.0F);
       grams->Count(run.input(0), row * length, length, counts.data());
-      for (int64_t i = 0; i < width; ++i)
+      for (int64_t i = 0; i < width; ++i) {
         counts[i] = (mode == 1 ? std::min(counts[i], 1.0F) : counts[i]) *
                     (weights.empty() ? 1 : weights[i]);
+      }
     });
   }};
 }

@@ -32,16 +32,19 @@ class Ensemble {
   Ensemble(const NodeView& node, int64_t targets)
       : forest_(node, targets), aggregate_(AggregateOf(node)), base_(targets) {
     const TensorView base = FirstList(node.attributes(), {"base_values", "base_values_as_tensor"});
-    for (int64_t i = 0; base && i < std::min(base.count(), targets); ++i)
+    for (int64_t i = 0; base && i < std::min(base.count(), targets); ++i) {
       base_[i] = LoadNumber(base, i);
+    }
     is_plain_ = std::ranges::all_of(forest_.nodes, [](const Forest::Node& each) {
       return each.test == Forest::kAtMost && !each.holds_for_nan;
     });
-    if (node.op() == "TreeEnsembleClassifier" && targets == 2)
+    if (node.op() == "TreeEnsembleClassifier" && targets == 2) {
       NoticeOneScore(node.attributes(), base);
+    }
     for (std::vector<Forest::Vote>& votes : forest_.votes) {
-      if (aggregate_ <= Aggregate::kSum)
+      if (aggregate_ <= Aggregate::kSum) {
         std::erase_if(votes, [](const Forest::Vote& vote) { return vote.weight == 0; });
+      }
     }
   }
 
@@ -122,16 +125,18 @@ class Ensemble {
         for (int64_t i = 0; i < count; ++i) rows[i] = samples.features_of(first + i).data();
         const Places leaves =
             is_plain_ ? Descend<true>(root, rows, count) : Descend<false>(root, rows, count);
-        for (int64_t i = 0; i < count; ++i)
+        for (int64_t i = 0; i < count; ++i) {
           Count(forest_.votes[leaves[i]], samples.scores_of(first + i));
+        }
       }
     }
     const double share =
         aggregate_ == Aggregate::kAverage ? 1 / static_cast<double>(forest_.roots.size()) : 1;
     for (int64_t i = 0; i < samples.count; ++i) {
       const std::span<double> scores = samples.scores_of(i);
-      for (size_t j = 0; j < scores.size(); ++j)
+      for (size_t j = 0; j < scores.size(); ++j) {
         scores[j] = (!sums && std::isnan(scores[j]) ? 0 : scores[j] * share) + base_[j];
+      }
       if (both_scores_) scores[0] = *both_scores_ - scores[1];
     }
   }

@@ -41,8 +41,9 @@ class Upsampling {
       }
       phases_[phase].taps.push_back(tap);
     }
-    for (size_t i = 1; i < phases_.size(); ++i)
+    for (size_t i = 1; i < phases_.size(); ++i) {
       phases_[i].first_tap = phases_[i - 1].first_tap + std::ssize(phases_[i - 1].taps);
+    }
     tap_size_ = PackedSize(IsaOf(context), inputs_, outputs_);
     weights_ = context.Pack<float>(1, Text("phases ", strides_, dilations),
                                    ElementCount(kernel_) * tap_size_,
@@ -100,9 +101,10 @@ class Upsampling {
     const PaddedImages images(context, padding, batch, inputs_, input, sizeof(float), 0);
     auto* runs = context.Scratch<int64_t>(ElementCount(kernel_));
     for (int64_t* next = runs; const Phase& phase : phases_) {
-      for (const Tap& tap : phase.taps)
+      for (const Tap& tap : phase.taps) {
         *next++ = -std::inner_product(tap.back.begin(), tap.back.end(), images.strides.begin() + 1,
                                       int64_t{0});
+      }
     }
 
     // A pass over one phase would have gaps.
@@ -143,8 +145,9 @@ class Upsampling {
                       .epilogue = early.From(0, element)});
           }
           float* written = output + (task / blocks * width + begin) * outputs_;
-          if (activation.needs_pass())
+          if (activation.needs_pass()) {
             Activate(IsaOf(context), activation, written, written, (end - begin) * outputs_);
+          }
         });
   }
 

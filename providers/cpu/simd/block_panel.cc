@@ -42,8 +42,9 @@ HWY_INLINE void AddWord(const uint32_t* words, const float* a, int64_t stride,
       const Vector weight = hn::ConvertTo(
           Floats(), Field(LoadWords(words + j * kLanes), k * kBits, (1 << kBits) - 1));
       TENON_UNROLL
-      for (int i = 0; i < kRows; ++i)
+      for (int i = 0; i < kRows; ++i) {
         sums[i][j] = hn::MulAdd(Splat(a[i * stride + k]), weight, sums[i][j]);
+      }
     }
   }
 }
@@ -60,8 +61,9 @@ HWY_INLINE void AddWord(const uint32_t* words, const int8_t* a, int64_t stride,
           kBits == 4 ? Field(word, k * kBits, 0x0f0f0f0f)
                      : hn::Xor(word, SplatInt(static_cast<int32_t>(0x01010101U * kDotOffset)));
       TENON_UNROLL
-      for (int i = 0; i < kRows; ++i)
+      for (int i = 0; i < kRows; ++i) {
         sums[i][j] = DotBytes(sums[i][j], weights, SplatWord(a + i * stride + 4 * int64_t{k}));
+      }
     }
   }
 }
@@ -71,6 +73,7 @@ void MultiplyTile(const BlockWeights& weights, int64_t panel, const BlockRows& r
                   float (&result)[kMostRows][kWidth]) {
   using Lanes = std::conditional_t<std::is_same_v<A, float>, Floats, Ints>;
   constexpr int64_t kInAWord = 32 / kBits;
+  constexpr int kOffset = std::is_same_v<A, int8_t> && kBits == 8 ? kDotOffset : 0;
   constexpr int64_t kAhead = 512;  // Words. The processor's own prefetching stops at each page.
   const int64_t depth = weights.blocks * weights.block_size;
   const uint32_t* words = weights.words + panel * depth / kInAWord * kWidth;
@@ -89,9 +92,7 @@ void MultiplyTile(const BlockWeights& weights, int64_t panel, const BlockRows& r
       const int64_t offset = (panel * weights.blocks + block) * kWidth + j * kLanes;
       hwy::Prefetch(weights.scales + offset + kAhead);
       const Vector scale = Whole::Load(weights.scales + offset);
-      Vector zero = ZerosAt(weights, offset);
-      if constexpr (!std::is_same_v<A, float> && kBits == 8)
-        zero = hn::Sub(zero, Splat(kDotOffset));
+      const Vector zero = hn::Sub(ZerosAt(weights, offset), Splat(kOffset));
       TENON_UNROLL
       for (int i = 0; i < kRows; ++i) {
         const int64_t own = (row + i) * weights.blocks + block;

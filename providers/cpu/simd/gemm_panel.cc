@@ -180,9 +180,10 @@ class PanelProduct {
     const int64_t tile_bytes =
         (is_tall ? RowStart(1) - RowStart(0) : 0) * kTileRows * static_cast<int64_t>(sizeof(float));
     const bool prefetches_a = is_tall && first_column_ == 0;
-    if (prefetches_a)
+    if (prefetches_a) {
       tile.prefetch_step =
           std::min(kLine, CeilDiv(tile_bytes * steps, std::max<int64_t>(depth, 1)));
+    }
     tile.last_lanes = static_cast<size_t>(columns_ - (vectors_ - 1) * kLanes);
     tile.bias = bias;
     tile.low = activation.low;
@@ -192,8 +193,9 @@ class PanelProduct {
       // The last two tiles share their rows, since a very short one would wait for its loads.
       const int64_t rows = tiles == 2 ? CeilDiv(end_ - row, 2) : std::min(kTileRows, end_ - row);
       for (int64_t i = 0; i < rows; ++i) tile.a[i] = product_.a + RowStart(row + i) + start;
-      if (prefetches_a)
+      if (prefetches_a) {
         tile.prefetch = reinterpret_cast<const char*>(tile.a[0] + runs.back()) + 2 * tile_bytes;
+      }
       const int64_t offset = row * product_.c_stride + first_column_;
       tile.c = product_.c + offset;
       tile.addend = addend != nullptr ? addend + offset : nullptr;

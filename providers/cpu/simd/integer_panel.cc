@@ -63,7 +63,7 @@ struct Tile {
   int64_t prefetch_step;
 };
 
-HWY_INLINE IntVector LoadWeights(const Tile<DotByte>& /*tile*/, const int8_t* b) {
+[[maybe_unused]] HWY_INLINE IntVector LoadWeights(const Tile<DotByte>& /*tile*/, const int8_t* b) {
   return hn::BitCast(Ints(), hn::LoadU(hn::Repartition<int8_t, Ints>(), b));
 }
 HWY_INLINE IntVector LoadWeights(const Tile<int16_t>& /*tile*/, const int8_t* b) {
@@ -166,8 +166,9 @@ void Depthwise(const uint8_t* images, ZeroPoint zero, const WindowSpan& span,
   for (int64_t first = 0; first < span.count; first += kTileRows) {
     const int64_t rows = std::min(kTileRows, span.count - first);
     const uint8_t* pixels[kTileRows];
-    for (int64_t i = 0; i < kTileRows; ++i)
+    for (int64_t i = 0; i < kTileRows; ++i) {
       pixels[i] = images + (first + std::min(i, rows - 1)) * span.step * channels;
+    }
     for (int64_t channel = 0; channel < channels; channel += kWidth) {
       const int64_t count = std::min(kWidth, channels - channel);
       ForEachVector(count, [&](int64_t j, auto lanes) TENON_INLINE_LAMBDA {
@@ -177,9 +178,10 @@ void Depthwise(const uint8_t* images, ZeroPoint zero, const WindowSpan& span,
         for (const Tap& tap : span.taps) {
           const IntVector weight = hn::LoadU(Ints(), weights + tap.weight + channel + j);
           TENON_UNROLL
-          for (int i = 0; i < kTileRows; ++i)
+          for (int i = 0; i < kTileRows; ++i) {
             sums[i] =
                 DotShorts(sums[i], bytes.Load(pixels[i] + tap.input + channel + j, lanes), weight);
+          }
         }
         TENON_UNROLL
         for (int i = 0; i < kTileRows; ++i) hn::Store(sums[i], Ints(), &result[i][j]);

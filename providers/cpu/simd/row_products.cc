@@ -21,13 +21,15 @@ void Dot(const float* row, const float* matrix, int64_t stride, int64_t count, i
     ForEachVector(size, [&](int64_t k, auto lanes) TENON_INLINE_LAMBDA {
       const Vector x = lanes.Load(row + k);
       TENON_UNROLL
-      for (int i = 0; i < kSums; ++i)
+      for (int i = 0; i < kSums; ++i) {
         sums[i] = hn::MulAdd(x, lanes.Load(matrix + std::min(first + i, count - 1) * stride + k),
                              sums[i]);
+      }
     });
     TENON_UNROLL
-    for (int i = 0; i < kSums; ++i)
+    for (int i = 0; i < kSums; ++i) {
       output[std::min(first + i, count - 1)] = hn::ReduceSum(Floats(), sums[i]);
+    }
   }
 }
 

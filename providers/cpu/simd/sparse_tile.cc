@@ -27,8 +27,9 @@ class Tile {
     if (product.transposed) return FillTransposed(product, tile);
     for (int64_t k = 0; k < depth; ++k) {
       const float* row = product.x + k * product.x_stride + tile.first;
-      for (int64_t j = 0; j < kWidth; j += kSide)
+      for (int64_t j = 0; j < kWidth; j += kSide) {
         hn::Store(LoadUpTo(row + j, tile.count - j), D(), tile.room + k * kWidth + j);
+      }
     }
   }
 
@@ -45,9 +46,10 @@ class Tile {
         StoreTransposed(isa, product, tile, row, count, sums);
         continue;
       }
-      for (int64_t i = 0; i < count; ++i)
+      for (int64_t i = 0; i < count; ++i) {
         std::copy_n(sums + i * kWidth, tile.count,
                     product.y + (row + i) * product.y_stride + tile.first);
+      }
     }
   }
 
@@ -119,8 +121,9 @@ class Tile {
           if (i >= rows) break;
           const int64_t at = (j + i) * stride + column;
           V value = hn::Add(square[i], bias);
-          if (epilogue.residual != nullptr)
+          if (epilogue.residual != nullptr) {
             value = hn::Add(value, LoadUpTo(epilogue.residual + at, left));
+          }
           value = Bound(value, low, high);
           if (left >= kSide) {
             hn::StoreU(value, D(), y + at);
@@ -130,8 +133,9 @@ class Tile {
         }
       }
     }
-    if (epilogue.activation.needs_pass())
+    if (epilogue.activation.needs_pass()) {
       Activate(isa, epilogue.activation, y, y, count, tile.count, stride);
+    }
   }
 
   static HWY_INLINE void Clear(Sums& sums) {
@@ -141,8 +145,9 @@ class Tile {
 
   static HWY_INLINE void Add(V (&sums)[kVectors], float value, const float* row) {
     TENON_UNROLL
-    for (int j = 0; j < kVectors; ++j)
+    for (int j = 0; j < kVectors; ++j) {
       sums[j] = hn::MulAdd(hn::Set(D(), value), hn::Load(D(), row + j * kSide), sums[j]);
+    }
   }
 
   static HWY_INLINE void StoreTotal(const Sums& sums, float* target) {
@@ -162,9 +167,10 @@ class Tile {
     for (int j = 0; j < kVectors; ++j) sums[0][j] = hn::Load(D(), so_far + j * kSide);
     for (; e + 4 / kRun <= end && s.indices[e + 1 / kRun] < limit; e += 4 / kRun) {
       TENON_UNROLL
-      for (int i = 0; i < 4; ++i)
+      for (int i = 0; i < 4; ++i) {
         Add(sums[i], s.values[e * kRun + i],
             x + (int64_t{s.indices[e + i / kRun]} * kRun + i % kRun) * kWidth);
+      }
     }
     return e;
   }
@@ -227,8 +233,9 @@ class Tile {
         }
       }
       TENON_UNROLL
-      for (int i = 0; i < 4 * kVectors; ++i)
+      for (int i = 0; i < 4 * kVectors; ++i) {
         hn::Store(sums[i / kVectors][i % kVectors], D(), target + i * kSide);
+      }
     }
   }
 };
