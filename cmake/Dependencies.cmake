@@ -12,7 +12,8 @@ endif()
 
 # Python is also how ONNX's schema is found, unless TENON_ONNX_PROTO names it.
 if(TENON_BUILD_PYTHON)
-  find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+  find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module
+               ${SKBUILD_SABI_COMPONENT})
   find_package(nanobind CONFIG REQUIRED HINTS ${Python_SITELIB}/nanobind/cmake)
 else()
   find_package(Python COMPONENTS Interpreter)

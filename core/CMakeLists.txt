@@ -12,6 +12,8 @@ add_library(tenon_loading OBJECT
   ${tabled}
   ${PROJECT_SOURCE_DIR}/op_reduction/config.cc
   graph/attribute_list.cc
+  graph/bound_node.cc
+  graph/compound_tensors.cc
   graph/graph.cc
   import/declarations.cc
   import/graph_reader.cc
@@ -28,9 +30,11 @@ add_library(tenon_loading OBJECT
   optimize/simplify.cc
   optimize/widen.cc
   platform/mapped_file.cc
+  platform/pages.cc
   platform/process.cc
   platform/replace_file.cc
   platform/shared_library.cc
+  runtime/c_error.cc
   runtime/call.cc
   runtime/claim_nodes.cc
   runtime/claim_quantized.cc
@@ -41,6 +45,7 @@ add_library(tenon_loading OBJECT
   runtime/provider.cc
   runtime/provider_library.cc
   runtime/provider_search.cc
+  runtime/result_pool.cc
   runtime/runtime.cc
   runtime/session_load.cc)
 target_link_libraries(tenon_loading PRIVATE
@@ -60,14 +65,10 @@ list(REMOVE_DUPLICATES rules)
 add_library(tenon_core STATIC
   $<TARGET_OBJECTS:tenon_loading>
   ${rules}
-  graph/bound_node.cc
   graph/tensor.cc
   ops/rule.cc
-  platform/pages.cc
-  runtime/c_error.cc
   runtime/frame.cc
   runtime/memory_pool.cc
-  runtime/result_pool.cc
   runtime/session_run.cc
   runtime/thread_pool.cc)
 target_link_libraries(tenon_core PUBLIC tenon_headers tenon_sources tenon_abseil_headers

@@ -16,7 +16,7 @@ function(linked_size result)
   list(TRANSFORM ARGN PREPEND --undefined=)
   # Without page alignment, the file grows by what it holds.
   run(${LINKER} --gc-sections --strip-all --nmagic -z norelro -z max-page-size=16 -z common-page-size=16 --entry=0
-      --unresolved-symbols=ignore-all ${ARGN}
+      --defsym=__dso_handle=0 --unresolved-symbols=ignore-all ${ARGN}
       -o ${scratch} ${scratch}.o)
   file(SIZE ${scratch} size)
   set(${result} ${size} PARENT_SCOPE)

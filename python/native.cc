@@ -8,6 +8,7 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include <atomic>
 #include <memory>
 
 #include "python/values.h"
@@ -20,12 +21,59 @@ using Providers = std::vector<std::pair<std::string, std::map<std::string, std::
 
 SessionOptions MakeOptions(int threads, bool optimize, bool fallback,
                            const std::optional<std::string>& cache_folder,
-                           const Providers& providers) {
-  SessionOptions options = {
-      .threads = threads, .cache_folder = cache_folder, .optimize = optimize, .fallback = fallback};
+                           const std::string& data_folder, const Providers& providers) {
+  SessionOptions options = {.threads = threads,
+                            .data_folder = data_folder,
+                            .cache_folder = cache_folder,
+                            .optimize = optimize,
+                            .fallback = fallback};
   for (const auto& [name, settings] : providers) options.providers.push_back({name, settings});
   return options;
 }
+
+// Nothing if the provider does not load.
+std::optional<std::vector<std::string>> OptionsOf(const std::string& name) {
+  using Names = std::optional<std::vector<std::string>>;
+  const TenonProviderVisitor visit = [](void* user, const char*, const TenonProviderDef* provider,
+                                        const char*) {
+    if (provider == nullptr) return;
+    std::vector<std::string>& names = static_cast<Names*>(user)->emplace();
+    for (const TenonEntry& option : std::span(provider->options, provider->option_count))
+      names.emplace_back(option.key);
+  };
+  Names names;
+  TenonErrorRelease(TenonRuntimeVisitProviders(nullptr, name.c_str(), visit, &names));
+  return names;
+}
+
+// Set by one thread while others run.
+struct Flag {
+  std::atomic<bool> value = false;
+};
+
+// What a run's callbacks may touch without the GIL.
+struct Watcher {
+  TenonRunOptions Options(bool is_timed) {
+    TenonRunOptions options = {.size = sizeof(TenonRunOptions), .user = this};
+    if (is_timed) {
+      options.on_step = [](void* user, size_t step, int64_t start, int64_t end) {
+        std::vector<int64_t>& own = static_cast<Watcher*>(user)->times;
+        if (own.size() < 3 * kMostEvents)
+          own.insert(own.end(), {static_cast<int64_t>(step), start, end});
+      };
+    }
+    if (stop != nullptr) {
+      options.should_stop = [](void* user) {
+        return static_cast<Watcher*>(user)->stop->value ? 1 : 0;
+      };
+    }
+    return options;
+  }
+
+  static constexpr size_t kMostEvents = 1'000'000;
+  const Flag* stop;
+  std::vector<int64_t> times{};
+};
 
 template <class Source>
 Session Open(const Source& source, const SessionOptions& options) {
@@ -49,12 +97,26 @@ nb::list Describe(const std::vector<Port>& ports) {
   return described;
 }
 
+nb::dict Describe(const std::map<std::string, std::string>& entries) {
+  nb::dict described;
+  for (const auto& [key, value] : entries) described[String(key)] = String(value);
+  return described;
+}
+
+nb::list Steps(const Session& session) {
+  nb::list steps;
+  for (const TenonStep* step : session.steps())
+    steps.append(nb::make_tuple(String(step->name), String(step->op), String(step->provider)));
+  return steps;
+}
+
 Value Upload(const Session& session, const std::string& name, nb::handle feed) {
   return session.Upload(name, Borrower().Borrow(feed));
 }
 
 nb::list Run(const Session& session, const std::vector<std::string>& names, const nb::dict& feeds,
-             const std::vector<std::string>& kept, const std::vector<std::string>& donated) {
+             const std::vector<std::string>& kept, const std::vector<std::string>& donated,
+             const Flag* stop, std::optional<nb::list> times) {
   Borrower borrower;
   std::vector<Input> inputs;
   for (const auto& [name, feed] : feeds) {
@@ -68,11 +130,14 @@ nb::list Run(const Session& session, const std::vector<std::string>& names, cons
   std::vector<Output> wanted;
   wanted.reserve(names.size());
   for (const std::string& name : names) wanted.push_back({name, {}, is_kept(name)});
+  Watcher watcher = {stop};
+  const TenonRunOptions options = watcher.Options(times.has_value());
   std::vector<Value> values;
   {
     const nb::gil_scoped_release unlocked;
-    values = session.Run(std::move(inputs), std::move(wanted));
+    values = session.Run(std::move(inputs), std::move(wanted), &options);
   }
+  if (times) times->extend(nb::cast(watcher.times));
   nb::list results;
   for (size_t i = 0; i < values.size(); ++i) {
     results.append(is_kept(names[i]) ? nb::cast(std::move(values[i]))
@@ -96,7 +161,14 @@ void Define(nb::module_& module) {
 
   module.attr("version") = TenonVersion();
   nb::class_<SessionOptions>(module, "Options")
-      .def(nb::new_(&MakeOptions), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg());
+      .def(nb::new_(&MakeOptions), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(),
+           nb::arg());
+  nb::class_<Flag>(module, "Flag")
+      .def(nb::init())
+      .def_prop_rw(
+          "value", [](const Flag& flag) { return flag.value.load(); },
+          [](Flag& flag, bool value) { flag.value = value; });
+  module.def("options_of", OptionsOf);
   module.def("open_file", Open<std::filesystem::path>);
   module.def("open_bytes", [](nb::handle model, const SessionOptions& options) {
     return Open(Buffer(model).bytes(), options);
@@ -113,7 +185,11 @@ void Define(nb::module_& module) {
       .def("upload", Upload)
       .def("inputs", [](const Session& session) { return Describe(session.inputs()); })
       .def("outputs", [](const Session& session) { return Describe(session.outputs()); })
-      .def("run", Run);
+      .def("metadata", [](const Session& session) { return Describe(session.metadata()); })
+      .def("properties", [](const Session& session) { return Describe(session.properties()); })
+      .def("steps", Steps)
+      .def("run", Run, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
+           nb::arg().none());
 }
 
 }  // namespace

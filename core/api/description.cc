@@ -20,6 +20,9 @@ Description::Description(const Model& model)
     outputs.push_back(Describe(model.outputs[i], model.graph.outputs[i]->tensor));
   }
   AddSteps(model.graph, 0);
+  for (const auto& [name, node, refusal] : model.fusions) {
+    fusions.push_back({sizeof(TenonFusion), name.c_str(), node.c_str(), refusal.c_str()});
+  }
 }
 
 // What was inferred is certain. The declaration is a hint that fills in the rest.
@@ -45,6 +48,13 @@ TenonPort Description::Describe(const Port& port, const Tensor& inferred) {
           .key_type = port.key_type};
 }
 
+TenonTensors Description::Describe(const std::vector<Value*>& values) {
+  std::vector<const TenonTensor*>& tensors = operands_.emplace_back();
+  for (const Value* value : values)
+    tensors.push_back(value != nullptr ? value->tensor.abi() : nullptr);
+  return {tensors.data(), tensors.size()};
+}
+
 void Description::AddSteps(const Graph& graph, int depth) {
   for (const Node& node : graph.nodes) {
     AddStep(node, depth);
@@ -58,16 +68,17 @@ void Description::AddStep(const Node& node, int depth) {
   for (const auto& [provider, reason] : node.refusals) {
     refusals.push_back({provider.c_str(), reason.c_str()});
   }
-  const bool is_named = !node.name.empty() || node.output() == nullptr;
   steps.push_back({.size = sizeof(TenonStep),
                    .depth = depth,
-                   .name = (is_named ? node.name : node.output()->name).c_str(),
+                   .name = node.Name().c_str(),
                    .domain = node.domain.c_str(),
                    .op = node.op.c_str(),
                    .provider = node.provider != nullptr ? node.provider->name() : "",
                    .refusals = refusals.data(),
                    .refusal_count = refusals.size(),
-                   .note = node.note.c_str()});
+                   .note = node.note.c_str(),
+                   .inputs = Describe(node.inputs),
+                   .outputs = Describe(node.outputs)});
 }
 
 }  // namespace tenon::core

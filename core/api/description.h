@@ -16,17 +16,20 @@ class Description {
   std::vector<TenonPort> inputs;
   std::vector<TenonPort> outputs;
   std::vector<TenonStep> steps;
+  std::vector<TenonFusion> fusions;
   std::vector<TenonEntry> metadata;
   std::vector<TenonEntry> properties;
 
  private:
   TenonPort Describe(const Port& port, const Tensor& inferred);
+  TenonTensors Describe(const std::vector<Value*>& values);
   void AddSteps(const Graph& graph, int depth);
   void AddStep(const Node& node, int depth);
 
   std::deque<Dims> dims_;
-  std::deque<std::vector<const char*>> dim_names_;
-  std::deque<std::vector<TenonEntry>> refusals_;
+  std::vector<std::vector<const char*>> dim_names_;
+  std::vector<std::vector<TenonEntry>> refusals_;
+  std::vector<std::vector<const TenonTensor*>> operands_;
 };
 
 }  // namespace tenon::core

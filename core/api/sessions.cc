@@ -67,6 +67,9 @@ const TenonPort* TenonSessionOutput(const TenonSession* session, size_t index) {
 const TenonStep* TenonSessionStep(const TenonSession* session, size_t index) {
   return At(session->description.steps, index);
 }
+const TenonFusion* TenonSessionFusion(const TenonSession* session, size_t index) {
+  return At(session->description.fusions, index);
+}
 const TenonEntry* TenonSessionMetadata(const TenonSession* session, size_t index) {
   return At(session->description.metadata, index);
 }

@@ -47,6 +47,10 @@ std::string Node::Label() const {
   return Text("the node that makes \"", output()->name, "\" ", kind);
 }
 
+void Model::Record(std::string name, const Node& node, std::string refusal) {
+  fusions.push_back({std::move(name), node.Name(), std::move(refusal)});
+}
+
 Value* Model::NewValue(std::string name, const Tensor& description) {
   Value& value = values_.emplace_back();
   value.name = std::move(name);

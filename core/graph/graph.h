@@ -61,6 +61,10 @@ struct Node {
 
   // Such as `node "conv1" (Conv, opset 17)`.
   std::string Label() const;
+  // Its own name, or else that of its first output.
+  const std::string& Name() const {
+    return !name.empty() || output() == nullptr ? name : output()->name;
+  }
   std::string QualifiedOp() const { return domain.empty() ? op : Text(domain, ".", op); }
 
   std::string name{};
@@ -93,6 +97,12 @@ struct Port {
   bool has_default() const { return fallback.has_rank(); }
 };
 
+struct Fusion {
+  std::string name;
+  std::string node;
+  std::string refusal;  // Empty if it was made.
+};
+
 using Entries = std::vector<std::pair<std::string, std::string>>;
 
 class Model {
@@ -108,6 +118,8 @@ class Model {
   // Gives each unknown dimension a symbol of its own.
   void NameUnknownDims(Tensor& tensor);
 
+  void Record(std::string name, const Node& node, std::string refusal = "");
+
   // Removes nodes that no output needs, and recomputes each value's producer and readers.
   void Sweep();
 
@@ -116,6 +128,7 @@ class Model {
   std::vector<Port> outputs;
   Entries metadata;
   Entries properties;
+  std::vector<Fusion> fusions;
   // What the importer could not represent, to be reported along with any missing kernels.
   std::vector<std::string> unsupported;
 

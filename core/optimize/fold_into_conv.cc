@@ -97,6 +97,7 @@ bool Fold(Model& model, Node& node, size_t side) {
     const double before = conv->input(2) != nullptr ? Floats(conv->input(2))[c] : 0;
     bias.As<float>()[c] = static_cast<float>(before * transform[c].scale + transform[c].shift);
   }
+  model.Record(Text(node.op, " into ", conv->op), node);
   Node folded = *conv;
   folded.inputs = {conv->input(0), weights, model.NewConstant(Text(weights->name, "/bias"), bias)};
   folded.outputs = {node.output()};

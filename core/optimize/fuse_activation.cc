@@ -39,12 +39,12 @@ bool IsHardSwishGate(const Node& hard_sigmoid) {
 
 }  // namespace
 
-void FuseActivation(Model& /*model*/, Node& node) {
+void FuseActivation(Model& model, Node& node) {
   if (!node.Is("Mul")) return;
   static const Patterns kPatterns;
   const auto replace = [&](const Match& match, Node fused) {
     fused.inputs.push_back(match[kPatterns.x]);
-    Replace(match.nodes(), std::move(fused));
+    Replace(model, match.nodes(), std::move(fused));
   };
   if (const auto gelu = Match::Find(kPatterns.gelu, node)) {
     replace(*gelu, {.op = "Gelu", .opset = 20});

@@ -17,7 +17,7 @@ constexpr size_t kRank = 4;
 
 class AttentionMatcher {
  public:
-  void Fuse(Node& root) {
+  void Fuse(Model& model, Node& root) {
     Dims output_order = FirstAxes(kRank);
     Value* product = root.output();
     if (root.Is("Transpose")) {
@@ -53,7 +53,7 @@ class AttentionMatcher {
     fused.attribute_list.SetInts("y_perm", output_order);
     fused.attribute_list.SetFloat("scale", scale_);
     std::ranges::reverse(parts_);
-    Replace(parts_, std::move(fused));
+    Replace(model, parts_, std::move(fused));
   }
 
  private:
@@ -164,8 +164,8 @@ class AttentionMatcher {
 
 }  // namespace
 
-void FuseAttention(Model& /*model*/, Node& node) {
-  if (node.Is("Transpose") || node.Is("MatMul")) AttentionMatcher().Fuse(node);
+void FuseAttention(Model& model, Node& node) {
+  if (node.Is("Transpose") || node.Is("MatMul")) AttentionMatcher().Fuse(model, node);
 }
 
 }  // namespace tenon::core

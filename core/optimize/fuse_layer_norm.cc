@@ -59,7 +59,7 @@ const Patterns& AllPatterns() {
   return kPatterns;
 }
 
-void Fuse(const Match& match, const Pattern& moment, Node fused) {
+void Fuse(Model& model, const Match& match, const Pattern& moment, Node fused) {
   const Patterns& patterns = AllPatterns();
   Value* x = match[patterns.x];
   const Value* mean = match[patterns.mean];
@@ -73,22 +73,22 @@ void Fuse(const Match& match, const Pattern& moment, Node fused) {
   if (mean != nullptr) fused.inputs.push_back(match[patterns.bias]);
   fused.attribute_list.SetInt("axis", -static_cast<int64_t>(axes));
   fused.attribute_list.SetFloat("epsilon", match[patterns.epsilon]->tensor.As<const float>()[0]);
-  Replace(match.nodes(), std::move(fused));
+  Replace(model, match.nodes(), std::move(fused));
 }
 
 }  // namespace
 
-void FuseLayerNorm(Model& /*model*/, Node& node) {
+void FuseLayerNorm(Model& model, Node& node) {
   if (!node.Is("Add") && !node.Is("Mul")) return;
   if (const auto match = Match::Find(AllPatterns().layer_norm, node)) {
-    Fuse(*match, AllPatterns().variance, {.op = "LayerNormalization", .opset = 17});
+    Fuse(model, *match, AllPatterns().variance, {.op = "LayerNormalization", .opset = 17});
   }
 }
 
-void FuseRmsNorm(Model& /*model*/, Node& node) {
+void FuseRmsNorm(Model& model, Node& node) {
   if (!node.Is("Mul")) return;
   if (const auto match = Match::Find(AllPatterns().rms_norm, node)) {
-    Fuse(*match, AllPatterns().power, {.op = "RMSNormalization", .opset = 23});
+    Fuse(model, *match, AllPatterns().power, {.op = "RMSNormalization", .opset = 23});
   }
 }
 

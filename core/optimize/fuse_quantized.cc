@@ -245,6 +245,7 @@ class QuantizedFusion {
   bool Adopt(Node& place, Node node) {
     node = WithRule(std::move(node));
     if (node.rule == nullptr || (node.provider != nullptr && !accepts_(node))) return false;
+    model_.Record(Text("quantized ", node.op), node);
     place = std::move(node);
     return true;
   }

@@ -39,7 +39,7 @@ bool TakesHalf(const Node& slice, int64_t which) {
 
 }  // namespace
 
-void FuseRotation(Model& /*model*/, Node& node) {
+void FuseRotation(Model& model, Node& node) {
   if (!node.Is("Add") || node.output()->type() != kFloat32 ||
       node.output()->tensor.rank() != kRank) {
     return;
@@ -73,7 +73,7 @@ void FuseRotation(Model& /*model*/, Node& node) {
     fused.inputs[0] = transpose->input(0);
     fused.attribute_list.SetInts("perm", order);
   }
-  Replace(parts, std::move(fused));
+  Replace(model, parts, std::move(fused));
 }
 
 }  // namespace tenon::core

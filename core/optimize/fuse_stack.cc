@@ -26,7 +26,7 @@ bool AddsOnly(const Node& unsqueeze, size_t axis, size_t rank) {
 
 }  // namespace
 
-void FuseStack(Model& /*model*/, Node& node) {
+void FuseStack(Model& model, Node& node) {
   if (!node.Is("Concat") || MayBeShapeArithmetic(node.output()->tensor)) return;
   const size_t rank = node.output()->tensor.rank();
   const size_t axis = ResolveAxis(node.attributes().Int("axis"), rank);
@@ -40,7 +40,7 @@ void FuseStack(Model& /*model*/, Node& node) {
     if (std::ranges::count(parts, unsqueeze) == 0) parts.push_back(unsqueeze);
   }
   parts.push_back(&node);
-  Replace(parts, std::move(stack));
+  Replace(model, parts, std::move(stack));
 }
 
 }  // namespace tenon::core

@@ -88,7 +88,7 @@ bool Match::BindInputs(const Pattern::Term& term, const Node& node, bool swapped
   return true;
 }
 
-void Replace(const std::vector<Node*>& parts, Node fused) {
+void Replace(Model& model, const std::vector<Node*>& parts, Node fused) {
   Node& root = *parts.back();
   for (const Node* part : parts) {
     if (part == &root) continue;
@@ -96,8 +96,11 @@ void Replace(const std::vector<Node*>& parts, Node fused) {
     for (const Node* reader : parts) {
       inner_readers += std::ranges::count(reader->inputs, part->output());
     }
-    if (inner_readers != part->output()->readers) return;
-    if (std::ranges::count(fused.inputs, part->output()) != 0) return;
+    if (inner_readers != part->output()->readers ||
+        std::ranges::count(fused.inputs, part->output()) != 0) {
+      return model.Record(fused.op, root,
+                          Text("\"", part->output()->name, "\" has another reader"));
+    }
   }
   for (const Node* part : parts) fused.parts.push_back(*part);
   fused.name = root.name;

@@ -55,6 +55,6 @@ class Match {
 
 // Puts `fused` in the place of the last of `parts`, and keeps them in it. Does nothing if anyone
 // else reads a value between the parts, a graph's output included.
-void Replace(const std::vector<Node*>& parts, Node fused);
+void Replace(Model& model, const std::vector<Node*>& parts, Node fused);
 
 }  // namespace tenon::core

@@ -136,7 +136,7 @@ void Save(const TenonCall* call, const char* name, const void* data, size_t byte
 void ReportTime(const TenonCall* plain, size_t node, int64_t start, int64_t end) {
   const Call& call = Own(plain);
   if (call.profile == nullptr || node >= call.node->body_count) return;
-  call.profile->on_step(call.profile->on_step_user, call.step + 1 + node, start, end);
+  call.profile->on_step(call.profile->user, call.step + 1 + node, start, end);
 }
 
 constexpr TenonHost kHost = {.size = sizeof(TenonHost),

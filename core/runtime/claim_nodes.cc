@@ -21,7 +21,7 @@ using Problems = std::map<std::string, int>;
 
 class Claimer {
  public:
-  explicit Claimer(const Providers& providers) : providers_(providers) {}
+  Claimer(Model& model, const Providers& providers) : model_(model), providers_(providers) {}
 
   // Finds the values that decide shapes, and the arithmetic that feeds them.
   void MarkShapeValues(const Graph& graph) {
@@ -46,7 +46,9 @@ class Claimer {
       for (Value* output : node->outputs) {
         if (output != nullptr) output->producer = &*node;
       }
-      if (Offer(*node) || node->parts.empty()) {
+      const bool is_taken = Offer(*node);
+      if (!node->parts.empty()) model_.Record(node->op, *node, is_taken ? "" : Reasons(*node));
+      if (is_taken || node->parts.empty()) {
         node->parts.clear();
         Check(*node++);
         continue;
@@ -56,9 +58,9 @@ class Claimer {
     }
   }
 
-  std::string Leftovers(const Model& model) const {
+  std::string Leftovers() const {
     std::string list;
-    for (const std::string& item : model.unsupported) {
+    for (const std::string& item : model_.unsupported) {
       list += Text("\n  ", item, ": not implemented");
     }
     const bool has_cause = !leftovers_.empty() || !list.empty();
@@ -132,14 +134,19 @@ class Claimer {
     return "not implemented";
   }
 
-  void Check(const Node& node) {
-    if (node.provider != nullptr || (node.rule != nullptr && node.rule->runs_on_host())) return;
-    const bool is_left_out = left_out_.Add(node);
-    std::string reasons;
-    if (node.rule == nullptr) reasons = is_left_out ? "left out of this build" : WhyNoRule(node);
+  std::string Reasons(const Node& node) const {
+    std::string reasons = node.rule == nullptr ? WhyNoRule(node) : "";
     for (const Refusal& refusal : node.refusals) {
       reasons += Text(reasons.empty() ? "" : "; ", refusal.provider, ": ", refusal.reason);
     }
+    return reasons;
+  }
+
+  void Check(const Node& node) {
+    if (node.provider != nullptr || (node.rule != nullptr && node.rule->runs_on_host())) return;
+    const bool is_left_out = left_out_.Add(node);
+    const std::string reasons =
+        is_left_out && node.rule == nullptr ? "left out of this build" : Reasons(node);
     const auto is_untyped = [](const Value* value) {
       return value != nullptr && value->type() == kUndefined;
     };
@@ -149,6 +156,7 @@ class Claimer {
     ++problems[Text(node.QualifiedOp(), ", opset ", node.opset, ": ", reasons)];
   }
 
+  Model& model_;
   const Providers& providers_;
   std::unordered_set<const Value*> shape_values_;
   Problems leftovers_;
@@ -165,10 +173,10 @@ size_t FirstTaker(const Providers& providers, const Node& node) {
 }
 
 void ClaimNodes(Model& model, const Providers& providers) {
-  Claimer claimer(providers);
+  Claimer claimer(model, providers);
   claimer.MarkShapeValues(model.graph);
   claimer.Claim(model.graph);
-  const std::string missing = claimer.Leftovers(model);
+  const std::string missing = claimer.Leftovers();
   if (!missing.empty()) {
     Fail(TENON_UNSUPPORTED, "the model needs what no provider offers:", missing);
   }

@@ -34,6 +34,7 @@ void Frame::Bind(const Block& block) {
 
 void Frame::Run(const TenonRunOptions& options) {
   options_ = options;
+  pool_.TakePeak();
   Run(program_.main());
   for (const auto& [provider, state] : run_states_) provider->Wait(state.get());
 }
@@ -48,13 +49,23 @@ void Frame::Clear() {
 }
 
 void Frame::Run(const Block& block) {
+  if (block.steps.empty()) StopIfAsked();
   for (const Step& step : block.steps) {
+    StopIfAsked();
     const int64_t start = options_.on_step != nullptr ? Nanoseconds() : 0;
     AtNode(*step.node, [&] { Execute(step, nodes_[step.index]); });
     for (const int slot : step.releases) slots_[slot].Detach();
     if (options_.on_step != nullptr) {
-      options_.on_step(options_.on_step_user, step.number, start, Nanoseconds());
+      options_.on_step(options_.user, step.number, start, Nanoseconds());
     }
+    if (options_.on_memory != nullptr)
+      options_.on_memory(options_.user, step.number, pool_.TakePeak());
+  }
+}
+
+void Frame::StopIfAsked() const {
+  if (options_.should_stop != nullptr && options_.should_stop(options_.user) != 0) {
+    Fail(TENON_CANCELLED, "the run was cancelled");
   }
 }
 

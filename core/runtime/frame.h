@@ -39,6 +39,7 @@ class Frame {
  private:
   void Bind(const Block& block);
   void Run(const Block& block);
+  void StopIfAsked() const;
   void Execute(const Step& step, const BoundNode& node);
   bool SkipsCopy(const Step& step, const Tensor& input) const;
   std::vector<Tensor> RunBody(const Block& body, std::vector<Tensor> inputs);

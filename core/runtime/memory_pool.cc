@@ -45,8 +45,11 @@ Storage MemoryPool::Allocate(size_t bytes) {
   *gap = {gap->start + size, gap->size - size};
   if (gap->size == 0) free_.erase(gap);
   ++blocks_;
+  used_ += size;
+  peak_ = std::max(peak_, used_);
   const auto give_back = [this, block](void*) {
     --blocks_;
+    used_ -= block.size;
     Free(block);
   };
   return {block.start, {block.start, give_back}, Memory::kPool};

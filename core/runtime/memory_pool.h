@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "core/graph/tensor.h"
@@ -24,6 +25,8 @@ class MemoryPool {
   void Consolidate();
 
   size_t capacity() const { return capacity_; }
+  // The most bytes that were in use since the last call.
+  size_t TakePeak() { return std::exchange(peak_, used_); }
 
  private:
   struct Range {
@@ -38,6 +41,8 @@ class MemoryPool {
   size_t capacity_ = 0;
   size_t consolidated_ = 0;  // The size of the region to make after Consolidate.
   size_t blocks_ = 0;
+  size_t used_ = 0;
+  size_t peak_ = 0;
 };
 
 }  // namespace tenon::core

@@ -45,9 +45,8 @@ bool TakesKinds(const TenonKernelDef& kernel, const Node& node) {
 
 }  // namespace
 
-Kernel::Kernel(const TenonKernel& kernel)
-    : state_(
-          kernel.state, kernel.destroy != nullptr ? kernel.destroy : [](void*) {}),
+Kernel::Kernel(const TenonKernel& kernel, const ProviderLibrary& library)
+    : state_(kernel.state, {kernel.destroy, &library}),
       run_(kernel.run),
       in_place_{kernel.in_place},
       note_(kernel.note != nullptr ? kernel.note : "") {
@@ -65,6 +64,7 @@ void Kernel::Run(const Call& call) const {
 Provider::Provider(Runtime& runtime, const ProviderLibrary& library, int threads,
                    std::span<const TenonEntry> options, const char* cache_folder)
     : runtime_(runtime),
+      library_(library),
       def_(library.def()),
       threads_(threads),
       cache_(def_, RequireKnownOptions(def_, options), cache_folder) {
@@ -84,6 +84,10 @@ Provider::Provider(Runtime& runtime, const ProviderLibrary& library, int threads
 }
 
 void Provider::Invoke(absl::FunctionRef<TenonError*()> callback) const {
+  if (library_.IsInherited()) {
+    Fail(TENON_PROVIDER_ERROR, "the device of provider \"", name(),
+         "\" was opened before this process forked; open it only afterwards, or spawn the process");
+  }
   TenonError* returned = nullptr;
   TenonError* thrown = Catch([&] { returned = callback(); });
   if (thrown != nullptr && thrown->code == TENON_INTERNAL_ERROR) {
@@ -102,7 +106,7 @@ bool Provider::Lists(const Node& node) const {
 }
 
 Provider::~Provider() {
-  if (def_.destroy != nullptr) def_.destroy(state_);
+  if (def_.destroy != nullptr && !library_.IsInherited()) def_.destroy(state_);
 }
 
 const Rule* Provider::FindRule(const Node& node) const {
@@ -167,7 +171,7 @@ Kernel Provider::Prepare(const Call& call) const {
     if (def == nullptr) Fail(TENON_UNSUPPORTED, name(), ": ", reason);
     Invoke([&] { return def->prepare(def->user, &call, &kernel); });
   }
-  Kernel prepared(kernel);
+  Kernel prepared(kernel, library_);
   RequireTasksFinished(call);
   if (kernel.run == nullptr) {
     Fail(TENON_PROVIDER_ERROR, "provider \"", name(), "\" prepared no function to run");
@@ -196,8 +200,12 @@ Storage Provider::Allocate(size_t bytes, void* run) const {
   void* handle = nullptr;
   const Call call(*this, nullptr, run);
   Invoke([&] { return def_.device->allocate(&call, bytes, &handle); });
-  return {
-      handle, {handle, [this](void* own) { def_.device->release(state_, own); }}, Memory::kDevice};
+  return {handle,
+          {handle,
+           [this](void* own) {
+             if (!library_.IsInherited()) def_.device->release(state_, own);
+           }},
+          Memory::kDevice};
 }
 
 void Provider::Upload(const Tensor& source, const Tensor& target, void* run) const {

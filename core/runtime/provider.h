@@ -23,14 +23,23 @@ using InPlace = std::array<uint32_t, 5>;
 class Kernel {
  public:
   Kernel() = default;
-  explicit Kernel(const TenonKernel& kernel);
+  Kernel(const TenonKernel& kernel, const ProviderLibrary& library);
 
   const InPlace& in_place() const { return in_place_; }
   const char* note() const { return note_; }
   void Run(const Call& call) const;
 
  private:
-  std::unique_ptr<void, void (*)(void*)> state_{nullptr, nullptr};
+  struct Destroyer {
+    void operator()(void* state) const {
+      if (destroy != nullptr && !library->IsInherited()) destroy(state);
+    }
+
+    void (*destroy)(void*);
+    const ProviderLibrary* library;
+  };
+
+  std::unique_ptr<void, Destroyer> state_{nullptr, {}};
   decltype(TenonKernel::run) run_ = nullptr;
   InPlace in_place_{};
   const char* note_ = "";
@@ -91,6 +100,7 @@ class Provider {
   const TenonKernelDef* FindKernel(const BoundNode& bound, std::string& reason) const;
 
   Runtime& runtime_;
+  const ProviderLibrary& library_;
   const TenonProviderDef& def_;
   int threads_;
   void* state_ = nullptr;

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <span>
 
+#include "core/platform/process.h"
 #include "core/runtime/sized.h"
 #include "tenon/types.hpp"
 
@@ -69,6 +70,12 @@ void ProviderLibrary::Read(const TenonProviderDef* def, std::string_view origin)
             "its device lacks a function");
     def_.device = &device_;
   }
+}
+
+bool ProviderLibrary::IsInherited() const {
+  if (def_.device == nullptr) return false;
+  int64_t first = -1;
+  return !opened_in_.compare_exchange_strong(first, ForkGeneration()) && first != ForkGeneration();
 }
 
 }  // namespace tenon::core

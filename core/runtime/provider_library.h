@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -21,6 +22,10 @@ class ProviderLibrary {
   const TenonProviderDef& def() const { return def_; }
   const std::vector<TenonKernelDef>& kernels() const { return kernels_; }
 
+  // Whether its device was opened before a fork that led to this process. A driver's threads and
+  // handles do not survive that. The first call counts as opening it.
+  bool IsInherited() const;
+
  private:
   void Read(const TenonProviderDef* def, std::string_view origin);
 
@@ -28,6 +33,7 @@ class ProviderLibrary {
   TenonProviderDef def_;
   TenonDevice device_;
   std::vector<TenonKernelDef> kernels_;
+  mutable std::atomic<int64_t> opened_in_ = -1;  // A ForkGeneration.
 };
 
 }  // namespace tenon::core

@@ -51,6 +51,7 @@ class Session {
  private:
   using PortIndex = std::unordered_map<std::string_view, size_t>;
 
+  void AddOutputs(std::span<const char* const> names);
   void FixInputShapes(std::span<const TenonInputShape> shapes);
   void Optimize(bool enabled);
   bool Evaluate(const BoundNode& node) const;

@@ -57,6 +57,7 @@ Session::Session(std::shared_ptr<Runtime> runtime, const TenonSessionOptions& op
 
 void Session::Load(const ModelSource& source, const TenonSessionOptions& options) {
   BlameModel([&] { ImportModel(source, model_); });
+  AddOutputs({options.extra_outputs, options.extra_output_count});
   for (size_t i = 0; i < model_.inputs.size(); ++i) input_index_.emplace(model_.inputs[i].name, i);
   for (size_t i = 0; i < model_.outputs.size(); ++i) {
     output_index_.emplace(model_.outputs[i].name, i);
@@ -72,6 +73,23 @@ void Session::Load(const ModelSource& source, const TenonSessionOptions& options
     }
     program_ = std::make_unique<Program>(model_, (options.flags & TENON_LEND_MODEL) != 0);
   });
+}
+
+void Session::AddOutputs(std::span<const char* const> names) {
+  if (names.empty()) return;
+  PortIndex wanted;
+  for (const char* name : names) {
+    Require(name != nullptr, "the name of an extra output is null");
+    wanted.emplace(name, 0);
+  }
+  for (const Port& output : model_.outputs) wanted.erase(output.name);
+  for (const Node& node : model_.graph.nodes) {
+    for (Value* value : node.outputs) {
+      if (value == nullptr || wanted.erase(value->name) == 0) continue;
+      model_.outputs.push_back({value->name});
+      model_.graph.outputs.push_back(value);
+    }
+  }
 }
 
 void Session::FixInputShapes(std::span<const TenonInputShape> shapes) {
@@ -113,13 +131,21 @@ void Session::Optimize(bool enabled) {
   }
   ClaimQuantizedGroups(model_, providers_);
   ClaimNodes(model_, providers_);
-  const auto accepts = [](const Node& node) {
-    return !(node.shows_parts && node.provider->compiles_subgraphs()) &&
-           !node.provider->Decline(BoundNode(node));
+  const auto accepts = [this](const Node& node) {
+    const Provider& provider = *node.provider;
+    if (node.shows_parts && provider.compiles_subgraphs()) return false;
+    const std::optional<std::string> reason = provider.Decline(BoundNode(node));
+    if (reason && node.domain == kLoweredDomain && provider.Lists(node)) {
+      model_.Record(node.op, node, Text(provider.name(), ": ", *reason));
+    }
+    return !reason;
   };
   if (enabled) Lower(Stage::kLower, model_, accepts);
   InsertCopies(model_);
   if (enabled) Lower(Stage::kGroup, model_, accepts);
+  ForEachNode(model_.graph, [&](const Node& node) {
+    if (node.shows_parts) model_.Record(node.op, node);
+  });
   GroupSubgraphs(model_);
 }
 

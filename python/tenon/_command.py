@@ -7,7 +7,6 @@ from pathlib import Path
 
 
 def main() -> None:
-    signal.signal(
-        signal.SIGPIPE, signal.SIG_DFL
-    )  # Python's choice to ignore it would be inherited.
+    # Python's choice to ignore it would be inherited.
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     os.execv(Path(__file__).parent / "bin" / "tenon", ["tenon", *sys.argv[1:]])

@@ -86,6 +86,8 @@ def _extra_feed(array: NDArray[Any]) -> Feed:
 
 
 def _to_array(value: object, expected: int) -> NDArray[Any]:
+    if not isinstance(value, np.ndarray) and hasattr(value, "__dlpack__"):
+        value = np.from_dlpack(value)
     if not isinstance(value, list | tuple | int | float | str):
         return np.asarray(value, order="C")
     if expected == _STRING:
@@ -109,7 +111,7 @@ def _tensor_feed(name: str, value: object, expected: int) -> Feed:
             if all(isinstance(item, str | bytes) for item in items):
                 texts = [item.encode() if isinstance(item, str) else item for item in items]
                 return _TENSOR, _STRING, array.shape, texts
-    except (ValueError, OverflowError) as error:
+    except (ValueError, OverflowError, BufferError, RuntimeError) as error:
         raise Error(f'the input "{name}" cannot become an array: {error}') from error
     if not (array.dtype.isnative and array.flags.aligned):
         array = array.astype(array.dtype.newbyteorder("="))

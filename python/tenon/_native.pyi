@@ -25,9 +25,24 @@ class Session:
     def upload(self, name: str, feed: _Feed, /) -> DeviceValue: ...
     def inputs(self) -> list[_Port]: ...
     def outputs(self) -> list[_Port]: ...
+    def metadata(self) -> dict[str, str]: ...
+    def properties(self) -> dict[str, str]: ...
+    # Each step's name, operator and provider.
+    def steps(self) -> list[tuple[str, str, str]]: ...
+    # Appends each step's index, start and end to `times`.
     def run(
-        self, names: list[str], feeds: dict[str, _Feed], kept: list[str], donated: list[str], /
+        self,
+        names: list[str],
+        feeds: dict[str, _Feed],
+        kept: list[str],
+        donated: list[str],
+        stop: Flag | None,
+        times: list[int] | None,
+        /,
     ) -> list[Any]: ...
+
+class Flag:
+    value: bool
 
 class Options:
     def __init__(
@@ -36,9 +51,11 @@ class Options:
         optimize: bool,
         fallback: bool,
         cache_folder: str | None,
+        data_folder: str,
         providers: _Providers,
         /,
     ) -> None: ...
 
 def open_file(path: str | os.PathLike[str], options: Options, /) -> Session: ...
 def open_bytes(model: bytes | bytearray | memoryview, options: Options, /) -> Session: ...
+def options_of(provider: str, /) -> list[str] | None: ...

@@ -1,33 +1,18 @@
-"""Sessions and their options."""
+"""Sessions."""
 
-import enum
+import copy
 import os
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from numpy.typing import ArrayLike
 
-from tenon import _elements, _native
-
-Provider = str | os.PathLike[str] | tuple[str | os.PathLike[str], Mapping[str, object]]
-
-
-class GraphOptimizationLevel(enum.IntEnum):
-    """Tenon optimizes fully at every level but the first."""
-
-    ORT_DISABLE_ALL = 0
-    ORT_ENABLE_BASIC = 1
-    ORT_ENABLE_EXTENDED = 2
-    ORT_ENABLE_ALL = 99
-
-
-@dataclass(slots=True, kw_only=True)
-class SessionOptions:
-    intra_op_num_threads: int = 0  # 0: one for each processor that the process may use.
-    graph_optimization_level: GraphOptimizationLevel = GraphOptimizationLevel.ORT_ENABLE_ALL
-    fallback: bool = True  # False: fail if the chosen providers leave nodes to "cpu".
-    cache_folder: str | os.PathLike[str] | None = None  # For compiled subgraphs; "" for nowhere.
+from tenon import _elements, _native, _providers
+from tenon._options import GraphOptimizationLevel, RunOptions, SessionOptions
+from tenon._profile import Profile
+from tenon._source import Source
 
 
 @dataclass(frozen=True)
@@ -39,13 +24,18 @@ class NodeArg:
     shape: list[int | str | None]
 
 
+@dataclass(frozen=True)
+class ModelMetadata:
+    producer_name: str
+    graph_name: str
+    domain: str
+    description: str
+    version: int
+    custom_metadata_map: dict[str, str]
+
+
 def _node_arg(port: _elements.Port) -> NodeArg:
-    return NodeArg(port.name, port.type, port.shape or [])
-
-
-def _provider_choice(provider: Provider) -> tuple[str, dict[str, str]]:
-    name, options = provider if isinstance(provider, tuple) else (provider, {})
-    return os.fspath(name), {key: str(value) for key, value in options.items()}
+    return NodeArg(port.name, port.type, list(port.shape or []))
 
 
 class InferenceSession:
@@ -59,24 +49,29 @@ class InferenceSession:
         self,
         path_or_bytes: str | os.PathLike[str] | bytes | bytearray | memoryview,
         sess_options: SessionOptions | None = None,
-        providers: Sequence[Provider] | None = None,
+        providers: Sequence[_providers.Provider] | None = None,
+        provider_options: Sequence[Mapping[str, object]] | None = None,
     ) -> None:
-        if isinstance(providers, str):
-            raise TypeError(f"providers must be a list, such as [{providers!r}]")
-        options = sess_options or SessionOptions()
+        self._source = Source.of(path_or_bytes)
+        self._options = options = copy.copy(sess_options or SessionOptions())
+        self._choices = _providers.choose(providers, provider_options)
+        self._profile = Profile(options.profile_file_prefix) if options.enable_profiling else None
         settings = _native.Options(
             options.intra_op_num_threads,
             options.graph_optimization_level != GraphOptimizationLevel.ORT_DISABLE_ALL,
             options.fallback,
             None if options.cache_folder is None else os.fspath(options.cache_folder),
-            [_provider_choice(provider) for provider in providers or ()],
+            self._source.data_folder,
+            list(self._choices),
         )
-        if isinstance(path_or_bytes, bytes | bytearray | memoryview):
-            self._session = _native.open_bytes(path_or_bytes, settings)
-        else:
-            self._session = _native.open_file(os.fspath(path_or_bytes), settings)
+        self._session = self._source.open(settings)
         self._inputs = {port[0]: _elements.Port(*port) for port in self._session.inputs()}
         self._output_names = [output.name for output in self.get_outputs()]
+
+    def __reduce__(self) -> tuple[type["InferenceSession"], tuple[object, ...]]:
+        """A pickle holds the model and the options, and loading it opens a new session."""
+        providers = [tuple(choice) for choice in self._choices]
+        return InferenceSession, (self._source.embedded(), self._options, providers)
 
     def get_inputs(self) -> list[NodeArg]:
         """The inputs that every run needs, which leaves out those with a default."""
@@ -85,11 +80,39 @@ class InferenceSession:
     def get_outputs(self) -> list[NodeArg]:
         return [_node_arg(_elements.Port(*port)) for port in self._session.outputs()]
 
+    def get_overridable_initializers(self) -> list[NodeArg]:
+        """The inputs that have a default."""
+        return [_node_arg(port) for port in self._inputs.values() if port.has_default]
+
+    def get_providers(self) -> list[str]:
+        return list(self.get_provider_options())
+
+    def get_provider_options(self) -> dict[str, dict[str, str]]:
+        return _providers.describe(self._choices)
+
+    def get_session_options(self) -> SessionOptions:
+        return copy.copy(self._options)
+
+    def get_modelmeta(self) -> ModelMetadata:
+        found = self._session.properties()
+        names = ("producer_name", "graph_name", "domain", "doc_string")
+        producer, graph, domain, description = (found[name] for name in names)
+        version = int(found["model_version"])
+        return ModelMetadata(
+            producer, graph, domain, description, version, self._session.metadata()
+        )
+
+    def end_profiling(self) -> str:
+        """Writes the runs so far to a file, and returns its name; or "" if nothing is recorded."""
+        name = self._profile.write(self._session.steps()) if self._profile else ""
+        self._profile = None
+        return name
+
     def run(
         self,
         output_names: Sequence[str] | None,
         input_feed: Mapping[str, object],
-        run_options: None = None,
+        run_options: RunOptions | None = None,
         *,
         keep_on_device: Sequence[str] = (),
         donate: Sequence[str] = (),
@@ -102,15 +125,22 @@ class InferenceSession:
         """
         if isinstance(output_names, str):
             raise TypeError(f"output_names must be a list, such as [{output_names!r}]")
-        if run_options is not None:
-            raise TypeError("run_options must be None")
+        if run_options is not None and not isinstance(run_options, RunOptions):
+            raise TypeError("run_options must be RunOptions or None")
         feeds = {name: self._feed(name, value) for name, value in input_feed.items()}
         names = list(output_names or self._output_names)
         if isinstance(keep_on_device, str) or not set(keep_on_device) <= set(names):
             raise ValueError(f"keep_on_device must be a list of some of {names}")
         if not all(isinstance(feeds.get(name), _native.DeviceValue) for name in donate):
             raise ValueError("donate must be a list of inputs that are DeviceValues")
-        return self._session.run(names, feeds, list(keep_on_device), list(donate))
+        arguments = names, feeds, list(keep_on_device), list(donate)
+        stop, profile = None if run_options is None else run_options._stop, self._profile
+        if profile is None:
+            return self._session.run(*arguments, stop, None)
+        start, times = time.monotonic_ns(), list[int]()
+        outputs = self._session.run(*arguments, stop, times)
+        profile.add_run(start, times)
+        return outputs
 
     def upload(self, name: str, value: ArrayLike | _native.DeviceValue) -> _native.DeviceValue:
         """Copies a value to where this input is read, so that runs need not."""

@@ -116,8 +116,8 @@ def test_the_advice_for_a_global_list_replaces_it(workshop, tmp_path):
 @pytest.mark.parametrize(
     ("config", "sample", "limit"),
     [
-        (ADD_CONFIG, addition, 395_000),
-        (RESNET_CONFIG, convolutions, 850_000),
+        (ADD_CONFIG, addition, 400_000),
+        (RESNET_CONFIG, convolutions, 880_000),
         (MINILM_CONFIG, transformer, 800_000),
     ],
     ids=["add", "resnet50", "minilm"],

@@ -25,9 +25,17 @@ endif()
 if(TENON_BUILD_CLI)
   tenon_add_proto(tenon_container_proto ${CMAKE_CURRENT_SOURCE_DIR}/containers.proto)
   add_executable(tenon_cli
-    bench.cc compare.cc containers.cc guarded_run.cc inspect.cc main.cc providers.cc
-    reduce_build.cc reduce_check.cc reduce_config.cc report.cc run.cc run_case.cc subprocess.cc
-    verify.cc verify_generated.cc)
+    bench.cc compare.cc containers.cc guarded_run.cc inspect.cc main.cc page.cc profile.cc
+    providers.cc reduce_build.cc reduce_check.cc reduce_config.cc report.cc run.cc run_case.cc
+    subprocess.cc tolerance.cc verify.cc verify_generated.cc)
+  # The page is compiled in as one string.
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS
+               page/page.html page/page.css page/page.js)
+  file(READ page/page.html page)
+  file(READ page/page.css style)
+  file(READ page/page.js script)
+  string(CONFIGURE "${page}" page @ONLY)
+  file(CONFIGURE OUTPUT generated/page.inc CONTENT "R\"page(@page@)page\"" @ONLY)
   set_target_properties(tenon_cli PROPERTIES OUTPUT_NAME tenon)
   target_compile_definitions(tenon_cli PRIVATE TENON_CMAKE="${CMAKE_COMMAND}")
   target_link_libraries(tenon_cli PRIVATE tenon::tenon tenon_cli_files tenon_conformance

@@ -4,22 +4,18 @@
 #include <fstream>
 #include <iomanip>
 #include <iostream>
-#include <map>
-#include <optional>
-#include <set>
 
 #include "tools/cli/commands.h"
 #include "tools/cli/containers.h"
 #include "tools/cli/files.h"
 #include "tools/cli/inputs.h"
 #include "tools/cli/json.h"
-#include "tools/cli/steps.h"
+#include "tools/cli/profile.h"
 #include "tools/cli/stopwatch.h"
 
 namespace tenon::cli {
 namespace {
 
-constexpr int kProfiledRuns = 5;
 constexpr size_t kShownOperators = 12;
 
 double PeakMegabytes() {
@@ -50,83 +46,6 @@ Json MeasureLatency(const Session& session, const std::vector<Input>& inputs,
           {"p99", percentile(99)}};
 }
 
-struct Event {
-  size_t step;
-  int64_t start;
-  int64_t end;
-};
-
-// Apart from the timed runs, which reading the clock at every node would slow.
-std::vector<Event> Profile(const Session& session, const std::vector<Input>& inputs) {
-  std::vector<Event> events;
-  const TenonRunOptions options = {
-      .size = sizeof(TenonRunOptions),
-      .on_step =
-          [](void* user, size_t step, int64_t start, int64_t end) {
-            static_cast<std::vector<Event>*>(user)->push_back({step, start, end});
-          },
-      .on_step_user = &events};
-  for (int i = 0; i < kProfiledRuns; ++i) session.Run(inputs, &options);
-  return events;
-}
-
-// The subgraph that a step is a node of. Only a device's own times are reported for such steps.
-std::optional<size_t> SubgraphAround(const std::vector<const TenonStep*>& steps, size_t index) {
-  size_t outer = index;
-  while (outer > 0 && steps[outer]->depth >= steps[index]->depth) --outer;
-  const bool is_inside = steps[index]->depth > 0 && OperatorOf(*steps[outer]) == "tenon.Subgraph";
-  return is_inside ? std::optional(outer) : std::nullopt;
-}
-
-Json SlowestOperators(const std::vector<const TenonStep*>& steps,
-                      const std::vector<Event>& events) {
-  struct Total {
-    double nodes = 0;
-    double milliseconds = 0;
-    bool is_device_time = false;
-  };
-  std::map<std::pair<std::string, std::string>, Total> totals;
-  std::set<size_t> itemized;
-  for (const auto& [index, start, end] : events) {
-    const TenonStep& step = *steps[index];
-    if (OperatorOf(step) == "If" || itemized.contains(index)) continue;  // Its nodes are counted.
-    Total& total = totals[{OperatorOf(step), ProviderOf(step)}];
-    if (const std::optional<size_t> subgraph = SubgraphAround(steps, index)) {
-      itemized.insert(*subgraph);
-      total.is_device_time = true;
-    }
-    total.nodes += 1;
-    total.milliseconds += static_cast<double>(end - start) / 1e6;
-  }
-  std::multimap<double, Json, std::greater<>> rows;
-  for (const auto& [key, total] : totals) {
-    rows.emplace(total.milliseconds, Json{{"op", key.first},
-                                          {"provider", key.second},
-                                          {"nodes", static_cast<int>(total.nodes / kProfiledRuns)},
-                                          {"ms", total.milliseconds / kProfiledRuns},
-                                          {"device_time", total.is_device_time}});
-  }
-  Json slowest = Json::array();
-  for (const auto& [time, row] : rows) slowest.push_back(row);
-  return slowest;
-}
-
-// In the Trace Event format, whose times are microseconds.
-Json Trace(const std::vector<const TenonStep*>& steps, const std::vector<Event>& events) {
-  Json list = Json::array();
-  for (const auto& [index, start, end] : events) {
-    list.push_back({{"name", OperatorOf(*steps[index])},
-                    {"cat", ProviderOf(*steps[index])},
-                    {"ph", "X"},
-                    {"ts", static_cast<double>(start) / 1e3},
-                    {"dur", static_cast<double>(end - start) / 1e3},
-                    {"pid", 1},
-                    {"tid", SubgraphAround(steps, index) ? 2 : 1},
-                    {"args", {{"node", steps[index]->name}}}});
-  }
-  return {{"traceEvents", list}};
-}
-
 void Print(const Json& report, const std::vector<Input>& inputs) {
   for (const Input& input : inputs) {
     std::cout << Text("input        ", input.name, ": ", input.value.type(), " ",
@@ -153,6 +72,7 @@ void Print(const Json& report, const std::vector<Input>& inputs) {
 }  // namespace
 
 int Bench(const Arguments& arguments) {
+  RequireOtherFile(arguments.trace, arguments.model);
   const Stopwatch loading;
   const Session session(arguments.model, arguments.session);
   Json report = {{"load_ms", loading.milliseconds()}};
@@ -164,10 +84,10 @@ int Bench(const Arguments& arguments) {
   report["first_run_ms"] = first_run.milliseconds();
   report["latency_ms"] = MeasureLatency(session, inputs, arguments);
   report["peak_memory_mb"] = PeakMegabytes();
-  const std::vector<Event> events = Profile(session, inputs);
-  report["operators"] = SlowestOperators(session.steps(), events);
+  const Profile profile(session, inputs);
+  report["operators"] = profile.Operators();
   if (!arguments.trace.empty()) {
-    WriteFiles({{arguments.trace, Dump(Trace(session.steps(), events), -1)}});
+    WriteFiles({{arguments.trace, Dump(profile.Trace(), -1)}});
   }
   if (arguments.json) {
     std::cout << Dump(report);

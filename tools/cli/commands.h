@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "tenon/tenon.hpp"
-#include "tools/cli/compare.h"
+#include "tools/cli/tolerance.h"
 
 namespace tenon::cli {
 
@@ -50,6 +50,7 @@ struct Arguments {
 int Run(const Arguments& arguments);
 int Bench(const Arguments& arguments);
 int Inspect(const Arguments& arguments);
+int CompareProviders(const Arguments& arguments);
 int Verify(const Arguments& arguments);
 int VerifyGenerated(const Arguments& arguments);
 int Providers(const Arguments& arguments);

@@ -1,65 +1,173 @@
-#include "tools/cli/compare.h"
+// tenon compare
 
 #include <algorithm>
-#include <cmath>
-#include <cstring>
+#include <iostream>
+#include <map>
+#include <optional>
+#include <utility>
 
-#include "tools/cli/elements.h"
+#include "tools/cli/commands.h"
+#include "tools/cli/containers.h"
+#include "tools/cli/inputs.h"
+#include "tools/cli/json.h"
+#include "tools/cli/steps.h"
 
 namespace tenon::cli {
+namespace {
 
-void Compare(const std::string& label, const Value& actual, const Value& expected,
-             const Tolerance& tolerance) {
-  if (actual.kind() == TENON_KIND_NONE && expected.kind() == TENON_KIND_NONE) return;
-  Require(actual.kind() == expected.kind() && actual.type() == expected.type() &&
-              SameShape(actual.shape(), expected.shape()),
-          label, " is ", Description(actual), ", but should be ", Description(expected));
-  if (actual.kind() != TENON_KIND_TENSOR) {
-    const std::vector<Value> items = expected.Items();
-    size_t i = 0;
-    for (const Value& item : actual.Items()) {
-      Compare(Text("item ", i, " of ", label), item, items[i], tolerance);
-      ++i;
+struct Side {
+  std::string label;
+  SessionOptions options;
+};
+
+// The one to check, and the one to trust.
+std::pair<Side, Side> SidesOf(const SessionOptions& given) {
+  const auto alone = [&](size_t index) {
+    Side side = {"cpu", given};
+    if (given.providers.empty()) return side;
+    const ProviderChoice& choice = given.providers[index];
+    side.options.providers = {choice};
+    side.label = choice.name;
+    for (char separator = ':'; const auto& [key, value] : choice.options) {
+      side.label += Text(std::string(1, std::exchange(separator, ',')), key, "=", value);
     }
+    return side;
+  };
+  if (given.providers.size() == 2) return {alone(0), alone(1)};
+  Side plain = alone(0);
+  plain.label += " without the optimizer";
+  plain.options.optimize = false;
+  return {alone(0), plain};
+}
+
+struct Maker {
+  size_t order;
+  std::string op;
+  std::string node;
+  std::string provider;
+};
+
+// The step that makes each value, by the model's name for it. Inner values of a subgraph count,
+// since a provider's fault could be anywhere in it. Those of a group do not, since they would undo
+// it.
+std::map<std::string, Maker> MakersOf(const Session& session) {
+  constexpr std::string_view kTwin = "/channels_last";
+  std::map<std::string, Maker> makers;
+  bool in_subgraph = false;
+  size_t order = 0;
+  for (const TenonStep* step : session.steps()) {
+    if (step->depth == 0) in_subgraph = OperatorOf(*step) == "tenon.Subgraph";
+    if (step->depth != (in_subgraph ? 1 : 0)) continue;
+    for (const TenonTensor* output : std::span(step->outputs.items, step->outputs.count)) {
+      if (output == nullptr) continue;
+      std::string_view name = output->name;
+      if (name.ends_with(kTwin)) name.remove_suffix(kTwin.size());
+      makers.emplace(name, Maker{order++, OperatorOf(*step), step->name, ProviderOf(*step)});
+    }
+  }
+  return makers;
+}
+
+class Comparison {
+ public:
+  explicit Comparison(const Arguments& arguments)
+      : arguments_(arguments),
+        sides_(SidesOf(arguments.session)),
+        checked_(arguments.model, sides_.first.options),
+        trusted_(arguments.model, sides_.second.options),
+        makers_(MakersOf(checked_)),
+        files_(checked_, arguments.inputs, ReadValue) {
+    MakeUpInputs(checked_, files_.inputs());
+  }
+
+  // First with every value that both sides make as an output. That may keep a provider from the
+  // very fusion that is wrong, so then also as they are.
+  Json Report() {
+    files_.Run();
+    const std::map<std::string, Maker> others = MakersOf(trusted_);
+    std::vector<std::string> shared;
+    for (const auto& [name, maker] : makers_) {
+      if (others.contains(name)) shared.push_back(name);
+    }
+    const auto exposing = [&](Side side) {
+      side.options.extra_outputs = shared;
+      return Session(arguments_.model, side.options);
+    };
+    const Session exposed = exposing(sides_.first);
+    const Json inside = FirstDifference(exposed, exposing(sides_.second));
+    const Json outside = FirstDifference(checked_, trusted_);
+    return {{"checked", sides_.first.label},
+            {"trusted", sides_.second.label},
+            {"values", exposed.outputs().size()},
+            {"outputs_agree", outside.is_null()},
+            {"only_when_fused", inside.is_null() && !outside.is_null()},
+            {"first_difference", inside.is_null() ? outside : inside}};
+  }
+
+ private:
+  Json FirstDifference(const Session& checked, const Session& trusted) {
+    const std::vector<Value> actual = checked.Run(files_.inputs());
+    const std::vector<Value> expected = trusted.Run(files_.inputs());
+    std::multimap<size_t, std::pair<size_t, Maker>> ordered;
+    for (size_t i = 0; i < actual.size(); ++i) {
+      const auto found = makers_.find(checked.outputs()[i].name);
+      const Maker maker = found != makers_.end()
+                              ? found->second
+                              : Maker{SIZE_MAX, "an output", checked.outputs()[i].name, "host"};
+      ordered.emplace(maker.order, std::pair(i, maker));
+    }
+    for (const auto& [order, entry] : ordered) {
+      const auto& [i, maker] = entry;
+      const std::string& name = checked.outputs()[i].name;
+      try {
+        Compare(Text("\"", name, "\""), actual[i], expected[i], arguments_.tolerance);
+      } catch (const Error& error) {
+        return {{"node", maker.node},
+                {"op", maker.op},
+                {"provider", maker.provider},
+                {"value", name},
+                {"message", error.what()}};
+      }
+    }
+    return {};
+  }
+
+  const Arguments& arguments_;
+  std::pair<Side, Side> sides_;
+  Session checked_;
+  Session trusted_;
+  std::map<std::string, Maker> makers_;
+  InputFiles files_;
+};
+
+void Print(const Json& report) {
+  const auto text = [](const Json& json) { return json.get<std::string>(); };
+  std::cout << text(report["checked"]) << " against " << text(report["trusted"]) << ": ";
+  const Json& first = report["first_difference"];
+  if (first.is_null()) {
+    std::cout << "all " << report["values"] << " values agree\n";
     return;
   }
-  if (actual.type() == kString) {
-    const std::span<const TenonString> found = actual.As<const TenonString>();
-    const auto [one, other] =
-        std::ranges::mismatch(found, expected.As<const TenonString>(), {}, View, View);
-    if (one == found.end()) return;
-    Fail(TENON_INVALID_ARGUMENT, label, " has \"", View(*one), "\" at element ",
-         one - found.begin(), ", but should have \"", View(*other), "\"");
+  std::cout << Text("the first difference is at node \"", text(first["node"]), "\" (",
+                    text(first["op"]), " on ", text(first["provider"]), ")\n  ",
+                    text(first["message"]), "\n");
+  if (report["outputs_agree"].get<bool>()) std::cout << "The model's outputs still agree.\n";
+  if (report["only_when_fused"].get<bool>()) {
+    std::cout << "It is gone when the inner values are outputs too, so a fusion up to this node is "
+                 "the likely cause.\n";
   }
-  const size_t bytes = actual.view().bytes();
-  if (bytes == 0 || std::memcmp(actual.view().data(), expected.view().data(), bytes) == 0) return;
-  const std::vector<long double> found = Numbers(actual);
-  const std::vector<long double> wanted = Numbers(expected);
-  Require(!found.empty(), label, " has other bytes than expected");
-  long double largest = 0;
-  for (const long double number : wanted) {
-    largest = std::isfinite(number) ? std::max(largest, std::abs(number)) : largest;
+}
+
+}  // namespace
+
+int CompareProviders(const Arguments& arguments) {
+  const Json report = Comparison(arguments).Report();
+  if (arguments.json) {
+    std::cout << Dump(report);
+  } else {
+    Print(report);
   }
-  const ElementType type = actual.type();
-  const bool is_float = kFloatTypes.contains(type);
-  const double rounding = type == kFloat16 ? 0x1p-9 : type == kBfloat16 ? 0x1p-6 : 0;
-  const double rtol = tolerance.relative.value_or(std::max(1e-3, rounding));
-  const long double atol =
-      tolerance.absolute
-          ? *tolerance.absolute
-          : std::max<long double>(std::max(1e-4, rounding) * largest, tolerance.least_absolute);
-  const int steps =
-      !is_float && type != kBool && Bits(type) <= 16 ? tolerance.steps.value_or(0) : 0;
-  for (size_t i = 0; i < found.size(); ++i) {
-    if (found[i] == wanted[i] || (std::isnan(found[i]) && std::isnan(wanted[i]))) continue;
-    if (std::abs(found[i] - wanted[i]) <= steps) continue;
-    if (is_float && std::isfinite(wanted[i]) &&
-        std::abs(found[i] - wanted[i]) <= atol + rtol * std::abs(wanted[i])) {
-      continue;
-    }
-    Fail(TENON_INVALID_ARGUMENT, label, " has ", FormatNumber(found[i]), " at element ", i,
-         ", but should have ", FormatNumber(wanted[i]));
-  }
+  return report["first_difference"].is_null() ? 0 : 1;
 }
 
 }  // namespace tenon::cli

@@ -32,6 +32,12 @@ std::string ReadFile(const fs::path& path) {
   return contents;
 }
 
+void RequireOtherFile(const std::filesystem::path& output, const std::filesystem::path& model) {
+  std::error_code absent;
+  Require(!std::filesystem::equivalent(model, output, absent), model.native(),
+          ": the output would overwrite this model");
+}
+
 void CreateFolder(const fs::path& folder) {
   std::error_code error;
   fs::create_directories(folder, error);

@@ -11,6 +11,9 @@ namespace tenon::cli {
 
 std::string ReadFile(const std::filesystem::path& path);
 
+// Refuses an output that is this model.
+void RequireOtherFile(const std::filesystem::path& output, const std::filesystem::path& model);
+
 // With its parents.
 void CreateFolder(const std::filesystem::path& folder);
 

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "tools/cli/compare.h"
+#include "tools/cli/tolerance.h"
 
 namespace tenon::cli {
 

@@ -5,7 +5,9 @@
 #include <sstream>
 
 #include "tools/cli/commands.h"
+#include "tools/cli/files.h"
 #include "tools/cli/json.h"
+#include "tools/cli/page.h"
 #include "tools/cli/steps.h"
 
 namespace tenon::cli {
@@ -52,12 +54,18 @@ Json Describe(const Session& session) {
                      {"declined", declined}});
     ++operators[OperatorOf(*step)];
   }
+  Json fusions = Json::array();
+  for (const TenonFusion* fusion : session.fusions()) {
+    fusions.push_back(
+        {{"name", fusion->name}, {"node", fusion->node}, {"refusal", fusion->refusal}});
+  }
   return {{"properties", session.properties()},
           {"metadata", session.metadata()},
           {"inputs", DescribePorts(session.inputs())},
           {"outputs", DescribePorts(session.outputs())},
           {"operators", operators},
-          {"nodes", nodes}};
+          {"nodes", nodes},
+          {"fusions", fusions}};
 }
 
 // Text as it is, numbers in digits, and "?" for what is not known.
@@ -102,8 +110,12 @@ void Print(const Json& report) {
 }  // namespace
 
 int Inspect(const Arguments& arguments) {
-  const Json report = Describe(Session(arguments.model, arguments.session));
-  if (arguments.json) {
+  RequireOtherFile(arguments.output, arguments.model);
+  const Session session(arguments.model, arguments.session);
+  const Json report = Describe(session);
+  if (!arguments.output.empty()) {
+    WriteFiles({{arguments.output, Page(session, arguments, report)}});
+  } else if (arguments.json) {
     std::cout << Dump(report);
   } else {
     Print(report);

@@ -59,7 +59,17 @@ class Parser {
     bench.add_option("--profile", arguments_.trace, "Write a trace for Perfetto")
         ->type_name("FILE");
 
-    WithModel(Add("inspect", "Show a model's inputs, outputs and placement", Inspect));
+    CLI::App& inspect = WithInputs(
+        WithModel(Add("inspect", "Show a model's inputs, outputs and placement", Inspect)));
+    CLI::Option* html = inspect
+                            .add_option("--html", arguments_.output,
+                                        "Run it too, and write one page with a picture")
+                            ->type_name("FILE")
+                            ->excludes("--json");
+    inspect.get_option("--input")->needs(html);
+
+    AddCompare(WithTolerance(WithInputs(
+        WithModel(Add("compare", "Name the first node whose output differs", CompareProviders)))));
 
     AddVerify(
         WithSession(Add("verify", "Check a provider, or run cases in ONNX's layout", Verify)));
@@ -81,21 +91,22 @@ class Parser {
  private:
   using Handler = int (*)(const Arguments&);
 
+  void AddCompare(CLI::App& compare) {
+    compare.final_callback([this] {
+      const size_t count = arguments_.session.providers.size();
+      if (count > 2 || (count < 2 && !arguments_.session.optimize)) {
+        throw CLI::ValidationError("--provider",
+                                   "give two, or else compare one with and without the optimizer");
+      }
+      command_ = CompareProviders;
+    });
+  }
+
   void AddVerify(CLI::App& verify) {
     CLI::Option* folders =
         verify.add_option("DIR", arguments_.cases,
                           "Folders to search for cases; without any, cases are generated for -p");
-    Tolerance& tolerance = arguments_.tolerance;
-    verify.add_option("--rtol", tolerance.relative, "Relative tolerance [1e-3]")
-        ->check(CLI::NonNegativeNumber);
-    verify
-        .add_option("--atol", tolerance.absolute,
-                    "Absolute tolerance [1e-4 of the largest expected magnitude]")
-        ->check(CLI::NonNegativeNumber);
-    verify
-        .add_option("--steps", tolerance.steps,
-                    "Tolerance of 8- and 16-bit integers [0; 1 for generated quantization]")
-        ->check(CLI::NonNegativeNumber);
+    WithTolerance(verify);
     KitArguments& kit = arguments_.kit;
     verify.add_option("--cases", kit.count, "How many to generate for an operator's first type")
         ->check(CLI::Range(1, 10'000))
@@ -198,6 +209,19 @@ class Parser {
         "Fail if the chosen providers leave nodes over");
     app.add_flag_callback(
         "--no-optimize", [&] { options.optimize = false; }, "Run the nodes as the model has them");
+    return app;
+  }
+
+  CLI::App& WithTolerance(CLI::App& app) {
+    Tolerance& tolerance = arguments_.tolerance;
+    app.add_option("--rtol", tolerance.relative, "Relative tolerance [1e-3]")
+        ->check(CLI::NonNegativeNumber);
+    app.add_option("--atol", tolerance.absolute,
+                   "Absolute tolerance [1e-4 of the largest expected magnitude]")
+        ->check(CLI::NonNegativeNumber);
+    app.add_option("--steps", tolerance.steps,
+                   "Tolerance of 8- and 16-bit integers [0; 1 for generated quantization]")
+        ->check(CLI::NonNegativeNumber);
     return app;
   }
 

@@ -37,9 +37,7 @@ int ReduceConfig(const Arguments& arguments) {
   reduction::Config config;
   for (const fs::path& source : arguments.reduce.sources) {
     for (const fs::path& model : FindModels(source)) {
-      std::error_code absent;
-      Require(!fs::equivalent(model, arguments.output, absent), model.native(),
-              ": the config would overwrite this model");
+      RequireOtherFile(arguments.output, model);
       // No config would help a model that the full build refuses.
       const Session proof(model, arguments.session);
       reduction::AddModel(model, config);

@@ -94,7 +94,7 @@ Outcome RunHere(const fs::path& folder, const SessionOptions& options, const Tol
       .size = sizeof(TenonRunOptions),
       .on_step = [](void* user, size_t step, int64_t,
                     int64_t) { static_cast<std::set<size_t>*>(user)->insert(step); },
-      .on_step_user = &ran};
+      .user = &ran};
   try {
     if (const std::optional<fs::path> light = LightModel(folder)) {
       RunLightModel(session.emplace(*light, options), *light, tolerance, watch);

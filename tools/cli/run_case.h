@@ -7,7 +7,7 @@
 #include <set>
 #include <string>
 
-#include "tools/cli/compare.h"
+#include "tools/cli/tolerance.h"
 
 namespace tenon::cli {
 

@@ -112,6 +112,10 @@ typedef struct TenonSessionOptions {
   // Where providers' compiled subgraphs are kept; "" for nowhere. By default $TENON_CACHE, or else
   // tenon/compiled in the user's cache folder.
   const char* cache_folder;
+  // Values that nodes of the main graph make, which become outputs after the model's own. No fusion
+  // then hides them. Other names are ignored.
+  const char* const* extra_outputs;
+  size_t extra_output_count;
 } TenonSessionOptions;
 
 // `options` may be NULL. Unless lent, the model is not needed once these return.
@@ -147,12 +151,24 @@ typedef struct TenonStep {
   const TenonEntry* refusals;  // Each provider that declined it, and why.
   size_t refusal_count;
   const char* note;  // What its kernel has chosen, for people; or "".
+  // What is known of its operands before a run, but for their data. One value is one TenonTensor.
+  TenonTensors inputs;
+  TenonTensors outputs;
 } TenonStep;
+
+// A fusion that the optimizer made or gave up. The texts are for people, and may change.
+typedef struct TenonFusion {
+  uint32_t size;
+  const char* name;
+  const char* node;
+  const char* refusal;  // "" if it was made.
+} TenonFusion;
 
 // Each returns NULL past the last index. What they return lives as long as the session.
 TENON_EXPORT const TenonPort* TenonSessionInput(const TenonSession* session, size_t index);
 TENON_EXPORT const TenonPort* TenonSessionOutput(const TenonSession* session, size_t index);
 TENON_EXPORT const TenonStep* TenonSessionStep(const TenonSession* session, size_t index);
+TENON_EXPORT const TenonFusion* TenonSessionFusion(const TenonSession* session, size_t index);
 // The model's metadata_props.
 TENON_EXPORT const TenonEntry* TenonSessionMetadata(const TenonSession* session, size_t index);
 // producer_name, producer_version, domain, model_version, doc_string and graph_name.
@@ -191,7 +207,12 @@ typedef struct TenonRunOptions {
   // Called after each step, with its index and its times in nanoseconds on a steady clock. A
   // provider may report the nodes of a subgraph too, with their times on its device.
   void (*on_step)(void* user, size_t step, int64_t start, int64_t end);
-  void* on_step_user;
+  void* user;  // For all three callbacks.
+  // Called after each step, with the most working memory that the run held on the host during it.
+  // That leaves out weights, inputs and outputs.
+  void (*on_memory)(void* user, size_t step, size_t bytes);
+  // Asked before each step, also inside loops. Anything but zero ends the run with TENON_CANCELLED.
+  int32_t (*should_stop)(void* user);
 } TenonRunOptions;
 
 // Computes any subset of the outputs. `options` may be NULL.

@@ -150,6 +150,7 @@ struct SessionOptions {
   bool optimize = true;
   bool fallback = true;
   bool lend_model = false;
+  std::vector<std::string> extra_outputs{};
 };
 
 struct Port {
@@ -195,6 +196,7 @@ class Session {
   std::map<std::string, std::string> metadata() const { return Entries(TenonSessionMetadata); }
   std::map<std::string, std::string> properties() const { return Entries(TenonSessionProperty); }
   std::vector<const TenonStep*> steps() const { return List(TenonSessionStep); }
+  std::vector<const TenonFusion*> fusions() const { return List(TenonSessionFusion); }
 
   // A copy of a value where this input is read.
   Value Upload(const std::string& input, const Value& source) const {
@@ -248,6 +250,9 @@ class Session {
     for (const auto& [name, dims] : options.shapes) {
       shapes.push_back({name.c_str(), std::ssize(dims), dims.data()});
     }
+    std::vector<const char*> extra_outputs;
+    extra_outputs.reserve(options.extra_outputs.size());
+    for (const std::string& name : options.extra_outputs) extra_outputs.push_back(name.c_str());
     const TenonSessionOptions plain = {
         .size = sizeof(TenonSessionOptions),
         .flags = static_cast<uint32_t>((options.optimize ? 0 : TENON_NO_OPTIMIZE) |
@@ -260,7 +265,9 @@ class Session {
         .shapes = shapes.data(),
         .shape_count = shapes.size(),
         .data_folder = options.data_folder.empty() ? nullptr : options.data_folder.c_str(),
-        .cache_folder = options.cache_folder ? options.cache_folder->c_str() : nullptr};
+        .cache_folder = options.cache_folder ? options.cache_folder->c_str() : nullptr,
+        .extra_outputs = extra_outputs.data(),
+        .extra_output_count = extra_outputs.size()};
     TenonSession* session = nullptr;
     detail::ThrowIfFailed(open(&plain, &session));
     session_.reset(session, TenonSessionRelease);

@@ -46,7 +46,11 @@ HWY_INLINE IntVector DotBytes(IntVector sum, [[maybe_unused]] IntVector dot_byte
 #elif HWY_TARGET == HWY_AVX2
   asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum.raw) : "x"(dot_bytes.raw), "x"(signed_bytes.raw));
 #elif HWY_ARCH_ARM_A64
-  asm(".arch_extension dotprod\n\tsdot %0.4s, %1.16b, %2.16b"
+  asm(
+#ifndef __ARM_FEATURE_DOTPROD
+      ".arch armv8.2-a+dotprod\n\t"
+#endif
+      "sdot %0.4s, %1.16b, %2.16b"
       : "+w"(sum.raw)
       : "w"(dot_bytes.raw), "w"(signed_bytes.raw));
 #endif

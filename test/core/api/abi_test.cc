@@ -97,10 +97,10 @@ TEST(Abi, StructsKeepTheirLayouts) {
   }
   {
     using S = TenonSessionOptions;
-    EXPECT_THAT(
-        Layout(&S::size, &S::flags, &S::runtime, &S::threads, &S::providers, &S::provider_count,
-               &S::shapes, &S::shape_count, &S::data_folder, &S::cache_folder),
-        ElementsAre(0, 4, 8, 16, 24, 32, 40, 48, 56, 64, 72));
+    EXPECT_THAT(Layout(&S::size, &S::flags, &S::runtime, &S::threads, &S::providers,
+                       &S::provider_count, &S::shapes, &S::shape_count, &S::data_folder,
+                       &S::cache_folder, &S::extra_outputs, &S::extra_output_count),
+                ElementsAre(0, 4, 8, 16, 24, 32, 40, 48, 56, 64, 72, 80, 88));
   }
   {
     using S = TenonPort;
@@ -111,8 +111,12 @@ TEST(Abi, StructsKeepTheirLayouts) {
   {
     using S = TenonStep;
     EXPECT_THAT(Layout(&S::size, &S::depth, &S::name, &S::domain, &S::op, &S::provider,
-                       &S::refusals, &S::refusal_count, &S::note),
-                ElementsAre(0, 4, 8, 16, 24, 32, 40, 48, 56, 64));
+                       &S::refusals, &S::refusal_count, &S::note, &S::inputs, &S::outputs),
+                ElementsAre(0, 4, 8, 16, 24, 32, 40, 48, 56, 64, 80, 96));
+  }
+  {
+    using S = TenonFusion;
+    EXPECT_THAT(Layout(&S::size, &S::name, &S::node, &S::refusal), ElementsAre(0, 8, 16, 24, 32));
   }
   {
     using S = TenonInput;
@@ -124,7 +128,8 @@ TEST(Abi, StructsKeepTheirLayouts) {
   }
   {
     using S = TenonRunOptions;
-    EXPECT_THAT(Layout(&S::size, &S::on_step, &S::on_step_user), ElementsAre(0, 8, 16, 24));
+    EXPECT_THAT(Layout(&S::size, &S::on_step, &S::user, &S::on_memory, &S::should_stop),
+                ElementsAre(0, 8, 16, 24, 32, 40));
   }
 }
 

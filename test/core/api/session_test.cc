@@ -67,7 +67,7 @@ TEST(Session, AKernelWritesStraightToTheCallersBufferThroughAView) {
                                          Spy& self = *static_cast<Spy*>(user);
                                          if (step == 0) self.after_first_step = self.buffer;
                                        },
-                                   .on_step_user = &spy};
+                                   .user = &spy};
   Open("view").Run({{"x", Value::Wrap(x, {2, 2})}}, {{"y", Value::Wrap(y, {1, 4})}}, &options);
   EXPECT_THAT(spy.after_first_step, ElementsAre(-1, -2, -3, -4));
   EXPECT_EQ(y, spy.after_first_step);

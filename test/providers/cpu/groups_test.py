@@ -18,7 +18,7 @@ def depthwise(size, **window):
 # Each convolution's weight shape and attributes. All maps overflow the cache.
 CHAINS = {
     "inverted residual": [EXPAND, depthwise(3, pads=[1] * 4), PROJECT],
-    "strided": [EXPAND, depthwise(5, pads=[2, 2, 1, 1], strides=[2, 2]), PROJECT],
+    "strided": [EXPAND, depthwise(5, pads=[2, 2, 1, 1], strides=[2, 1]), PROJECT],
     "rows that are skipped": [EXPAND, depthwise(2, strides=[3, 1])],
     "dilated": [EXPAND, depthwise(3, pads=[4, 0, 1, 3], dilations=[3, 2]), PROJECT],
     "rows of padding alone": [EXPAND, depthwise(3, pads=[30, 1, 30, 1]), PROJECT],

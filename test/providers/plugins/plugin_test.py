@@ -52,7 +52,8 @@ CONSTANTS = {"b": noise(4), "flat": [-1], "half": 0.5, "one": 1.0, "root2": 2**0
         (
             """d = Div(x, root2) e = Erf(d) g = Add(e, one) h = Mul(x, g) k = Mul(h, half)
             y = Reshape(k, flat)""",
-            "lowered.ElementwiseChain .Div .Erf Upload Upload Subgraph .Add .Mul .Mul .Reshape Download",
+            "lowered.ElementwiseChain .Div .Erf Upload Upload "
+            "Subgraph .Add .Mul .Mul .Reshape Download",
         ),
     ],
 )

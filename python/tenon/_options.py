@@ -1,0 +1,81 @@
+"""The options of sessions and runs. Those that only ONNX Runtime needs are kept, and do nothing."""
+
+import enum
+import os
+from dataclasses import dataclass, field
+
+from tenon import _native
+
+
+class GraphOptimizationLevel(enum.IntEnum):
+    """Tenon optimizes fully at every level but the first."""
+
+    ORT_DISABLE_ALL = 0
+    ORT_ENABLE_BASIC = 1
+    ORT_ENABLE_EXTENDED = 2
+    ORT_ENABLE_LAYOUT = 3
+    ORT_ENABLE_ALL = 99
+
+
+class ExecutionMode(enum.IntEnum):
+    """Tenon runs one node at a time, on all threads, in either."""
+
+    ORT_SEQUENTIAL = 0
+    ORT_PARALLEL = 1
+
+
+@dataclass(slots=True, kw_only=True)
+class SessionOptions:
+    intra_op_num_threads: int = 0  # 0: one for each processor that the process may use.
+    graph_optimization_level: GraphOptimizationLevel = GraphOptimizationLevel.ORT_ENABLE_ALL
+    enable_profiling: bool = False
+    profile_file_prefix: str = "onnxruntime_profile_"
+    fallback: bool = True  # False: fail if the chosen providers leave nodes to "cpu".
+    cache_folder: str | os.PathLike[str] | None = None  # For compiled subgraphs; "" for nowhere.
+
+    inter_op_num_threads: int = 0
+    execution_mode: ExecutionMode = ExecutionMode.ORT_SEQUENTIAL
+    enable_cpu_mem_arena: bool = True
+    enable_mem_pattern: bool = True
+    enable_mem_reuse: bool = True
+    use_deterministic_compute: bool = False
+    log_severity_level: int = -1
+    log_verbosity_level: int = 0
+    logid: str = ""
+    _entries: dict[str, str] = field(default_factory=dict, repr=False)
+
+    def add_session_config_entry(self, key: str, value: str) -> None:
+        self._entries = self._entries | {key: value}  # Copies of the options keep theirs.
+
+    def get_session_config_entry(self, key: str) -> str:
+        if key not in self._entries:
+            raise _native.Error(f'the session options have no entry "{key}"')
+        return self._entries[key]
+
+
+class RunOptions:
+    __slots__ = ("_entries", "_stop", "log_severity_level", "log_verbosity_level", "logid")
+
+    def __init__(self) -> None:
+        self.log_severity_level = -1
+        self.log_verbosity_level = 0
+        self.logid = ""
+        self._entries: dict[str, str] = {}
+        self._stop = _native.Flag()
+
+    @property
+    def terminate(self) -> bool:
+        """While this is set, from any thread, runs with these options fail at their next node."""
+        return self._stop.value
+
+    @terminate.setter
+    def terminate(self, value: bool) -> None:
+        self._stop.value = bool(value)
+
+    def add_run_config_entry(self, key: str, value: str) -> None:
+        self._entries[key] = value
+
+    def get_run_config_entry(self, key: str) -> str:
+        if key not in self._entries:
+            raise _native.Error(f'the run options have no entry "{key}"')
+        return self._entries[key]

@@ -1,0 +1,46 @@
+"""A session's timings, as a trace that Perfetto opens."""
+
+import json
+import os
+import threading
+import time
+from datetime import datetime
+from pathlib import Path
+
+_MOST_EVENTS = 1_000_000
+
+
+class Profile:
+    """Events have the names and arguments that readers of ONNX Runtime's profiles look for."""
+
+    def __init__(self, prefix: str) -> None:
+        self._file = Path(f"{prefix}_{datetime.now():%Y-%m-%d_%H-%M-%S_%f}.json")
+        self._origin = time.monotonic_ns()
+        self._runs: list[tuple[int, int, int, list[int]]] = []
+        self._events = 0
+
+    def add_run(self, start: int, times: list[int]) -> None:
+        if self._events < _MOST_EVENTS:
+            self._events += 1 + len(times) // 3
+            self._runs.append((threading.get_native_id(), start, time.monotonic_ns(), times))
+
+    def write(self, steps: list[tuple[str, str, str]]) -> str:
+        def span(thread: int, start: int, end: int) -> dict[str, object]:
+            times = {"ts": (start - self._origin) / 1e3, "dur": (end - start) / 1e3}
+            return {"ph": "X", "pid": os.getpid(), "tid": thread, **times}
+
+        events = []
+        for thread, start, end, times in self._runs:
+            events.append({"cat": "Session", "name": "model_run", **span(thread, start, end)})
+            for step, begin, finish in zip(times[::3], times[1::3], times[2::3], strict=True):
+                name, op, provider = steps[step]
+                args = {"op_name": op, "provider": provider or "host", "node_index": str(step)}
+                label = {"cat": "Node", "name": f"{name}_kernel_time", "args": args}
+                events.append(label | span(thread, begin, finish))
+        partial = self._file.with_suffix(".partial")
+        try:
+            partial.write_text(json.dumps(events))
+            partial.replace(self._file)
+        finally:
+            partial.unlink(missing_ok=True)
+        return str(self._file)

@@ -1,0 +1,57 @@
+"""Choosing providers, by Tenon's names or by ONNX Runtime's."""
+
+import os
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, TypeAlias
+
+from tenon import _native
+
+_Name: TypeAlias = str | os.PathLike[str]
+Provider: TypeAlias = _Name | tuple[_Name, Mapping[str, object]]
+
+_OWN_NAMES = {"CPUExecutionProvider": "cpu", "DnnlExecutionProvider": "dnnl"}
+_PEER_NAMES = {own: peer for peer, own in _OWN_NAMES.items()}
+
+
+class Choice(NamedTuple):
+    name: str
+    options: dict[str, str]
+
+
+def get_available_providers() -> list[str]:
+    """Those that have a name in ONNX Runtime, the faster first. `tenon providers` lists all."""
+    return [peer for peer, own in _OWN_NAMES.items() if _native.options_of(own) is not None]
+
+
+def choose(
+    providers: Sequence[Provider] | None, provider_options: Sequence[Mapping[str, object]] | None
+) -> list[Choice]:
+    if isinstance(providers, str):
+        raise TypeError(f"providers must be a list, such as [{providers!r}]")
+    pairs = [each if isinstance(each, tuple) else (each, {}) for each in providers or ()]
+    if provider_options:
+        if len(provider_options) != len(pairs) or any(options for _, options in pairs):
+            raise ValueError("provider_options needs one dict for each name in providers")
+        pairs = [(name, own) for (name, _), own in zip(pairs, provider_options, strict=True)]
+    choices: list[Choice] = []
+    for given, options in pairs:
+        name, texts = os.fspath(given), {key: str(value) for key, value in options.items()}
+        if not (name.isidentifier() and name.endswith("ExecutionProvider")):
+            choices.append(Choice(name, texts))
+            continue
+        own = _OWN_NAMES.get(name)
+        known = None if own is None else _native.options_of(own)
+        if own is None or known is None:
+            message = f"{name} is not available, so the next provider is used"
+            warnings.warn(f"{message}. These are: {get_available_providers()}", stacklevel=3)
+        elif all(choice.name != own for choice in choices):
+            choices.append(Choice(own, {key: texts[key] for key in known if key in texts}))
+    return choices
+
+
+def describe(choices: Sequence[Choice]) -> dict[str, dict[str, str]]:
+    """Each provider's options, in order of priority, by ONNX Runtime's name where there is one."""
+    described = {_PEER_NAMES.get(name, name): dict(options) for name, options in choices}
+    described.setdefault(_PEER_NAMES["cpu"], {})
+    return described

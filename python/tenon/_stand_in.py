@@ -1,0 +1,39 @@
+"""Standing in for the package onnxruntime."""
+
+import sys
+from importlib.machinery import ModuleSpec
+from importlib.util import module_from_spec
+
+from tenon import _native
+
+_ERRORS = (
+    *("Fail", "InvalidArgument", "InvalidGraph", "InvalidProtobuf", "NoSuchFile"),
+    *("NotImplemented", "RuntimeException"),
+)
+
+
+def replace_onnxruntime() -> None:
+    """From now on, `import onnxruntime` gives Tenon in this process."""
+    tenon = sys.modules["tenon"]
+    if sys.modules.setdefault("onnxruntime", tenon) is not tenon:
+        raise _native.Error("onnxruntime is imported already; replace it before any library does")
+    # Libraries take the classes of errors from here.
+    name = "onnxruntime.capi.onnxruntime_pybind11_state"
+    state = module_from_spec(ModuleSpec(name, None))
+    vars(state).update(dict.fromkeys(_ERRORS, _native.Error))
+    capi = module_from_spec(ModuleSpec("onnxruntime.capi", None, is_package=True))
+    vars(capi)["onnxruntime_pybind11_state"] = state
+    vars(tenon)["capi"] = capi
+    sys.modules.update({capi.__name__: capi, name: state})
+
+
+def get_device() -> str:
+    return "CPU"
+
+
+def set_default_logger_severity(severity: int) -> None:
+    """Tenon logs nothing."""
+
+
+def disable_telemetry_events() -> None:
+    """Tenon has no telemetry."""

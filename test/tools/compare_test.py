@@ -1,0 +1,47 @@
+"""tenon compare"""
+
+import json
+
+import onnx
+import pytest
+
+from harness import DIGITS, build, command, noise
+
+
+def compare(model, folder, *flags, status=0):
+    onnx.save(model, folder / "model.onnx")
+    return json.loads(
+        command("compare", folder / "model.onnx", "--json", *flags, status=status).stdout
+    )
+
+
+@pytest.mark.parametrize("flags", [[], ["-p", "dnnl"], ["-p", "dnnl", "-p", "cpu"]], ids=str)
+def test_sides_that_agree(flags):
+    assert " values agree" in command("compare", DIGITS, *flags).stdout
+
+
+def test_it_names_the_first_node_inside_a_subgraph(tmp_path):
+    """oneDNN's Relu turns a NaN into a number."""
+    nodes = "a = Neg(x) l = Log(a) m = Mul(l, x) r = Relu(m) y = Add(r, x)"
+    report = compare(
+        build(nodes, {"x": noise(4, 64)}), tmp_path, "-p", "dnnl", "-p", "cpu", status=1
+    )
+    first = report["first_difference"]
+    assert (first["node"], first["op"], first["provider"]) == ("r", "Relu", "dnnl")
+    assert not report["outputs_agree"]
+
+
+def test_it_sees_through_the_layout_of_images(tmp_path):
+    """Winograd's algorithm rounds differently."""
+    nodes = "a = Conv(x, point) r = Relu(a) c = Conv(r, w) t = Relu(c) y = Conv(t, point)"
+    constants = {"point": noise(64, 64, 1, 1), "w": noise(64, 64, 3, 3)}
+    model = build(nodes, {"x": noise(1, 64, 24, 24)}, constants)
+    sides = ["-p", "cpu", "-p", "cpu:winograd=off"]
+    assert compare(model, tmp_path, *sides)["first_difference"] is None
+    report = compare(model, tmp_path, *sides, "--rtol", 0, "--atol", 0, status=1)
+    assert (report["trusted"], report["first_difference"]["value"]) == ("cpu:winograd=off", "t")
+
+
+@pytest.mark.parametrize("flags", [["--no-optimize"], ["-p", "cpu"] * 3])
+def test_wrong_calls(flags):
+    assert "give two" in command("compare", DIGITS, *flags, status=2).stderr
