@@ -38,8 +38,9 @@ std::optional<std::vector<std::string>> OptionsOf(const std::string& name) {
                                         const char*) {
     if (provider == nullptr) return;
     std::vector<std::string>& names = static_cast<Names*>(user)->emplace();
-    for (const TenonEntry& option : std::span(provider->options, provider->option_count))
+    for (const TenonEntry& option : std::span(provider->options, provider->option_count)) {
       names.emplace_back(option.key);
+    }
   };
   Names names;
   TenonErrorRelease(TenonRuntimeVisitProviders(nullptr, name.c_str(), visit, &names));
@@ -58,8 +59,9 @@ struct Watcher {
     if (is_timed) {
       options.on_step = [](void* user, size_t step, int64_t start, int64_t end) {
         std::vector<int64_t>& own = static_cast<Watcher*>(user)->times;
-        if (own.size() < 3 * kMostEvents)
+        if (own.size() < 3 * kMostEvents) {
           own.insert(own.end(), {static_cast<int64_t>(step), start, end});
+        }
       };
     }
     if (stop != nullptr) {
@@ -105,8 +107,9 @@ nb::dict Describe(const std::map<std::string, std::string>& entries) {
 
 nb::list Steps(const Session& session) {
   nb::list steps;
-  for (const TenonStep* step : session.steps())
+  for (const TenonStep* step : session.steps()) {
     steps.append(nb::make_tuple(String(step->name), String(step->op), String(step->provider)));
+  }
   return steps;
 }
 

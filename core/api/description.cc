@@ -50,8 +50,9 @@ TenonPort Description::Describe(const Port& port, const Tensor& inferred) {
 
 TenonTensors Description::Describe(const std::vector<Value*>& values) {
   std::vector<const TenonTensor*>& tensors = operands_.emplace_back();
-  for (const Value* value : values)
+  for (const Value* value : values) {
     tensors.push_back(value != nullptr ? value->tensor.abi() : nullptr);
+  }
   return {tensors.data(), tensors.size()};
 }
 

@@ -99,8 +99,9 @@ void FuseEpilogues(Model& model, Acceptance accepts) {
     if (node.provider == nullptr || !node.domain.empty()) return;
     const auto adopt = [&](std::optional<Node> lowered) {
       if (!lowered || lowered->rule == nullptr || !accepts(*lowered)) return false;
-      if (lowered->op != node.op && !node.Is("Gemm"))
+      if (lowered->op != node.op && !node.Is("Gemm")) {
         model.Record(Text(node.op, " into ", lowered->op), node);
+      }
       node = *std::move(lowered);
       return true;
     };

@@ -58,8 +58,9 @@ void Frame::Run(const Block& block) {
     if (options_.on_step != nullptr) {
       options_.on_step(options_.user, step.number, start, Nanoseconds());
     }
-    if (options_.on_memory != nullptr)
+    if (options_.on_memory != nullptr) {
       options_.on_memory(options_.user, step.number, pool_.TakePeak());
+    }
   }
 }
 

@@ -34,8 +34,9 @@ void AddOperands(const Session& session, Json& nodes) {
   for (const TenonStep* step : session.steps()) {
     nodes[index]["inputs"] = describe(step->inputs);
     nodes[index]["outputs"] = describe(step->outputs);
-    for (const TenonTensor* output : std::span(step->outputs.items, step->outputs.count))
+    for (const TenonTensor* output : std::span(step->outputs.items, step->outputs.count)) {
       makers[output] = index;
+    }
     ++index;
   }
 }
@@ -52,8 +53,9 @@ Json Measure(const Session& session, const Arguments& arguments) {
   }
   const Profile profile(session, files.inputs());
   Json inputs = Json::array();
-  for (const Input& input : files.inputs())
+  for (const Input& input : files.inputs()) {
     inputs.push_back(Text(input.name, " ", input.value.shape()));
+  }
   return {{"inputs", inputs},
           {"operators", profile.Operators()},
           {"ms", profile.StepTimes()},

@@ -62,7 +62,7 @@ void PrunedWeights::Prepare(const PrepareContext& context, int64_t outputs, bool
   const int64_t rows = is_fixed ? std::max<int64_t>(result.count() / outputs, 1) : kTypicalRows;
   plan_ = PlanSparse(IsaOf(context), found->view(), rows);
   note_ = Text(weights.name(), ": ",
-               100 * (weights.count() - std::ssize(found->values)) / weights.count(), "% zeros, ");
+               100 - (200 * std::ssize(found->values) / weights.count() + 1) / 2, "% zeros, ");
   if (!Pays(rows)) {
     note_ += "dense";
     return;
