@@ -124,6 +124,10 @@ def _tensor_feed(name: str, value: object, expected: int) -> Feed:
 
 def to_feed(port: Port, value: object) -> Feed:
     """An input as the native layer takes it. A contiguous array of numbers is not copied."""
+    if type(value) is np.ndarray and (element := _NUMBERS.get(value.dtype)):
+        flags = value.flags
+        if flags.c_contiguous and flags.aligned:  # A small model would notice the longer way.
+            return _TENSOR, element, value.shape, value
     if isinstance(value, DeviceValue):
         return value
     if value is None and port.is_optional:

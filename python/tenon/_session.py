@@ -129,9 +129,9 @@ class InferenceSession:
             raise TypeError("run_options must be RunOptions or None")
         feeds = {name: self._feed(name, value) for name, value in input_feed.items()}
         names = list(output_names or self._output_names)
-        if isinstance(keep_on_device, str) or not set(keep_on_device) <= set(names):
+        if keep_on_device and (isinstance(keep_on_device, str) or set(keep_on_device) - set(names)):
             raise ValueError(f"keep_on_device must be a list of some of {names}")
-        if not all(isinstance(feeds.get(name), _native.DeviceValue) for name in donate):
+        if donate and not all(isinstance(feeds.get(name), _native.DeviceValue) for name in donate):
             raise ValueError("donate must be a list of inputs that are DeviceValues")
         arguments = names, feeds, list(keep_on_device), list(donate)
         stop, profile = None if run_options is None else run_options._stop, self._profile

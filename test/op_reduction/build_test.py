@@ -118,7 +118,7 @@ def test_the_advice_for_a_global_list_replaces_it(workshop, tmp_path):
     [
         (ADD_CONFIG, addition, 400_000),
         (RESNET_CONFIG, convolutions, 880_000),
-        (MINILM_CONFIG, transformer, 800_000),
+        (MINILM_CONFIG, transformer, 770_000),
     ],
     ids=["add", "resnet50", "minilm"],
 )
