@@ -36,7 +36,7 @@ def choose(
         pairs = [(name, own) for (name, _), own in zip(pairs, provider_options, strict=True)]
     choices: list[Choice] = []
     for given, options in pairs:
-        name, texts = os.fspath(given), {key: str(value) for key, value in options.items()}
+        name, texts = os.fspath(given), {key: str(value) for key, value in (options or {}).items()}
         if not (name.isidentifier() and name.endswith("ExecutionProvider")):
             choices.append(Choice(name, texts))
             continue

@@ -40,6 +40,7 @@ def test_the_options_have_its_defaults_and_take_its_settings():
     ("providers", "options", "expected"),
     [
         (None, None, {CPU: {}}),
+        ([CPU], [None], {CPU: {}}),
         ([(CPU, {"arena_extend_strategy": "kSameAsRequested"}), CPU], None, {CPU: {}}),
         ([DNNL, CPU], [{"shapes": 4}, {}], {DNNL: {"shapes": "4"}, CPU: {}}),
         (["blas"], None, {"blas": {}, CPU: {}}),

@@ -182,3 +182,21 @@ def test_a_config_names_the_kernels_for_a_pruned_model(store, zeros, is_named, t
     model = build("y = MatMul(x, w)", {"x": noise(9, 405)}, {"w": pruned(zeros=zeros).T})
     onnx.save(store(model), tmp_path / "model.onnx")
     assert ("SparseMatMul" in command("reduce", "config", tmp_path).stdout) == is_named
+
+
+@pytest.mark.parametrize(
+    ("node", "x", "w"),
+    [
+        ("MatMul", noise(5, 300), np.zeros((300, 4), np.float32)),
+        ("MatMul", noise(5, 300), pruned(1, 300)[0]),
+        ("MatMul", noise(5, 300), pruned(600, 4).reshape(2, 300, 4)),
+        ("MatMul", np.float64(noise(5, 300)), np.float64(pruned(300, 9))),
+        ("Conv", noise(1, 64, 20, 20), pruned(64, 576).reshape(64, 64, 3, 3)),
+        ("Conv <group = 2>", noise(1, 64, 5, 5), pruned(64, 32).reshape(64, 32, 1, 1)),
+    ],
+    ids=["no values", "vector", "stack", "float64", "3x3", "groups"],
+)
+def test_unusual_sparse_initializers(node, x, w):
+    model = build(f"y = {node} (x, w)", {"x": x}, {"w": w})
+    expected = session(model, sparse="off").run(None, {"x": x})
+    check(store_sparsely(model), {"x": x}, expected)
