@@ -24,8 +24,8 @@ constexpr std::initializer_list<KernelDef> kKernels = {
    .prepare = Make##factory,                                                         \
    .check = (checker),                                                               \
    .kinds = kKinds<std::string_view(#name) == "DictVectorizer">,                     \
-   .sparse_inputs = kSparseInputs < std::string_view(#source) == "matmul" ||         \
-                    std::string_view(#source) == "conv" > },
+   .sparse_inputs = kSparseInputs<(std::string_view(#source) == "matmul" ||          \
+                                   std::string_view(#source) == "conv")>},
 #include "kept/contrib_ops/cpu/kernels.def"
 #include "kept/providers/cpu/kernels.def"
 #undef KERNEL

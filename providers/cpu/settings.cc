@@ -22,8 +22,9 @@ std::vector<Target> AvailableTargets() {
   std::vector<Target> targets;
   if (TENON_KEEPS_BASELINE) targets.push_back({"baseline", Isa::kBaseline});
 #if HWY_ARCH_ARM_A64
-  for (Target& target : targets)
+  for (Target& target : targets) {
     target.has_dot_products = (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
+  }
 #endif
 #if HWY_ARCH_X86_64
   const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&

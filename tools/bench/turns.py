@@ -2,12 +2,12 @@
 
 import os
 import statistics
-import time
 from collections.abc import Callable, Sequence
 from types import ModuleType
 from typing import Any
 
 import onnx
+from worker import median_time
 
 
 def onnxruntime() -> ModuleType:
@@ -23,16 +23,6 @@ def open_session(module: ModuleType, model: onnx.ModelProto, providers: Any = No
     options = module.SessionOptions()
     options.intra_op_num_threads = 1
     return module.InferenceSession(model.SerializeToString(), options, providers)
-
-
-def median_time(work: Callable[[], object], seconds: float) -> float:
-    work()
-    times: list[float] = []
-    while len(times) < 2 or sum(times) < seconds:
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
-    return statistics.median(times)
 
 
 def take_turns(works: Sequence[Callable[[], object]], seconds: float = 0.02) -> list[list[float]]:

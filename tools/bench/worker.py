@@ -86,12 +86,12 @@ def report(**figures: float) -> None:
     print(json.dumps(figures), flush=True)
 
 
-def median_time(run: Run, feeds: Feeds, seconds: float) -> float:
-    run(feeds)  # The other runtimes have had the caches.
+def median_time(work: Callable[[], object], seconds: float) -> float:
+    work()  # The other runtimes have had the caches.
     times: list[float] = []
     while len(times) < 2 or sum(times) < seconds:
         start = time.perf_counter()
-        run(feeds)
+        work()
         times.append(time.perf_counter() - start)
     return statistics.median(times)
 
@@ -113,7 +113,8 @@ def main() -> None:
     report(first_result=first_result)
 
     for line in sys.stdin:
-        report(time=median_time(run, feeds, float(line)), memory=megabytes("VmHWM") - at_rest)
+        seconds = median_time(partial(run, feeds), float(line))
+        report(time=seconds, memory=megabytes("VmHWM") - at_rest)
 
 
 if __name__ == "__main__":

@@ -49,7 +49,7 @@ struct SparseProduct {
 // Some columns of X and Y.
 struct SparseTile {
   int64_t first;
-  int64_t count;  // At most `most_vectors` full vectors.
+  int64_t count;  // At most MostTileVectors() full vectors.
   float* room;    // Aligned, with TileDepth rows of that many vectors.
 };
 
