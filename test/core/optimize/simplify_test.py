@@ -113,6 +113,35 @@ def test_chained_reshapes_keep_allowzero():
     check(build(nodes, feeds, {"s": [0, 2, 3], "t": [3, 0]}), feeds, [noise(3, 0)])
 
 
+def test_a_cast_through_float16_loses_both_ends_of_the_range():
+    feeds = {"x": np.float32([1e-9, 1e6, -1e6, 2049])}
+    model = build("h = Cast <to = 10> (x) y = Cast <to = 1> (h)", feeds)
+    check(model, feeds, [np.float32([0, np.inf, -np.inf, 2048])], tolerance=0)
+
+
+@pytest.mark.parametrize("columns", [4, 7])
+@pytest.mark.parametrize(("operand", "product"), [("a", "MatMul(t, b)"), ("b", "MatMul(a, t)")])
+def test_a_transpose_that_moves_nothing_leaves_a_product_alone(operand, product, columns):
+    feeds = {"a": noise(4, columns), "b": noise(columns, 4, seed=1)}
+    model = build(f"t = Transpose <perm = [0, 1]> ({operand}) y = {product}", feeds)
+    check(model, feeds, [feeds["a"] @ feeds["b"]])
+
+
+def test_a_dequantized_constant_keeps_its_sign_through_a_reshape():
+    feeds = {"x": np.zeros((2, 2), np.float32)}
+    constants = {"q": np.int8([-128, -1, 0, 127]), "s": 0.5, "shape": [2, 2]}
+    model = build(
+        "d = DequantizeLinear(q, s) r = Reshape(d, shape) y = Add(x, r)", feeds, constants
+    )
+    check(model, feeds, [np.float32([[-64, -0.5], [0, 63.5]])], tolerance=0)
+
+
+def test_layer_norm_of_a_residual_sum_takes_a_scale_of_full_rank():
+    feeds = {"x": noise(2, 3, 8), "r": noise(2, 3, 8, seed=1)}
+    constants = {"scale": noise(1, 1, 8), "bias": noise(8)}
+    check(build("s = Add(x, r) y = LayerNormalization(s, scale, bias)", feeds, constants), feeds)
+
+
 def test_a_huge_constant_is_not_folded():
     model = build("c = ConstantOfShape(s) y = Add(x, c)", {"x": noise(1)}, {"s": [1 << 34]})
     assert operators(model) == ["ConstantOfShape", "Add"]

@@ -74,3 +74,30 @@ def test_refusals(node, message):
     constants |= {"n": [1, 1, 3], "negative": [1, 1, -3]}
     with pytest.raises(tenon.Error, match=message):
         session(build(f"y = Resize {node}", LINE, constants))
+
+
+@pytest.mark.parametrize(
+    ("rounding", "expected"),
+    [("round_prefer_ceil", [20, 40, 60]), ("round_prefer_floor", [10, 30, 50])],
+)
+def test_a_tie_between_two_cells(rounding, expected):
+    """Halving puts the coordinates at 0.5, 2.5 and 4.5."""
+    feeds = {"x": np.float32([10, 20, 30, 40, 50, 60])}
+    model = build(f'y = Resize <nearest_mode = "{rounding}"> (x, "", "", n)', feeds, {"n": [3]})
+    check(model, feeds, [np.float32(expected)])
+
+
+@pytest.mark.parametrize(
+    ("coordinates", "expected"),
+    [
+        ("half_pixel", [15, 35, 55]),
+        ("half_pixel", [35]),
+        ("pytorch_half_pixel", [15, 35, 55]),
+        ("pytorch_half_pixel", [10]),
+    ],
+)
+def test_shrinking_needs_neither_roi_nor_scales(coordinates, expected):
+    feeds = {"x": np.float32([10, 20, 30, 40, 50, 60])}
+    attributes = f'mode = "linear", coordinate_transformation_mode = "{coordinates}"'
+    model = build(f'y = Resize <{attributes}> (x, "", "", n)', feeds, {"n": [len(expected)]})
+    check(model, feeds, [np.float32(expected)])
