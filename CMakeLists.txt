@@ -3,6 +3,7 @@ project(tenon VERSION 0.1.0 DESCRIPTION "A runtime for ONNX models" LANGUAGES C 
 
 include(cmake/Options.cmake)
 include(cmake/Dependencies.cmake)
+include(cmake/Sanitizers.cmake)
 include(cmake/Targets.cmake)
 include(cmake/Tables.cmake)
 include(cmake/External.cmake)

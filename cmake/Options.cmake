@@ -2,6 +2,7 @@ set(TENON_OPS_CONFIG "" CACHE FILEPATH "Build only the operators that these conf
 set(TENON_PROVIDERS "" CACHE STRING "The providers to build besides cpu; empty for all")
 set(TENON_STATIC_PROVIDERS cpu CACHE STRING "Those that a reduced build links in")
 set(TENON_ISAS "" CACHE STRING "The instruction sets of the CPU provider; empty for all")
+set(TENON_SANITIZE "" CACHE STRING "Build with Clang's sanitizers: address or thread")
 set(TENON_DNNL_SOURCE "" CACHE STRING "A URL or folder to build oneDNN from; empty to find it")
 set(TENON_DNNL_GPU_RUNTIME none CACHE STRING "The GPU runtime that oneDNN must have: none or ocl")
 set(TENON_OPENBLAS_SOURCE "" CACHE STRING "A URL or folder to build OpenBLAS from; empty to find a BLAS")

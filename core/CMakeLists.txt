@@ -16,6 +16,8 @@ add_library(tenon_loading OBJECT
   graph/compound_tensors.cc
   graph/graph.cc
   import/declarations.cc
+  import/decoder.cc
+  import/external_files.cc
   import/graph_reader.cc
   import/import.cc
   import/sort_nodes.cc
@@ -65,6 +67,7 @@ list(REMOVE_DUPLICATES rules)
 add_library(tenon_core STATIC
   $<TARGET_OBJECTS:tenon_loading>
   ${rules}
+  graph/memory_budget.cc
   graph/tensor.cc
   ops/rule.cc
   runtime/frame.cc
@@ -89,7 +92,7 @@ add_library(tenon SHARED)
 add_library(tenon::tenon ALIAS tenon)
 target_link_libraries(tenon PUBLIC tenon_headers PRIVATE tenon_api tenon_core)
 _tenon_export_c_only(tenon)
-target_link_options(tenon PRIVATE LINKER:--wrap=upb_Encode)  # See import/import.cc.
+target_link_options(tenon PRIVATE LINKER:--wrap=upb_Encode)  # See import/decoder.cc.
 # For a C program, a linker with a sysroot does not find libtenon's libstdc++ by itself.
 list(JOIN CMAKE_CXX_IMPLICIT_LINK_DIRECTORIES ":" folders)
 target_link_options(tenon INTERFACE $<BUILD_INTERFACE:LINKER:-rpath-link,${folders}>)

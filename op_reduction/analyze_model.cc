@@ -41,9 +41,9 @@ bool IsPruned(const core::Node& node) {
 }  // namespace
 
 void AddModel(const std::filesystem::path& path, Config& config) {
-  const auto file = std::make_shared<const core::MappedFile>(path);
+  const auto source = core::ModelSource::OfFile(path);
   core::Model model;
-  core::ImportModel({file->bytes(), file, path.parent_path()}, model);
+  core::ImportModel(source, model);
   ForEachNode(model.graph, [&](core::Node& node) {
     AssignRule(model, node);
     if (node.rule != nullptr && node.rule->trait == core::Trait::kComposite) {

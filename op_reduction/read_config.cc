@@ -31,8 +31,10 @@ bool Skip(std::string_view& text, std::string_view prefix) {
 
 std::string ReadText(const std::filesystem::path& path) {
   std::ifstream file(path, std::ios::binary);
-  std::string text(kMaxBytes + 1, '\0');
-  text.resize(file.read(text.data(), std::ssize(text)).gcount());
+  std::string text;
+  for (char block[4096]; file && text.size() <= kMaxBytes;) {
+    text.append(block, file.read(block, sizeof(block)).gcount());
+  }
   if (!file.is_open() || file.bad()) {
     Fail(TENON_FILE_ERROR, path.native(),
          ": cannot read the file: ", std::generic_category().message(errno));

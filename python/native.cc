@@ -21,12 +21,14 @@ using Providers = std::vector<std::pair<std::string, std::map<std::string, std::
 
 SessionOptions MakeOptions(int threads, bool optimize, bool fallback,
                            const std::optional<std::string>& cache_folder,
-                           const std::string& data_folder, const Providers& providers) {
+                           const std::string& data_folder, const Providers& providers,
+                           size_t memory_limit) {
   SessionOptions options = {.threads = threads,
                             .data_folder = data_folder,
                             .cache_folder = cache_folder,
                             .optimize = optimize,
-                            .fallback = fallback};
+                            .fallback = fallback,
+                            .memory_limit = memory_limit};
   for (const auto& [name, settings] : providers) options.providers.push_back({name, settings});
   return options;
 }
@@ -48,8 +50,9 @@ std::optional<std::vector<std::string>> OptionsOf(const std::string& name) {
 }
 
 // Set by one thread while others run.
-struct Flag {
-  std::atomic<bool> value = false;
+struct Stop {
+  std::atomic<bool> is_asked = false;
+  std::atomic<double> timeout = 0;
 };
 
 // What a run's callbacks may touch without the GIL.
@@ -65,15 +68,16 @@ struct Watcher {
       };
     }
     if (stop != nullptr) {
+      options.timeout = stop->timeout;
       options.should_stop = [](void* user) {
-        return static_cast<Watcher*>(user)->stop->value ? 1 : 0;
+        return static_cast<Watcher*>(user)->stop->is_asked ? 1 : 0;
       };
     }
     return options;
   }
 
   static constexpr size_t kMostEvents = 1'000'000;
-  const Flag* stop;
+  const Stop* stop;
   std::vector<int64_t> times{};
 };
 
@@ -119,7 +123,7 @@ Value Upload(const Session& session, const std::string& name, nb::handle feed) {
 
 nb::list Run(const Session& session, const std::vector<std::string>& names, const nb::dict& feeds,
              const std::vector<std::string>& kept, const std::vector<std::string>& donated,
-             const Flag* stop, std::optional<nb::list> times) {
+             const Stop* stop, std::optional<nb::list> times) {
   Borrower borrower;
   std::vector<Input> inputs;
   for (const auto& [name, feed] : feeds) {
@@ -165,12 +169,15 @@ void Define(nb::module_& module) {
   module.attr("version") = TenonVersion();
   nb::class_<SessionOptions>(module, "Options")
       .def(nb::new_(&MakeOptions), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(),
-           nb::arg());
-  nb::class_<Flag>(module, "Flag")
+           nb::arg(), nb::arg());
+  nb::class_<Stop>(module, "Stop")
       .def(nb::init())
       .def_prop_rw(
-          "value", [](const Flag& flag) { return flag.value.load(); },
-          [](Flag& flag, bool value) { flag.value = value; });
+          "is_asked", [](const Stop& stop) { return stop.is_asked.load(); },
+          [](Stop& stop, bool value) { stop.is_asked = value; })
+      .def_prop_rw(
+          "timeout", [](const Stop& stop) { return stop.timeout.load(); },
+          [](Stop& stop, double seconds) { stop.timeout = seconds; });
   module.def("options_of", OptionsOf);
   module.def("open_file", Open<std::filesystem::path>);
   module.def("open_bytes", [](nb::handle model, const SessionOptions& options) {

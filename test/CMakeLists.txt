@@ -10,8 +10,10 @@ endforeach()
 
 add_executable(tenon_tests
   core/api/abi_test.cc
+  core/api/concurrency_test.cc
   core/api/providers_test.cc
   core/api/session_test.cc
+  core/platform/process_test.cc
   core/runtime/memory_pool_test.cc
   core/runtime/thread_pool_test.cc)
 target_link_libraries(tenon_tests PRIVATE tenon::tenon tenon_core GTest::gmock GTest::gtest_main)
@@ -20,10 +22,21 @@ add_custom_command(
   OUTPUT ${models}/chain.onnx
   COMMAND Python::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/core/api/write_models.py ${models}
   DEPENDS core/api/write_models.py)
-target_sources(tenon_tests PRIVATE ${models}/chain.onnx)
-target_compile_definitions(tenon_tests PRIVATE MODELS="${models}" PLUGINS="${plugins}")
-add_dependencies(tenon_tests tenon_device tenon_plain)
-gtest_discover_tests(tenon_tests DISCOVERY_MODE PRE_TEST)
+add_custom_target(tenon_test_models DEPENDS ${models}/chain.onnx)
+
+# A program of its own, since it replaces malloc.
+add_executable(allocation_tests core/api/allocation_test.cc core/api/failing_heap.cc)
+target_link_libraries(allocation_tests PRIVATE tenon::tenon tenon_sources GTest::gtest_main)
+
+foreach(program tenon_tests allocation_tests)
+  target_compile_definitions(${program} PRIVATE MODELS="${models}" PLUGINS="${plugins}")
+  tenon_optimize(${program} -O1)
+  add_dependencies(${program} tenon_device tenon_plain tenon_test_models)
+  gtest_discover_tests(${program} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES
+                       PROPERTIES ENVIRONMENT TENON_CACHE=${CMAKE_CURRENT_BINARY_DIR}/cache)
+endforeach()
+
+add_subdirectory(fuzz)
 
 add_executable(c_api_test core/api/c_api_test.c)
 target_link_libraries(c_api_test PRIVATE tenon::tenon)
@@ -46,11 +59,17 @@ add_test(NAME examples/digits COMMAND digits ${digits_model})
 set_tests_properties(examples/digits PROPERTIES PASS_REGULAR_EXPRESSION "This is a 3")
 
 file(GLOB_RECURSE suites RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *_test.py)
+set(environment TENON_BUILD=${PROJECT_BINARY_DIR} PYTHONPATH=${PROJECT_BINARY_DIR}/python
+                TENON_CACHE=${CMAKE_CURRENT_BINARY_DIR}/cache)
+if(TENON_SANITIZE STREQUAL "address")
+  # Python does not load libstdc++ by itself, and leaks. The C++ tests and the fuzzers check for leaks.
+  list(APPEND environment ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1
+                          "LD_PRELOAD=${tenon_sanitizer_runtime} libstdc++.so.6")
+endif()
 foreach(suite IN LISTS suites)
   add_test(NAME ${suite} COMMAND Python::Interpreter -m pytest --quiet ${suite}
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
-  set_tests_properties(${suite} PROPERTIES ENVIRONMENT
-    "TENON_BUILD=${PROJECT_BINARY_DIR};PYTHONPATH=${PROJECT_BINARY_DIR}/python;TENON_CACHE=${CMAKE_CURRENT_BINARY_DIR}/cache")
+  set_tests_properties(${suite} PROPERTIES ENVIRONMENT "${environment}")
 endforeach()
 # Without their times from an earlier run, ctest would start these long ones last.
 set_tests_properties(op_reduction/build_test.py providers/opencl/backend_cases_test.py

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import tempfile
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -48,6 +49,7 @@ def _isas():
 
 
 ISAS = _isas()
+PROVIDERS = sorted(path.stem.removeprefix("libtenon_") for path in BUILD.glob("lib/libtenon_*.so"))
 
 
 def noise(*shape, seed=0):
@@ -88,7 +90,10 @@ def session(model, *, optimize=True, threads=2, providers=None, **cpu_options):
     if not optimize:
         options.graph_optimization_level = tenon.GraphOptimizationLevel.ORT_DISABLE_ALL
     providers = providers or [("cpu", cpu_options)]
-    return tenon.InferenceSession(model.SerializeToString(), options, providers)
+    serialized = model.SerializeToString()
+    if folder := os.environ.get("TENON_TEST_MODELS"):  # They become seeds of the fuzzer.
+        Path(folder, f"{zlib.crc32(serialized)}.onnx").write_bytes(serialized)
+    return tenon.InferenceSession(serialized, options, providers)
 
 
 def steps(model, *flags):

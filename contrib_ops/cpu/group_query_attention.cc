@@ -151,7 +151,7 @@ void CheckGroupQueryAttention(PrepareContext& context) {
 
 Kernel MakeGroupQueryAttention(PrepareContext& /*context*/) {
   return {.run = [](KernelContext& context) { GroupQueryAttention(context).Run(); },
-          .in_place_next = {1U << 3, 1U << 4}};
+          .in_place = {0, 1U << 3, 1U << 4}};
 }
 
 }  // namespace tenon::cpu

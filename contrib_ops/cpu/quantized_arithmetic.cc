@@ -21,7 +21,7 @@ Kernel MakeQLinearBinary(PrepareContext& context) {
                                Strided::Broadcast(run.input(3), y.rank())},
                     [&](const Row& row) { CombineBytes(IsaOf(run), multiplies, scales, row); });
               },
-          .in_place = 1U << 0 | 1U << 3};
+          .in_place = {1U << 0 | 1U << 3}};
 }
 
 }  // namespace tenon::cpu

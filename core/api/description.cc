@@ -21,7 +21,7 @@ Description::Description(const Model& model)
   }
   AddSteps(model.graph, 0);
   for (const auto& [name, node, refusal] : model.fusions) {
-    fusions.push_back({sizeof(TenonFusion), name.c_str(), node.c_str(), refusal.c_str()});
+    fusions.push_back({name.c_str(), node.c_str(), refusal.c_str()});
   }
 }
 
@@ -77,9 +77,8 @@ void Description::AddStep(const Node& node, int depth) {
                    .provider = node.provider != nullptr ? node.provider->name() : "",
                    .refusals = refusals.data(),
                    .refusal_count = refusals.size(),
-                   .note = node.note.c_str(),
-                   .inputs = Describe(node.inputs),
-                   .outputs = Describe(node.outputs)});
+                   .note = node.note.c_str()});
+  operands.push_back({Describe(node.inputs), Describe(node.outputs)});
 }
 
 }  // namespace tenon::core

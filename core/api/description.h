@@ -3,8 +3,8 @@
 #include <deque>
 #include <vector>
 
+#include "core/api/inspection.h"
 #include "core/graph/graph.h"
-#include "tenon/tenon.h"
 
 namespace tenon::core {
 
@@ -16,6 +16,7 @@ class Description {
   std::vector<TenonPort> inputs;
   std::vector<TenonPort> outputs;
   std::vector<TenonStep> steps;
+  std::vector<TenonOperands> operands;
   std::vector<TenonFusion> fusions;
   std::vector<TenonEntry> metadata;
   std::vector<TenonEntry> properties;

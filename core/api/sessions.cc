@@ -37,11 +37,9 @@ TenonError* TenonSessionOpen(const char* path, const TenonSessionOptions* option
     Require(path != nullptr, "the path is null");
     core::Within([&] { return path; },
                  [&] {
-                   const auto file = std::make_shared<const core::MappedFile>(path);
-                   const std::filesystem::path folder =
-                       chosen.data_folder != nullptr ? chosen.data_folder
-                                                     : std::filesystem::path(path).parent_path();
-                   fresh.Load({file->bytes(), file, folder}, chosen);
+                   core::ModelSource source = core::ModelSource::OfFile(path);
+                   if (chosen.data_folder != nullptr) source.data_folder = chosen.data_folder;
+                   fresh.Load(source, chosen);
                  });
   });
 }
@@ -52,6 +50,11 @@ TenonError* TenonSessionOpenBytes(const void* bytes, size_t length,
     Require(bytes != nullptr || length == 0, "the bytes are null");
     core::ModelSource source = {{static_cast<const std::byte*>(bytes), length}};
     if (chosen.data_folder != nullptr) source.data_folder = chosen.data_folder;
+    if (std::error_code absent;
+        source.data_folder && is_regular_file(*source.data_folder, absent)) {
+      source.path = chosen.data_folder;
+      source.data_folder = source.path.parent_path();
+    }
     fresh.Load(source, chosen);
   });
 }
@@ -67,7 +70,10 @@ const TenonPort* TenonSessionOutput(const TenonSession* session, size_t index) {
 const TenonStep* TenonSessionStep(const TenonSession* session, size_t index) {
   return At(session->description.steps, index);
 }
-const TenonFusion* TenonSessionFusion(const TenonSession* session, size_t index) {
+const TenonOperands* TenonPrivateOperands(const TenonSession* session, size_t step) {
+  return At(session->description.operands, step);
+}
+const TenonFusion* TenonPrivateFusion(const TenonSession* session, size_t index) {
   return At(session->description.fusions, index);
 }
 const TenonEntry* TenonSessionMetadata(const TenonSession* session, size_t index) {

@@ -4,12 +4,14 @@
 #include <cstring>
 #include <utility>
 
+#include "core/graph/memory_budget.h"
 #include "core/graph/tensor.h"
 
 namespace tenon::core {
 namespace {
 
 struct Contents {
+  Charge charge;
   Tensor::Items items;
   std::vector<const TenonTensor*> descriptions{};
 };
@@ -31,7 +33,8 @@ Storage CopyStrings(std::span<const TenonString> strings) {
 }  // namespace
 
 Tensor Tensor::Container(int32_t kind, ElementType type, Items items) {
-  const auto contents = std::make_shared<Contents>(Contents{std::move(items)});
+  const auto contents =
+      std::make_shared<Contents>(Contents{Charge(items.size() * sizeof(Tensor)), std::move(items)});
   for (const auto& item : contents->items) contents->descriptions.push_back(item->abi());
   Tensor container(type, Dims{std::ssize(contents->items)});
   container.set_kind(kind);

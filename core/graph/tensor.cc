@@ -5,6 +5,7 @@
 #include <new>
 #include <utility>
 
+#include "core/graph/memory_budget.h"
 #include "core/platform/pages.h"
 
 namespace tenon::core {
@@ -12,13 +13,14 @@ namespace tenon::core {
 Storage AllocateHeap(size_t bytes) {
   // Below this, malloc recycles blocks, which is cheaper than faulting in new pages.
   constexpr size_t kOwnPages = 16 * kHugePage;
-  constexpr std::align_val_t kAligned{kAlignment};
-  const auto release = [](void* data) { ::operator delete(data, kAligned); };
-  std::shared_ptr<void> owner =
-      bytes >= kOwnPages ? AllocatePages(bytes)
-                         : std::shared_ptr<void>(::operator new(bytes, kAligned), release);
-  void* data = owner.get();
-  return {data, std::move(owner), Memory::kHeap};
+  Charge charge(bytes);
+  charge.Add(sizeof(Tensor));  // So that small ones add up too.
+  std::shared_ptr<void> pages = bytes >= kOwnPages ? AllocatePages(bytes) : nullptr;
+  void* data = pages ? pages.get() : ::operator new(bytes, std::align_val_t{kAlignment});
+  auto release = [pages = std::move(pages), charge = std::move(charge)](void* own) {
+    if (!pages) ::operator delete(own, std::align_val_t{kAlignment});
+  };
+  return {data, {data, std::move(release)}, Memory::kHeap};
 }
 
 Tensor::Tensor(ElementType type)
@@ -75,6 +77,12 @@ void Tensor::Share(const Tensor& other) {
 }
 
 bool Tensor::has_size() const { return has_rank() && std::ranges::all_of(shape(), IsKnown); }
+
+size_t Tensor::full_bytes() const {
+  size_t bits = Bits(type());
+  for (const int64_t dim : shape()) bits *= std::max<int64_t>(dim, 1);
+  return (bits + 7) / 8;
+}
 
 bool Tensor::is_aligned() const {
   const size_t alignment = std::clamp<size_t>(Bits(type()) / (type() == kComplex64 ? 16 : 8), 1, 8);

@@ -28,6 +28,7 @@ struct Storage {
   Memory memory = Memory::kBorrowed;
 };
 
+// Counts against the memory budget, as pools and devices do.
 Storage AllocateHeap(size_t bytes);
 
 constexpr const char* KindName(int32_t kind) {
@@ -81,6 +82,8 @@ class Tensor {
   bool has_size() const;
   int64_t count() const { return view().count(); }
   size_t bytes() const { return view().bytes(); }
+  // As if no axis were empty. Kernels go along the other axes all the same.
+  size_t full_bytes() const;
   void* data() const { return abi_.data; }
   template <class T>
   std::span<T> As() const {

@@ -6,13 +6,12 @@
 #include <unordered_map>
 
 #include "core/import/declarations.h"
+#include "core/import/growth.h"
+#include "core/import/limits.h"
 #include "core/import/sort_nodes.h"
 
 namespace tenon::core {
 namespace {
-
-constexpr int kMaxNesting = 64;  // Of branches and function calls together.
-constexpr size_t kMaxNodes = 1'000'000;
 
 using NodeProtos = std::span<const onnx_NodeProto* const>;
 using Opsets = std::map<std::string_view, int>;
@@ -53,7 +52,8 @@ struct Scope {
 
 std::string_view Domain(upb_StringView name) { return View(name) == "ai.onnx" ? "" : View(name); }
 
-Opsets ReadOpsets(std::span<const onnx_OperatorSetIdProto* const> imports, Opsets opsets = {}) {
+Opsets ReadOpsets(std::span<const onnx_OperatorSetIdProto* const> imports) {
+  Opsets opsets;
   for (const auto* entry : imports) {
     opsets[Domain(onnx_OperatorSetIdProto_domain(entry))] =
         static_cast<int>(std::clamp<int64_t>(onnx_OperatorSetIdProto_version(entry), 0, INT32_MAX));
@@ -78,11 +78,12 @@ Arguments ResolveAttributes(const onnx_NodeProto* proto, const Scope& scope) {
 
 class GraphReader {
  public:
-  GraphReader(const onnx_ModelProto* proto, TensorReader& tensors, Model& model)
+  GraphReader(const onnx_ModelProto* proto, size_t node_count, TensorReader& tensors, Model& model)
       : proto_(proto),
         tensors_(tensors),
         model_(model),
-        opsets_(ReadOpsets(Repeated(onnx_ModelProto_opset_import, proto))) {
+        opsets_(ReadOpsets(Repeated(onnx_ModelProto_opset_import, proto))),
+        growth_(node_count) {
     for (const auto* function : Repeated(onnx_ModelProto_functions, proto)) {
       functions_[{Domain(onnx_FunctionProto_domain(function)),
                   View(onnx_FunctionProto_name(function)),
@@ -105,13 +106,18 @@ class GraphReader {
   void ReadInitializers(const onnx_GraphProto* graph, Scope& scope) {
     for (const auto* tensor : Repeated(onnx_GraphProto_initializer, graph)) {
       const std::string_view name = View(onnx_TensorProto_name(tensor));
-      scope.Define(name, model_.NewConstant(Text(name), tensors_.Read(tensor)));
+      DefineConstant(name, tensors_.Read(tensor), scope);
     }
     for (const auto* sparse : Repeated(onnx_GraphProto_sparse_initializer, graph)) {
       const onnx_TensorProto* values = onnx_SparseTensorProto_values(sparse);
       const std::string_view name = values != nullptr ? View(onnx_TensorProto_name(values)) : "";
-      scope.Define(name, model_.NewConstant(Text(name), tensors_.Read(sparse)));
+      DefineConstant(name, tensors_.Read(sparse), scope);
     }
+  }
+
+  void DefineConstant(std::string_view name, Tensor contents, Scope& scope) {
+    growth_.Add(contents);
+    scope.Define(name, model_.NewConstant(Text(name), std::move(contents)));
   }
 
   void ReadInput(const onnx_ValueInfoProto* proto, Scope& scope) {
@@ -151,6 +157,7 @@ class GraphReader {
 
   Graph ReadBranch(const Argument& argument) {
     const onnx_GraphProto* proto = onnx_AttributeProto_g(argument.proto);
+    const Growth::Body body(growth_, proto, Repeated(onnx_GraphProto_node, proto).size());
     const Scope& outer = *argument.scope;
     Scope scope = {&outer, outer.opsets, outer.arguments, outer.prefix};
     ReadInitializers(proto, scope);
@@ -167,24 +174,16 @@ class GraphReader {
   }
 
   void ReadNodes(NodeProtos protos, Scope& scope, Graph& graph) {
-    if (++depth_ > kMaxNesting) {
-      Fail(TENON_INVALID_MODEL, "functions call themselves, or nest past the limit of ",
-           kMaxNesting);
-    }
-    node_count_ += protos.size();
-    if (node_count_ > kMaxNodes) {
-      Fail(TENON_UNSUPPORTED, "the model is past the limit of ", kMaxNodes, " nodes");
-    }
     // Outputs come first, because not every tool writes nodes in running order.
     for (const auto* proto : protos) {
       for (const upb_StringView name : Repeated(onnx_NodeProto_output, proto)) {
         if (name.size > 0) {
+          growth_.Add(scope.prefix.size(), name.size);
           scope.Define(View(name), model_.NewValue(Text(scope.prefix, View(name))));
         }
       }
     }
     for (const auto* proto : protos) ReadNode(proto, scope, graph);
-    --depth_;
   }
 
   void ReadNode(const onnx_NodeProto* proto, const Scope& scope, Graph& graph) {
@@ -192,8 +191,9 @@ class GraphReader {
     Node node = {.name = name.empty() ? "" : Text(scope.prefix, name),
                  .domain = Text(Domain(onnx_NodeProto_domain(proto))),
                  .op = Text(View(onnx_NodeProto_op_type(proto)))};
-    const auto opset = scope.opsets->find(node.domain);
-    if (opset != scope.opsets->end()) node.opset = opset->second;
+    const Opsets& opsets = scope.opsets->contains(node.domain) ? *scope.opsets : opsets_;
+    const auto opset = opsets.find(node.domain);
+    if (opset != opsets.end()) node.opset = opset->second;
     for (const upb_StringView output : Repeated(onnx_NodeProto_output, proto)) {
       node.outputs.push_back(scope.Find(View(output)));
     }
@@ -202,6 +202,8 @@ class GraphReader {
         node.inputs.push_back(scope.Find(View(input)));
       }
     });
+    const size_t operands = node.inputs.size() + node.outputs.size();
+    growth_.Add(scope.prefix.size(), name.size() + node.op.size() + operands * sizeof(Value*));
     Arguments arguments = ResolveAttributes(proto, scope);
     const auto function =
         functions_.find({node.domain, node.op, View(onnx_NodeProto_overload(proto))});
@@ -209,7 +211,10 @@ class GraphReader {
       return Inline(function->second, node, std::move(arguments), graph);
     }
     AtNode(node, [&] {
-      if (opset == scope.opsets->end()) Fail(TENON_INVALID_MODEL, "its domain is not imported");
+      if (opset == opsets.end()) Fail(TENON_INVALID_MODEL, "its domain is not imported");
+      if (arguments.size() > kMaxAttributes) {
+        Fail(TENON_UNSUPPORTED, "it is past the limit of ", kMaxAttributes, " attributes");
+      }
       if (node.Is("Constant")) return ReadConstant(node, arguments);
       ReadAttributes(arguments, node);
     });
@@ -222,6 +227,7 @@ class GraphReader {
     }
     const auto& [name, argument] = *arguments.begin();
     if (std::optional<Tensor> contents = ReadAttribute(argument.proto, tensors_)) {
+      growth_.Add(*contents);
       node.output()->MakeConstant(*std::move(contents));
     } else {
       model_.unsupported.push_back(Text("Constant with the attribute \"", name, "\""));
@@ -234,6 +240,7 @@ class GraphReader {
         const auto place = name == "then_branch" ? node.branches.begin() : node.branches.end();
         node.branches.insert(place, ReadBranch(argument))->attribute = name;
       } else if (std::optional<Tensor> value = ReadAttribute(argument.proto, tensors_)) {
+        growth_.Add(*value);
         node.attribute_list.Set(name, *std::move(value));
       }
     }
@@ -241,7 +248,9 @@ class GraphReader {
 
   void Inline(const onnx_FunctionProto* function, const Node& call, Arguments arguments,
               Graph& graph) {
-    const Opsets opsets = ReadOpsets(Repeated(onnx_FunctionProto_opset_import, function), opsets_);
+    const NodeProtos nodes = Repeated(onnx_FunctionProto_node, function);
+    const Growth::Body body(growth_, function, nodes.size() + call.outputs.size());
+    const Opsets opsets = ReadOpsets(Repeated(onnx_FunctionProto_opset_import, function));
     Scope scope = {nullptr, &opsets, &arguments,
                    Text(call.name.empty() ? call.op : call.name, "/")};
     for (const auto* fallback : Repeated(onnx_FunctionProto_attribute_proto, function)) {
@@ -253,7 +262,7 @@ class GraphReader {
       Fail(TENON_INVALID_MODEL, call.Label(), ": it has more operands than its function");
     }
     for (size_t i = 0; i < inputs.size(); ++i) scope.Define(View(inputs[i]), call.input(i));
-    ReadNodes(Repeated(onnx_FunctionProto_node, function), scope, graph);
+    ReadNodes(nodes, scope, graph);
     for (size_t i = 0; i < call.outputs.size(); ++i) {
       if (call.outputs[i] == nullptr) continue;
       graph.nodes.push_back({.name = call.name,
@@ -271,14 +280,14 @@ class GraphReader {
   Model& model_;
   Opsets opsets_;
   std::map<FunctionKey, const onnx_FunctionProto*> functions_;  // By domain, name and overload.
-  int depth_ = 0;
-  size_t node_count_ = 0;
+  Growth growth_;
 };
 
 }  // namespace
 
-void ReadMainGraph(const onnx_ModelProto* proto, TensorReader& tensors, Model& model) {
-  GraphReader(proto, tensors, model).Read();
+void ReadMainGraph(const onnx_ModelProto* proto, size_t node_count, TensorReader& tensors,
+                   Model& model) {
+  GraphReader(proto, node_count, tensors, model).Read();
 }
 
 }  // namespace tenon::core

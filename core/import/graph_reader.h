@@ -7,6 +7,8 @@
 namespace tenon::core {
 
 // Fills in the model's graph, inputs and outputs, resolving names through branches and functions.
-void ReadMainGraph(const onnx_ModelProto* proto, TensorReader& tensors, Model& model);
+// `node_count` is that of the file, before any function is inlined.
+void ReadMainGraph(const onnx_ModelProto* proto, size_t node_count, TensorReader& tensors,
+                   Model& model);
 
 }  // namespace tenon::core

@@ -3,16 +3,9 @@
 #include <algorithm>
 #include <string_view>
 
+#include "core/import/decoder.h"
 #include "core/import/graph_reader.h"
-#include "core/import/proto.h"
 #include "core/import/tensor_reader.h"
-
-// upb's decoder refers to two functions that ONNX's schema never makes it call: one checks strings
-// as proto3 asks, and one encodes map entries. These spare libtenon a library and 13 kB.
-// NOLINTBEGIN(readability-identifier-naming,bugprone-reserved-identifier)
-extern "C" int utf8_range_IsValid(const char* /*data*/, size_t /*length*/) { return 1; }
-extern "C" int __wrap_upb_Encode() { return kUpb_EncodeStatus_OutOfMemory; }
-// NOLINTEND(readability-identifier-naming,bugprone-reserved-identifier)
 
 namespace tenon::core {
 namespace {
@@ -24,7 +17,7 @@ std::string_view Diagnose(std::span<const std::byte> bytes) {
   if (text.starts_with("PK\3\4")) return "it is a zip archive, such as a PyTorch checkpoint";
   if (text.starts_with("\x1f\x8b")) return "it is compressed with gzip; unpack it first";
   // A model starts with its first field, the IR version.
-  if (text.starts_with('\x08')) return "it is truncated or damaged, or its graphs nest too deeply";
+  if (text.starts_with('\x08')) return "it is truncated or damaged";
   constexpr std::string_view kMarkAndSpaces = "\xEF\xBB\xBF \t\r\n";
   text.remove_prefix(std::min(text.find_first_not_of(kMarkAndSpaces), text.size()));
   if (text.starts_with("version https://git-lfs")) {
@@ -53,7 +46,8 @@ void ReadDescription(const onnx_ModelProto* proto, Model& model) {
 
 void ImportModel(const ModelSource& source, Model& model) {
   Decoder decoder;
-  const onnx_ModelProto* proto = decoder.Decode(onnx_ModelProto_parse_ex, source.bytes);
+  const auto* proto = reinterpret_cast<const onnx_ModelProto*>(
+      decoder.Decode(source.bytes, &onnx__ModelProto_msg_init));
   if (proto == nullptr || !onnx_ModelProto_has_graph(proto)) {
     Fail(TENON_INVALID_MODEL, "not a valid ONNX model: ", Diagnose(source.bytes));
   }
@@ -62,12 +56,13 @@ void ImportModel(const ModelSource& source, Model& model) {
   }
   ReadDescription(proto, model);
   TensorReader tensors(source);
-  ReadMainGraph(proto, tensors, model);
+  ReadMainGraph(proto, decoder.node_count(), tensors, model);
 }
 
 Tensor ImportTensor(std::span<const std::byte> bytes, std::string& name) {
   Decoder decoder;
-  const onnx_TensorProto* proto = decoder.Decode(onnx_TensorProto_parse_ex, bytes);
+  const auto* proto =
+      reinterpret_cast<const onnx_TensorProto*>(decoder.Decode(bytes, &onnx__TensorProto_msg_init));
   Require(proto != nullptr && onnx_TensorProto_has_data_type(proto), "not a valid TensorProto");
   name = View(onnx_TensorProto_name(proto));
   const ModelSource source = {bytes};

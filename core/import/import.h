@@ -15,9 +15,15 @@
 namespace tenon::core {
 
 struct ModelSource {
+  static ModelSource OfFile(const std::filesystem::path& path) {
+    const auto file = std::make_shared<const MappedFile>(path);
+    return {file->bytes(), file, path.parent_path(), path};
+  }
+
   std::span<const std::byte> bytes;
   std::shared_ptr<const MappedFile> file{};  // What `bytes` lie in, if they are a file's.
   std::optional<std::filesystem::path> data_folder{};
+  std::filesystem::path path{};  // Of the file that the bytes come from, if that is known.
 };
 
 // Inlines local functions, sorts the nodes and turns Constant nodes into constants. Large

@@ -3,8 +3,6 @@
 #pragma once
 
 #include <cstddef>
-#include <memory>
-#include <new>
 #include <span>
 #include <string_view>
 
@@ -24,29 +22,5 @@ std::span<const Item> Repeated(const Item* (*field)(const Message*, size_t*),
   const Item* items = field(message, &size);
   return {items, size};
 }
-
-// Owns decoded messages. Their strings and raw data stay where they are in the bytes.
-class Decoder {
- public:
-  Decoder() {
-    if (!arena_) throw std::bad_alloc();
-  }
-
-  // Null if the bytes are no such message.
-  template <class Message>
-  const Message* Decode(Message* (*parse)(const char*, size_t, const upb_ExtensionRegistry*, int,
-                                          upb_Arena*),
-                        std::span<const std::byte> bytes) {
-    if (bytes.size() > INT32_MAX) {
-      Fail(TENON_INVALID_MODEL, "this is past protobuf's limit of 2 GB; larger models keep their ",
-           "weights as external data");
-    }
-    return parse(reinterpret_cast<const char*>(bytes.data()), bytes.size(), nullptr,
-                 kUpb_DecodeOption_AliasString, arena_.get());
-  }
-
- private:
-  std::unique_ptr<upb_Arena, void (*)(upb_Arena*)> arena_{upb_Arena_New(), upb_Arena_Free};
-};
 
 }  // namespace tenon::core

@@ -170,7 +170,7 @@ void TensorReader::ReadExternal(const onnx_TensorProto* proto, Tensor& tensor) {
     return Text("external data \"", (source_.data_folder.value_or("") / location).native(), "\"");
   };
   Within(label, [&] {
-    const std::shared_ptr<const MappedFile>& file = Open(location);
+    const std::shared_ptr<const MappedFile>& file = files_.Open(location);
     const size_t size = file->bytes().size();
     if (offset > size || length > size - offset) {
       Fail(TENON_INVALID_MODEL, "expected ", length, " bytes at offset ", offset,
@@ -178,22 +178,6 @@ void TensorReader::ReadExternal(const onnx_TensorProto* proto, Tensor& tensor) {
     }
     ReadRaw(file->bytes().subspan(offset, length), file, tensor);
   });
-}
-
-const std::shared_ptr<const MappedFile>& TensorReader::Open(const std::string& location) {
-  std::shared_ptr<const MappedFile>& file = files_[location];
-  if (file) return file;
-  const std::filesystem::path relative = location;
-  if (location.empty() || location.find('\0') != std::string::npos || relative.is_absolute() ||
-      std::find(relative.begin(), relative.end(), "..") != relative.end()) {
-    Fail(TENON_INVALID_MODEL, "the location must be a path inside the model's folder");
-  }
-  if (!source_.data_folder) {
-    Fail(TENON_INVALID_ARGUMENT,
-         "the model was given as bytes with no folder for its external data");
-  }
-  file = std::make_shared<const MappedFile>(*source_.data_folder / relative);
-  return file;
 }
 
 }  // namespace tenon::core

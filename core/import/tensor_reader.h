@@ -1,9 +1,8 @@
 #pragma once
 
-#include <map>
-#include <memory>
-#include <string>
+#include <span>
 
+#include "core/import/external_files.h"
 #include "core/import/import.h"
 #include "core/import/proto.h"
 
@@ -15,7 +14,7 @@ Tensor CopyStrings(std::span<const upb_StringView> strings);
 // Reads a TensorProto from its typed fields, its raw data or an external file.
 class TensorReader {
  public:
-  explicit TensorReader(const ModelSource& source) : source_(source) {}
+  explicit TensorReader(const ModelSource& source) : source_(source), files_(source) {}
 
   Tensor Read(const onnx_TensorProto* proto);
   // It stays sparse if its positions rise, as ONNX demands.
@@ -23,10 +22,9 @@ class TensorReader {
 
  private:
   void ReadExternal(const onnx_TensorProto* proto, Tensor& tensor);
-  const std::shared_ptr<const MappedFile>& Open(const std::string& location);
 
   const ModelSource& source_;
-  std::map<std::string, std::shared_ptr<const MappedFile>> files_;
+  ExternalFiles files_;
 };
 
 }  // namespace tenon::core

@@ -36,9 +36,10 @@ void AssignRule(Model& model, Node& node, const Rule* providers_own) {
     node.rule = providers_own;
     return;
   }
-  // A later opset changes few operators, and mostly by adding attributes, inputs or types.
+  // A later opset changes few operators, and mostly by adding attributes, inputs or types. Opset 29
+  // gives HammingWindow other coefficients.
   const int imported = node.opset;
-  if (node.rule == nullptr && imported > kNow) {
+  if (node.rule == nullptr && imported > kNow && !(node.Is("HammingWindow") && imported >= 29)) {
     node.opset = kNow;
     node.rule = FindRule(node);
     if (node.rule == nullptr) node.opset = imported;

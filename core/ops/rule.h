@@ -14,6 +14,7 @@ namespace tenon::core {
 // What passes and the executor need to know of an operator, so that they keep no lists.
 enum class Trait : uint8_t {
   kPlain,
+  kCostly,       // Each element of its result may take a pass over a whole input.
   kElementwise,  // Broadcasts its inputs, and is indifferent to the order of their axes.
   kReduction,    // Takes `axes` and `keepdims`.
   kRearranges,   // Moves the elements of its T inputs without looking at them.

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <optional>
 
 #include "core/ops/infer.h"
 #include "core/ops/rule.h"
@@ -14,6 +15,13 @@ namespace {
 
 // A result may be this much larger than the operands that it replaces.
 constexpr size_t kMaxGrowth = size_t{16} << 20;
+
+// All folds together may go through this many bytes, and a multiple of the model's own constants.
+constexpr double kLeastAllowance = 256 << 20;
+constexpr double kPassesOverConstants = 16;
+
+// So little is folded in any case, which keeps shape arithmetic going.
+constexpr double kTrifle = 256;
 
 bool IsShapeLike(const Tensor& tensor) {
   return tensor.type() == kInt64 && tensor.has_size() && tensor.rank() <= 1 &&
@@ -52,13 +60,24 @@ bool CanCarrySymbols(const Node& node) {
   return true;
 }
 
-bool IsWorthFolding(const Node& node) {
-  size_t allowance = kMaxGrowth;
-  for (const Value* input : node.inputs) allowance += input != nullptr ? input->tensor.bytes() : 0;
-  if (node.Is("Cast") && Bits(node.input(0)->type()) == 16) allowance *= 2;  // Widened weights.
-  return std::ranges::all_of(node.outputs, [&](const Value* output) {
-    return output == nullptr || (output->tensor.has_size() && output->tensor.bytes() <= allowance);
-  });
+// The bytes that a node goes through. Nothing if its results are too large, or of an unknown size.
+std::optional<double> CostOf(const Node& node) {
+  size_t read = 0;
+  for (const Value* input : node.inputs) read += input != nullptr ? input->tensor.full_bytes() : 0;
+  size_t most = read + kMaxGrowth;
+  if (node.Is("Cast") && Bits(node.input(0)->type()) == 16) most *= 2;  // Widened weights.
+  const Trait trait = node.rule->trait;
+  double written = 0;
+  for (const Value* output : node.outputs) {
+    if (output == nullptr) continue;
+    if (!output->tensor.has_size()) return std::nullopt;
+    if (trait == Trait::kView) return 0;
+    if (output->type() == kString || output->tensor.full_bytes() > most) return std::nullopt;
+    written += static_cast<double>(output->tensor.full_bytes());
+  }
+  if (trait == Trait::kRearranges) return written;
+  return trait == Trait::kCostly ? written * static_cast<double>(read) / 16 + written
+                                 : std::max(written, static_cast<double>(read));
 }
 
 Tensor WithData(const Value& value) {
@@ -117,7 +136,22 @@ bool SetShapeData(Value& value, const Tensor& data) {
 
 }  // namespace
 
-bool FoldConstants(const Node& node, const Evaluator& evaluate) {
+ConstantFolder::ConstantFolder(Model& model, const Evaluator& evaluate)
+    : evaluate_(evaluate), allowance_(kLeastAllowance) {
+  for (const Value& value : model.values()) {
+    if (!value.is_constant() || value.tensor.is_sparse()) continue;
+    allowance_ += kPassesOverConstants * static_cast<double>(value.tensor.bytes());
+  }
+}
+
+bool ConstantFolder::Affords(const Node& node) {
+  const std::optional<double> cost = CostOf(node);
+  if (!cost || *cost > std::max(allowance_, kTrifle)) return false;
+  allowance_ -= *cost;
+  return true;
+}
+
+bool ConstantFolder::Fold(const Node& node) {
   if (node.rule->trait == Trait::kMeasure) {
     if (!node.output()->tensor.has_size()) return false;
     const Dims measured = Measure(BoundNode(node));
@@ -126,7 +160,7 @@ bool FoldConstants(const Node& node, const Evaluator& evaluate) {
   }
   if (node.Is("Cast") && node.input(0)->tensor.is_sparse()) {
     if (node.output()->type() == kFloat32 && node.input(0)->type() == kFloat16 &&
-        FoldSparseCast(node, evaluate)) {
+        FoldSparseCast(node, evaluate_)) {
       return true;
     }
     node.input(0)->tensor.CopyToHeap();
@@ -135,8 +169,8 @@ bool FoldConstants(const Node& node, const Evaluator& evaluate) {
   if (node.output() != nullptr && node.output()->tensor.kind() != TENON_KIND_TENSOR) return false;
   if (node.rule->signature.empty()) return false;  // A provider's own operator may have state.
   const bool symbolic = HasSymbolicInputs(node) && !ComparesWithNegatives(node);
-  if (!(symbolic ? CanCarrySymbols(node) : IsWorthFolding(node))) return false;
-  std::deque<Tensor> results = Compute(node, evaluate);
+  if (!(symbolic ? CanCarrySymbols(node) : Affords(node))) return false;
+  std::deque<Tensor> results = Compute(node, evaluate_);
   if (results.empty()) return false;
   if (symbolic) return SetShapeData(*node.output(), results.front());
   for (Value* output : node.outputs) {

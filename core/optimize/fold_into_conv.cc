@@ -89,8 +89,10 @@ bool Fold(Model& model, Node& node, size_t side) {
 
   Value* weights = conv->input(1);
   if (!node.Is("Add")) {
-    weights =
-        model.NewConstant(weights->name, Scaled(weights->tensor, is_transposed ? 1 : 0, transform));
+    Tensor scaled = Scaled(weights->tensor, is_transposed ? 1 : 0, transform);
+    if (weights->readers == 1) weights->tensor.Detach();
+    weights = model.NewConstant(weights->name, std::move(scaled));
+    weights->readers = 1;
   }
   const Tensor bias = Tensor::Allocate(kFloat32, Dims{std::ssize(transform)});
   for (size_t c = 0; c < transform.size(); ++c) {

@@ -14,6 +14,7 @@ namespace tenon::core {
 namespace {
 
 constexpr size_t kRank = 4;
+constexpr size_t kMostParts = 32;
 
 class AttentionMatcher {
  public:
@@ -80,7 +81,7 @@ class AttentionMatcher {
   Value* TakeScales(Value* value) {
     Node* node = Peek(value, "Mul");
     if (node == nullptr) node = Peek(value, "Div");
-    if (node == nullptr) return value;
+    if (node == nullptr || parts_.size() >= kMostParts) return value;
     const size_t side = node->Is("Mul") && ScalarOperand(*node, 0) ? 0 : 1;
     const std::optional<float> factor = ScalarOperand(*node, side);
     if (!factor) return value;

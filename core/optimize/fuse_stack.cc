@@ -1,6 +1,6 @@
 // Recognizes a Concat of Unsqueezes along its own axis, which is how exporters write a stack.
 
-#include <algorithm>
+#include <unordered_set>
 #include <utility>
 #include <vector>
 
@@ -33,11 +33,12 @@ void FuseStack(Model& model, Node& node) {
   Node stack = {.domain = kTenonDomain, .op = "Stack", .opset = 1};
   stack.attribute_list.SetInt("axis", static_cast<int64_t>(axis));
   std::vector<Node*> parts;
+  std::unordered_set<const Value*> seen;
   for (const Value* input : node.inputs) {
     Node* unsqueeze = MadeBy(input, "Unsqueeze");
     if (unsqueeze == nullptr || !AddsOnly(*unsqueeze, axis, rank)) return;
     stack.inputs.push_back(unsqueeze->input(0));
-    if (std::ranges::count(parts, unsqueeze) == 0) parts.push_back(unsqueeze);
+    if (seen.insert(input).second) parts.push_back(unsqueeze);
   }
   parts.push_back(&node);
   Replace(model, parts, std::move(stack));

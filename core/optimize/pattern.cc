@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <unordered_map>
 
 #include "core/ops/infer.h"
 #include "core/optimize/rewrites.h"
@@ -90,14 +91,13 @@ bool Match::BindInputs(const Pattern::Term& term, const Node& node, bool swapped
 
 void Replace(Model& model, const std::vector<Node*>& parts, Node fused) {
   Node& root = *parts.back();
+  std::unordered_map<const Value*, int> inner_readers;
   for (const Node* part : parts) {
-    if (part == &root) continue;
-    int64_t inner_readers = 0;
-    for (const Node* reader : parts) {
-      inner_readers += std::ranges::count(reader->inputs, part->output());
-    }
-    if (inner_readers != part->output()->readers ||
-        std::ranges::count(fused.inputs, part->output()) != 0) {
+    for (const Value* input : part->inputs) ++inner_readers[input];
+  }
+  for (const Value* input : fused.inputs) inner_readers.erase(input);
+  for (const Node* part : parts) {
+    if (part != &root && inner_readers[part->output()] != part->output()->readers) {
       return model.Record(fused.op, root,
                           Text("\"", part->output()->name, "\" has another reader"));
     }

@@ -28,12 +28,9 @@ constexpr bool kHasComposites = 0
 // One pass in running order, so that each node is inferred from inputs that are already folded.
 class Propagator {
  public:
-  // Without an evaluator, it folds and rewrites nothing.
-  Propagator(Model& model, IsTaken is_taken, const Evaluator* evaluate)
-      : model_(model),
-        is_taken_(is_taken),
-        evaluate_(evaluate),
-        widener_(model, evaluate != nullptr) {}
+  // Without a folder, it folds and rewrites nothing.
+  Propagator(Model& model, IsTaken is_taken, ConstantFolder* folder)
+      : model_(model), is_taken_(is_taken), folder_(folder), widener_(model, folder != nullptr) {}
 
   void Run(Graph& graph, bool in_branch, bool is_trial = false) {
     const auto run_body = [&](Graph& body, bool on_trial) {
@@ -48,10 +45,9 @@ class Propagator {
         for (Graph& branch : node->branches) run_body(branch, false);
       }
       Infer(model_, *node, in_branch, &pass);
-      const bool removed =
-          !is_trial && node->rule != nullptr &&
-          (Substitute(graph, node) ||
-           (evaluate_ != nullptr && (Remove(graph, node) || Repeats(*node, known))));
+      const bool removed = !is_trial && node->rule != nullptr &&
+                           (Substitute(graph, node) ||
+                            (folder_ != nullptr && (Remove(graph, node) || Repeats(*node, known))));
       node = removed ? graph.nodes.erase(node) : std::next(node);
     }
     Forward(graph.outputs);
@@ -79,7 +75,7 @@ class Propagator {
 
   // Only the weights of a product stay sparse, also on their way through a Cast that widens them.
   void DensifyInputs(const Node& node) const {
-    if (node.Is("Cast") && evaluate_ != nullptr) return;
+    if (node.Is("Cast") && folder_ != nullptr) return;
     const bool is_product = (node.Is("MatMul") || node.Is("Gemm") || node.Is("Conv")) &&
                             node.input(0) != nullptr && !node.input(0)->is_constant();
     for (size_t i = 0; i < node.inputs.size(); ++i) {
@@ -102,7 +98,7 @@ class Propagator {
     if (node->rule->trait == Trait::kHosted) {
       return node->Is("If") && InlineTakenBranch(graph, node);
     }
-    if (FoldConstants(*node, *evaluate_)) return true;
+    if (folder_->Fold(*node)) return true;
     Rewrite(Stage::kCleanUp, model_, *node);
     if (!node->Is("Identity")) return false;
     replacements_[node->output()] = node->input(0);
@@ -137,7 +133,7 @@ class Propagator {
 
   Model& model_;
   IsTaken is_taken_;
-  const Evaluator* evaluate_;
+  ConstantFolder* folder_;
   Widener widener_;
   std::unordered_map<const Value*, Value*> replacements_;
 };
@@ -170,7 +166,8 @@ void Analyze(Model& model, IsTaken is_taken) {
 
 void Simplify(Model& model, IsTaken is_taken, const Evaluator& evaluate, const Priority& priority) {
   model.Sweep();
-  Propagator(model, is_taken, &evaluate).Run(model.graph, /*in_branch=*/false);
+  ConstantFolder folder(model, evaluate);
+  Propagator(model, is_taken, &folder).Run(model.graph, /*in_branch=*/false);
   for (Value& value : model.values()) {
     if (!value.is_constant()) value.tensor.Detach();
   }

@@ -15,7 +15,8 @@ namespace tenon::core {
 namespace {
 
 [[noreturn]] void FailToRead(int error) {
-  Fail(TENON_FILE_ERROR, "cannot read the file: ", std::generic_category().message(error));
+  Fail(error == ENOMEM ? TENON_OUT_OF_MEMORY : TENON_FILE_ERROR,
+       "cannot read the file: ", std::generic_category().message(error));
 }
 
 }  // namespace

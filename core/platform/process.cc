@@ -6,15 +6,14 @@
 #include <algorithm>
 #include <atomic>
 #include <climits>
-#include <filesystem>
 #include <fstream>
 #include <string>
 #include <thread>
 
+#include "tenon/types.hpp"
+
 namespace tenon::core {
 namespace {
-
-namespace fs = std::filesystem;
 
 // A group without a limit has "max" or -1 for its quota.
 int64_t Processors(std::istream& quota_file, std::istream& period_file) {
@@ -25,19 +24,22 @@ int64_t Processors(std::istream& quota_file, std::istream& period_file) {
   return quota > 0 && period > 0 ? (quota + period - 1) / period : INT_MAX;
 }
 
-int64_t CgroupLimit() {
-  std::ifstream quota_v1("/sys/fs/cgroup/cpu/cpu.cfs_quota_us");
-  std::ifstream period_v1("/sys/fs/cgroup/cpu/cpu.cfs_period_us");
-  int64_t limit = Processors(quota_v1, period_v1);
-  std::ifstream groups("/proc/self/cgroup");
+// Every group from the top down to the process's own may set a limit.
+int64_t CgroupLimit(const std::string& root) {
+  int64_t limit = INT_MAX;
+  std::ifstream groups(root + "/proc/self/cgroup");
   for (std::string line; std::getline(groups, line);) {
-    if (!line.starts_with("0::/")) continue;
-    // In version 2, every group from the root down may set a limit.
-    fs::path folder = "/sys/fs/cgroup";
-    for (const fs::path& part : fs::path("./" + line.substr(4))) {
-      folder /= part;
-      std::ifstream both(folder / "cpu.max");
-      limit = std::min(limit, Processors(both, both));
+    const bool is_unified = line.starts_with("0::");
+    if (!is_unified && line.find("cpu:") == std::string::npos &&
+        line.find("cpu,") == std::string::npos)
+      continue;
+    const std::string path = line.substr(line.rfind(":/") + 1) + '/';
+    for (size_t end = 0; (end = path.find('/', end)) != std::string::npos;) {
+      const std::string folder =
+          Text(root, "/sys/fs/cgroup", is_unified ? "" : "/cpu", path.substr(0, ++end), "cpu.");
+      std::ifstream quota(folder + (is_unified ? "max" : "cfs_quota_us"));
+      std::ifstream period(folder + "cfs_period_us");
+      limit = std::min(limit, Processors(quota, is_unified ? quota : period));
     }
   }
   return limit;
@@ -45,12 +47,12 @@ int64_t CgroupLimit() {
 
 }  // namespace
 
-int UsableProcessors() {
+int UsableProcessors(const std::string& root) {
   cpu_set_t mask;
   const int64_t allowed = sched_getaffinity(0, sizeof(mask), &mask) == 0
                               ? CPU_COUNT(&mask)
                               : std::thread::hardware_concurrency();
-  return static_cast<int>(std::max<int64_t>(1, std::min(allowed, CgroupLimit())));
+  return static_cast<int>(std::max<int64_t>(1, std::min(allowed, CgroupLimit(root))));
 }
 
 uint32_t ForkGeneration() {

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 
 namespace tenon::core {
 
 // How many processors this process may keep busy, by its affinity mask and its cgroup's quota.
-int UsableProcessors();
+// `root` is where /proc and /sys are found.
+int UsableProcessors(const std::string& root = "");
 
 // Changes in the child of each fork, where the parent's threads do not exist.
 uint32_t ForkGeneration();

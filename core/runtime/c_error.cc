@@ -1,7 +1,6 @@
 #include "core/runtime/c_error.h"
 
 #include <exception>
-#include <memory>
 #include <new>
 
 #include "tenon/types.hpp"
@@ -31,7 +30,7 @@ void ReleaseError(TenonError* error) noexcept {
 
 void ThrowIfFailed(TenonError* error) {
   if (error == nullptr) return;
-  const std::unique_ptr<TenonError, void (*)(TenonError*)> owner(error, ReleaseError);
+  const OwnedError owner(error);
   throw Error(error->code, error->message);
 }
 

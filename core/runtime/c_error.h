@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <memory>
 #include <string>
 
 #include "absl/functional/function_ref.h"
@@ -16,6 +17,11 @@ namespace tenon::core {
 
 TenonError* MakeError(TenonCode code, const char* message) noexcept;
 void ReleaseError(TenonError* error) noexcept;
+
+struct ErrorReleaser {
+  void operator()(TenonError* error) const { ReleaseError(error); }
+};
+using OwnedError = std::unique_ptr<TenonError, ErrorReleaser>;
 
 // Takes over an error that a provider returned, if any, and throws it.
 void ThrowIfFailed(TenonError* error);

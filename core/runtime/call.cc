@@ -11,9 +11,9 @@ namespace {
 const Call& Own(const TenonCall* call) { return static_cast<const Call&>(*call); }
 
 // Null if `body` throws.
-void* MemoryOrNull(absl::FunctionRef<void*()> body) {
+void* MemoryOrNull(const Call& call, absl::FunctionRef<void*()> body) {
   void* memory = nullptr;
-  ReleaseError(Catch([&] { memory = body(); }));
+  if (TenonError* error = Catch([&] { memory = body(); })) call.denial.reset(error);
   return memory;
 }
 
@@ -48,7 +48,7 @@ void ParallelFor(const TenonCall* call, int64_t count, TenonTask task, void* use
 
 void* Scratch(const TenonCall* plain, size_t bytes) {
   const Call& call = Own(plain);
-  return MemoryOrNull([&] {
+  return MemoryOrNull(call, [&] {
     return call.scratch
         .emplace_back(call.pool != nullptr ? call.pool->Allocate(bytes) : AllocateHeap(bytes))
         .data;
@@ -56,7 +56,7 @@ void* Scratch(const TenonCall* plain, size_t bytes) {
 }
 
 const void* Constant(const TenonCall* call, const TenonTensor* input) {
-  return MemoryOrNull([&] {
+  return MemoryOrNull(Own(call), [&] {
     Tensor& constant = FindConstant(Own(call), input);
     if (!constant.is_aligned()) constant.CopyToHeap();
     return constant.data();
@@ -66,7 +66,7 @@ const void* Constant(const TenonCall* call, const TenonTensor* input) {
 void* Pack(const TenonCall* plain, const TenonTensor* input, const char* layout, size_t bytes,
            int32_t* fresh) {
   const Call& call = Own(plain);
-  return MemoryOrNull([&] {
+  return MemoryOrNull(call, [&] {
     Require(call.packed != nullptr, "only prepare may pack");
     const Tensor& constant = FindConstant(call, input);
     Storage& block = call.packed->blocks[{&call.callee, &constant, layout, bytes}];
@@ -98,7 +98,7 @@ TenonError* ShapeOutput(const TenonCall* plain, size_t index, TenonElementType n
 
 void* Allocate(const TenonCall* plain, size_t bytes) {
   const Call& call = Own(plain);
-  return MemoryOrNull([&] {
+  return MemoryOrNull(call, [&] {
     Require(call.packed != nullptr, "only prepare may allocate");
     return call.packed->others.emplace_back(call.packed->pool.Allocate(bytes)).data;
   });
@@ -164,5 +164,11 @@ Call::Call(const Provider& callee, const BoundNode* bound, void* run_state)
                 .flags = callee.cache().is_on() ? uint32_t{TENON_HAS_CACHE} : 0},
       callee(callee),
       bound(bound) {}
+
+TenonError* Call::Explain(TenonError* error) const {
+  if (error == nullptr || error->code != TENON_OUT_OF_MEMORY || !denial) return error;
+  ReleaseError(error);
+  return denial.release();
+}
 
 }  // namespace tenon::core

@@ -13,6 +13,7 @@
 #include "absl/container/inlined_vector.h"
 #include "absl/functional/function_ref.h"
 #include "core/graph/bound_node.h"
+#include "core/runtime/c_error.h"
 #include "core/runtime/memory_pool.h"
 #include "tenon/tenon.h"
 
@@ -31,6 +32,9 @@ struct PackedConstants {
 struct Call : TenonCall {
   Call(const Provider& callee, const BoundNode* bound, void* run_state = nullptr);
 
+  // What the provider returned or, if that is for want of memory, why the host gave it none.
+  TenonError* Explain(TenonError* error) const;
+
   const Provider& callee;
   const BoundNode* bound;
 
@@ -44,6 +48,7 @@ struct Call : TenonCall {
 
   mutable absl::InlinedVector<Storage, 4> scratch;
   mutable std::vector<const Tensor*> packed_inputs;
+  mutable OwnedError denial;
   // What a task let escape, which no provider should.
   mutable std::atomic_flag task_failed;
   mutable std::exception_ptr task_failure;

@@ -4,6 +4,7 @@
 #include <bit>
 #include <chrono>
 
+#include "core/graph/memory_budget.h"
 #include "core/ops/hosted.h"
 #include "core/ops/infer.h"
 
@@ -12,6 +13,18 @@ namespace {
 
 int64_t Nanoseconds() {
   return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
+// What a kernel may spend on them is bounded only if they count against the memory limit.
+size_t BytesOfEmptyOperands(const BoundNode& node) {
+  size_t most = 0;
+  for (const std::span<Tensor* const> operands : {node.inputs(), node.outputs()}) {
+    for (const Tensor* operand : operands) {
+      if (operand == nullptr || !operand->has_size() || operand->count() != 0) continue;
+      most = std::max(most, operand->full_bytes());
+    }
+  }
+  return most;
 }
 
 }  // namespace
@@ -34,6 +47,7 @@ void Frame::Bind(const Block& block) {
 
 void Frame::Run(const TenonRunOptions& options) {
   options_ = options;
+  if (options.timeout > 0) start_ = Nanoseconds();
   pool_.TakePeak();
   Run(program_.main());
   for (const auto& [provider, state] : run_states_) provider->Wait(state.get());
@@ -67,6 +81,10 @@ void Frame::Run(const Block& block) {
 void Frame::StopIfAsked() const {
   if (options_.should_stop != nullptr && options_.should_stop(options_.user) != 0) {
     Fail(TENON_CANCELLED, "the run was cancelled");
+  }
+  if (options_.timeout > 0 &&
+      static_cast<double>(Nanoseconds() - start_) > 1e9 * options_.timeout) {
+    Fail(TENON_CANCELLED, "the run is past its timeout");
   }
 }
 
@@ -130,6 +148,7 @@ void Frame::RunKernel(const Step& step, const BoundNode& node) {
     has_work = has_work || is_data_sized || output->count() > 0;
   }
   if (!has_work) return;
+  const Charge charge(Charge::IsCounted() ? BytesOfEmptyOperands(node) : 0);
 
   const auto allocate = [&](size_t index) {
     Require(node.outputs()[index]->has_size(), "the kernel gave output ", index, " no size");

@@ -35,6 +35,7 @@ class Frame {
   void Clear();
   // Once nothing from the last run is held any more.
   void Consolidate() { pool_.Consolidate(); }
+  size_t capacity() const { return pool_.capacity(); }
 
  private:
   void Bind(const Block& block);
@@ -56,6 +57,7 @@ class Frame {
   std::vector<const Tensor*> destinations_;
   std::vector<char> stays_on_device_;
   TenonRunOptions options_ = {};
+  int64_t start_ = 0;  // Of a run that has a timeout.
 };
 
 }  // namespace tenon::core

@@ -1,4 +1,6 @@
 #include <map>
+#include <ranges>
+#include <unordered_map>
 #include <utility>
 
 #include "core/runtime/placement.h"
@@ -13,8 +15,8 @@ using Copies = std::map<std::pair<const Value*, const Provider*>, Value*>;
 
 class CopyInserter {
  public:
-  CopyInserter(Model& model, Graph& graph, Copies& constants, Copies outer)
-      : model_(model), graph_(graph), constants_(constants), copies_(std::move(outer)) {}
+  CopyInserter(Model& model, Graph& graph, Copies& copies)
+      : model_(model), graph_(graph), copies_(copies) {}
 
   void Run() {
     for (auto node = graph_.nodes.begin(); node != graph_.nodes.end(); ++node) {
@@ -27,9 +29,10 @@ class CopyInserter {
       for (Value* output : node->outputs) {
         if (output != nullptr) MoveTo(device, *output);
       }
-      for (Graph& branch : node->branches) CopyInserter(model_, branch, constants_, copies_).Run();
+      for (Graph& branch : node->branches) CopyInserter(model_, branch, copies_).Run();
     }
     for (Value*& output : graph_.outputs) output = In(nullptr, output, graph_.nodes.end());
+    for (const Copies::key_type& key : own_) copies_.erase(key);
   }
 
  private:
@@ -46,12 +49,13 @@ class CopyInserter {
   Value* In(Provider* device, Value* value, std::list<Node>::iterator reader) {
     if (value->device == device) return value;
     if (value->device != nullptr && device != nullptr) value = In(nullptr, value, reader);
-    Value*& copy = (value->is_constant() ? constants_ : copies_)[{value, device}];
+    Value*& copy = copies_[{value, device}];
     if (copy != nullptr) return copy;
     if (value->is_constant()) {
       copy = model_.NewConstant(value->name, value->tensor);
     } else {
       copy = model_.NewValue(value->name, value->tensor);
+      own_.emplace_back(value, device);
       graph_.nodes.insert(reader, {.name = value->name,
                                    .domain = kTenonDomain,
                                    .op = device != nullptr ? "Upload" : "Download",
@@ -66,31 +70,42 @@ class CopyInserter {
 
   Model& model_;
   Graph& graph_;
-  Copies& constants_;  // Uploaded once, while preparing, for the whole model.
-  Copies copies_;
+  Copies& copies_;
+  // Those that end with this graph. Constants are uploaded once, for the whole model.
+  std::vector<Copies::key_type> own_;
 };
 
 }  // namespace
 
 void InsertCopies(Model& model) {
-  Copies constants;
-  CopyInserter(model, model.graph, constants, {}).Run();
+  Copies copies;
+  CopyInserter(model, model.graph, copies).Run();
   model.Sweep();
 }
 
-const Provider* DeviceThatReads(const Graph& graph, const Value* input) {
-  const Provider* device = nullptr;
-  int others = input->readers;
-  for (auto node = graph.nodes.begin(); node != graph.nodes.end() && others > 0; ++node) {
-    const Trait trait = node->rule->trait;
-    if (node->input(0) != input || !node->rule->runs_on_host()) continue;
-    const Provider* target = trait == Trait::kCopy   ? node->output()->device
-                             : trait == Trait::kView ? DeviceThatReads(graph, node->output())
+std::vector<const Provider*> DevicesThatRead(const Model& model) {
+  struct Use {
+    const Provider* device = nullptr;
+    int readers = 0;  // Those that need the data only there.
+  };
+  std::unordered_map<const Value*, Use> uses;
+  const auto device_of = [&](const Value* value) {
+    return uses[value].readers == value->readers ? uses[value].device : nullptr;
+  };
+  for (const Node& node : model.graph.nodes | std::views::reverse) {
+    if (!node.rule->runs_on_host()) continue;
+    const Trait trait = node.rule->trait;
+    const Provider* target = trait == Trait::kCopy   ? node.output()->device
+                             : trait == Trait::kView ? device_of(node.output())
                                                      : nullptr;
-    if (device == nullptr) device = target;
-    if (trait == Trait::kMeasure || (target != nullptr && target == device)) --others;
+    Use& use = uses[node.input(0)];
+    if (use.device == nullptr) use.device = target;
+    if (trait == Trait::kMeasure || (target != nullptr && target == use.device)) ++use.readers;
   }
-  return others == 0 ? device : nullptr;
+  std::vector<const Provider*> devices;
+  devices.reserve(model.inputs.size());
+  for (const Port& input : model.inputs) devices.push_back(device_of(input.value));
+  return devices;
 }
 
 const Provider* DeviceThatMakes(const Value* output) {

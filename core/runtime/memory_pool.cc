@@ -4,6 +4,7 @@
 #include <iterator>
 #include <utility>
 
+#include "core/graph/memory_budget.h"
 #include "core/platform/pages.h"
 
 namespace tenon::core {
@@ -18,13 +19,13 @@ size_t RoundUp(size_t bytes, size_t unit) { return (bytes + unit - 1) / unit * u
 }  // namespace
 
 Storage MemoryPool::Allocate(size_t bytes) {
-  if (bytes > 16 * kMaxElements) Fail(TENON_OUT_OF_MEMORY, "out of memory for ", bytes, " bytes");
 #ifdef __SANITIZE_ADDRESS__
   // Separate blocks let the sanitizer see an overrun.
   Storage separate = AllocateHeap(bytes);
   separate.memory = Memory::kPool;
   return separate;
 #endif
+  Charge charge(bytes);
   const size_t size = RoundUp(std::max<size_t>(bytes, 1), kAlignment);
   // There is at most one gap for each block and region, so Free never has to allocate.
   if (const size_t gaps = blocks_ + regions_.size() + 2; gaps > free_.capacity()) {
@@ -47,12 +48,12 @@ Storage MemoryPool::Allocate(size_t bytes) {
   ++blocks_;
   used_ += size;
   peak_ = std::max(peak_, used_);
-  const auto give_back = [this, block](void*) {
+  auto give_back = [this, block, charge = std::move(charge)](void*) {
     --blocks_;
     used_ -= block.size;
     Free(block);
   };
-  return {block.start, {block.start, give_back}, Memory::kPool};
+  return {block.start, {block.start, std::move(give_back)}, Memory::kPool};
 }
 
 void MemoryPool::Free(Range range) {

@@ -31,7 +31,7 @@ void InsertCopies(Model& model);
 
 // Once the copies are in: the device that a model's input or output could lie on all along, if the
 // host has no use for its data.
-const Provider* DeviceThatReads(const Graph& graph, const Value* input);
+std::vector<const Provider*> DevicesThatRead(const Model& model);
 const Provider* DeviceThatMakes(const Value* output);
 
 // Gathers the nodes of providers that compile subgraphs into as few as form no cycle.

@@ -38,7 +38,6 @@ uint32_t ReusableInputs(const Step& step, size_t index) {
 // Releases each of a block's own values after its last reader. A branch only borrows outer ones.
 void PlanReleases(Block& block, const std::vector<const Value*>& own) {
   std::unordered_set<const Value*> alive(own.begin(), own.end());
-  alive.erase(nullptr);
   for (const Value* output : block.graph->outputs) {
     if (alive.erase(output) != 0) block.own_outputs.push_back(output->slot);
   }
@@ -86,7 +85,11 @@ Block Program::Plan(Graph& graph, std::vector<const Value*> own) {
       for (Value* input : branch.inputs) Slot(input);
       step.branches.push_back(Plan(branch, {branch.inputs.begin(), branch.inputs.end()}));
     }
-    own.insert(own.end(), node.outputs.begin(), node.outputs.end());
+    for (const Value* output : node.outputs) {
+      if (output == nullptr) continue;
+      own.push_back(output);
+      homes_[output->slot] = &graph;
+    }
     block.steps.push_back(std::move(step));
   }
   for (Value* output : graph.outputs) Read(output, /*needs_data=*/true);
@@ -124,6 +127,7 @@ Tensor& Program::Slot(Value* value) {
   if (value->slot < 0) {
     value->slot = static_cast<int>(slots_.size());
     slots_.emplace_back(value->tensor).Detach();
+    homes_.push_back(nullptr);
   }
   return slots_[value->slot];
 }
@@ -151,13 +155,13 @@ void Program::Read(Value* value, bool needs_data) {
 // Follows a result back through views and into branches, but never out of the graph at hand: a
 // value from outside a branch is alive even if the other branch makes the result.
 void Program::MarkResult(const Graph& graph, const Value* value, int output) {
-  for (const Node& node : graph.nodes | std::views::reverse) {
-    if (&node != value->producer) continue;
-    if (results_[value->slot] >= 0) return;
+  while (homes_[value->slot] == &graph && results_[value->slot] < 0) {
+    const Node& node = *value->producer;
     results_[value->slot] = output;
-    const auto position = std::ranges::find(node.outputs, value) - node.outputs.begin();
     for (const Graph& branch : node.branches) {
-      if (node.Is("If")) MarkResult(branch, branch.outputs[position], output);
+      if (!node.Is("If")) continue;
+      const auto position = std::ranges::find(node.outputs, value) - node.outputs.begin();
+      MarkResult(branch, branch.outputs[position], output);
     }
     if (node.rule->trait != Trait::kView || node.provider != nullptr) return;
     value = node.input(0);

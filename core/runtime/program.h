@@ -53,6 +53,7 @@ class Program {
   size_t part_count_ = 0;
   PackedConstants packed_;
   std::vector<Tensor> slots_;
+  std::vector<const Graph*> homes_;  // For each slot, the graph with a node that makes it.
   std::vector<int> results_;
   Block main_;
 };

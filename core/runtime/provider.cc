@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/graph/memory_budget.h"
 #include "core/ops/signature.h"
 #include "core/runtime/c_error.h"
 
@@ -48,13 +49,11 @@ bool TakesKinds(const TenonKernelDef& kernel, const Node& node) {
 Kernel::Kernel(const TenonKernel& kernel, const ProviderLibrary& library)
     : state_(kernel.state, {kernel.destroy, &library}),
       run_(kernel.run),
-      in_place_{kernel.in_place},
-      note_(kernel.note != nullptr ? kernel.note : "") {
-  std::ranges::copy(kernel.in_place_next, in_place_.begin() + 1);
-}
+      in_place_(std::to_array(kernel.in_place)),
+      note_(kernel.note != nullptr ? kernel.note : "") {}
 
 void Kernel::Run(const Call& call) const {
-  call.callee.Invoke([&] { return run_(state_.get(), &call); });
+  call.callee.Invoke([&] { return call.Explain(run_(state_.get(), &call)); });
   call.callee.RequireTasksFinished(call);
   for (Tensor* output : call.bound->outputs()) {
     if (output != nullptr && output->type() == kString && output->has_size()) output->CopyToHeap();
@@ -146,7 +145,7 @@ const TenonKernelDef* Provider::FindKernel(const BoundNode& bound, std::string& 
         return nullptr;
       });
       if (refusal == nullptr) return &kernel;
-      if (refusal->code == TENON_OUT_OF_MEMORY) ThrowIfFailed(refusal);
+      if (refusal->code == TENON_OUT_OF_MEMORY) ThrowIfFailed(call.Explain(refusal));
       reason.swap(refusal->message);
       ReleaseError(refusal);
     }
@@ -164,12 +163,12 @@ std::optional<std::string> Provider::Decline(const BoundNode& node) const {
 Kernel Provider::Prepare(const Call& call) const {
   TenonKernel kernel = {.size = sizeof(TenonKernel)};
   if (compiles_subgraphs()) {
-    Invoke([&] { return def_.compile(&call, &kernel); });
+    Invoke([&] { return call.Explain(def_.compile(&call, &kernel)); });
   } else {
     std::string reason;
     const TenonKernelDef* def = FindKernel(*call.bound, reason);
     if (def == nullptr) Fail(TENON_UNSUPPORTED, name(), ": ", reason);
-    Invoke([&] { return def->prepare(def->user, &call, &kernel); });
+    Invoke([&] { return call.Explain(def->prepare(def->user, &call, &kernel)); });
   }
   Kernel prepared(kernel, library_);
   RequireTasksFinished(call);
@@ -197,12 +196,13 @@ std::shared_ptr<void> Provider::StartRun() const {
 
 Storage Provider::Allocate(size_t bytes, void* run) const {
   if (bytes == 0) return {.memory = Memory::kDevice};
+  Charge charge(bytes);
   void* handle = nullptr;
   const Call call(*this, nullptr, run);
   Invoke([&] { return def_.device->allocate(&call, bytes, &handle); });
   return {handle,
           {handle,
-           [this](void* own) {
+           [this, charge = std::move(charge)](void* own) {
              if (!library_.IsInherited()) def_.device->release(state_, own);
            }},
           Memory::kDevice};

@@ -1,4 +1,5 @@
 #include "core/runtime/result_pool.h"
+#include "core/graph/memory_budget.h"
 
 #include <algorithm>
 #include <bit>
@@ -19,15 +20,16 @@ Storage ResultPool::Allocate(size_t bytes) {
     // A new block takes the place of the oldest.
     if (!idle_.empty()) idle_.erase(found != idle_.end() ? found : idle_.begin());
   }
+  Charge charge(block.memory ? bytes : 0);
   if (!block.memory) block.memory = AllocateHeap(block.bytes).owner;
   void* data = block.memory.get();
-  const auto give_back = [weak = weak_from_this(), block](void*) {
+  auto give_back = [weak = weak_from_this(), block, charge = std::move(charge)](void*) {
     const std::shared_ptr<ResultPool> pool = weak.lock();
     if (!pool) return;
     const std::scoped_lock lock(pool->mutex_);
     if (pool->idle_.size() < pool->idle_.capacity()) pool->idle_.push_back(block);
   };
-  return {data, {data, give_back}, Memory::kHeap};
+  return {data, {data, std::move(give_back)}, Memory::kHeap};
 }
 
 }  // namespace tenon::core

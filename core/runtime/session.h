@@ -9,6 +9,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "core/graph/memory_budget.h"
 #include "core/import/import.h"
 #include "core/runtime/frame.h"
 #include "core/runtime/placement.h"
@@ -63,6 +64,7 @@ class Session {
              const TenonRunOptions& options) const;
 
   std::shared_ptr<Runtime> runtime_;
+  mutable MemoryBudget budget_;
   Providers providers_;
   Model model_;
   PortIndex input_index_;

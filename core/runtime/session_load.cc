@@ -53,9 +53,12 @@ void BlameModel(absl::FunctionRef<void()> stage) {
 }  // namespace
 
 Session::Session(std::shared_ptr<Runtime> runtime, const TenonSessionOptions& options)
-    : runtime_(std::move(runtime)), providers_(CreateProviders(*runtime_, options)) {}
+    : runtime_(std::move(runtime)),
+      budget_(options.memory_limit),
+      providers_(CreateProviders(*runtime_, options)) {}
 
 void Session::Load(const ModelSource& source, const TenonSessionOptions& options) {
+  MemoryBudget::Scope scope(budget_);
   BlameModel([&] { ImportModel(source, model_); });
   AddOutputs({options.extra_outputs, options.extra_output_count});
   for (size_t i = 0; i < model_.inputs.size(); ++i) input_index_.emplace(model_.inputs[i].name, i);
@@ -65,14 +68,13 @@ void Session::Load(const ModelSource& source, const TenonSessionOptions& options
   FixInputShapes({options.shapes, options.shape_count});
   BlameModel([&] {
     Optimize((options.flags & TENON_NO_OPTIMIZE) == 0);
-    for (const Port& input : model_.inputs) {
-      input_devices_.push_back(DeviceThatReads(model_.graph, input.value));
-    }
+    input_devices_ = DevicesThatRead(model_);
     for (const Value* output : model_.graph.outputs) {
       output_devices_.push_back(DeviceThatMakes(output));
     }
     program_ = std::make_unique<Program>(model_, (options.flags & TENON_LEND_MODEL) != 0);
   });
+  scope.Keep();
 }
 
 void Session::AddOutputs(std::span<const char* const> names) {
@@ -97,6 +99,7 @@ void Session::FixInputShapes(std::span<const TenonInputShape> shapes) {
     Require(fixed.name != nullptr && fixed.rank >= 0, "a fixed shape has no name or no rank");
     Port& input = model_.inputs[FindInput(fixed.name)];
     const Shape shape(fixed.dims, static_cast<size_t>(fixed.rank));
+    Require(std::ranges::all_of(shape, IsKnown), "a dimension is negative");
     RequireShapeFits(input, shape);
     input.declared.SetShape(shape);
     input.dim_names.resize(shape.size());

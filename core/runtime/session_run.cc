@@ -166,6 +166,8 @@ void Session::RunIn(Frame& frame, std::span<Feed> feeds, std::span<Fetch> fetche
 
 void Session::Run(std::span<Feed> feeds, std::span<Fetch> fetches,
                   const TenonRunOptions& options) const {
+  Require(options.timeout >= 0, "the timeout is negative or not a number");
+  const MemoryBudget::Scope scope(budget_);
   std::list<Frame> borrowed;
   {
     const std::scoped_lock lock(mutex_);
@@ -178,7 +180,12 @@ void Session::Run(std::span<Feed> feeds, std::span<Fetch> fetches,
     }
     frame.Consolidate();
     const std::scoped_lock lock(mutex_);
-    idle_frames_.splice(idle_frames_.begin(), borrowed);
+    // Under a limit, the frames that wait for a run share it.
+    const size_t waiting = idle_frames_.size();
+    if (budget_.limit() == 0 || waiting == 0 ||
+        frame.capacity() <= budget_.limit() / (waiting + 1)) {
+      idle_frames_.splice(idle_frames_.begin(), borrowed);
+    }
   };
 
   RunIn(frame, feeds, fetches, options);

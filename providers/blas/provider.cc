@@ -3,31 +3,22 @@
 
 #include <tenon/provider.hpp>
 
-#include "op_reduction/omissions.h"
+#include "op_reduction/kernel_table.h"
 #include "providers/blas/library.h"
 #include "providers/blas/products.h"
 
 namespace tenon::blas {
 namespace {
 
-[[maybe_unused]] constexpr int kNow = 27;
 [[maybe_unused]] constexpr TypeSet kFloats = {kFloat32, kFloat64};
 
-// As constants of their own, since GCC 12.2 cannot compute them inside the list below.
-#define KERNEL(domain, op, first, last, types, factory, check, source) \
-  constexpr TypeSet k##op##Types =                                     \
-      (types) & reduction::KeptTypes(k##domain##Domain, #op, first).data;
+#define KERNEL TENON_KEPT_TYPES
 #include "kept/providers/blas/kernels.def"
 #undef KERNEL
 
 constexpr std::initializer_list<KernelDef> kKernels = {
 #define KERNEL(its_domain, name, first, last, type_set, factory, checker, source) \
-  {.domain = k##its_domain##Domain,                                               \
-   .op = #name,                                                                   \
-   .opsets = {first, last},                                                       \
-   .types = k##name##Types,                                                       \
-   .prepare = Make##factory,                                                      \
-   .check = (checker)},
+  {TENON_KERNEL_KEY(its_domain, name, first, last), .prepare = Make##factory, .check = (checker)},
 #include "kept/providers/blas/kernels.def"
 #undef KERNEL
 };

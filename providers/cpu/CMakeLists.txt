@@ -8,6 +8,10 @@ tenon_add_provider(cpu ${sources})
 target_link_libraries(tenon_cpu PRIVATE tenon_highway_headers tenon_abseil_headers)
 # ONNX's integers wrap around, and nothing reads errno.
 target_compile_options(tenon_cpu PRIVATE -fwrapv -fno-math-errno)
+if(TENON_SANITIZE STREQUAL "address")
+  # Reporting each comparison to the fuzzer would slow the inner loops several times.
+  target_compile_options(tenon_cpu PRIVATE -fno-sanitize-coverage=trace-cmp)
+endif()
 set_source_files_properties(settings.cc PROPERTIES COMPILE_OPTIONS $<${tenon_optimized}:-Os>)
 # Quantized results are the same with and without fused multiplication.
 set_source_files_properties(simd/integer_panel.cc simd/quantize.cc PROPERTIES

@@ -47,7 +47,7 @@ Kernel KernelByType(const Context& context, Choose choose, uint32_t in_place = 0
   void (*run)(const KernelContext&) = nullptr;
   Dispatch<kTypes>(context.input(0).type(),
                    [&]<class T> { run = choose.template operator()<T>(); });
-  return {run, in_place};
+  return {run, {in_place}};
 }
 
 inline void CheckOneType(PrepareContext& context) {

@@ -1,31 +1,34 @@
 // The CPU provider's entry point.
 
+#include "op_reduction/kernel_table.h"
 #include "providers/cpu/kernels.h"
 
 namespace tenon::cpu {
 namespace {
 
-// The newest opset that the kernels were checked against.
-[[maybe_unused]] constexpr int kNow = 27;
+// The few factories that take more than dense tensors.
+template <Kernel (*kFactory)(PrepareContext&)>
+constexpr uint32_t kKinds = 0;
+template <>
+[[maybe_unused]] constexpr uint32_t kKinds<MakeDictVectorizer> = 1U << TENON_KIND_MAP;
 
-template <bool kTakesMaps>
-constexpr uint32_t kKinds = kTakesMaps ? 1U << TENON_KIND_MAP : 0;
-
-template <bool kIsLayer>
-constexpr uint32_t kSparseInputs = kIsLayer ? 1U << 1 : 0;
+template <Kernel (*kFactory)(PrepareContext&)>
+constexpr uint32_t kSparseInputs = 0;
+#define SPARSE_WEIGHTS(factory) \
+  template <>                   \
+  [[maybe_unused]] constexpr uint32_t kSparseInputs<factory> = 1U << 1
+SPARSE_WEIGHTS(MakeConv);
+SPARSE_WEIGHTS(MakeGemm);
+SPARSE_WEIGHTS(MakeLinear);
+SPARSE_WEIGHTS(MakeMatMul);
+SPARSE_WEIGHTS(MakeMatMuls);
+#undef SPARSE_WEIGHTS
 
 // Not an array, since a reduced build may keep none.
 constexpr std::initializer_list<KernelDef> kKernels = {
-#define KERNEL(kernel_domain, name, first, last, type_set, factory, checker, source) \
-  {.domain = k##kernel_domain##Domain,                                               \
-   .op = #name,                                                                      \
-   .opsets = {first, last},                                                          \
-   .types = k##kernel_domain##name##Types,                                           \
-   .prepare = Make##factory,                                                         \
-   .check = (checker),                                                               \
-   .kinds = kKinds<std::string_view(#name) == "DictVectorizer">,                     \
-   .sparse_inputs = kSparseInputs<(std::string_view(#source) == "matmul" ||          \
-                                   std::string_view(#source) == "conv")>},
+#define KERNEL(its_domain, name, first, last, type_set, factory, checker, source)                 \
+  {TENON_KERNEL_KEY(its_domain, name, first, last), .prepare = Make##factory, .check = (checker), \
+   .kinds = kKinds<Make##factory>, .sparse_inputs = kSparseInputs<Make##factory>},
 #include "kept/contrib_ops/cpu/kernels.def"
 #include "kept/providers/cpu/kernels.def"
 #undef KERNEL

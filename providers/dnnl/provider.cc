@@ -3,32 +3,24 @@
 #include <algorithm>
 #include <tenon/provider.hpp>
 
-#include "op_reduction/omissions.h"
+#include "op_reduction/kernel_table.h"
 #include "providers/dnnl/kernels.h"
 #include "providers/dnnl/subgraph.h"
 
 namespace tenon::onednn {
 namespace {
 
-[[maybe_unused]] constexpr int kNow = 27;
 [[maybe_unused]] constexpr TypeSet kFloat = {kFloat32};
 [[maybe_unused]] constexpr TypeSet kFloats = {kFloat32, kFloat16, kBfloat16};
 [[maybe_unused]] constexpr TypeSet kBytes = {kUint8, kInt8};
 
-// As constants of their own, since GCC 12.2 cannot compute them inside the list below.
-#define KERNEL(domain, op, first, last, types, translation, check, source) \
-  constexpr TypeSet k##domain##op##Types =                                 \
-      (types) & reduction::KeptTypes(k##domain##Domain, #op, first).data;
+#define KERNEL TENON_KEPT_TYPES
 #include "kept/providers/dnnl/kernels.def"
 #undef KERNEL
 
 constexpr std::initializer_list<KernelDef> kKernels = {
 #define KERNEL(its_domain, name, first, last, type_set, translation, checker, source) \
-  {.domain = k##its_domain##Domain,                                                   \
-   .op = #name,                                                                       \
-   .opsets = {first, last},                                                           \
-   .types = k##its_domain##name##Types,                                               \
-   .check = (checker)},
+  {TENON_KERNEL_KEY(its_domain, name, first, last), .check = (checker)},
 #include "kept/providers/dnnl/kernels.def"
 #undef KERNEL
 };

@@ -4,7 +4,7 @@
 #include <memory>
 #include <tenon/provider.hpp>
 
-#include "op_reduction/omissions.h"
+#include "op_reduction/kernel_table.h"
 #include "providers/opencl/kernels.h"
 #include "providers/opencl/run.h"
 #include "providers/opencl/subgraph.h"
@@ -13,7 +13,6 @@
 namespace tenon::opencl {
 namespace {
 
-[[maybe_unused]] constexpr int kNow = 27;
 constexpr TypeSet kFloats = {kFloat32, kFloat16};
 constexpr TypeSet kBools = {kBool};
 constexpr TypeSet kNumbers = kFloats | TypeSet{kInt32, kInt64};
@@ -34,20 +33,13 @@ constexpr TypeSet kAll = kNumbers | kBools | TypeSet{kInt8, kUint8};
   }
 }
 
-// As constants of their own, since GCC 12.2 cannot compute them inside the list below.
-#define KERNEL(domain, op, first, last, types, translation, source) \
-  constexpr TypeSet k##op##Types =                                  \
-      (types) & reduction::KeptTypes(k##domain##Domain, #op, first).data;
+#define KERNEL TENON_KEPT_TYPES
 #include "kept/providers/opencl/kernels.def"
 #undef KERNEL
 
 constexpr std::initializer_list<KernelDef> kKernels = {
 #define KERNEL(its_domain, name, first, last, type_set, translation, source) \
-  {.domain = k##its_domain##Domain,                                          \
-   .op = #name,                                                              \
-   .opsets = {first, last},                                                  \
-   .types = k##name##Types,                                                  \
-   .check = Accept},
+  {TENON_KERNEL_KEY(its_domain, name, first, last), .check = Accept},
 #include "kept/providers/opencl/kernels.def"
 #undef KERNEL
 };

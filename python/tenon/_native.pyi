@@ -36,13 +36,14 @@ class Session:
         feeds: dict[str, _Feed],
         kept: list[str],
         donated: list[str],
-        stop: Flag | None,
+        stop: Stop | None,
         times: list[int] | None,
         /,
     ) -> list[Any]: ...
 
-class Flag:
-    value: bool
+class Stop:
+    is_asked: bool
+    timeout: float
 
 class Options:
     def __init__(
@@ -53,6 +54,7 @@ class Options:
         cache_folder: str | None,
         data_folder: str,
         providers: _Providers,
+        memory_limit: int,
         /,
     ) -> None: ...
 

@@ -32,6 +32,7 @@ class SessionOptions:
     profile_file_prefix: str = "onnxruntime_profile_"
     fallback: bool = True  # False: fail if the chosen providers leave nodes to "cpu".
     cache_folder: str | os.PathLike[str] | None = None  # For compiled subgraphs; "" for nowhere.
+    memory_limit: int = 0  # In bytes of tensors, for the session and all its runs; 0 for none.
 
     inter_op_num_threads: int = 0
     execution_mode: ExecutionMode = ExecutionMode.ORT_SEQUENTIAL
@@ -61,16 +62,25 @@ class RunOptions:
         self.log_verbosity_level = 0
         self.logid = ""
         self._entries: dict[str, str] = {}
-        self._stop = _native.Flag()
+        self._stop = _native.Stop()
 
     @property
     def terminate(self) -> bool:
         """While this is set, from any thread, runs with these options fail at their next node."""
-        return self._stop.value
+        return self._stop.is_asked
 
     @terminate.setter
     def terminate(self, value: bool) -> None:
-        self._stop.value = bool(value)
+        self._stop.is_asked = bool(value)
+
+    @property
+    def timeout(self) -> float:
+        """After so many seconds, a run with these options fails at its next node; 0 for never."""
+        return self._stop.timeout
+
+    @timeout.setter
+    def timeout(self, seconds: float) -> None:
+        self._stop.timeout = seconds
 
     def add_run_config_entry(self, key: str, value: str) -> None:
         self._entries[key] = value

@@ -63,6 +63,7 @@ class InferenceSession:
             None if options.cache_folder is None else os.fspath(options.cache_folder),
             self._source.data_folder,
             list(self._choices),
+            options.memory_limit,
         )
         self._session = self._source.open(settings)
         self._inputs = {port[0]: _elements.Port(*port) for port in self._session.inputs()}

@@ -39,4 +39,5 @@ class Source:
         contents = self.model.read_bytes()
         if _stamp(self.model) != self.stamp:
             raise _native.Error(f"{self.model} has changed since the session opened it")
-        return Source(contents, self.data_folder)
+        # Only a link tells where else its data may lie.
+        return Source(contents, str(self.model) if self.model.is_symlink() else self.data_folder)

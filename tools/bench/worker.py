@@ -65,7 +65,9 @@ def import_openvino() -> Load:
 
 RUNTIMES: dict[str, Callable[[], Load]] = {
     "tenon": partial(import_tenon, "cpu"),
+    "blas": partial(import_tenon, "blas"),
     "dnnl": partial(import_tenon, "dnnl"),
+    "opencl": partial(import_tenon, "opencl"),
     "onnxruntime": import_onnxruntime,
     "openvino": import_openvino,
 }

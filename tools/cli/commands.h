@@ -35,6 +35,7 @@ struct Arguments {
   bool json = false;
 
   std::filesystem::path output;
+  double timeout = 0;
 
   double seconds = 2;
   std::optional<int> runs;

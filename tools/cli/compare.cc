@@ -6,6 +6,7 @@
 #include <optional>
 #include <utility>
 
+#include "core/api/inspection.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/containers.h"
 #include "tools/cli/inputs.h"
@@ -55,10 +56,11 @@ std::map<std::string, Maker> MakersOf(const Session& session) {
   std::map<std::string, Maker> makers;
   bool in_subgraph = false;
   size_t order = 0;
-  for (const TenonStep* step : session.steps()) {
+  for (size_t index = 0; const TenonStep* step : session.steps()) {
+    const TenonTensors outputs = TenonPrivateOperands(session.get(), index++)->outputs;
     if (step->depth == 0) in_subgraph = OperatorOf(*step) == "tenon.Subgraph";
     if (step->depth != (in_subgraph ? 1 : 0)) continue;
-    for (const TenonTensor* output : std::span(step->outputs.items, step->outputs.count)) {
+    for (const TenonTensor* output : std::span(outputs.items, outputs.count)) {
       if (output == nullptr) continue;
       std::string_view name = output->name;
       if (name.ends_with(kTwin)) name.remove_suffix(kTwin.size());

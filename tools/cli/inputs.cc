@@ -91,9 +91,9 @@ InputFiles::InputFiles(const Session& session, const std::vector<std::string>& a
   }
 }
 
-std::vector<Value> InputFiles::Run() const {
+std::vector<Value> InputFiles::Run(const TenonRunOptions* options) const {
   try {
-    return session_.Run(inputs_);
+    return session_.Run(inputs_, options);
   } catch (const Error& error) {
     const std::string_view message = error.what();
     for (size_t i = 0; i < paths_.size(); ++i) {

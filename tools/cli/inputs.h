@@ -25,7 +25,7 @@ class InputFiles {
   std::vector<Input>& inputs() { return inputs_; }
 
   // If the session refuses an input, the error also names its file.
-  std::vector<Value> Run() const;
+  std::vector<Value> Run(const TenonRunOptions* options = nullptr) const;
 
  private:
   const Session& session_;

@@ -4,6 +4,7 @@
 #include <map>
 #include <sstream>
 
+#include "core/api/inspection.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/files.h"
 #include "tools/cli/json.h"
@@ -55,7 +56,7 @@ Json Describe(const Session& session) {
     ++operators[OperatorOf(*step)];
   }
   Json fusions = Json::array();
-  for (const TenonFusion* fusion : session.fusions()) {
+  while (const TenonFusion* fusion = TenonPrivateFusion(session.get(), fusions.size())) {
     fusions.push_back(
         {{"name", fusion->name}, {"node", fusion->node}, {"refusal", fusion->refusal}});
   }

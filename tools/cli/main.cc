@@ -48,6 +48,9 @@ class Parser {
     CLI::App& run = WithInputs(WithModel(Add("run", "Run a model once", Run)));
     run.add_option("-o,--output", arguments_.output, "Write output_0.npy and so on here")
         ->type_name("DIR");
+    run.add_option("--timeout", arguments_.timeout, "Give up a run that takes longer")
+        ->check(CLI::NonNegativeNumber.description(""))
+        ->type_name("SECONDS");
 
     CLI::App& bench =
         WithInputs(WithModel(Add("bench", "Time a model, making up missing inputs", Bench)));
@@ -198,6 +201,9 @@ class Parser {
     SessionOptions& options = arguments_.session;
     app.add_option("--threads", options.threads, "0 for one on each processor")
         ->check(CLI::Range(0, 1024));
+    app.add_option("--memory-limit", options.memory_limit, "The most for tensors, as in 500MB")
+        ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true).description(""))
+        ->type_name("SIZE");
     app.add_option_function<std::string>(
            "--cache", [&](const std::string& folder) { options.cache_folder = folder; },
            "Keep compiled subgraphs here; \"\" for nowhere")

@@ -3,6 +3,7 @@
 #include <map>
 #include <string_view>
 
+#include "core/api/inspection.h"
 #include "tools/cli/containers.h"
 #include "tools/cli/inputs.h"
 #include "tools/cli/profile.h"
@@ -30,14 +31,13 @@ void AddOperands(const Session& session, Json& nodes) {
     }
     return list;
   };
-  size_t index = 0;
-  for (const TenonStep* step : session.steps()) {
-    nodes[index]["inputs"] = describe(step->inputs);
-    nodes[index]["outputs"] = describe(step->outputs);
-    for (const TenonTensor* output : std::span(step->outputs.items, step->outputs.count)) {
+  for (size_t index = 0; index < nodes.size(); ++index) {
+    const auto [inputs, outputs] = *TenonPrivateOperands(session.get(), index);
+    nodes[index]["inputs"] = describe(inputs);
+    nodes[index]["outputs"] = describe(outputs);
+    for (const TenonTensor* output : std::span(outputs.items, outputs.count)) {
       makers[output] = index;
     }
-    ++index;
   }
 }
 

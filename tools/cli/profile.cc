@@ -26,12 +26,12 @@ Profile::Profile(const Session& session, const std::vector<Input>& inputs)
           [](void* user, size_t step, int64_t start, int64_t end) {
             static_cast<Profile*>(user)->events_.push_back({step, start, end});
           },
-      .user = this,
       .on_memory =
           [](void* user, size_t step, size_t bytes) {
             Json& most = static_cast<Profile*>(user)->memory_[step];
             most = std::max(most, Json(bytes));
-          }};
+          },
+      .user = this};
   for (int i = 0; i < kRuns; ++i) session.Run(inputs, &options);
 }
 

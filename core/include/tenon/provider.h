@@ -34,10 +34,10 @@ enum {
   TENON_INVALID_MODEL = 2,     // The model breaks ONNX's rules.
   TENON_UNSUPPORTED = 3,       // Valid, but nothing here implements it.
   TENON_FILE_ERROR = 4,
-  TENON_OUT_OF_MEMORY = 5,
+  TENON_OUT_OF_MEMORY = 5,  // Also past the session's limit.
   TENON_PROVIDER_ERROR = 6,
   TENON_INTERNAL_ERROR = 7,
-  TENON_CANCELLED = 8
+  TENON_CANCELLED = 8  // By the caller, or by the run's timeout.
 };
 
 // Numbered as in ONNX's TensorProto.
@@ -158,8 +158,9 @@ typedef struct TenonCall {
 
 typedef void (*TenonTask)(void* user, int64_t index, int32_t worker);
 
-// The host's services. Only `error` and `log` may be called from inside a task. Those that return
-// memory return NULL when there is none.
+// The host's services. Inside a task, only `error` and `log` may be called, and `scratch` by one
+// task at a time. Those that return memory return NULL when there is none. If the callback then
+// fails with TENON_OUT_OF_MEMORY, the host reports its own reason.
 struct TenonHost {
   uint32_t size;
   // Copies the message. Never returns NULL.
@@ -198,13 +199,12 @@ struct TenonHost {
 // A node made ready to run. The host zeroes this and sets `size`; `prepare` fills in the rest.
 typedef struct TenonKernel {
   uint32_t size;
-  // Bit i: output 0 may be given the memory of input i, if both have the same type and shape.
-  uint32_t in_place;
+  // Bit i of item o: output o may be given the memory of input i, if it has that type and shape.
+  uint32_t in_place[5];
   void* state;
   // Called from several threads at once, and not at all if every output is empty.
   TenonError* (*run)(const void* state, const TenonCall* call);
   void (*destroy)(void* state);  // Optional.
-  uint32_t in_place_next[4];     // As `in_place`, for outputs 1 to 4.
   const char* note;  // Optional: what `prepare` has chosen, for people. Alive as long as `state`.
 } TenonKernel;
 

@@ -43,7 +43,7 @@ class Context : public NodeView {
 
   template <class T>
   T* Scratch(int64_t count) const {
-    return Allocated<T>(call_->host->scratch(call_, static_cast<size_t>(count) * sizeof(T)));
+    return Allocated<T>(call_->host->scratch(call_, BytesOf<T>(count)));
   }
 
   bool has_cache() const { return (call_->flags & TENON_HAS_CACHE) != 0; }
@@ -98,6 +98,12 @@ class Context : public NodeView {
  protected:
   const TenonCall* call() const { return call_; }
 
+  // A count that is negative or would overflow asks for more than any host has.
+  template <class T>
+  static size_t BytesOf(int64_t count) {
+    return std::min(static_cast<size_t>(count), SIZE_MAX / 4 / sizeof(T)) * sizeof(T);
+  }
+
   template <class T, class Memory>
   static T* Allocated(Memory* memory) {
     if (memory == nullptr) throw std::bad_alloc();
@@ -130,7 +136,7 @@ class PrepareContext : public Context {
   // Alive as long as the session.
   template <class T>
   T* Allocate(int64_t count) const {
-    return Allocated<T>(call()->host->allocate(call(), static_cast<size_t>(count) * sizeof(T)));
+    return Allocated<T>(call()->host->allocate(call(), BytesOf<T>(count)));
   }
 
   // The bytes that `compile()` returns as a string, or that it returned in an earlier session.
@@ -145,7 +151,7 @@ class PrepareContext : public Context {
   // Has `fill(T*)` write a constant input in the named layout, unless another node already did.
   template <class T, class Fill>
   const T* Pack(size_t index, const std::string& layout, int64_t count, const Fill& fill) const {
-    const size_t bytes = static_cast<size_t>(count) * sizeof(T);
+    const size_t bytes = BytesOf<T>(count);
     int32_t fresh = 0;
     T* packed =
         Allocated<T>(call()->host->pack(call(), input(index).get(), layout.c_str(), bytes, &fresh));
@@ -183,9 +189,8 @@ class KernelContext : public Context {
 // A prepared node. What `run` captures is shared by concurrent runs.
 struct Kernel {
   std::function<void(KernelContext&)> run;
-  uint32_t in_place = 0;                    // Bit i: output 0 may overwrite input i.
-  std::array<uint32_t, 4> in_place_next{};  // The same for outputs 1 to 4.
-  std::string note{};                       // What was chosen, for `tenon inspect`.
+  std::array<uint32_t, 5> in_place{};  // Bit i of item o: output o may overwrite input i.
+  std::string note{};                  // What was chosen, for `tenon inspect`.
 };
 
 struct OpsetRange {
@@ -230,8 +235,7 @@ TenonError* Guard(const TenonCall* call, const Body& body) noexcept {
 namespace detail {
 
 inline void Export(Kernel kernel, TenonKernel* result) {
-  result->in_place = kernel.in_place;
-  std::ranges::copy(kernel.in_place_next, result->in_place_next);
+  std::ranges::copy(kernel.in_place, result->in_place);
   auto* kept = new Kernel(std::move(kernel));
   result->state = kept;
   result->note = kept->note.c_str();

@@ -61,7 +61,8 @@ class Resampling {
     const auto from = static_cast<double>(input[axis]);
     const double to = lengths_[axis];
     const double centre = (x + 0.5) * from / to;
-    const double share = to > 1 ? x * (from - 1) / (to - 1) : 0;
+    const int64_t gaps = output[axis] - 1;
+    const double share = gaps > 0 ? x * (from - 1) / static_cast<double>(gaps) : 0;
     switch (mapping_) {
       case Mapping::kHalfPixel:
         return centre - 0.5;
@@ -79,7 +80,7 @@ class Resampling {
         break;
     }
     const auto [start, end] = regions_[axis];
-    return start * (from - 1) + (end - start) * (to > 1 ? share : (from - 1) / 2);
+    return start * (from - 1) + (end - start) * (gaps > 0 ? share : (from - 1) / 2);
   }
 
   int64_t Nearest(size_t axis, int64_t index) const {

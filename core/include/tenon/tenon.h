@@ -108,7 +108,9 @@ typedef struct TenonSessionOptions {
   size_t provider_count;
   const TenonInputShape* shapes;  // Fixes these inputs' dimensions before optimizing.
   size_t shape_count;
-  const char* data_folder;  // Where external data is. By default, the folder of the model's file.
+  // Where external data is; by default, the folder of the model's file. For bytes, it may also be
+  // the path of the file that they were read from.
+  const char* data_folder;
   // Where providers' compiled subgraphs are kept; "" for nowhere. By default $TENON_CACHE, or else
   // tenon/compiled in the user's cache folder.
   const char* cache_folder;
@@ -116,6 +118,8 @@ typedef struct TenonSessionOptions {
   // then hides them. Other names are ignored.
   const char* const* extra_outputs;
   size_t extra_output_count;
+  // The most bytes of tensors that the session and all its runs may hold at once; 0 for no limit.
+  size_t memory_limit;
 } TenonSessionOptions;
 
 // `options` may be NULL. Unless lent, the model is not needed once these return.
@@ -140,7 +144,7 @@ typedef struct TenonPort {
   TenonElementType key_type;  // Of a map, or of the maps in a sequence.
 } TenonPort;
 
-// A node of the optimized graph.
+// A node of the optimized graph. Which nodes there are may change with any version.
 typedef struct TenonStep {
   uint32_t size;
   int32_t depth;  // How many branches and subgraphs enclose it. They precede their nodes.
@@ -151,24 +155,12 @@ typedef struct TenonStep {
   const TenonEntry* refusals;  // Each provider that declined it, and why.
   size_t refusal_count;
   const char* note;  // What its kernel has chosen, for people; or "".
-  // What is known of its operands before a run, but for their data. One value is one TenonTensor.
-  TenonTensors inputs;
-  TenonTensors outputs;
 } TenonStep;
-
-// A fusion that the optimizer made or gave up. The texts are for people, and may change.
-typedef struct TenonFusion {
-  uint32_t size;
-  const char* name;
-  const char* node;
-  const char* refusal;  // "" if it was made.
-} TenonFusion;
 
 // Each returns NULL past the last index. What they return lives as long as the session.
 TENON_EXPORT const TenonPort* TenonSessionInput(const TenonSession* session, size_t index);
 TENON_EXPORT const TenonPort* TenonSessionOutput(const TenonSession* session, size_t index);
 TENON_EXPORT const TenonStep* TenonSessionStep(const TenonSession* session, size_t index);
-TENON_EXPORT const TenonFusion* TenonSessionFusion(const TenonSession* session, size_t index);
 // The model's metadata_props.
 TENON_EXPORT const TenonEntry* TenonSessionMetadata(const TenonSession* session, size_t index);
 // producer_name, producer_version, domain, model_version, doc_string and graph_name.
@@ -204,15 +196,17 @@ typedef struct TenonOutput {
 
 typedef struct TenonRunOptions {
   uint32_t size;
+  // In seconds; 0 for none. Once it has passed, the run ends as if `should_stop` had said so.
+  double timeout;
+  // Asked before each step, also inside loops. Anything but zero ends the run with TENON_CANCELLED.
+  int32_t (*should_stop)(void* user);
   // Called after each step, with its index and its times in nanoseconds on a steady clock. A
   // provider may report the nodes of a subgraph too, with their times on its device.
   void (*on_step)(void* user, size_t step, int64_t start, int64_t end);
-  void* user;  // For all three callbacks.
   // Called after each step, with the most working memory that the run held on the host during it.
   // That leaves out weights, inputs and outputs.
   void (*on_memory)(void* user, size_t step, size_t bytes);
-  // Asked before each step, also inside loops. Anything but zero ends the run with TENON_CANCELLED.
-  int32_t (*should_stop)(void* user);
+  void* user;  // For all three callbacks.
 } TenonRunOptions;
 
 // Computes any subset of the outputs. `options` may be NULL.

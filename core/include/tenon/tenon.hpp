@@ -151,6 +151,7 @@ struct SessionOptions {
   bool fallback = true;
   bool lend_model = false;
   std::vector<std::string> extra_outputs{};
+  size_t memory_limit = 0;
 };
 
 struct Port {
@@ -196,7 +197,6 @@ class Session {
   std::map<std::string, std::string> metadata() const { return Entries(TenonSessionMetadata); }
   std::map<std::string, std::string> properties() const { return Entries(TenonSessionProperty); }
   std::vector<const TenonStep*> steps() const { return List(TenonSessionStep); }
-  std::vector<const TenonFusion*> fusions() const { return List(TenonSessionFusion); }
 
   // A copy of a value where this input is read.
   Value Upload(const std::string& input, const Value& source) const {
@@ -267,7 +267,8 @@ class Session {
         .data_folder = options.data_folder.empty() ? nullptr : options.data_folder.c_str(),
         .cache_folder = options.cache_folder ? options.cache_folder->c_str() : nullptr,
         .extra_outputs = extra_outputs.data(),
-        .extra_output_count = extra_outputs.size()};
+        .extra_output_count = extra_outputs.size(),
+        .memory_limit = options.memory_limit};
     TenonSession* session = nullptr;
     detail::ThrowIfFailed(open(&plain, &session));
     session_.reset(session, TenonSessionRelease);

@@ -1,4 +1,5 @@
 // The C++ vocabulary of sessions and providers: element types, shapes, errors and tensor views.
+// In every header, what is in the namespace `detail` may change.
 
 #ifndef TENON_TYPES_HPP_
 #define TENON_TYPES_HPP_

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <utility>
 
+#include "core/graph/memory_budget.h"
 #include "core/ops/hosted/loop_state.h"
 #include "core/ops/hosted/pieces.h"
 
@@ -30,7 +31,8 @@ Carried CarriedByScan(const Node& node) {
 
 // Takes the carried values of one pass's results as the next inputs, and collects the others.
 void HandOn(Tensors results, const Carried& carried, Tensors& inputs,
-            std::vector<Tensors>& collected) {
+            std::vector<Tensors>& collected, Charge& charge) {
+  charge.Add(collected.size() * sizeof(Tensor));
   const auto first = results.begin() + static_cast<ptrdiff_t>(carried.output);
   std::move(first, first + static_cast<ptrdiff_t>(carried.count),
             inputs.begin() + static_cast<ptrdiff_t>(carried.input));
@@ -57,6 +59,7 @@ Tensors ScanOnce(const HostedRun& run, const Tensors& operands, const Carried& c
   if (length < 0) length = whole;
   Require(length <= whole, "a length of ", length, " is more than the inputs have");
 
+  Charge charge;
   Tensors inputs = operands;
   std::vector<Tensors> collected(body.outputs.size() - carried.count);
   for (int64_t step = 0; step < length; ++step) {
@@ -65,7 +68,7 @@ Tensors ScanOnce(const HostedRun& run, const Tensors& operands, const Carried& c
                         ItemOrZero(backward, i - carried.count) != 0 ? length - 1 - step : step);
     }
     HandOn(run.run_body(0, std::exchange(inputs, Tensors(inputs.size()))), carried, inputs,
-           collected);
+           collected, charge);
   }
   inputs.resize(carried.count);
   for (size_t i = 0; i < collected.size(); ++i) {
@@ -74,6 +77,7 @@ Tensors ScanOnce(const HostedRun& run, const Tensors& operands, const Carried& c
     if (length > 0 && length < whole) {
       const Tensor zeros = Tensor::Allocate(passes[0].type(), passes[0].shape());
       std::memset(zeros.data(), 0, zeros.bytes());
+      charge.Add((whole - length) * sizeof(Tensor));
       passes.resize(whole, zeros);
     }
     inputs.push_back(StackPasses(passes, *body.outputs[carried.count + i],
@@ -90,6 +94,7 @@ void ScanBatch(const HostedRun& run, const Tensors& operands, const Carried& car
                 (lengths.empty() || std::ssize(lengths) == batch),
             "the inputs differ in their batch size, or it is zero");
   }
+  const Charge charge(batch * sizeof(Tensor));
   std::vector<Tensors> collected(run.output_count());
   for (int64_t b = 0; b < batch; ++b) {
     Require(lengths.empty() || lengths[b] > 0, "the lengths ", lengths, " are not all positive");
@@ -126,6 +131,7 @@ void RunLoop(const HostedRun& run) {
   const int64_t trips =
       run.input(0) ? OneValue<int64_t>("the trip count", run.input(0)) : INT64_MAX;
   bool goes_on = !run.input(1) || OneValue<bool>("the condition", run.input(1));
+  Charge charge;
   Tensors inputs(body.inputs.size());
   for (size_t i = 2; i < inputs.size(); ++i) inputs[i] = run.Take(i);
   std::vector<Tensors> collected(body.outputs.size() - 1 - carried.count);
@@ -134,7 +140,7 @@ void RunLoop(const HostedRun& run) {
     inputs[1] = Tensor::Copy(kBool, body.inputs[1]->shape(), &goes_on);
     Tensors results = run.run_body(0, std::exchange(inputs, Tensors(inputs.size())));
     goes_on = OneValue<bool>("the body's condition", results[0].view());
-    HandOn(std::move(results), carried, inputs, collected);
+    HandOn(std::move(results), carried, inputs, collected, charge);
   }
   for (size_t i = 0; i < carried.count; ++i) {
     Require(inputs[2 + i].kind() != TENON_KIND_NONE || body.outputs[1 + i]->tensor.is_optional(),

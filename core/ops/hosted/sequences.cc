@@ -4,6 +4,7 @@
 #include <memory>
 #include <utility>
 
+#include "core/graph/memory_budget.h"
 #include "core/ops/hosted.h"
 #include "core/ops/hosted/pieces.h"
 
@@ -45,6 +46,7 @@ std::vector<int64_t> SplitSizes(TensorView split, int64_t whole) {
   if (!split || split.rank() == 0) {
     const int64_t size = sizes[0];
     Require(size > 0, "the size ", size, " is not positive");
+    const Charge pieces(whole / size * sizeof(Tensor));
     sizes.assign(whole / size, size);
     if (whole % size != 0) sizes.push_back(whole % size);
   }
@@ -127,6 +129,9 @@ void InferSequenceMap(const HostedLoad& load) {
   }
   load.pass->run(body, /*is_trial=*/false);
   for (size_t i = 0; i < body.outputs.size(); ++i) {
+    const Tensor& item = body.outputs[i]->tensor;
+    Require(item.kind() == TENON_KIND_TENSOR && !item.is_optional(), "output ", i,
+            " of the body is no tensor");
     if (node.outputs[i] == nullptr) continue;
     node.outputs[i]->tensor.set_type(body.outputs[i]->type());
     node.outputs[i]->tensor.set_kind(TENON_KIND_SEQUENCE);

@@ -155,11 +155,15 @@ class Tasks {
   // after them.
   T Weigh(int64_t batch, int64_t head, int64_t query, std::span<T> row, T* spare) const {
     const KeyRange range = Visible(batch, query);
-    const int64_t end = std::min(range.end, std::ssize(row));
+    int64_t end = std::min(range.end, std::ssize(row));
     const int64_t begin = std::min(range.begin, end);
     const T* mask = a_.mask.data != nullptr ? a_.mask.at(batch, head, query) : nullptr;
     if (mask != nullptr && a_.mask.shape[3] != keys_) {
       mask = std::fill_n(spare, keys_, *mask) - keys_;
+    }
+    const auto hides = [](T term) { return term == -INFINITY; };
+    if (a_.masked_to_zero && mask != nullptr && std::all_of(mask + begin, mask + end, hides)) {
+      end = begin;
     }
     const auto hide = [&](T value) {
       std::fill(row.begin(), row.begin() + begin, value);

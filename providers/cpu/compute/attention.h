@@ -34,6 +34,7 @@ struct Attention {
   const T* sinks = nullptr;  // For each head, the score of one more key that has no value.
   Heads<T> scores{};         // If it has data, receives them at this stage.
   Stage stage = Stage::kScaled;
+  bool masked_to_zero = false;  // For a query whose mask hides every key.
   bool nan_to_zero = false;  // For a query whose weights are NaN. Only for plain scores of float32.
 };
 

@@ -16,7 +16,7 @@ void Broadcast(const KernelContext& context, size_t arity,
 
 Kernel ElementwiseKernel(size_t arity, RowFunction function) {
   return {.run = [=](KernelContext& context) { Broadcast(context, arity, function); },
-          .in_place = (1U << arity) - 1};
+          .in_place = {(1U << arity) - 1}};
 }
 
 }  // namespace tenon::cpu

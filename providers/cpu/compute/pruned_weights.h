@@ -47,11 +47,7 @@ class PrunedWeights {
 
 // Makes input 1 dense, if the model stores it otherwise.
 inline void RequireDenseWeights(const PrepareContext& context) {
-  const TensorView weights = context.input(1);
-  if (!weights.is_sparse()) return;
-  Require(weights.bytes() <= size_t{2} << 30, "the sparse tensor \"", weights.name(),
-          "\" would have to be made dense, which is past the limit of 2 GB");
-  context.Constant<float>(1);
+  if (context.input(1).is_sparse()) context.Constant<float>(1);
 }
 
 }  // namespace tenon::cpu

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "providers/cpu/compute/parallel.h"
+#include "providers/cpu/compute/sizes.h"
 
 namespace tenon::cpu {
 namespace {
@@ -67,14 +68,12 @@ PaddedImages::PaddedImages(const Context& context, const Window& window, int64_t
                            int64_t channels, const void* images, size_t element_size, uint32_t fill)
     : data(images) {
   Dims padded = {batch};
-  auto size = static_cast<double>(batch * std::max<int64_t>(channels, 1));
   for (size_t axis = 0; axis < window.input.size(); ++axis) {
     padded.push_back(window.before[axis] + window.input[axis] + window.after[axis]);
-    size *= static_cast<double>(padded.back());
   }
   padded.push_back(channels);
   if (!SameShape(Shape(padded).subspan(1, window.input.size()), window.input)) {
-    Require(size < 0x1p48, "the padded input ", padded, " is past the limit of 2^48 elements");
+    CheckedCount(padded);
     data = Pad(context, window, padded, images, element_size, fill);
   }
   strides = Strides(padded);

@@ -31,7 +31,7 @@ void MapInput(const KernelContext& context, const Function& function) {
 
 template <TypeSet kTypes, class Function>
 Kernel MapFloats(const Context& context, Function function) {
-  Kernel kernel = {.in_place = kOverInput};
+  Kernel kernel = {.in_place = {kOverInput}};
   Dispatch<kTypes>(context.input(0).type(), [&]<class T> {
     kernel.run = [function](KernelContext& run) { MapInput<T>(run, function); };
   });

@@ -74,12 +74,16 @@ void Attend(const KernelContext& context) {
   attention.cap = attributes.Float("softcap", 0);
   attention.mask = Mask<T>(context, keys);
   const bool is_causal = attributes.Flag("is_causal");
-  const int64_t past = context.input(4) ? context.input(4).shape()[2] : 0;
+  const int64_t queries = attention.q.shape[2];
+  const TensorView past = context.input(4);
   const std::span<const int64_t> lengths = context.Input<int64_t>(6);
+  // The queries follow the past, or else are the last of a cache's filled positions.
   attention.visible = [=](int64_t batch, int64_t query) {
-    return KeyRange{
-        0, std::min(is_causal ? past + query + 1 : keys, lengths.empty() ? keys : lengths[batch])};
+    const int64_t filled = lengths.empty() ? keys : std::clamp<int64_t>(lengths[batch], 0, keys);
+    const int64_t offset = past ? past.shape()[2] : lengths.empty() ? 0 : filled - queries;
+    return KeyRange{0, is_causal ? std::min(offset + query + 1, filled) : filled};
   };
+  attention.masked_to_zero = true;
   if (context.output(3)) {
     const int64_t stage = attributes.Int("qk_matmul_output_mode", 0);
     Require(stage >= 0 && stage <= 3, "qk_matmul_output_mode is ", stage, ", not from 0 to 3");

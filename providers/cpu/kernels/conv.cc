@@ -47,7 +47,7 @@ Kernel MakeConv(PrepareContext& context) {
               [plan](KernelContext& run) {
                 plan.Run(run, run.Input<float>(0).data(), run.Output<float>(0).data());
               },
-          .in_place = 1U << kResidualInput,
+          .in_place = {1U << kResidualInput},
           .note = plan.pruned.note()};
 }
 

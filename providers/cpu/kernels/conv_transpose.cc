@@ -5,6 +5,7 @@
 
 #include "providers/cpu/compute/parallel.h"
 #include "providers/cpu/compute/right_matrix.h"
+#include "providers/cpu/compute/sizes.h"
 #include "providers/cpu/compute/strided.h"
 #include "providers/cpu/kernels.h"
 
@@ -68,7 +69,7 @@ void ConvTranspose(const KernelContext& context) {
   T* turned = context.Scratch<T>(groups * rows * depth);
   TransposeMatrices(context, groups, depth, rows, context.Input<T>(1).data(), turned);
   T* packed = context.Scratch<T>(RightMatrix<T>::Room(isa, depth, pixels));
-  T* shares = context.Scratch<T>(groups * rows * pixels);
+  T* shares = context.Scratch<T>(CheckedCount({groups, rows, pixels}));
   for (int64_t n = 0; n < image.batch; ++n) {
     for (int64_t group = 0; group < groups; ++group) {
       const Matrix input = {context.Input<T>(0).data() + (n * groups + group) * depth * pixels,

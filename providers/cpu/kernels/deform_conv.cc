@@ -6,6 +6,7 @@
 #include "providers/cpu/compute/parallel.h"
 #include "providers/cpu/compute/right_matrix.h"
 #include "providers/cpu/compute/samples.h"
+#include "providers/cpu/compute/sizes.h"
 #include "providers/cpu/kernels.h"
 
 namespace tenon::cpu {
@@ -60,7 +61,7 @@ void DeformConv(const KernelContext& context) {
   const int64_t depth = filter.inputs / filter.groups * filter.taps();
   const int64_t rows = filter.outputs / filter.groups;
   const std::span<const T> bias = context.Input<T>(3);
-  T* columns = context.Scratch<T>(filter.groups * depth * pixels);
+  T* columns = context.Scratch<T>(CheckedCount({filter.groups, depth, pixels}));
   T* packed = context.Scratch<T>(RightMatrix<T>::Room(IsaOf(context), depth, pixels));
   for (int64_t n = 0; n < image.batch; ++n) {
     SampleTaps(context, window, n, columns);

@@ -126,7 +126,7 @@ void CheckElementwiseChain(PrepareContext& context) {
 
 Kernel MakeElementwiseChain(PrepareContext& context) {
   return {.run = [chain = Chain(context)](KernelContext& run) { chain.Run(run); },
-          .in_place = UINT32_MAX};
+          .in_place = {UINT32_MAX}};
 }
 
 }  // namespace tenon::cpu

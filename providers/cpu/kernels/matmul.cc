@@ -232,7 +232,7 @@ Kernel MakeLinear(PrepareContext& context) {
   const RightOperand right(context, context.attributes().Flag("transB"));
   const Activation activation = EpilogueActivation(context);
   return {.run = [=](KernelContext& run) { Linear(run, right, activation); },
-          .in_place = 1U << kResidualInput,
+          .in_place = {1U << kResidualInput},
           .note = right.pruned().note()};
 }
 

@@ -7,6 +7,7 @@
 
 #include "providers/cpu/compute/gate_function.h"
 #include "providers/cpu/compute/right_matrix.h"
+#include "providers/cpu/compute/sizes.h"
 #include "providers/cpu/kernels.h"
 
 namespace tenon::cpu {
@@ -139,7 +140,7 @@ class Sweep {
   }
 
   T* Initial(size_t index) const {
-    T* state = context_.Scratch<T>(batch_ * hidden_);
+    T* state = context_.Scratch<T>(CheckedCount({batch_, hidden_}));
     const std::span<const T> given = context_.Input<T>(index);
     for (int64_t b = 0; b < batch_; ++b) {
       Give(!given.empty(), given.empty() ? nullptr : &given[StateOffset(b)], state + b * hidden_);
@@ -153,7 +154,7 @@ class Sweep {
   }
 
   T* GatesOfInputs() const {
-    T* gates = context_.Scratch<T>(steps_ * batch_ * width_);
+    T* gates = context_.Scratch<T>(CheckedCount({steps_, batch_, width_}));
     const T* bias = Bias();
     const int64_t both = resets_after_ ? 2 * hidden_ : width_;
     for (int64_t row = 0; bias != nullptr && row < steps_ * batch_; ++row) {

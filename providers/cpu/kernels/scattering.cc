@@ -142,17 +142,17 @@ void CheckScatter(PrepareContext& context) {
 
 Kernel MakeScatterND(PrepareContext& /*context*/) {
   return {.run = [](KernelContext& context) { Scatter(context, PlacesOfCoordinates(context, 0)); },
-          .in_place = 1};
+          .in_place = {1}};
 }
 
 Kernel MakeScatterElements(PrepareContext& /*context*/) {
   return {.run = [](KernelContext& context) { Scatter(context, PlacesAlongAxis(context)); },
-          .in_place = 1};
+          .in_place = {1}};
 }
 
 Kernel MakeGatherND(PrepareContext& /*context*/) { return {GatherND}; }
 Kernel MakeTensorScatter(PrepareContext& /*context*/) {
-  return {.run = TensorScatter, .in_place = 1};
+  return {.run = TensorScatter, .in_place = {1}};
 }
 
 }  // namespace tenon::cpu

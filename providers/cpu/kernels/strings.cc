@@ -26,16 +26,19 @@ void StringConcat(const KernelContext& context) {
   const Dims strides[] = {BroadcastStrides(context.input(0).shape(), shape.size()),
                           BroadcastStrides(context.input(1).shape(), shape.size())};
   const std::span<TenonString> output = context.Output<TenonString>(0);
-  std::string text;
+  const auto part = [&](size_t side, int64_t i) {
+    return View(context.Input<TenonString>(side)[OffsetOf(i, shape, strides[side])]);
+  };
+  int64_t bytes = 0;
   for (int64_t i = 0; i < std::ssize(output); ++i) {
-    const size_t start = text.size();
-    for (const size_t side : {0, 1}) {
-      text += View(context.Input<TenonString>(side)[OffsetOf(i, shape, strides[side])]);
-    }
-    output[i].length = text.size() - start;
+    output[i].length = part(0, i).size() + part(1, i).size();
+    bytes += static_cast<int64_t>(output[i].length);
   }
-  const char* next = InScratch(context, text).data;
-  for (TenonString& element : output) element.data = std::exchange(next, next + element.length);
+  char* next = context.Scratch<char>(bytes);
+  for (int64_t i = 0; i < std::ssize(output); ++i) {
+    output[i].data = next;
+    for (const size_t side : {0, 1}) next = std::ranges::copy(part(side, i), next).out;
+  }
 }
 
 // Without a delimiter, runs of white space separate the pieces, and none is empty.

@@ -30,16 +30,16 @@ Aggregate AggregateOf(const NodeView& node) {
 class Ensemble {
  public:
   Ensemble(const NodeView& node, int64_t targets)
-      : forest_(node, targets), aggregate_(AggregateOf(node)), base_(targets) {
+      : forest_(node, targets), aggregate_(AggregateOf(node)) {
     const TensorView base = FirstList(node.attributes(), {"base_values", "base_values_as_tensor"});
     for (int64_t i = 0; base && i < std::min(base.count(), targets); ++i) {
-      base_[i] = LoadNumber(base, i);
+      base_.push_back(LoadNumber(base, i));
     }
     is_plain_ = std::ranges::all_of(forest_.nodes, [](const Forest::Node& each) {
       return each.test == Forest::kAtMost && !each.holds_for_nan;
     });
     if (node.op() == "TreeEnsembleClassifier" && targets == 2) {
-      NoticeOneScore(node.attributes(), base);
+      NoticeOneScore(node.attributes());
     }
     for (std::vector<Forest::Vote>& votes : forest_.votes) {
       if (aggregate_ <= Aggregate::kSum) {
@@ -61,7 +61,7 @@ class Ensemble {
   using Places = std::array<int32_t, kAbreast>;
 
   // Two classes may have only the second one's score: its probability, or a margin around zero.
-  void NoticeOneScore(const Attributes& attributes, TensorView base) {
+  void NoticeOneScore(const Attributes& attributes) {
     const Shape classes = attributes.Ints("class_ids");
     if (classes.empty() || std::ranges::min(classes) != std::ranges::max(classes)) return;
     bool are_positive = true;
@@ -71,7 +71,7 @@ class Ensemble {
         are_positive = are_positive && vote.weight >= 0;
       }
     }
-    if (base && base.count() == 1) base_[1] = base_[0];
+    if (base_.size() == 1) base_.push_back(base_[0]);
     const PostTransform transform = PostTransformOf(attributes);
     both_scores_ =
         are_positive && (transform == PostTransform::kNone || transform == PostTransform::kProbit)
@@ -135,7 +135,8 @@ class Ensemble {
     for (int64_t i = 0; i < samples.count; ++i) {
       const std::span<double> scores = samples.scores_of(i);
       for (size_t j = 0; j < scores.size(); ++j) {
-        scores[j] = (!sums && std::isnan(scores[j]) ? 0 : scores[j] * share) + base_[j];
+        scores[j] = (!sums && std::isnan(scores[j]) ? 0 : scores[j] * share) +
+                    (j < base_.size() ? base_[j] : 0);
       }
       if (both_scores_) scores[0] = *both_scores_ - scores[1];
     }

@@ -178,7 +178,7 @@ void CheckUpsampling(PrepareContext& context) {
 
 Kernel MakeUpsampling(PrepareContext& context) {
   return {.run = [upsampling = Upsampling(context)](KernelContext& run) { upsampling.Run(run); },
-          .in_place = 1U << kResidualInput};
+          .in_place = {1U << kResidualInput}};
 }
 
 }  // namespace tenon::cpu

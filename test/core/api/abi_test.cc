@@ -59,9 +59,8 @@ TEST(Abi, StructsKeepTheirLayouts) {
   }
   {
     using S = TenonKernel;
-    EXPECT_THAT(Layout(&S::size, &S::in_place, &S::state, &S::run, &S::destroy, &S::in_place_next,
-                       &S::note),
-                ElementsAre(0, 4, 8, 16, 24, 32, 48, 56));
+    EXPECT_THAT(Layout(&S::size, &S::in_place, &S::state, &S::run, &S::destroy, &S::note),
+                ElementsAre(0, 4, 24, 32, 40, 48, 56));
   }
   {
     using S = TenonKernelDef;
@@ -97,10 +96,11 @@ TEST(Abi, StructsKeepTheirLayouts) {
   }
   {
     using S = TenonSessionOptions;
-    EXPECT_THAT(Layout(&S::size, &S::flags, &S::runtime, &S::threads, &S::providers,
-                       &S::provider_count, &S::shapes, &S::shape_count, &S::data_folder,
-                       &S::cache_folder, &S::extra_outputs, &S::extra_output_count),
-                ElementsAre(0, 4, 8, 16, 24, 32, 40, 48, 56, 64, 72, 80, 88));
+    EXPECT_THAT(
+        Layout(&S::size, &S::flags, &S::runtime, &S::threads, &S::providers, &S::provider_count,
+               &S::shapes, &S::shape_count, &S::data_folder, &S::cache_folder, &S::extra_outputs,
+               &S::extra_output_count, &S::memory_limit),
+        ElementsAre(0, 4, 8, 16, 24, 32, 40, 48, 56, 64, 72, 80, 88, 96));
   }
   {
     using S = TenonPort;
@@ -111,12 +111,8 @@ TEST(Abi, StructsKeepTheirLayouts) {
   {
     using S = TenonStep;
     EXPECT_THAT(Layout(&S::size, &S::depth, &S::name, &S::domain, &S::op, &S::provider,
-                       &S::refusals, &S::refusal_count, &S::note, &S::inputs, &S::outputs),
-                ElementsAre(0, 4, 8, 16, 24, 32, 40, 48, 56, 64, 80, 96));
-  }
-  {
-    using S = TenonFusion;
-    EXPECT_THAT(Layout(&S::size, &S::name, &S::node, &S::refusal), ElementsAre(0, 8, 16, 24, 32));
+                       &S::refusals, &S::refusal_count, &S::note),
+                ElementsAre(0, 4, 8, 16, 24, 32, 40, 48, 56, 64));
   }
   {
     using S = TenonInput;
@@ -128,8 +124,9 @@ TEST(Abi, StructsKeepTheirLayouts) {
   }
   {
     using S = TenonRunOptions;
-    EXPECT_THAT(Layout(&S::size, &S::on_step, &S::user, &S::on_memory, &S::should_stop),
-                ElementsAre(0, 8, 16, 24, 32, 40));
+    EXPECT_THAT(
+        Layout(&S::size, &S::timeout, &S::should_stop, &S::on_step, &S::on_memory, &S::user),
+        ElementsAre(0, 8, 16, 24, 32, 40, 48));
   }
 }
 
@@ -137,12 +134,13 @@ TEST(Abi, NumbersKeepTheirMeanings) {
   EXPECT_EQ(TENON_ABI_VERSION, 1);
   EXPECT_THAT((std::vector<int>{TENON_INVALID_ARGUMENT, TENON_INVALID_MODEL, TENON_UNSUPPORTED,
                                 TENON_FILE_ERROR, TENON_OUT_OF_MEMORY, TENON_PROVIDER_ERROR,
-                                TENON_INTERNAL_ERROR}),
-              ElementsAre(1, 2, 3, 4, 5, 6, 7));
+                                TENON_INTERNAL_ERROR, TENON_CANCELLED}),
+              ElementsAre(1, 2, 3, 4, 5, 6, 7, 8));
   EXPECT_THAT(
       (std::vector<int>{TENON_KIND_TENSOR, TENON_KIND_SEQUENCE, TENON_KIND_MAP, TENON_KIND_NONE}),
       ElementsAre(0, 1, 2, 3));
-  EXPECT_THAT((std::vector<int>{TENON_CONSTANT, TENON_ON_DEVICE}), ElementsAre(1, 2));
+  EXPECT_THAT((std::vector<int>{TENON_CONSTANT, TENON_ON_DEVICE, TENON_OPTIONAL, TENON_SPARSE}),
+              ElementsAre(1, 2, 4, 8));
   EXPECT_THAT((std::vector<int>{TENON_HAS_CACHE, TENON_IS_TIMED}), ElementsAre(1, 2));
   EXPECT_THAT((std::vector<int>{TENON_NO_OPTIMIZE, TENON_NO_FALLBACK, TENON_LEND_MODEL}),
               ElementsAre(1, 2, 4));

@@ -1,7 +1,6 @@
 """Reading models: the forms that they come in, and the ways in which they are broken."""
 
 import numpy as np
-import onnx
 import pytest
 from onnx import TensorProto, helper
 
@@ -10,48 +9,6 @@ from harness import DIGITS, assert_close, build, check, noise, parse, session
 
 X = {"x": noise(2, 200)}
 WEIGHTS = {"w": noise(200, 150), "shape": [150, 2]}
-
-
-def linear():
-    return build("p = MatMul(x, w) y = Reshape(p, shape)", X, WEIGHTS)
-
-
-def save_with_external_data(folder, **changes):
-    model = linear()
-    path = folder / "model.onnx"
-    onnx.save(model, path, save_as_external_data=True, location="weights.bin", size_threshold=0)
-    for entry in model.graph.initializer[0].external_data:
-        entry.value = changes.get(entry.key, entry.value)
-    path.write_bytes(model.SerializeToString())
-    return path
-
-
-def test_external_data_is_not_needed_after_loading(tmp_path):
-    runner = tenon.InferenceSession(save_with_external_data(tmp_path))
-    for file in tmp_path.iterdir():
-        file.write_bytes(b"")
-    assert_close(runner.run(None, X)[0], (X["x"] @ WEIGHTS["w"]).reshape(150, 2))
-
-
-@pytest.mark.parametrize(
-    ("changes", "message"),
-    [
-        ({"location": "gone.bin"}, r"gone\.bin.*No such file"),
-        ({"location": "../weights.bin"}, "inside the model's folder"),
-        ({"location": "/weights.bin"}, "inside the model's folder"),
-        ({"offset": "1000"}, r"weights\.bin.*truncated"),
-        ({"offset": "-1"}, "is not a size"),
-        ({"length": "8"}, "takes 120000 bytes, but the data has 8"),
-    ],
-)
-def test_bad_external_data(tmp_path, changes, message):
-    with pytest.raises(tenon.Error, match=rf'model\.onnx: tensor "w": .*{message}'):
-        tenon.InferenceSession(save_with_external_data(tmp_path, **changes))
-
-
-def test_bytes_have_no_folder_for_external_data(tmp_path):
-    with pytest.raises(tenon.Error, match="no folder"):
-        tenon.InferenceSession(save_with_external_data(tmp_path).read_bytes())
 
 
 @pytest.mark.parametrize("padding", range(4))

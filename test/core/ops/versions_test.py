@@ -38,6 +38,8 @@ def test_a_newer_model_is_refused_only_for_what_is_new():
         load("Neg <novelty = 1> (x)")
     with pytest.raises(tenon.Error, match="Novel, opset 99"):
         load("Novel(x)")
+    with pytest.raises(tenon.Error, match="HammingWindow, opset 99"):
+        load("HammingWindow(x)")
 
 
 def with_sparse_weights(indices):

@@ -103,3 +103,17 @@ def test_layer_norm_survives_a_large_mean(leading, length, isa):
 def test_arithmetic_broadcasts(op, a, b, isa):
     feeds = {"a": noise(*a), "b": noise(*b, seed=1)}
     check(build(f"y = {op}(a, b)", feeds), feeds, tolerance=0, isa=isa)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("queries", [2, 40])
+def test_causal_attention_ends_at_the_last_filled_key_and_hidden_rows_are_zero(queries, dtype, isa):
+    lengths, seen = np.int64([45, 1]), np.ones((queries, 48), bool)
+    seen[-1] = False
+    q, k, v = (noise(2, 1, n, 8, seed=i).astype(dtype) for i, n in enumerate([queries, 48, 48]))
+    feeds = {"q": q, "k": k, "v": v, "seen": seen, "lengths": lengths}
+    last = np.arange(queries)[:, None] + lengths.reshape(2, 1, 1, 1) - queries
+    weights = np.exp(q @ k.swapaxes(2, 3) / 8**0.5) * (np.arange(48) <= last) * seen
+    expected = weights @ v / np.maximum(weights.sum(-1, keepdims=True), 1e-30)
+    model = build("y = Attention <is_causal = 1> (q, k, v, seen, , , lengths)", feeds, opset=24)
+    check(model, feeds, [expected], isa=isa)

@@ -36,6 +36,14 @@ def test_an_infinity_spreads_no_further_than_its_weight():
     check(model, feeds, [np.float32([1, np.inf, np.inf, np.inf, 3])])
 
 
+@pytest.mark.parametrize("scale", [0.5, 1.5])
+def test_corners_align_where_a_scale_gives_no_whole_length(scale):
+    feeds = {"x": np.arange(7, dtype=np.float32)}
+    nodes = 'y = Resize <mode = "linear", coordinate_transformation_mode = "align_corners">'
+    model = build(f'{nodes} (x, "", s)', feeds, {"s": np.float32([scale])})
+    check(model, feeds, [np.linspace(0, 6, int(7 * scale), dtype=np.float32)])
+
+
 def test_sizes_computed_from_shapes():
     feeds = {"x": noise(2, 3, 4, 5), "like": noise(1, 1, 7, 3)}
     nodes = """a = Shape <end = 2> (x) b = Shape <start = 2> (like) n = Concat <axis = 0> (a, b)

@@ -52,7 +52,7 @@ TenonError* Prepare(const void* /*user*/, const TenonCall* call, TenonKernel* ke
   const std::string& fault = tenon::Context(call).provider<Settings>().fault;
   if (fault == "prepare") throw std::runtime_error("thrown while preparing");
   if (fault != "nothing") kernel->run = Relu;
-  if (fault == "in_place") kernel->in_place = 1;
+  if (fault == "in_place") kernel->in_place[0] = 1;
   return nullptr;
 }
 

@@ -1,0 +1,15 @@
+# Other builds only give the linters the compile commands.
+function(tenon_add_fuzzer name)
+  cmake_parse_arguments(PARSE_ARGV 1 "" "" "" "SOURCES;LIBRARIES")
+  if(TENON_SANITIZE STREQUAL "address")
+    add_executable(fuzz-${name} ${_SOURCES})
+    target_link_libraries(fuzz-${name} PRIVATE ${tenon_fuzzer_library})
+  else()
+    add_library(fuzz-${name} OBJECT EXCLUDE_FROM_ALL ${_SOURCES})
+  endif()
+  target_link_libraries(fuzz-${name} PRIVATE tenon_sources ${_LIBRARIES})
+endfunction()
+
+tenon_add_fuzzer(config SOURCES config.cc LIBRARIES tenon_reduction)
+tenon_add_fuzzer(npy SOURCES npy.cc LIBRARIES tenon_cli_files tenon::tenon)
+tenon_add_fuzzer(model SOURCES model.cc mutator.cc LIBRARIES tenon::tenon tenon_onnx_proto)
