@@ -3,6 +3,7 @@
 #include <array>
 
 #include "providers/cpu/compute/integer_gemm.h"
+#include "providers/cpu/compute/strided.h"
 #include "providers/cpu/kernels.h"
 
 namespace tenon::cpu {

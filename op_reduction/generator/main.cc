@@ -23,7 +23,9 @@ void Update(const fs::path& path, const std::string& lines) {
   std::ifstream old(path);
   if (std::string(std::istreambuf_iterator(old), {}) == text) return;
   fs::create_directories(path.parent_path());
-  Require((std::ofstream(path) << text << std::flush).good(), "cannot write ", path.native());
+  const std::string part = path.native() + ".part";
+  Require((std::ofstream(part) << text << std::flush).good(), "cannot write ", path.native());
+  fs::rename(part, path);
 }
 
 void Generate(const fs::path& sources, const fs::path& output, std::span<const fs::path> configs) {

@@ -1,4 +1,4 @@
-"""Runs random graphs in every way, and saves each disagreement as a small case for `tenon verify`."""
+"""Runs random graphs in every way, and saves each finding as a small case for `tenon verify`."""
 
 import argparse
 import faulthandler

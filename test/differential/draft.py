@@ -161,7 +161,7 @@ class Draft(random.Random):
         inputs = list(inputs)
         if op in LOOKALIKES and self.chance(self.slips / 2):
             op = self.choice(LOOKALIKES[op])
-        if op in ("Add", "Mul") and self.chance(0.3) or op in ("Sub", "Div") and self.slip():
+        if (op in ("Add", "Mul") and self.chance(0.3)) or (op in ("Sub", "Div") and self.slip()):
             inputs.reverse()
         if inputs[0].data.dtype == np.float32 and self.chance(self.slips / 3):
             inputs[0] = self.like(inputs[0].shape)

@@ -7,8 +7,9 @@ from onnx import TensorProto, helper
 
 from differential.draft import declare
 
-FUNCTIONS = "Abs Cos Erf Exp Identity Mish Neg Relu Relu Sigmoid Sin Softplus Softsign Tanh".split()
-FUNCTIONS += ["Ceil", "Floor", "Gelu", "HardSwish", "Round", "Selu", "Sign", "Dropout"]
+FUNCTIONS = ["Abs", "Cos", "Erf", "Exp", "Identity", "Mish", "Neg", "Relu", "Relu", "Sigmoid"]
+FUNCTIONS += ["Sin", "Softplus", "Softsign", "Tanh", "Ceil", "Floor", "Gelu", "HardSwish", "Round"]
+FUNCTIONS += ["Selu", "Sign", "Dropout"]
 REDUCTIONS = ["L1", "L2", "LogSumExp", "Max", "Mean", "Mean", "Min", "Sum", "SumSquare"]
 
 

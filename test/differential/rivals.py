@@ -1,4 +1,4 @@
-"""The ways of running a case, each of which must agree with cpu's baseline without the optimizer."""
+"""The ways of running a case. Each must agree with cpu's baseline without the optimizer."""
 
 import functools
 import os
@@ -79,10 +79,15 @@ def references(case):
 
 
 def is_excused(rival, reference):
-    """docs/providers.md lists where oneDNN loses a NaN. ONNX leaves much about empty tensors open."""
-    has_nan = any(np.isnan(data).any() for data in reference.values)
-    is_empty = any(data.size == 0 for data in [*reference.values, *reference.feeds.values()])
-    return {"dnnl": has_nan, "onnxruntime": has_nan or is_empty}.get(rival, False)
+    """docs/providers.md lists where oneDNN loses a NaN. ONNX leaves much about them open."""
+    return rival in ("dnnl", "onnxruntime") and any(np.isnan(x).any() for x in reference.values)
+
+
+def is_plain(reference):
+    """ONNX Runtime may crash on inputs that do not suit the model, or that make an empty value."""
+    return reference.outputs is not None and all(
+        data.size > 0 for data in [*reference.values, *reference.feeds.values()]
+    )
 
 
 def attempt(session, feeds):
@@ -102,6 +107,8 @@ def finding(case, rival, expected=None):
             None if rival == "onnxruntime" or expected[0].outputs is None else f"refused: {error}"
         )
     for number, reference in [*enumerate(expected), (0, expected[0])]:
+        if rival == "onnxruntime" and not is_plain(reference):
+            continue
         actual = attempt(session, reference.feeds)
         is_refused = isinstance(actual, Exception)
         if reference.outputs is None or (is_refused and rival == "onnxruntime"):

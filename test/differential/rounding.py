@@ -53,7 +53,7 @@ def disturbed(model, values):
         for index, name in enumerate(original.output):
             data = values[name]
             is_half = data.dtype == np.float16
-            if data.dtype != np.float32 and not is_half or node.op_type in EXACT and not is_half:
+            if not is_half and (data.dtype != np.float32 or node.op_type in EXACT):
                 continue
             node.output[index] = exact = f"{name}/exact"
             if is_half:  # The optimizer may keep it in float32.

@@ -1,4 +1,4 @@
-"""Each fuzzer goes through its seeds, and some mutations of them. `tools/dev fuzz` goes on for long."""
+"""Each fuzzer goes through its seeds and some mutations. `tools/dev fuzz` goes on for long."""
 
 import os
 

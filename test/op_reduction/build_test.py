@@ -192,6 +192,19 @@ def test_the_onednn_provider_is_trimmed_too(workshop, tmp_path):
     assert ",matmul," in result.stdout
 
 
+def test_a_file_is_replaced_whole_or_not_at_all(workshop):
+    workshop.build(ADD_CONFIG)
+    before = workshop.runner.read_bytes()
+    cmake = workshop.prefix / "share/tenon/cmake/Package.cmake"
+    original = cmake.read_text()
+    cmake.write_text(original + 'install(CODE "message(FATAL_ERROR full)")')
+    try:
+        assert "installing failed" in workshop.build("", status=1).stderr
+    finally:
+        cmake.write_text(original)
+    assert workshop.runner.read_bytes() == before
+
+
 def test_what_is_missing_is_named(workshop):
     assert 'no provider "tpu"' in workshop.build(ADD_CONFIG, "-p", "tpu", status=1).stderr
     assert "no such toolchain" in workshop.build(ADD_CONFIG, "--toolchain", "z80", status=1).stderr

@@ -114,12 +114,24 @@ class Builder {
     if (!Execute(command)) Fail(TENON_INTERNAL_ERROR, "compiling failed; the cause is above");
   }
 
+  // CMake copies and strips in place, so the files go to another folder first, and are then moved.
   // Also removes what an earlier build installed and this one does not.
   void Install() const {
-    Strings stale = Lines(build_ / "install_manifest.txt");
-    Quietly({cmake_, "--install", build_, "--prefix", prefix_, "--strip"}, "installing");
-    for (const std::string& file : Lines(build_ / "install_manifest.txt")) std::erase(stale, file);
-    for (const std::string& file : stale) fs::remove(file);
+    const fs::path staged = build_ / "staged";
+    fs::remove_all(staged);
+    Quietly({cmake_, "--install", build_, "--prefix", staged, "--strip"}, "installing");
+    Strings stale = Lines(build_ / "installed.txt");
+    std::string installed;
+    for (const fs::path file : Lines(build_ / "install_manifest.txt")) {
+      if (!fs::exists(fs::symlink_status(file))) continue;  // Two providers may bundle one library.
+      const fs::path name = file.lexically_relative(staged);
+      CreateFolder((prefix_ / name).parent_path());
+      fs::rename(file, prefix_ / name);
+      std::erase(stale, name.native());
+      installed += name.native() + '\n';
+    }
+    WriteFiles({{build_ / "installed.txt", installed}});
+    for (const std::string& name : stale) fs::remove(prefix_ / name);
     std::cout << '\n'
               << ReadFile(prefix_ / "size-report.txt") << "\nBuilt " << runner().native() << '\n';
   }

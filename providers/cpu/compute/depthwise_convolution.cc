@@ -1,6 +1,7 @@
 // Depthwise convolution, with vectors running along the channels.
 
 #include "providers/cpu/compute/convolution.h"
+#include "providers/cpu/compute/window_spans.h"
 #include "providers/cpu/simd/channelwise.h"
 #include "providers/cpu/simd/transpose.h"
 

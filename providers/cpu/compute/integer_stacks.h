@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "providers/cpu/compute/integer_gemm.h"
+#include "providers/cpu/compute/strided.h"
 
 namespace tenon::cpu {
 

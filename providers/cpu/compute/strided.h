@@ -2,12 +2,12 @@
 
 #pragma once
 
-#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <span>
 
 #include "absl/functional/function_ref.h"
+#include "providers/cpu/simd/row.h"
 #include "tenon/provider.hpp"
 
 namespace tenon::cpu {
@@ -30,22 +30,6 @@ struct Strided {
   size_t element_size;
   Dims strides;  // In elements.
 };
-
-// A stretch of the innermost axis. Operand 0 is the output.
-struct Row {
-  static constexpr size_t kMaxOperands = 6;
-
-  template <class T>
-  T* at(size_t operand) const {
-    return static_cast<T*>(data[operand]);
-  }
-
-  int64_t count;
-  std::array<void*, kMaxOperands> data;
-  std::array<int64_t, kMaxOperands> steps;
-};
-
-using RowFunction = void (*)(const Row&);
 
 // Covers `shape` with rows that are as long as the strides allow, on all threads.
 void ForEachRow(const Context& context, Shape shape, std::span<const Strided> operands,

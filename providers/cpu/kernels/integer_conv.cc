@@ -6,6 +6,7 @@
 #include "providers/cpu/compute/layout.h"
 #include "providers/cpu/compute/panel_tasks.h"
 #include "providers/cpu/compute/window_rows.h"
+#include "providers/cpu/compute/window_spans.h"
 #include "providers/cpu/kernels.h"
 
 namespace tenon::cpu {

@@ -5,6 +5,7 @@
 #include "providers/cpu/compute/layout.h"
 #include "providers/cpu/compute/numbers.h"
 #include "providers/cpu/compute/strided.h"
+#include "providers/cpu/compute/window_spans.h"
 #include "providers/cpu/kernels.h"
 #include "providers/cpu/simd/channelwise.h"
 

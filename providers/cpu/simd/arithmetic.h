@@ -4,8 +4,8 @@
 
 #include <cstdint>
 
-#include "providers/cpu/compute/strided.h"
 #include "providers/cpu/settings.h"
+#include "providers/cpu/simd/row.h"
 
 namespace tenon::cpu {
 

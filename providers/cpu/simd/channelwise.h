@@ -4,9 +4,9 @@
 
 #include <cstdint>
 
-#include "providers/cpu/compute/window_spans.h"
 #include "providers/cpu/settings.h"
 #include "providers/cpu/simd/activation.h"
+#include "providers/cpu/simd/window_span.h"
 
 namespace tenon::cpu {
 

@@ -2,8 +2,8 @@
 
 #pragma once
 
-#include "providers/cpu/compute/strided.h"
 #include "providers/cpu/settings.h"
+#include "providers/cpu/simd/row.h"
 
 namespace tenon::cpu {
 

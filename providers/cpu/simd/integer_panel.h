@@ -8,8 +8,8 @@
 #include <cstdint>
 #include <span>
 
-#include "providers/cpu/compute/window_spans.h"
 #include "providers/cpu/simd/quantize.h"
+#include "providers/cpu/simd/window_span.h"
 
 namespace tenon::cpu {
 

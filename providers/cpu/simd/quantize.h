@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <utility>
 
-#include "providers/cpu/compute/strided.h"
 #include "providers/cpu/settings.h"
+#include "providers/cpu/simd/row.h"
 
 namespace tenon::cpu {
 

@@ -29,7 +29,8 @@ GRAPHS = {
         l = LayerNormalization(t, s) e = MatMul(l, matrix) u = Add(e, s) v = Reshape(u, heads)
         q = Transpose <perm = [0, 2, 1, 3]> (v) k = Transpose <perm = [0, 2, 3, 1]> (v)
         scores = MatMul(q, k) weights = Softmax(scores) o = MatMul(weights, q)
-        back = Transpose <perm = [0, 2, 1, 3]> (o) joined = Reshape(back, rows) y = Add(joined, t) }""",
+        back = Transpose <perm = [0, 2, 1, 3]> (o) joined = Reshape(back, rows)
+        y = Add(joined, t) }""",
     "control": """(float[n, 8, h, w] x) => (float[2, n, 8, h, w] y, string[m] z)
         <int64 trips = {2}, int64 last = {-1}> {
         state, passes = Loop(trips, , x) <body = b (int64 i, bool c, float[] v)
