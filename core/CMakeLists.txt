@@ -1,6 +1,6 @@
 tenon_add_proto(tenon_onnx_proto ${TENON_ONNX_PROTO})
 
-# Code that is mostly for loading a model is compiled for size.
+# Code for loading a model, and code that a run goes through only once, is compiled for size.
 tenon_table_sources(tabled core/optimize/rewrites.def core/optimize)
 tenon_table_sources(tabled core/ops/composites.def core/ops/composites)
 tenon_table_sources(tabled contrib_ops/composites.def contrib_ops/composites)
@@ -49,7 +49,8 @@ add_library(tenon_loading OBJECT
   runtime/provider_search.cc
   runtime/result_pool.cc
   runtime/runtime.cc
-  runtime/session_load.cc)
+  runtime/session_load.cc
+  runtime/session_run.cc)
 target_link_libraries(tenon_loading PRIVATE
                       tenon_headers tenon_sources tenon_abseil_headers tenon_onnx_proto)
 tenon_optimize(tenon_loading -Os)
@@ -72,13 +73,14 @@ add_library(tenon_core STATIC
   ops/rule.cc
   runtime/frame.cc
   runtime/memory_pool.cc
-  runtime/session_run.cc
   runtime/thread_pool.cc)
 target_link_libraries(tenon_core PUBLIC tenon_headers tenon_sources tenon_abseil_headers
                       PRIVATE tenon_onnx_proto Threads::Threads ${CMAKE_DL_LIBS})
 tenon_optimize(tenon_core -O2)
 if(TENON_OPS_CONFIG)
   target_precompile_headers(tenon_core PRIVATE <filesystem> <map> ops/rule.h)
+  target_compile_options(tenon_core PRIVATE
+                         "$<$<CXX_COMPILER_ID:GNU>:-fno-align-functions;-fno-align-jumps;-fno-align-loops>")
 endif()
 
 add_library(tenon_api OBJECT
@@ -86,7 +88,6 @@ add_library(tenon_api OBJECT
 target_compile_definitions(tenon_api PRIVATE TENON_VERSION="${PROJECT_VERSION}")
 target_link_libraries(tenon_api PRIVATE tenon_headers tenon_sources tenon_abseil_headers)
 tenon_optimize(tenon_api -Os)
-set_source_files_properties(api/runs.cc PROPERTIES COMPILE_OPTIONS $<${tenon_optimized}:-O2>)
 
 add_library(tenon SHARED)
 add_library(tenon::tenon ALIAS tenon)

@@ -3,6 +3,7 @@
 
 #pragma once
 
+#include <cstdint>
 #include <initializer_list>
 #include <string_view>
 
@@ -10,30 +11,41 @@
 
 namespace tenon::reduction {
 
-// A line of rules.def that is gone, or has lost types.
+// A line of rules.def that is gone, or has lost types. It has no pointers, whose relocations would
+// make it five times as large.
 struct Omission {
-  constexpr std::string_view domain() const { return text; }
-  constexpr std::string_view op() const { return text + domain().size() + 1; }
-  constexpr std::string_view signature() const { return op().data() + op().size() + 1; }
-  constexpr size_t size() const { return domain().size() + op().size() + signature().size() + 3; }
-  constexpr bool Covers(std::string_view its_domain, std::string_view its_op, int opset) const {
-    return first_opset <= opset && opset <= last_opset && op() == its_op && domain() == its_domain;
-  }
+  constexpr std::string_view signature() const;
+  constexpr Types kept() const;  // All of them for an operator that needs no kernel.
 
-  const char* text;  // Those three with a zero after each.
-  int first_opset;
-  int last_opset;
-  Types kept;  // All of them for an operator that needs no kernel, even if it is gone.
+  uint16_t domain_at;  // Each is a place in kOmittedWords.
+  uint16_t op_at;
+  uint16_t signature_at;
+  uint8_t first_opset;
+  uint8_t last_opset;
+  uint16_t kept_at;  // In kKeptTypes.
 };
 
-// Defines kOmissions, and kGlobalTypes for the config's global list.
+// Defines kOmissions, the two arrays that they point into, and kGlobalTypes for the config's global
+// list.
 #include "kept/omissions.def"
 
-consteval Types KeptTypes(std::string_view domain, std::string_view op, int opset) {
+constexpr std::string_view Omission::signature() const { return kOmittedWords + signature_at; }
+constexpr Types Omission::kept() const { return kKeptTypes[kept_at]; }
+
+// Null if the operator is whole.
+constexpr const Omission* FindOmission(std::string_view domain, std::string_view op, int opset) {
   for (const Omission& omission : kOmissions) {
-    if (omission.Covers(domain, op, opset)) return omission.kept;
+    if (omission.first_opset <= opset && opset <= omission.last_opset &&
+        op == kOmittedWords + omission.op_at && domain == kOmittedWords + omission.domain_at) {
+      return &omission;
+    }
   }
-  return {};
+  return nullptr;
+}
+
+consteval Types KeptTypes(std::string_view domain, std::string_view op, int opset) {
+  const Omission* omission = FindOmission(domain, op, opset);
+  return omission != nullptr ? omission->kept() : Types{};
 }
 
 }  // namespace tenon::reduction

@@ -1,5 +1,6 @@
 // The C function that runs a session.
 
+#include <algorithm>
 #include <span>
 #include <utility>
 
@@ -23,6 +24,17 @@ core::Feed MakeFeed(const TenonInput& input) {
   return feed;
 }
 
+core::Fetch MakeFetch(const TenonOutput& output) {
+  Require(output.name != nullptr, "an output's name is null");
+  Require(output.value == nullptr || !output.value->device, "the value given for the output \"",
+          output.name, "\" is on a device");
+  Require(output.value == nullptr || output.value->tensor.is_flat(),
+          "the value given for the output \"", output.name, "\" holds strings or is a container");
+  return {.name = output.name,
+          .destination = output.value != nullptr ? &output.value->tensor : nullptr,
+          .may_stay_on_device = output.keep_on_device != 0};
+}
+
 }  // namespace
 
 TenonError* TenonSessionRun(const TenonSession* session, const TenonInput* inputs,
@@ -37,22 +49,10 @@ TenonError* TenonSessionRun(const TenonSession* session, const TenonInput* input
       }
     };
     Require(session != nullptr, "the session is null");
-    std::vector<core::Feed> feeds;
-    std::vector<core::Fetch> fetches;
-    feeds.reserve(input_count);
-    fetches.reserve(output_count);
-    for (const TenonInput& input : std::span(inputs, input_count)) feeds.push_back(MakeFeed(input));
-    for (const TenonOutput& output : std::span(outputs, output_count)) {
-      Require(output.name != nullptr, "an output's name is null");
-      Require(output.value == nullptr || !output.value->device, "the value given for the output \"",
-              output.name, "\" is on a device");
-      Require(output.value == nullptr || output.value->tensor.is_flat(),
-              "the value given for the output \"", output.name,
-              "\" holds strings or is a container");
-      fetches.push_back({.name = output.name,
-                         .destination = output.value != nullptr ? &output.value->tensor : nullptr,
-                         .may_stay_on_device = output.keep_on_device != 0});
-    }
+    std::vector<core::Feed> feeds(input_count);
+    std::vector<core::Fetch> fetches(output_count);
+    std::transform(inputs, inputs + input_count, feeds.begin(), MakeFeed);
+    std::transform(outputs, outputs + output_count, fetches.begin(), MakeFetch);
 
     session->session->Run(feeds, fetches, core::ReadSized(options));
 

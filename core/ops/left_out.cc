@@ -1,9 +1,5 @@
 #include "core/ops/left_out.h"
 
-#include <algorithm>
-#include <array>
-#include <optional>
-
 #include "core/ops/signature.h"
 #include "op_reduction/omissions.h"
 
@@ -11,63 +7,11 @@ namespace tenon::core {
 
 using reduction::kAllTypes;
 using reduction::kGlobalTypes;
-
-namespace {
-
-using reduction::kOmissions;
 using reduction::Omission;
 
-// kOmissions without its pointers, whose relocations would make it five times as large.
-template <size_t kTextSize>
-class PackedOmissions {
- public:
-  consteval PackedOmissions() {
-    char* next = text_.data();
-    for (size_t i = 0; i < entries_.size(); ++i) {
-      const auto [text, first_opset, last_opset, kept] = kOmissions.begin()[i];
-      entries_[i] = {static_cast<uint16_t>(next - text_.data()), static_cast<uint8_t>(first_opset),
-                     static_cast<uint8_t>(last_opset), static_cast<int32_t>(kept.data.bits),
-                     static_cast<int32_t>(kept.second.bits)};
-      next = std::copy_n(text, kOmissions.begin()[i].size(), next);
-    }
-  }
-
-  std::optional<Omission> Find(const Node& node) const {
-    for (const Entry& entry : entries_) {
-      Omission omission = {text_.data() + entry.text, entry.first_opset, entry.last_opset};
-      omission.kept.data.bits = entry.data;
-      omission.kept.second.bits = entry.second;
-      if (omission.Covers(node.domain, node.op, node.opset)) return omission;
-    }
-    return {};
-  }
-
- private:
-  struct Entry {
-    uint16_t text;
-    uint8_t first_opset;
-    uint8_t last_opset;
-    int32_t data;  // The sign stands for all higher bits.
-    int32_t second;
-  };
-
-  std::array<char, kTextSize> text_{};
-  std::array<Entry, kOmissions.size()> entries_{};
-};
-
-consteval size_t TextSize() {
-  size_t size = 0;
-  for (const Omission& omission : kOmissions) size += omission.size();
-  return size;
-}
-
-constexpr PackedOmissions<TextSize()> kPacked;
-
-}  // namespace
-
 void InferLeftOut(const Node& node) {
-  const std::optional<Omission> omission = kPacked.Find(node);
-  if (omission) ApplySignature(node, omission->signature());
+  const Omission* omission = reduction::FindOmission(node.domain, node.op, node.opset);
+  if (omission != nullptr) ApplySignature(node, omission->signature());
 }
 
 reduction::Usage UsageOf(const Node& node, std::string_view signature) {
@@ -79,13 +23,13 @@ reduction::Usage UsageOf(const Node& node, std::string_view signature) {
 }
 
 bool LeftOut::Add(const Node& node) {
-  const std::optional<Omission> omission = kPacked.Find(node);
-  if (!omission) return false;
+  const Omission* omission = reduction::FindOmission(node.domain, node.op, node.opset);
+  if (omission == nullptr) return false;
   bool is_missing = node.rule == nullptr;
-  const bool takes_any_type = omission->kept == reduction::Types{};
+  const bool takes_any_type = omission->kept() == reduction::Types{};
   for (const Role role : {Role::kData, Role::kSecond}) {
     const ElementType type = TypeInRole(node, omission->signature(), role);
-    const TypeSet kept = role == Role::kData ? omission->kept.data : omission->kept.second;
+    const TypeSet kept = role == Role::kData ? omission->kept().data : omission->kept().second;
     if (type == kUndefined || kept.contains(type)) continue;
     is_missing = true;
     if (!kGlobalTypes.contains(type)) missing_global_types_ = missing_global_types_ | TypeSet{type};

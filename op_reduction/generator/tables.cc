@@ -57,15 +57,32 @@ std::string TrimTable(std::istream& table, const Config& config,
 }
 
 std::string ListOmissions(const Config& config, TypeSet global_types) {
+  std::string words;
+  const auto place_of = [&](std::string_view word) {
+    const std::string ended = std::string(word) + '\0';
+    if (words.find(ended) == std::string::npos) words += ended;
+    return words.find(ended);
+  };
+  std::vector<Types> kept = {kNoTypes};
   std::string text = "inline constexpr std::initializer_list<Omission> kOmissions = {\n";
   for (const Operator& entry : Operators()) {
     const bool stays = Keeps(config, entry);
     Types types = stays ? TypesOf(config, entry.domain, entry.op) : kNoTypes;
     if (!entry.needs_kernel) types = {};
     if (stays && types == Types{}) continue;
-    text += Text("    {\"", entry.domain, "\\0", entry.op, "\\0", entry.signature, "\", ",
-                 entry.first_opset, ", ", entry.last_opset, ", {", Literal(types.data), ", ",
-                 Literal(types.second), "}},\n");
+    if (std::ranges::count(kept, types) == 0) kept.push_back(types);
+    text += "    {";
+    for (const std::string_view word : {entry.domain, entry.op, entry.signature}) {
+      text += Text(place_of(word), ", ");
+    }
+    text += Text(entry.first_opset, ", ", entry.last_opset, ", ",
+                 std::ranges::find(kept, types) - kept.begin(), "},  // ", entry.op, "\n");
+  }
+  text += "};\ninline constexpr char kOmittedWords[] =\n    \"";
+  for (const char letter : words) text += letter == '\0' ? "\\0\"\n    \"" : std::string{letter};
+  text += "\";\ninline constexpr Types kKeptTypes[] = {\n";
+  for (const Types types : kept) {
+    text += Text("    {", Literal(types.data), ", ", Literal(types.second), "},\n");
   }
   return Text(text, "};\ninline constexpr TypeSet kGlobalTypes = ", Literal(global_types), ";\n");
 }

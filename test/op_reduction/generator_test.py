@@ -42,14 +42,15 @@ def trim(tmp_path):
         entry = r"^[A-Z]+\((?:Onnx, )?((?:\w+, )??\w+), \d"
         rules = names(entry, "core/ops/rules.def", "contrib_ops/rules.def")
         omissions = (tmp_path / "kept/omissions.def").read_text()
+        types = re.findall(r"\{(\S+), (\S+)\},\n", omissions.partition("kKeptTypes")[2])
         return Kept(
             rules - {"Identity"},
             names(entry, "providers/cpu/kernels.def", "contrib_ops/cpu/kernels.def"),
             names(r"^[A-Z]+\(.*?(\w+), \w+\)$", "core/optimize/rewrites.def"),
             {
-                op: (type_set(data), type_set(second))
-                for op, data, second in re.findall(r'"\\0(\w+)\\0.*\{(\S+), (\S+)\}\}', omissions)
-                if op in rules and (data, second) != ("kAllTypes", "kAllTypes")
+                op: tuple(map(type_set, types[int(place)]))
+                for place, op in re.findall(r"(\d+)\},  // (\w+)", omissions)
+                if op in rules and types[int(place)] != ("kAllTypes", "kAllTypes")
             },
             result.stdout.replace(f"{tmp_path}/", "").splitlines(),
         )

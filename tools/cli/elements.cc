@@ -18,27 +18,33 @@ long double FromFloat16(uint16_t bits) {
 
 long double FromBfloat16(uint16_t bits) { return std::bit_cast<float>(uint32_t{bits} << 16); }
 
-template <class... Types>
-void AppendNative(const Value& value, std::vector<long double>& numbers) {
-  const auto append = [&]<class T> {
-    if (value.type() == kTypeOf<T>) numbers.assign(value.As<T>().begin(), value.As<T>().end());
-  };
-  (append.template operator()<Types>(), ...);
+using Reader = long double (*)(const void* data, size_t index);
+
+template <class T, long double (*kConvert)(T) = nullptr>
+long double Read(const void* data, size_t index) {
+  const T element = static_cast<const T*>(data)[index];
+  if constexpr (kConvert != nullptr) return kConvert(element);
+  return element;
+}
+
+template <class... Natives>
+Reader ReaderOf(ElementType type) {
+  Reader reader = nullptr;
+  if (type == kFloat16) reader = Read<uint16_t, FromFloat16>;
+  if (type == kBfloat16) reader = Read<uint16_t, FromBfloat16>;
+  ((reader = type == kTypeOf<Natives> ? Read<Natives> : reader), ...);
+  return reader;
 }
 
 }  // namespace
 
 std::vector<long double> Numbers(const Value& value) {
-  std::vector<long double> numbers;
-  if (value.kind() != TENON_KIND_TENSOR) return numbers;
-  AppendNative<float, double, bool, int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t,
-               uint64_t>(value, numbers);
-  if (value.type() == kFloat16 || value.type() == kBfloat16) {
-    for (const uint16_t bits :
-         std::span(static_cast<const uint16_t*>(value.view().data()), value.view().count())) {
-      numbers.push_back(value.type() == kFloat16 ? FromFloat16(bits) : FromBfloat16(bits));
-    }
-  }
+  const Reader read = ReaderOf<float, double, bool, int8_t, int16_t, int32_t, int64_t, uint8_t,
+                               uint16_t, uint32_t, uint64_t>(value.type());
+  if (value.kind() != TENON_KIND_TENSOR || read == nullptr) return {};
+  const void* data = value.view().data();
+  std::vector<long double> numbers(value.view().count());
+  for (size_t i = 0; i < numbers.size(); ++i) numbers[i] = read(data, i);
   return numbers;
 }
 
