@@ -26,7 +26,8 @@ INTRODUCTION = """# Operators
 
 `tools/dev operators` writes this page from the tables in the source. Every operator of ONNX 1.22
 runs, up to opset 27, except ImageDecoder and the training domain. A newer opset or IR version is
-refused only where a model uses an operator, attribute or type that is unknown.
+refused only where a model uses an operator, attribute or type that is unknown, or HammingWindow
+from opset 29 on, which has other coefficients.
 
 An operator that is *made of* others is replaced by them while loading, so any provider's kernels
 serve it. Control flow, containers and views belong to the *executor*.
@@ -41,6 +42,8 @@ LIMITS = """
 ## Limits
 
 - A few operators that are made of others need their inputs' ranks while loading, and say so.
+- Where ONNX 1.24 corrects a definition, Tenon follows that: in Attention with a padded cache or
+  with rows that see no key, and in Resize with `align_corners` or a crop.
 - Complex numbers are only moved, not computed with.
 - A seed fixes the series of a session's random draws, so each run gives other numbers. They are not
   those of NumPy or of ONNX Runtime.
