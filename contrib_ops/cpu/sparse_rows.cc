@@ -123,6 +123,6 @@ void SparseUpdateRows(const KernelContext& context) {
 Kernel MakeSparseSoftmax(PrepareContext& /*context*/) { return {SparseSoftmax}; }
 Kernel MakeSparseSoftmaxGrad(PrepareContext& /*context*/) { return {SparseSoftmaxGrad}; }
 Kernel MakeSparseGather(PrepareContext& /*context*/) { return {SparseGather}; }
-Kernel MakeSparseUpdateRows(PrepareContext& /*context*/) { return {SparseUpdateRows, 1U << 0}; }
+Kernel MakeSparseUpdateRows(PrepareContext& /*context*/) { return {SparseUpdateRows, {1U << 0}}; }
 
 }  // namespace tenon::cpu

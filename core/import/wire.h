@@ -40,7 +40,7 @@ inline std::optional<WireField> TakeField(std::string_view& bytes) {
     size = bytes.size() - rest.size();
   }
   if (!size || *size > bytes.size()) return std::nullopt;
-  const WireField field = {static_cast<uint32_t>(*tag >> 3), type, {bytes.data(), *size}};
+  const WireField field = {static_cast<uint32_t>(*tag >> 3), type, bytes.substr(0, *size)};
   bytes.remove_prefix(*size);
   return field;
 }

@@ -39,7 +39,8 @@ void AssignRule(Model& model, Node& node, const Rule* providers_own) {
   // A later opset changes few operators, and mostly by adding attributes, inputs or types. Opset 29
   // gives HammingWindow other coefficients.
   const int imported = node.opset;
-  if (node.rule == nullptr && imported > kNow && !(node.Is("HammingWindow") && imported >= 29)) {
+  const bool has_changed = node.Is("HammingWindow") && imported >= 29;
+  if (node.rule == nullptr && imported > kNow && !has_changed) {
     node.opset = kNow;
     node.rule = FindRule(node);
     if (node.rule == nullptr) node.opset = imported;

@@ -30,9 +30,9 @@ int64_t CgroupLimit(const std::string& root) {
   std::ifstream groups(root + "/proc/self/cgroup");
   for (std::string line; std::getline(groups, line);) {
     const bool is_unified = line.starts_with("0::");
-    if (!is_unified && line.find("cpu:") == std::string::npos &&
-        line.find("cpu,") == std::string::npos)
-      continue;
+    const bool has_cpu =
+        line.find("cpu:") != std::string::npos || line.find("cpu,") != std::string::npos;
+    if (!is_unified && !has_cpu) continue;
     const std::string path = line.substr(line.rfind(":/") + 1) + '/';
     for (size_t end = 0; (end = path.find('/', end)) != std::string::npos;) {
       const std::string folder =

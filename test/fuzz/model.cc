@@ -17,8 +17,8 @@ constexpr double kMostElements = 1 << 14;
 // Small numbers, which also serve as indices and sizes, and now and then any bits.
 void Fill(const Value& value, std::minstd_rand& random) {
   if (value.type() == kString) {
-    constexpr std::string_view kText = "a b,1.5e3 \xC3\xA9\xFF";
-    for (TenonString& text : value.As<TenonString>()) text = {kText.data(), random() % 14};
+    const char* const letters = "a b,1.5e3 \xC3\xA9\xFF";
+    for (TenonString& text : value.As<TenonString>()) text = {letters, random() % 14};
     return;
   }
   const size_t size = std::clamp<size_t>(Bits(value.type()) / 8, 1, 8);

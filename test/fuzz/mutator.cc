@@ -36,8 +36,9 @@ bool Parse(std::string_view bytes, Field& message, int depth = 0) {
     const std::optional<WireField> field = TakeField(bytes);
     if (!field || depth > 50) return false;
     Field& child = message.children.emplace_back(Field{field->number, field->type, message.layout});
-    if (field->type == WireType::kDelimited)
+    if (field->type == WireType::kDelimited) {
       child.layout = LayoutOfField(child.owner, child.number);
+    }
     if (child.layout == nullptr) child.payload = field->payload;
     if (child.layout != nullptr && !Parse(field->payload, child, depth + 1)) return false;
   }

@@ -81,9 +81,9 @@ Kernel MakeActivation(PrepareContext& context) {
                 StoreNumber(output.type(), output.data(), i, results[i]);
               }
             },
-            kOverInput};
+            {kOverInput}};
   }
-  return {[parsed = *activation](KernelContext& run) { ActivateInput(run, parsed); }, kOverInput};
+  return {[parsed = *activation](KernelContext& run) { ActivateInput(run, parsed); }, {kOverInput}};
 }
 
 Kernel MakeRelu(PrepareContext& context) {

@@ -57,9 +57,9 @@ TEST_P(OneSession, ServesEightCallersWithRandomShapes) {
   const Session session(Text(MODELS, "/", trial.model, ".onnx"),
                         {.threads = 3, .providers = {{trial.provider}}, .memory_limit = 1 << 30});
   std::vector<Value> inputs;
-  std::vector<std::string> expected;
+  std::vector<std::string> expected(kShapes);
   for (int seed = 0; seed < kShapes; ++seed) {
-    expected.push_back(Bytes(session.Run({{"x", inputs.emplace_back(RandomImages(seed))}})));
+    expected[seed] = Bytes(session.Run({{"x", inputs.emplace_back(RandomImages(seed))}}));
   }
   std::atomic<int> wrong = 0;
   OnAllCallers([&](int caller) {

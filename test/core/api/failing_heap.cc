@@ -22,7 +22,8 @@ constinit thread_local bool has_failed = false;
 constinit std::atomic<int64_t> balance = 0;
 
 bool Fails() {
-  if (successes_left < 0 || successes_left-- > 0) return false;
+  if (successes_left < 0) return false;
+  if (successes_left-- > 0) return false;
   if (fails_on) successes_left = 0;
   errno = ENOMEM;
   return has_failed = true;
