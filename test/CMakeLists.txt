@@ -64,7 +64,8 @@ set(environment TENON_BUILD=${PROJECT_BINARY_DIR} PYTHONPATH=${PROJECT_BINARY_DI
 if(TENON_SANITIZE STREQUAL "address")
   # Python does not load libstdc++ by itself, and leaks. The C++ tests and the fuzzers check for leaks.
   list(APPEND environment ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1
-                          "LD_PRELOAD=${tenon_sanitizer_runtime} libstdc++.so.6")
+                          "LD_PRELOAD=${tenon_sanitizer_runtime} libstdc++.so.6"
+                          "PYTEST_ADDOPTS=-m 'not large'")
 endif()
 foreach(suite IN LISTS suites)
   add_test(NAME ${suite} COMMAND Python::Interpreter -m pytest --quiet ${suite}

@@ -50,6 +50,7 @@ def _isas():
 
 ISAS = _isas()
 PROVIDERS = sorted(path.stem.removeprefix("libtenon_") for path in BUILD.glob("lib/libtenon_*.so"))
+CPU_AND_DNNL = [name for name in PROVIDERS if name in ("cpu", "dnnl")]  # The sanitizers lack dnnl.
 
 
 def noise(*shape, seed=0):

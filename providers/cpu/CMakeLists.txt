@@ -16,6 +16,11 @@ set_source_files_properties(settings.cc PROPERTIES COMPILE_OPTIONS $<${tenon_opt
 # Quantized results are the same with and without fused multiplication.
 set_source_files_properties(simd/integer_panel.cc simd/quantize.cc PROPERTIES
                             COMPILE_OPTIONS -ffp-contract=off)
+if(TENON_OPS_CONFIG)
+  target_precompile_headers(tenon_cpu PRIVATE <algorithm> <cmath> <numeric> <tenon/provider.hpp>)
+  set_source_files_properties(settings.cc simd/integer_panel.cc simd/quantize.cc PROPERTIES
+                              SKIP_PRECOMPILE_HEADERS ON)
+endif()
 
 if(${CMAKE_CURRENT_SOURCE_DIR}/kernels/regex.cc IN_LIST sources)
   find_library(TENON_PCRE2_LIBRARY pcre2-8 REQUIRED)

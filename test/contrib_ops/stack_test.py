@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 import tenon
-from harness import PLAIN, build, check, noise, operators, placement, session
+from harness import CPU_AND_DNNL, PLAIN, build, check, noise, operators, placement, session
 
 FEEDS = {"a": noise(2, 3, 4, seed=1), "b": noise(2, 3, 4, seed=2)}
 SPELLED = "p = Unsqueeze(a, i) q = Unsqueeze(b, j) y = Concat <axis = {}> (p, q, p)"
 
 
-@pytest.mark.parametrize("provider", ["cpu", "dnnl"])
+@pytest.mark.parametrize("provider", CPU_AND_DNNL)
 @pytest.mark.parametrize("shape", [(), (5,), (2, 3, 4), (2, 1, 1), (3, 0)])
 def test_every_axis(shape, provider):
     feeds = {name: noise(*shape, seed=seed) for seed, name in enumerate("abc")}
@@ -19,7 +19,7 @@ def test_every_axis(shape, provider):
         check(model, feeds, [np.stack(list(feeds.values()), axis)], providers=[provider])
 
 
-@pytest.mark.parametrize("provider", ["cpu", "dnnl"])
+@pytest.mark.parametrize("provider", CPU_AND_DNNL)
 def test_very_many_parts(provider):
     feeds = {"a": noise(3), "b": noise(3, seed=1)}
     model = build(f"y = tenon.Stack({'a, ' * 2500} b)", feeds)

@@ -28,6 +28,7 @@ def test_the_build_follows_its_config(tmp_path):
         ),
         f"-DTENON_URL={publish(tmp_path / 'origin')}",
         "-DTENON_OPS_CONFIG=ops.config",
+        "-DTENON_ISAS=baseline",
         cwd=tmp_path,
     )
     compile_program = [

@@ -55,6 +55,7 @@ def test_a_shape_past_the_limits(shape, message, is_constant):
 
 
 # A pass that recursed along a chain would overflow the stack.
+@pytest.mark.large
 @pytest.mark.parametrize("optimize", [False, True])
 @pytest.mark.parametrize("op", ["Identity", "Mul"])
 def test_a_long_chain_before_attention(op, optimize):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from windows import attributes
 
-from harness import ISAS, build, check, noise
+from harness import CPU_AND_DNNL, ISAS, build, check, noise
 
 
 def spread(x, weights, strides, dilations, group):
@@ -43,7 +43,9 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize("provider", [*(("cpu", {"isa": isa}) for isa in ISAS), "dnnl"], ids=str)
+@pytest.mark.parametrize(
+    "provider", [*(("cpu", {"isa": isa}) for isa in ISAS), *CPU_AND_DNNL[1:]], ids=str
+)
 @pytest.mark.parametrize("case", CASES)
 def test_conv_transpose(case, provider):
     shape, filters, given, cuts = CASES[case]

@@ -7,7 +7,18 @@ from onnx import helper, numpy_helper
 from windows import attributes, convolve
 
 import tenon
-from harness import ISAS, assert_close, build, check, command, noise, operators, session, steps
+from harness import (
+    CPU_AND_DNNL,
+    ISAS,
+    assert_close,
+    build,
+    check,
+    command,
+    noise,
+    operators,
+    session,
+    steps,
+)
 
 SHAPES = ["1x1", "1x4", "4x1", "4x4", "8x8", "16x16"]
 
@@ -64,9 +75,9 @@ def test_each_product(node, shape, transposed, is_stored_sparsely):
     if is_stored_sparsely:
         store_sparsely(model)
     assert "w: 93% zeros, blocks of 1x1, about " in notes(model)
-    check(model, feeds, expected)
     check(model, feeds, expected, sparse="off")
-    check(model, feeds, expected, providers=["dnnl"])
+    for provider in CPU_AND_DNNL:
+        check(model, feeds, expected, providers=[provider])
 
 
 @pytest.mark.parametrize("is_stored_sparsely", [False, True])

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import tenon
-from harness import build, check, noise, session
+from harness import CPU_AND_DNNL, build, check, noise, session
 
 LINE = {"x": np.float32([[[10, 20, 30, 40, 50]]])}
 
@@ -48,7 +48,7 @@ def test_sizes_computed_from_shapes():
     feeds = {"x": noise(2, 3, 4, 5), "like": noise(1, 1, 7, 3)}
     nodes = """a = Shape <end = 2> (x) b = Shape <start = 2> (like) n = Concat <axis = 0> (a, b)
         y = Resize <mode = "linear"> (x, "", "", n)"""
-    for provider in "cpu", "dnnl":
+    for provider in CPU_AND_DNNL:
         check(build(nodes, feeds, free=True), feeds, providers=[provider])
 
 
@@ -59,7 +59,7 @@ def test_fixed_sizes_beside_a_free_batch(mode):
         y = Resize <mode = "{mode}"> (x, "", "", n)"""
     model = build(nodes, feeds, {"space": [8, 10]})
     model.graph.input[0].type.tensor_type.shape.dim[0].dim_param = "batch"
-    for provider in "cpu", "dnnl":
+    for provider in CPU_AND_DNNL:
         check(model, feeds, providers=[provider])
 
 
