@@ -2,9 +2,9 @@
 
 #include <gtest/gtest.h>
 
-#include <algorithm>
 #include <random>
-#include <span>
+#include <string>
+#include <string_view>
 #include <vector>
 
 namespace tenon::core {
@@ -29,15 +29,15 @@ TEST(MemoryPool, BlocksNeverOverlapAndThePoolStaysBounded) {
   std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
   for (int run = 0; run < 50; ++run) {
     std::vector<Storage> blocks(kAlive);
-    std::vector<std::span<uint8_t>> bytes(kAlive);
+    std::vector<std::string> written(kAlive);
     for (int step = 0; step < 100; ++step) {
-      const auto index = static_cast<uint8_t>(random() % kAlive);
-      ASSERT_EQ(std::ranges::count(bytes[index], index), std::ssize(bytes[index]));
-      const size_t size = random() % kLargest;
-      blocks[index] = pool.Allocate(size);
+      const size_t index = random() % kAlive;
+      std::string& bytes = written[index];
+      ASSERT_TRUE(std::string_view(static_cast<char*>(blocks[index].data), bytes.size()) == bytes);
+      bytes.assign(random() % kLargest, static_cast<char>(index));
+      blocks[index] = pool.Allocate(bytes.size());
       ASSERT_EQ(reinterpret_cast<uintptr_t>(blocks[index].data) % kAlignment, 0U);
-      bytes[index] = {static_cast<uint8_t*>(blocks[index].data), size};
-      std::ranges::fill(bytes[index], index);
+      bytes.copy(static_cast<char*>(blocks[index].data), bytes.size());
     }
     blocks.clear();
     pool.Consolidate();
