@@ -20,7 +20,10 @@ def test_the_kit_runs_every_operator_here(tmp_path):
     table = re.findall(
         r"^KERNEL\((\w+), (\w+),", (ROOT / "providers/dnnl/kernels.def").read_text(), re.MULTILINE
     )
-    assert {prefixes[domain] + op for domain, op in table} <= passed
+    # A processor without either 16-bit float leaves nothing to cast between.
+    lacked = set(re.findall(r"the device does not compute in (b?float16)", json.dumps(cases)))
+    missing = {"Cast"} if lacked == {"float16", "bfloat16"} else set()
+    assert {prefixes[domain] + op for domain, op in table} - passed == missing
 
 
 @pytest.mark.parametrize(
