@@ -7,11 +7,12 @@ import numpy as np
 
 import tenon
 from differential.draft import open_session
-from differential.rounding import all_values, distance, largest, spreads
+from differential.rounding import all_values, distance, largest, spreads, with_wide_sums
 from harness import ISAS
 
 # Of an output's largest magnitude, besides what rounding explains.
 TOLERANCE = 1e-5
+MAXIMA = {"GlobalMaxPool", "MaxPool", "ReduceMax"}
 
 
 def onnxruntime(model):
@@ -22,7 +23,7 @@ def onnxruntime(model):
     options.intra_op_num_threads, options.log_severity_level = 1, 4
     options.enable_mem_reuse = False  # It takes dimensions of one name to be equal.
     options.graph_optimization_level = peer.GraphOptimizationLevel.ORT_DISABLE_ALL
-    return peer.InferenceSession(model.SerializeToString(), options)
+    return peer.InferenceSession(with_wide_sums(model).SerializeToString(), options)
 
 
 def way(*arguments, **options):
@@ -55,7 +56,7 @@ class Reference:
 
     @functools.cached_property
     def values(self):
-        return all_values(self.model, self.feeds).values()
+        return all_values(self.model, self.feeds)
 
     def difference(self, actual):
         for index, (found, wanted) in enumerate(zip(actual, self.outputs, strict=True)):
@@ -79,14 +80,20 @@ def references(case):
 
 
 def is_excused(rival, reference):
-    """docs/providers.md lists where oneDNN loses a NaN. ONNX leaves much about them open."""
-    return rival in ("dnnl", "onnxruntime") and any(np.isnan(x).any() for x in reference.values)
+    """docs/providers.md lists where oneDNN loses a NaN or -infinity. ONNX leaves NaNs open."""
+    values = reference.values
+    if rival == "dnnl" and any(
+        node.op_type in MAXIMA and np.isneginf(values[node.output[0]]).any()
+        for node in reference.model.graph.node
+    ):
+        return True
+    return rival in ("dnnl", "onnxruntime") and any(np.isnan(x).any() for x in values.values())
 
 
 def is_plain(reference):
     """ONNX Runtime may crash on inputs that do not suit the model, or that make an empty value."""
     return reference.outputs is not None and all(
-        data.size > 0 for data in [*reference.values, *reference.feeds.values()]
+        data.size > 0 for data in [*reference.values.values(), *reference.feeds.values()]
     )
 
 

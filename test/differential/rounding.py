@@ -37,6 +37,26 @@ def largest(data):
     return np.abs(data[np.isfinite(data)], dtype=float).max(initial=0)
 
 
+def with_wide_sums(model):
+    """Takes sums and means of float32 in float64, for ONNX Runtime, whose long sums drift."""
+    result = onnx.shape_inference.infer_shapes(model)
+    graph = result.graph
+    floats = {
+        value.name
+        for value in [*graph.input, *graph.value_info, *graph.output]
+        if value.type.tensor_type.elem_type == TensorProto.FLOAT
+    }
+    result.CopyFrom(model)
+    nodes = result.graph.node
+    for index, node in reversed(list(enumerate(nodes))):
+        if node.op_type in ("ReduceSum", "ReduceMean") and node.input[0] in floats:
+            x, y = node.input[0], node.output[0]
+            node.input[0], node.output[0] = wide_x, wide_y = f"{y}/terms", f"{y}/wide"
+            nodes.insert(index + 1, helper.make_node("Cast", [wide_y], [y], to=TensorProto.FLOAT))
+            nodes.insert(index, helper.make_node("Cast", [x], [wide_x], to=TensorProto.DOUBLE))
+    return result
+
+
 def disturbed(model, values):
     result = onnx.ModelProto()
     result.CopyFrom(model)

@@ -5,6 +5,7 @@
 
 #include "providers/dnnl/kernels.h"
 #include "providers/dnnl/plan/pointwise.h"
+#include "providers/dnnl/primitives/reductions.h"
 
 namespace tenon::onednn {
 namespace {
@@ -39,6 +40,23 @@ Operation WithChannels(Node& node, int64_t usual_channels) {
   return operation;
 }
 
+// Gives a normalization its rows' means and variances, in this shape, so that it sums nothing.
+void AddStatistics(Builder& builder, Operation& operation, Shape shape) {
+  const Tensor x = builder.MakePlain(operation.arguments[0].tensor, DataType::f32);
+  const int64_t count = ElementCount(shape);
+  const Tensor rows = builder.Reshape(x, Dims{count, x.count() / count});
+  const auto average = [&](int role, const Tensor& terms) {
+    const Tensor means = builder.Finish(
+        Reduce(builder, algorithm::reduction_mean, terms, AxisSet().set(1), DataType::f32));
+    operation.arguments.push_back({role, builder.Reshape(means, shape), Argument::Wish::kFixed});
+    return means;
+  };
+  const Tensor means = average(DNNL_ARG_MEAN, rows);
+  Result deviations = Binary(builder, algorithm::binary_sub, rows, means, DataType::f32);
+  average(DNNL_ARG_VARIANCE,
+          builder.Finish(Apply(builder, std::move(deviations), {algorithm::eltwise_square})));
+}
+
 }  // namespace
 
 Result TranslateBatchNorm(Node& node) {
@@ -56,11 +74,16 @@ Result TranslateGroupNorm(Node& node) {
   const bool is_instance = node.op() == "InstanceNormalization";
   const int64_t given = is_instance ? kUnknown : node.attributes().Int("num_groups");
   Operation operation = WithChannels(node, given);
-  operation.describe = [groups = is_instance ? operation.dims[1] : given,
-                        epsilon = Epsilon(node)](Request& request) {
-    return dnnl::group_normalization_forward::primitive_desc(
-        request.engine, kInference, request[0], request[0], groups, epsilon,
-        Flags::use_scale | Flags::use_shift, request.attributes);
+  const int64_t groups = is_instance ? operation.dims[1] : given;
+  Flags flags = Flags::use_scale | Flags::use_shift;
+  if (ElementCount(Shape(operation.dims).subspan(1)) > groups * kLongestSum) {
+    AddStatistics(node.builder(), operation, Dims{operation.dims[0], groups});
+    flags |= Flags::use_global_stats;
+  }
+  operation.describe = [groups, flags, epsilon = Epsilon(node)](Request& request) {
+    return dnnl::group_normalization_forward::primitive_desc(request.engine, kInference, request[0],
+                                                             request[0], groups, epsilon, flags,
+                                                             request.attributes);
   };
   return operation;
 }
@@ -91,6 +114,11 @@ Result TranslateLayerNorm(Node& node) {
       rest.push_back({.kind = index == 1 ? algorithm::binary_mul : algorithm::binary_add,
                       .operand = parameter});
     }
+  }
+  // The primitive sums in eight lanes or more.
+  if (dims[1] > 8 * kLongestSum) {
+    AddStatistics(builder, operation, Dims{dims[0]});
+    flags |= Flags::use_global_stats;
   }
   operation.describe = [flags, epsilon = Epsilon(node)](Request& request) {
     return dnnl::layer_normalization_forward::primitive_desc(

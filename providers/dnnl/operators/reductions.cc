@@ -7,7 +7,7 @@
 
 #include "providers/dnnl/kernels.h"
 #include "providers/dnnl/plan/pointwise.h"
-#include "providers/dnnl/primitives/windows.h"
+#include "providers/dnnl/primitives/reductions.h"
 
 namespace tenon::onednn {
 namespace {
@@ -37,8 +37,6 @@ constexpr Recipe kRecipes[] = {
     {"ReduceSumSquare", reduction_sum, 0, eltwise_square},
 };
 
-AxisSet SpatialAxes(size_t rank) { return AxisSet((1U << rank) - 1).reset(0).reset(1); }
-
 AxisSet AxesOf(const Node& node) {
   const size_t rank = node.input(0).rank();
   if (node.op().starts_with("Global")) return SpatialAxes(rank);
@@ -47,40 +45,14 @@ AxisSet AxesOf(const Node& node) {
   return is_for_later ? ResolveAxes(FirstAxes(rank), rank) : ReducedAxes(node);
 }
 
-// A pool reads an image in a convolution's layout, which the reduction primitive does not.
-std::optional<Operation> AsPool(const Builder& builder, algorithm kind, const Tensor& x,
-                                AxisSet axes) {
-  const Dims shape = x.shape();
-  if ((kind != reduction_mean && kind != reduction_max) || shape.size() < 3 ||
-      axes != SpatialAxes(shape.size()) || IsPlain(x.layout)) {
-    return std::nullopt;
+Result ReduceNode(Node& node, const Recipe& recipe, const Tensor& x, DataType type) {
+  const AxisSet axes = AxesOf(node);
+  if (x.count() != 0) return Reduce(node.builder(), recipe.reduction, x, axes, type);
+  Dims shape = x.shape();
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (axes[axis]) shape[axis] = 1;
   }
-  const Shape space = Shape(shape).subspan(2);
-  Operation pool = Pooling(kind == reduction_max ? pooling_max : pooling_avg_exclude_padding, x,
-                           Window(Attributes({}), space, space));
-  if (builder.SpeedOf(pool) != Speed::kTuned) return std::nullopt;
-  return pool;
-}
-
-// oneDNN is fast only along rows, so the reduced axes go last.
-Result Reduce(Builder& builder, const Recipe& recipe, const Tensor& x, AxisSet axes,
-              DataType type) {
-  if (std::optional<Operation> pool = AsPool(builder, recipe.reduction, x, axes)) return *pool;
-  const Dims shape = x.shape();
-  Dims order = FirstAxes(shape.size());
-  std::ranges::stable_partition(order, [&](int64_t axis) { return !axes[axis]; });
-  const Dims sorted = Permute(shape, order);
-  const Dims result = {ElementCount(Shape(sorted).first(shape.size() - axes.count())), 1};
-  if (x.count() == 0) return builder.Fill(result, type, recipe.of_nothing);
-  if (x.count() == result[0]) return builder.MakePlain(x, type);
-  const Tensor rows =
-      builder.Reshape(builder.MakePlain({Transposed(x.layout, order), x.buffer}, x.type()),
-                      Dims{result[0], x.count() / result[0]});
-  return Operation{
-      result, type, {{DNNL_ARG_SRC, rows}}, [kind = recipe.reduction](Request& request) {
-        return dnnl::reduction::primitive_desc(request.engine, kind, request[0], request.result, 0,
-                                               0, request.attributes);
-      }};
+  return node.builder().Fill(Dims{ElementCount(shape)}, type, recipe.of_nothing);
 }
 
 }  // namespace
@@ -90,7 +62,7 @@ Result TranslateReduction(Node& node) {
   const Recipe& recipe = *std::ranges::find(kRecipes, node.op(), &Recipe::op);
   const DataType type = DataTypeOf(node.output(0).type());
   if (recipe.before == undef && recipe.after == undef) {
-    return Reduce(builder, recipe, node.Input(0), AxesOf(node), type);
+    return ReduceNode(node, recipe, node.Input(0), type);
   }
   // What lies between the steps could overflow 16 bits.
   Result x = node.Take(0);
@@ -98,7 +70,7 @@ Result TranslateReduction(Node& node) {
   if (recipe.before != undef && ElementCount(ShapeOf(x)) != 0) {
     x = Apply(builder, std::move(x), {recipe.before});
   }
-  x = Reduce(builder, recipe, builder.Finish(std::move(x)), AxesOf(node), DataType::f32);
+  x = ReduceNode(node, recipe, builder.Finish(std::move(x)), DataType::f32);
   if (recipe.after != undef) x = Apply(builder, std::move(x), {recipe.after});
   return builder.MakePlain(builder.Finish(std::move(x)), type);
 }

@@ -29,17 +29,21 @@
 #endif
 
 // Sets `total` to the combination of TERM, an expression of `i`, over a row of this size. Runs of
-// 64 are combined first, which keeps the rounding errors of a long sum small.
-#define REDUCE(total, COMBINE, neutral, size, TERM)                         \
-  float total = neutral;                                                    \
-  for (int first = LANE; first < size; first += 64 * LANES) {               \
-    float part = neutral;                                                   \
-    for (int i = first; i < min(size, first + 64 * LANES); i += LANES) {    \
-      const float term = TERM;                                              \
-      part = COMBINE(part, term);                                           \
-    }                                                                       \
-    total = COMBINE(total, part);                                           \
-  }                                                                         \
+// 64 are combined first, then 64 of those, which keeps the rounding errors of a long sum small.
+#define REDUCE(total, COMBINE, neutral, size, TERM)                                         \
+  float total = neutral;                                                                    \
+  for (int block = LANE; block < size; block += 4096 * LANES) {                             \
+    float runs = neutral;                                                                   \
+    for (int first = block; first < min(size, block + 4096 * LANES); first += 64 * LANES) { \
+      float part = neutral;                                                                 \
+      for (int i = first; i < min(size, first + 64 * LANES); i += LANES) {                  \
+        const float term = TERM;                                                            \
+        part = COMBINE(part, term);                                                         \
+      }                                                                                     \
+      runs = COMBINE(runs, part);                                                           \
+    }                                                                                       \
+    total = COMBINE(total, runs);                                                           \
+  }                                                                                         \
   ACROSS_LANES(COMBINE, total)
 
 // A whole group has one row or none, so no barrier is skipped by only some of it.
