@@ -52,11 +52,13 @@ struct Request {
 };
 
 // Which operands a primitive's binary post-ops may have. oneDNN accepts more, but misreads some
-// that broadcast to a result with axes of one element.
+// that broadcast to a result with axes of one element. Its AMX products, as of 3.13, also misread
+// one matrix that serves a whole batch.
 enum class PostOps : uint8_t {
   kNone,        // Nor any other post-op.
   kWhole,       // One value, or one for each element.
   kPerChannel,  // Those, or one for each channel.
+  kNoMatrix,    // Any, but one matrix for a batch of them.
   kAny,
 };
 

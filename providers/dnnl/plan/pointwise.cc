@@ -28,8 +28,13 @@ std::optional<Dims> ShapeAsPostOp(const Operation& operation, Shape operand) {
 
 bool Takes(const Operation& operation, Shape operand) {
   const int64_t count = ElementCount(operand);
-  return count == 1 || count == ElementCount(operation.dims) || operation.takes == PostOps::kAny ||
-         (operation.takes == PostOps::kPerChannel && count == operand[1]);
+  if (count == 1 || count == ElementCount(operation.dims)) return true;
+  if (operation.takes == PostOps::kPerChannel) return count == operand[1];
+  if (operation.takes == PostOps::kNoMatrix) {
+    const Shape matrix = operand.last(2);
+    return count != ElementCount(matrix) || std::ranges::count(matrix, 1) != 0;
+  }
+  return operation.takes == PostOps::kAny;
 }
 
 bool Fuse(Builder& builder, Operation& operation, Function& function) {

@@ -25,10 +25,11 @@ Result Multiply(Builder& builder, const Tensor& a, const Tensor& b) {
   dims.append(Dims{left[left.size() - 2], right.back()});
   if (left.back() == 0) return builder.Fill(dims, a.type(), 0);
   const Engine& engine = builder.engine();
+  const DataType factors = engine.FactorType(a.type());
   return Operation{
       .dims = dims,
       .type = a.type(),
-      .arguments = {{DNNL_ARG_SRC, a, Wish::kStrided, engine.FactorType(a.type())},
+      .arguments = {{DNNL_ARG_SRC, a, Wish::kStrided, factors},
                     {DNNL_ARG_WEIGHTS, b, b.is_constant() ? Wish::kAny : Wish::kStrided,
                      engine.FactorType(b.type())}},
       .describe =
@@ -36,7 +37,7 @@ Result Multiply(Builder& builder, const Tensor& a, const Tensor& b) {
             return dnnl::matmul::primitive_desc(request.engine, request[0], request[1], request[2],
                                                 request.result, request.attributes);
           },
-      .takes = PostOps::kAny};
+      .takes = factors == DataType::f32 ? PostOps::kAny : PostOps::kNoMatrix};
 }
 
 Tensor LeftOperand(Node& node, const Tensor& b) {

@@ -1,5 +1,6 @@
 """8-bit products, which must be exact, and the 16-bit floats."""
 
+import itertools
 import os
 from pathlib import Path
 
@@ -86,6 +87,17 @@ def test_bf16_math_is_opt_in():
     model = build("y = MatMul(x, w)", feeds, {"w": np.ones((64, 16), np.float32)})
     for options, expected in ({}, 64 + 2**-6), ({"math": "bf16"}, 64):
         assert (session(model, providers=[("dnnl", options)]).run(None, feeds)[0] == expected).all()
+
+
+@needs_bf16
+@pytest.mark.parametrize("shape", list(itertools.product((1, 2), (1, 3), (1, 6), (1, 40))), ids=str)
+def test_a_bf16_product_takes_an_addend_of_any_shape(shape):
+    random = np.random.default_rng(0)
+    shapes = {"a": (2, 3, 6, 64), "b": (2, 3, 64, 40), "c": shape}
+    feeds = {name: np.float32(random.integers(-2, 3, each)) for name, each in shapes.items()}
+    model = build("p = MatMul(a, b) y = Add(p, c)", feeds)
+    (actual,) = session(model, providers=[("dnnl", {"math": "bf16"})]).run(None, feeds)
+    np.testing.assert_array_equal(actual, feeds["a"] @ feeds["b"] + feeds["c"])
 
 
 @needs_bf16
