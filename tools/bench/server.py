@@ -36,7 +36,7 @@ def save_network(path: Path) -> None:
 
 
 def save_chain(path: Path, length: int) -> None:
-    ports = f"(float[n, 8] v0) => (float[n, 8] v{length}) <float c = {{0.5}}> {{}}"
+    ports = f"(float[n, 8] v0) => (float[?, ?] v{length}) <float c = {{0.5}}> {{}}"
     model = onnx.load_from_string(oversized.parse(ports))
     links = ("Add", "c"), ("Tanh",), ("Mul", "c"), ("Transpose",), ("Relu",), ("Transpose",)
     for i in range(length):
