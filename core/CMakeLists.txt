@@ -72,6 +72,7 @@ add_library(tenon_core STATIC
   graph/tensor.cc
   ops/rule.cc
   runtime/frame.cc
+  runtime/frame_pool.cc
   runtime/memory_pool.cc
   runtime/thread_pool.cc)
 target_link_libraries(tenon_core PUBLIC tenon_headers tenon_sources tenon_abseil_headers

@@ -2,11 +2,15 @@
 
 #include <algorithm>
 #include <cstring>
-#include <new>
+#include <memory>
 #include <utility>
 
 #include "core/graph/memory_budget.h"
 #include "core/platform/pages.h"
+
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#endif
 
 namespace tenon::core {
 
@@ -16,11 +20,20 @@ Storage AllocateHeap(size_t bytes) {
   Charge charge(bytes);
   charge.Add(sizeof(Tensor));  // So that small ones add up too.
   std::shared_ptr<void> pages = bytes >= kOwnPages ? AllocatePages(bytes) : nullptr;
-  void* data = pages ? pages.get() : ::operator new(bytes, std::align_val_t{kAlignment});
-  auto release = [pages = std::move(pages), charge = std::move(charge)](void* own) {
-    if (!pages) ::operator delete(own, std::align_val_t{kAlignment});
-  };
-  return {data, {data, std::move(release)}, Memory::kHeap};
+  // Aligned by hand: the scraps that glibc cuts off aligned blocks fragment each thread's heap.
+  size_t space = bytes + kAlignment;
+  auto block = pages ? nullptr : std::make_unique_for_overwrite<std::byte[]>(space);
+  void* data = pages ? pages.get() : block.get();
+  std::align(kAlignment, bytes, data, space);
+#ifdef __SANITIZE_ADDRESS__
+  if (block) {
+    ASAN_POISON_MEMORY_REGION(block.get(), bytes + kAlignment);
+    ASAN_UNPOISON_MEMORY_REGION(data, bytes);
+  }
+#endif
+  auto keep = [pages = std::move(pages), block = std::move(block),
+               charge = std::move(charge)](void*) {};
+  return {data, {data, std::move(keep)}, Memory::kHeap};
 }
 
 Tensor::Tensor(ElementType type)

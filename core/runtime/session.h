@@ -1,8 +1,6 @@
 #pragma once
 
-#include <list>
 #include <memory>
-#include <mutex>
 #include <span>
 #include <string>
 #include <string_view>
@@ -11,7 +9,7 @@
 
 #include "core/graph/memory_budget.h"
 #include "core/import/import.h"
-#include "core/runtime/frame.h"
+#include "core/runtime/frame_pool.h"
 #include "core/runtime/placement.h"
 #include "core/runtime/program.h"
 #include "tenon/tenon.h"
@@ -73,8 +71,7 @@ class Session {
   std::vector<const Provider*> output_devices_;
   std::unique_ptr<const Program> program_;
 
-  mutable std::mutex mutex_;
-  mutable std::list<Frame> idle_frames_;
+  mutable FramePool frames_{budget_};
 };
 
 // Refuses a shape that the model's input does not allow.

@@ -168,27 +168,14 @@ void Session::Run(std::span<Feed> feeds, std::span<Fetch> fetches,
                   const TenonRunOptions& options) const {
   Require(options.timeout >= 0, "the timeout is negative or not a number");
   const MemoryBudget::Scope scope(budget_);
-  std::list<Frame> borrowed;
-  {
-    const std::scoped_lock lock(mutex_);
-    if (!idle_frames_.empty()) borrowed.splice(borrowed.end(), idle_frames_, idle_frames_.begin());
-  }
-  Frame& frame = borrowed.empty() ? borrowed.emplace_back(*program_) : borrowed.front();
-  const absl::Cleanup give_back = [&] {
+  FramePool::Loan loan(frames_, *program_);
+  const absl::Cleanup let_go = [&] {
     for (Fetch& fetch : fetches) {
       if (fetch.result.memory() != Memory::kHeap && fetch.device == nullptr) fetch.result.Detach();
     }
-    frame.Consolidate();
-    const std::scoped_lock lock(mutex_);
-    // Under a limit, the frames that wait for a run share it.
-    const size_t waiting = idle_frames_.size();
-    if (budget_.limit() == 0 || waiting == 0 ||
-        frame.capacity() <= budget_.limit() / (waiting + 1)) {
-      idle_frames_.splice(idle_frames_.begin(), borrowed);
-    }
   };
 
-  RunIn(frame, feeds, fetches, options);
+  RunIn(loan.frame(), feeds, fetches, options);
   Deliver(fetches);
 }
 

@@ -1,4 +1,4 @@
-// Fails each allocation of a load and of a run in turn.
+// Fails each allocation of a load and of a run in turn, and counts what is not given back.
 
 #include <gtest/gtest.h>
 
@@ -121,6 +121,26 @@ TEST_P(Allocation, InARun) {
       EXPECT_TRUE(Run(session.get(), nullptr) == expected_);
     });
   }
+}
+
+TEST_P(Allocation, OfABurstOfCallersIsGivenBack) {
+  const Session session = Open();
+  session.Run(inputs());
+  // A run inside another needs a second frame, as a concurrent one does.
+  std::function<void()> overlap = [&] { session.Run(inputs()); };
+  const auto call = [](void* user) {
+    (*static_cast<std::function<void()>*>(user))();
+    return 0;
+  };
+  const TenonRunOptions options = {
+      .size = sizeof(TenonRunOptions), .should_stop = call, .user = &overlap};
+  session.Run(inputs());
+  const int64_t before = FailingHeap::Balance();
+  session.Run(inputs(), &options);
+  for (int run = 0; run < 200; ++run) session.Run(inputs());
+  EXPECT_GT(FailingHeap::Balance(), before);
+  for (int run = 0; run < 60; ++run) session.Run(inputs());
+  EXPECT_EQ(FailingHeap::Balance(), before);
 }
 
 INSTANTIATE_TEST_SUITE_P(Failing, Allocation,

@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include <cstring>
 #include <random>
 #include <string>
 #include <string_view>
@@ -9,6 +10,15 @@
 
 namespace tenon::core {
 namespace {
+
+TEST(Heap, BlocksAreAlignedAndWhole) {
+  for (const size_t bytes : {0, 1, 63, 64, 1000, 100'001, 40'000'000}) {
+    const Storage block = AllocateHeap(bytes);
+    EXPECT_EQ(reinterpret_cast<uintptr_t>(block.data) % kAlignment, 0);
+    EXPECT_EQ(block.owner.get(), block.data);
+    std::memset(block.data, 1, bytes);
+  }
+}
 
 TEST(MemoryPool, JoinsFreedNeighbours) {
 #ifdef __SANITIZE_ADDRESS__
