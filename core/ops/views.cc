@@ -44,10 +44,14 @@ void ReshapeShape(RuleContext& context) {
   std::optional<Dims> target = context.ShapeOperand(1);
   if (!target) return;
   const bool zero_copies = !context.attributes().Flag("allowzero");
-  for (size_t axis = 0; axis < target->size(); ++axis) {
-    if ((*target)[axis] != 0 || !zero_copies) continue;
-    Require(axis < input.size(), "cannot reshape ", input, " to ", *target);
-    (*target)[axis] = input[axis];
+  for (size_t axis = 0; zero_copies && axis < target->size(); ++axis) {
+    int64_t& size = (*target)[axis];
+    if (size == 0) {
+      Require(axis < input.size(), "cannot reshape ", input, " to ", *target);
+      size = input[axis];
+    } else if (!IsKnown(size) && axis < input.size() && size != input[axis]) {
+      size = kUnknown;  // A symbol may turn out to be zero, and then stands for the input's size.
+    }
   }
   Require(std::ranges::count(*target, -1) <= 1, "the shape ", *target, " has more than one -1");
   int64_t* free = std::ranges::find(*target, -1);

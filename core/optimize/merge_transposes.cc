@@ -17,11 +17,14 @@ void RecognizeFoldedTranspose(Node& unfold) {
     return;
   }
   Value* source = fold->input(0);
+  const Dims folded = WantedShape(*fold);
   const size_t rank = source->tensor.rank();
-  if (rank < 3 || !SameShape(source->shape().last(2), fold->output()->shape().last(2))) return;
+  if (rank < 3 || !SameShape(source->shape().last(2), Shape(folded).last(2))) return;
   Dims order = FirstAxes(rank);
   std::swap(order[rank - 2], order[rank - 1]);
-  if (!SameShape(Permute(source->shape(), order), unfold.output()->shape())) return;
+  const Dims shape = Permute(source->shape(), order);
+  if (!SameShape(shape, WantedShape(unfold))) return;
+  unfold.output()->tensor.SetShape(shape);
   Node merged = *transpose;
   merged.inputs[0] = source;
   merged.outputs = unfold.outputs;

@@ -1,6 +1,7 @@
 // Exporters repeat each head of keys and values by Unsqueeze, Expand and Reshape, with computed
 // shapes. One Gather does that with a constant, and attention can then do without it.
 
+#include <array>
 #include <utility>
 
 #include "core/ops/infer.h"
@@ -37,33 +38,51 @@ std::optional<Node> AsGather(Model& model, const Node& reshape, Shape wanted) {
   return WithRule(std::move(gather));
 }
 
+constexpr std::array<int64_t, 4> kSwap = {0, 1, 3, 2};
+
+// The same for the transposed result, as PyTorch transposes the keys with their batch and heads
+// folded into one axis.
+std::optional<Node> AsFoldedGather(Model& model, const Node& unfold, Shape wanted) {
+  const Node* transpose = MadeBy(unfold.input(0), "Transpose");
+  const Node* fold = transpose != nullptr ? MadeBy(transpose->input(0), "Reshape") : nullptr;
+  const Dims shape = Permute(wanted, kSwap);
+  if (fold == nullptr || !SameShape(Permutation(*transpose).value_or(Dims()), Dims{0, 2, 1}) ||
+      !SameShape(Shape(WantedShape(*fold)).last(2), Shape(shape).last(2))) {
+    return {};
+  }
+  return AsGather(model, *fold, shape);
+}
+
 }  // namespace
+
+// Reshape's rule gives up on a size that moves to another axis, which the next layers must know.
+// Here a length of zero fails the model as written, unless the batch is empty too.
+void KeepSizesOfRepeatedHeads(Model& model, Node& node) {
+  if (!node.Is("Reshape") || node.output()->tensor.rank() != 4) return;
+  const Dims wanted = WantedShape(node);
+  if (AsGather(model, node, wanted) || AsFoldedGather(model, node, wanted)) {
+    node.output()->tensor.SetShape(wanted);
+  }
+}
 
 void GatherRepeatedHeads(Model& model, Node& node) {
   if (!node.Is("Reshape") || node.output()->tensor.rank() != 4) return;
-  if (std::optional<Node> gather = AsGather(model, node, node.output()->shape())) {
+  const Shape wanted = node.output()->shape();
+  if (std::optional<Node> gather = AsGather(model, node, wanted)) {
     gather->outputs = node.outputs;
     node = *std::move(gather);
     return;
   }
-  // PyTorch transposes the keys with their batch and heads folded into one axis.
-  Node* transpose = MadeBy(node.input(0), "Transpose");
-  const Node* fold = transpose != nullptr ? MadeBy(transpose->input(0), "Reshape") : nullptr;
-  const Dims order = {0, 1, 3, 2};
-  const Dims shape = Permute(node.output()->shape(), order);
-  if (fold == nullptr || transpose->output()->readers != 1 ||
-      !SameShape(Permutation(*transpose).value_or(Dims()), Dims{0, 2, 1}) ||
-      !SameShape(fold->output()->shape().last(2), Shape(shape).last(2))) {
-    return;
-  }
-  std::optional<Node> gather = AsGather(model, *fold, shape);
-  if (!gather) return;
-  gather->outputs = {model.NewValue(fold->output()->name, Tensor(fold->output()->type(), shape))};
-  Node turn = *transpose;
+  std::optional<Node> gather = AsFoldedGather(model, node, wanted);
+  if (!gather || node.input(0)->readers != 1) return;
+  Node& transpose = *node.input(0)->producer;
+  const Value& folded = *transpose.input(0);
+  gather->outputs = {model.NewValue(folded.name, Tensor(folded.type(), Permute(wanted, kSwap)))};
+  Node turn = transpose;
   turn.inputs = gather->outputs;
   turn.outputs = node.outputs;
-  turn.attribute_list.SetInts("perm", order);
-  *transpose = *std::move(gather);
+  turn.attribute_list.SetInts("perm", kSwap);
+  transpose = *std::move(gather);
   node = std::move(turn);
 }
 

@@ -51,4 +51,14 @@ std::optional<Dims> Permutation(const Node& transpose) {
   return ResolvePermutation(transpose.attributes().Ints("perm"), transpose.output()->tensor.rank());
 }
 
+Dims WantedShape(const Node& reshape) {
+  Dims shape = reshape.output()->shape();
+  const Tensor& target = reshape.input(1)->tensor;
+  for (size_t axis = 0; target.data() != nullptr && axis < shape.size(); ++axis) {
+    const int64_t size = target.As<const int64_t>()[axis];
+    if (!IsKnown(size) && size != kUnknown) shape[axis] = size;
+  }
+  return shape;
+}
+
 }  // namespace tenon::core

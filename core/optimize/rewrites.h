@@ -53,4 +53,7 @@ std::optional<float> ScalarOperand(const Node& node, size_t index);
 // The permutation of a Transpose node, if its input's rank is known.
 std::optional<Dims> Permutation(const Node& transpose);
 
+// The shape of a Reshape's output if none of the sizes that are computed for it is zero.
+Dims WantedShape(const Node& reshape);
+
 }  // namespace tenon::core

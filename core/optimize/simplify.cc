@@ -168,13 +168,13 @@ void Simplify(Model& model, IsTaken is_taken, const Evaluator& evaluate, const P
   model.Sweep();
   ConstantFolder folder(model, evaluate);
   Propagator(model, is_taken, &folder).Run(model.graph, /*in_branch=*/false);
-  for (Value& value : model.values()) {
-    if (!value.is_constant()) value.tensor.Detach();
-  }
   model.Sweep();
   ForEachNode(model.graph, [&](Node& node) {
     if (!IsWantedSooner(node, priority)) Rewrite(Stage::kFold, model, node);
   });
+  for (Value& value : model.values()) {
+    if (!value.is_constant()) value.tensor.Detach();
+  }
   model.Sweep();
   Fuse(model, model.graph);
   model.Sweep();

@@ -113,6 +113,23 @@ def test_chained_reshapes_keep_allowzero():
     check(build(nodes, feeds, {"s": [0, 2, 3], "t": [3, 0]}), feeds, [noise(3, 0)])
 
 
+@pytest.mark.parametrize(
+    ("shape", "rest", "expected"),
+    [((6, 4), [4], [6, 4]), ((6, 4), [-1], [6, 4]), ((5, 0), [-1], [5, 0])],
+)
+def test_a_computed_size_of_zero_copies_that_of_the_input(shape, rest, expected):
+    feeds = {"x": noise(*shape), "z": noise(0)}
+    nodes = "n = Shape(z) t = Concat <axis = 0> (n, rest) r = Reshape(x, t) y = Shape(r)"
+    check(build(nodes, feeds, {"rest": rest}, free=True), feeds, [np.int64(expected)])
+
+
+def test_a_size_of_zero_that_moves_copies_that_of_the_input():
+    feeds = {"x": noise(5, 0)}
+    nodes = """n = Shape <start = 1> (x) t = Concat <axis = 0> (n, rest) r = Reshape(x, t)
+        s = Shape <end = 1> (r) y = Sub(s, n)"""
+    check(build(nodes, feeds, {"rest": [-1]}, free=True), feeds, [np.int64([5])])
+
+
 def test_a_cast_through_float16_loses_both_ends_of_the_range():
     feeds = {"x": np.float32([1e-9, 1e6, -1e6, 2049])}
     model = build("h = Cast <to = 10> (x) y = Cast <to = 1> (h)", feeds)
