@@ -11,7 +11,9 @@ from onnx import TensorProto, helper, numpy_helper
 
 from differential.draft import open_session
 
-TRIALS = 40
+# Trials by the share of the error that they apply. Weak ones come near a pole that strong ones jump
+# over, as when a divisor is all rounding error.
+TRIALS = {1: 40, 1e-1: 10, 1e-2: 10, 1e-3: 10}
 ERROR = 2e-6
 # These move elements, or round in the one way that IEEE 754 allows.
 EXACT = {"Abs", "Ceil", "Clip", "Concat", "Dropout", "Expand", "Flatten", "Floor", "Gather"}
@@ -57,7 +59,7 @@ def with_wide_sums(model):
     return result
 
 
-def disturbed(model, values):
+def disturbed(model, values, share):
     result = onnx.ModelProto()
     result.CopyFrom(model)
     graph = result.graph
@@ -78,7 +80,7 @@ def disturbed(model, values):
             node.output[index] = exact = f"{name}/exact"
             if is_half:  # The optimizer may keep it in float32.
                 exact = add("Cast", [exact], f"{name}/wide", to=TensorProto.FLOAT)
-            error = 1e-3 if is_half else ERROR
+            error = share * (1e-3 if is_half else ERROR)
             noise = add("RandomUniformLike", [exact], f"{name}/noise", low=-error, high=error)
             scale = exact
             if node.op_type not in RELATIVE and not is_half:
@@ -98,11 +100,14 @@ def disturbed(model, values):
 
 def spreads(model, feeds, expected):
     """For each output, how far each element moves. Infinite where it may be anything."""
-    session = open_session(disturbed(model, all_values(model, feeds)), optimize=False)
+    values = all_values(model, feeds)
     result = [np.zeros(output.shape) for output in expected]
-    for _ in range(TRIALS):
-        for spread, moved, output in zip(result, session.run(None, feeds), expected, strict=True):
-            np.maximum(spread, distance(moved, output), out=spread)
+    for share, count in TRIALS.items():
+        session = open_session(disturbed(model, values, share), optimize=False)
+        for _ in range(count):
+            outputs = session.run(None, feeds)
+            for spread, moved, output in zip(result, outputs, expected, strict=True):
+                np.maximum(spread, distance(moved, output), out=spread)
     return result
 
 
