@@ -9,13 +9,9 @@
 namespace tenon::core {
 namespace {
 
-// PyTorch swaps the last two axes by folding the others into one, transposing and unfolding.
 void RecognizeFoldedTranspose(Node& unfold) {
-  const Node* transpose = MadeBy(unfold.input(0), "Transpose");
-  const Node* fold = transpose != nullptr ? MadeBy(transpose->input(0), "Reshape") : nullptr;
-  if (fold == nullptr || !SameShape(Permutation(*transpose).value_or(Dims()), Dims{0, 2, 1})) {
-    return;
-  }
+  const Node* fold = FoldBefore(unfold);
+  if (fold == nullptr) return;
   Value* source = fold->input(0);
   const Dims folded = WantedShape(*fold);
   const size_t rank = source->tensor.rank();
@@ -25,7 +21,7 @@ void RecognizeFoldedTranspose(Node& unfold) {
   const Dims shape = Permute(source->shape(), order);
   if (!SameShape(shape, WantedShape(unfold))) return;
   unfold.output()->tensor.SetShape(shape);
-  Node merged = *transpose;
+  Node merged = *unfold.input(0)->producer;
   merged.inputs[0] = source;
   merged.outputs = unfold.outputs;
   merged.attribute_list.SetInts("perm", order);

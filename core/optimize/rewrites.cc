@@ -61,4 +61,12 @@ Dims WantedShape(const Node& reshape) {
   return shape;
 }
 
+const Node* FoldBefore(const Node& unfold) {
+  const Node* transpose = MadeBy(unfold.input(0), "Transpose");
+  if (transpose == nullptr || !SameShape(Permutation(*transpose).value_or(Dims()), Dims{0, 2, 1})) {
+    return nullptr;
+  }
+  return MadeBy(transpose->input(0), "Reshape");
+}
+
 }  // namespace tenon::core

@@ -56,4 +56,8 @@ std::optional<Dims> Permutation(const Node& transpose);
 // The shape of a Reshape's output if none of the sizes that are computed for it is zero.
 Dims WantedShape(const Node& reshape);
 
+// PyTorch swaps the last two axes by folding the others into one, transposing and unfolding. Given
+// the Reshape that may unfold, returns the one that folds, if any.
+const Node* FoldBefore(const Node& unfold);
+
 }  // namespace tenon::core
