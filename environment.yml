@@ -13,6 +13,8 @@ dependencies:
   - libprotobuf=7.35  # for upb and its generators
   - libhwy=1.4
   - pcre2
+  - libmd  # SHA-256, for the compile cache
+  - miniz  # reads .npz files
   - nlohmann_json=3.12
   - cli11=2
   - onednn 3.13.* threadpool*  # runs on the session's threads, not on OpenMP's
