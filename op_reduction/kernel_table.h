@@ -7,7 +7,7 @@
 namespace tenon {
 
 // The newest opset that the kernels were checked against.
-inline constexpr int kNow = 27;
+inline constexpr int kNow = 29;
 
 }  // namespace tenon
 

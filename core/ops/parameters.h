@@ -24,7 +24,7 @@
 
 namespace tenon::core {
 
-inline constexpr int kNow = 27;  // The newest opset of ONNX's own domain that the rules describe.
+inline constexpr int kNow = 29;  // The newest opset of ONNX's own domain that the rules describe.
 
 struct Parameter {
   bool is_variable() const { return type.size() == 1; }

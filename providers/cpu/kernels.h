@@ -24,7 +24,8 @@ inline constexpr TypeSet kUnsigned = {kUint8, kUint16, kUint32, kUint64};
 inline constexpr TypeSet kIntegers = kUnsigned | kIndices | TypeSet{kInt8, kInt16};
 inline constexpr TypeSet kNumbers = kIntegers | kFloats;
 inline constexpr TypeSet kFloat8s = {kFloat8E4M3Fn, kFloat8E4M3Fnuz, kFloat8E5M2, kFloat8E5M2Fnuz};
-inline constexpr TypeSet kSubBytes = {kInt4, kUint4, kInt2, kUint2, kFloat4E2M1};
+inline constexpr TypeSet kSubBytes = {kInt4,       kUint4,      kInt2,      kUint2,
+                                      kFloat4E2M1, kFloat6E2M3, kFloat6E3M2};
 inline constexpr TypeSet kQuantized = kBytes | kFloat8s | kSubBytes | TypeSet{kInt16, kUint16};
 inline constexpr TypeSet kQuantizedTables = {kInt4, kUint4, kUint8};
 inline constexpr TypeSet kReals = kNumbers | kBools | kHalves | kQuantized | TypeSet{kFloat8E8M0};

@@ -69,7 +69,9 @@ enum {
   TENON_FLOAT4E2M1 = 23,
   TENON_FLOAT8E8M0 = 24,
   TENON_UINT2 = 25,
-  TENON_INT2 = 26
+  TENON_INT2 = 26,
+  TENON_FLOAT6E2M3 = 27,
+  TENON_FLOAT6E3M2 = 28
 };
 
 // A kernel's strings may point into its inputs, attributes or scratch. The host copies the text.

@@ -48,6 +48,8 @@ enum ElementType : TenonElementType {
   kFloat8E8M0 = TENON_FLOAT8E8M0,
   kUint2 = TENON_UINT2,
   kInt2 = TENON_INT2,
+  kFloat6E2M3 = TENON_FLOAT6E2M3,
+  kFloat6E3M2 = TENON_FLOAT6E3M2,
 };
 
 namespace detail {
@@ -67,6 +69,7 @@ inline constexpr ElementFacts kElementFacts[] = {
     {"float8e4m3fnuz", 8}, {"float8e5m2", 8}, {"float8e5m2fnuz", 8},
     {"uint4", 4},          {"int4", 4},       {"float4e2m1", 4},
     {"float8e8m0", 8},     {"uint2", 2},      {"int2", 2},
+    {"float6e2m3", 6},     {"float6e3m2", 6},
 };
 
 constexpr const ElementFacts& Facts(ElementType type) {
