@@ -42,8 +42,16 @@ void ReadNumbers(std::span<const Number> numbers, Tensor& tensor) {
   for (size_t i = 0; i < numbers.size(); ++i) std::memcpy(target + i * width, &numbers[i], width);
 }
 
+// Any number but zero is true, also one whose lowest byte is zero.
+void ReadBools(std::span<const int32_t> numbers, Tensor& tensor) {
+  ReadNumbers(numbers, tensor);
+  std::ranges::transform(numbers, tensor.As<bool>().begin(), [](int32_t n) { return n != 0; });
+}
+
 void ReadTyped(const onnx_TensorProto* proto, Tensor& tensor) {
   switch (tensor.type()) {
+    case kBool:
+      return ReadBools(Repeated(onnx_TensorProto_int32_data, proto), tensor);
     case kFloat32:
     case kComplex64:
       return ReadNumbers(Repeated(onnx_TensorProto_float_data, proto), tensor);
@@ -166,6 +174,7 @@ void TensorReader::ReadExternal(const onnx_TensorProto* proto, Tensor& tensor) {
     if (key == "offset") offset = ParseSize(key, value);
     if (key == "length") length = ParseSize(key, value);
   }
+  if (length == 0) length = tensor.bytes();  // Some tools write 0 for a length that they leave out.
   const auto label = [&] {
     return Text("external data \"", (source_.data_folder.value_or("") / location).native(), "\"");
   };
