@@ -56,7 +56,7 @@ TENON_EXPORT TenonError* TenonRuntimeVisitProviders(TenonRuntime* runtime, const
 typedef struct TenonValue TenonValue;
 
 // Refers to the caller's memory, which must outlive the value and be aligned to its elements. The
-// text of strings must outlive it too.
+// text of strings must outlive it too. In an input of bool, any byte but zero is true.
 TENON_EXPORT TenonError* TenonValueWrap(TenonElementType type, int64_t rank, const int64_t* dims,
                                         void* data, TenonValue** value);
 // Owns new memory, which is uninitialized except that strings are empty.
@@ -96,7 +96,10 @@ typedef struct TenonInputShape {
 enum {
   TENON_NO_OPTIMIZE = 1,  // Run the nodes as the model has them.
   TENON_NO_FALLBACK = 2,  // Fail rather than give `cpu` what the chosen providers decline.
-  TENON_LEND_MODEL = 4    // The bytes or files stay unchanged while the session lives.
+  TENON_LEND_MODEL = 4,   // The bytes or files stay unchanged while the session lives.
+  // Open a model that imports a newer opset than Tenon knows, and give each operator the newest
+  // meaning that Tenon knows. The result is wrong if that opset has changed the meaning.
+  TENON_ALLOW_NEWER_OPSETS = 8
 };
 
 typedef struct TenonSessionOptions {

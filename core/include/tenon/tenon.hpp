@@ -152,6 +152,7 @@ struct SessionOptions {
   bool lend_model = false;
   std::vector<std::string> extra_outputs{};
   size_t memory_limit = 0;
+  bool allow_newer_opsets = false;
 };
 
 struct Port {
@@ -257,7 +258,8 @@ class Session {
         .size = sizeof(TenonSessionOptions),
         .flags = static_cast<uint32_t>((options.optimize ? 0 : TENON_NO_OPTIMIZE) |
                                        (options.fallback ? 0 : TENON_NO_FALLBACK) |
-                                       (options.lend_model ? TENON_LEND_MODEL : 0)),
+                                       (options.lend_model ? TENON_LEND_MODEL : 0) |
+                                       (options.allow_newer_opsets ? TENON_ALLOW_NEWER_OPSETS : 0)),
         .runtime = options.runtime.get(),
         .threads = options.threads,
         .providers = providers.data(),
