@@ -22,7 +22,7 @@ if(TENON_OPS_CONFIG)
                               SKIP_PRECOMPILE_HEADERS ON)
 endif()
 
-if(${CMAKE_CURRENT_SOURCE_DIR}/kernels/regex.cc IN_LIST sources)
+if(${CMAKE_CURRENT_SOURCE_DIR}/compute/regex.cc IN_LIST sources)
   find_library(TENON_PCRE2_LIBRARY pcre2-8 REQUIRED)
   find_path(TENON_PCRE2_INCLUDE_DIR pcre2.h REQUIRED)
   target_include_directories(tenon_cpu SYSTEM PRIVATE ${TENON_PCRE2_INCLUDE_DIR})

@@ -1,0 +1,52 @@
+// Regular expressions over UTF-8, in the syntax of RE2, which ONNX prescribes. Matching never
+// backtracks, so no pattern takes exponential time.
+
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+// NOLINTBEGIN(readability-identifier-naming): PCRE2's own types.
+struct pcre2_real_code_8;
+struct pcre2_real_match_context_8;
+struct pcre2_real_match_data_8;
+// NOLINTEND(readability-identifier-naming)
+
+namespace tenon::cpu {
+
+// A compiled pattern. Copies are cheap, and any number of threads may search with one.
+class Regex {
+ public:
+  // Refuses a pattern that is invalid.
+  explicit Regex(std::string_view pattern);
+
+ private:
+  friend class RegexSearch;
+  std::shared_ptr<pcre2_real_code_8> code_;
+  std::shared_ptr<pcre2_real_match_context_8> limits_;
+};
+
+// One thread's searches of one text. The first refuses a text that is not valid UTF-8.
+class RegexSearch {
+ public:
+  RegexSearch(const Regex& regex, std::string_view text);
+
+  bool MatchesWhole();
+  // The longest of the matches that start first, at byte `from` or later. It is a part of the text,
+  // and may be empty. `^` and `\b` see what comes before `from`, which must not split a character.
+  std::optional<std::string_view> Find(size_t from);
+
+ private:
+  std::optional<std::string_view> Match(size_t from, uint32_t options);
+
+  const Regex& regex_;
+  std::string_view text_;
+  size_t checked_from_ = std::string_view::npos;  // The text from here on is valid UTF-8.
+  std::unique_ptr<pcre2_real_match_data_8, void (*)(pcre2_real_match_data_8*)> match_;
+  std::vector<int> states_;
+};
+
+}  // namespace tenon::cpu
