@@ -207,12 +207,14 @@ struct Image {
 
 // The sliding window of a convolution or a pool, on each spatial axis.
 struct Window {
-  // Of a pool.
+  // Of a pool. Its kernel may be longer than the padded input: by less than a stride, which leaves
+  // one window that hangs over the end, or by less than two, which leaves none.
   Window(const Attributes& attributes, Shape input_size)
       : Window(attributes, input_size, attributes.Ints("kernel_shape"),
-               attributes.Flag("ceil_mode")) {}
+               attributes.Flag("ceil_mode"), /*is_pool=*/true) {}
 
-  Window(const Attributes& attributes, Shape input_size, Shape kernel_size, bool round_up = false)
+  Window(const Attributes& attributes, Shape input_size, Shape kernel_size, bool round_up = false,
+         bool is_pool = false)
       : input(input_size), kernel(kernel_size) {
     const std::string_view mode = ReadAttributes(attributes);
     for (size_t axis = 0; axis < input.size(); ++axis) {
@@ -221,7 +223,7 @@ struct Window {
         const int64_t last_start = (CeilDiv(input[axis], strides[axis]) - 1) * strides[axis];
         Pad(axis, last_start + extent(axis) - input[axis], mode);
       }
-      output[axis] = Positions(axis, round_up);
+      output[axis] = Positions(axis, round_up, is_pool);
     }
   }
 
@@ -311,9 +313,12 @@ struct Window {
     after[axis] = total - before[axis];
   }
 
-  int64_t Positions(size_t axis, bool round_up) const {
+  int64_t Positions(size_t axis, bool round_up, bool is_pool) const {
     const int64_t stride = strides[axis];
     const int64_t slack = input[axis] + before[axis] + after[axis] - extent(axis);
+    if (is_pool && slack < 0 && slack > -2 * stride) {
+      return slack > -stride && input[axis] + before[axis] > 0 ? 1 : 0;
+    }
     const int64_t reach = round_up ? slack + stride - 1 : slack;
     Require(reach >= 0, "the kernel ", kernel, " is larger than the padded input ", input);
     const int64_t last = reach / stride;

@@ -60,7 +60,7 @@ class Resampling {
     const auto x = static_cast<double>(index);
     const auto from = static_cast<double>(input[axis]);
     const double to = lengths_[axis];
-    const double centre = (x + 0.5) * from / to;
+    const double centre = Unscaled(axis, x + 0.5);
     const int64_t gaps = output[axis] - 1;
     const double share = gaps > 0 ? x * (from - 1) / static_cast<double>(gaps) : 0;
     switch (mapping_) {
@@ -73,7 +73,7 @@ class Resampling {
       case Mapping::kTensorFlow:
         return centre;
       case Mapping::kAsymmetric:
-        return x * from / to;
+        return Unscaled(axis, x);
       case Mapping::kCorners:
         return share;
       case Mapping::kCrop:
@@ -84,7 +84,12 @@ class Resampling {
   }
 
   int64_t Nearest(size_t axis, int64_t index) const {
-    const double x = Position(axis, index);
+    double x = Position(axis, index);
+    if (scales_[axis] != 0 && x < 0x1p22) {
+      // The rounding of a given scale must not decide a tie either.
+      const double tie = std::floor(x) + 0.5;
+      x = std::abs(x - tie) < 1e-6 ? tie : static_cast<float>(x);
+    }
     const Rounding old = scale(axis) < 1 ? Rounding::kUp : Rounding::kDown;
     const std::array rounded = {std::ceil(x - 0.5), std::floor(x + 0.5), std::floor(x),
                                 std::ceil(x)};
@@ -126,6 +131,14 @@ class Resampling {
     return values;
   }
 
+  // A scale such as 1/3 is itself rounded to float32. Dividing by it in that precision puts output
+  // 3 on input 9, and not just before it, where rounding down would take input 8.
+  double Unscaled(size_t axis, double x) const {
+    const double exact = x * static_cast<double>(input[axis]) / lengths_[axis];
+    if (filter != Filter::kNearest || scales_[axis] == 0 || exact >= 0x1p22) return exact;
+    return static_cast<float>(x / scales_[axis]);
+  }
+
   void SetLength(int64_t axis, double length, double whole) {
     Require(whole < 0x1p62, "axis ", axis, " would grow too long");
     Require(whole == 0 || input[axis] != 0, "the empty axis ", axis, " cannot grow");
@@ -136,6 +149,7 @@ class Resampling {
   void Scale(Shape axes, std::span<const float> scales) {
     for (size_t i = 0; i < axes.size(); ++i) {
       Require(scales[i] > 0, "scale ", i, " is not positive");
+      scales_[axes[i]] = scales[i];
       const int64_t size = input[axes[i]];
       if (!IsKnown(size)) {
         if (scales[i] != 1) output[axes[i]] = kUnknown;
@@ -196,6 +210,7 @@ class Resampling {
   Mapping mapping_;
   Rounding rounding_;
   std::array<double, TENON_MAX_RANK> lengths_{};  // The output's sizes, before they are rounded.
+  std::array<float, TENON_MAX_RANK> scales_{};    // Those that the node gives, or else 0.
   std::array<std::array<double, 2>, TENON_MAX_RANK> regions_{};
 };
 

@@ -82,6 +82,11 @@ constexpr const ElementFacts& Facts(ElementType type) {
 constexpr std::string_view Name(ElementType type) { return detail::Facts(type).name; }
 constexpr size_t Bits(ElementType type) { return detail::Facts(type).bits; }
 
+// The largest finite float16, bfloat16 or float32. Clip stops there if it has no bound.
+constexpr float LargestFinite(ElementType type) {
+  return type == kFloat16 ? 0x1.FFCp15F : type == kBfloat16 ? 0x1.FEp127F : 0x1.FFFFFEp127F;
+}
+
 template <class T>
 inline constexpr ElementType kTypeOf = kUndefined;
 template <>
