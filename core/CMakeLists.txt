@@ -17,9 +17,11 @@ add_library(tenon_loading OBJECT
   graph/graph.cc
   import/declarations.cc
   import/decoder.cc
+  import/diagnose.cc
   import/external_files.cc
   import/graph_reader.cc
   import/import.cc
+  import/opsets.cc
   import/sort_nodes.cc
   import/tensor_reader.cc
   ops/composite.cc

@@ -43,7 +43,7 @@ bool IsPruned(const core::Node& node) {
 void AddModel(const std::filesystem::path& path, Config& config) {
   const auto source = core::ModelSource::OfFile(path);
   core::Model model;
-  core::ImportModel(source, model);
+  core::ImportModel(source, /*allows_newer_opsets=*/true, model);
   ForEachNode(model.graph, [&](core::Node& node) {
     AssignRule(model, node);
     if (node.rule != nullptr && node.rule->trait == core::Trait::kComposite) {

@@ -22,13 +22,14 @@ using Providers = std::vector<std::pair<std::string, std::map<std::string, std::
 SessionOptions MakeOptions(int threads, bool optimize, bool fallback,
                            const std::optional<std::string>& cache_folder,
                            const std::string& data_folder, const Providers& providers,
-                           size_t memory_limit) {
+                           size_t memory_limit, bool allow_newer_opsets) {
   SessionOptions options = {.threads = threads,
                             .data_folder = data_folder,
                             .cache_folder = cache_folder,
                             .optimize = optimize,
                             .fallback = fallback,
-                            .memory_limit = memory_limit};
+                            .memory_limit = memory_limit,
+                            .allow_newer_opsets = allow_newer_opsets};
   for (const auto& [name, settings] : providers) options.providers.push_back({name, settings});
   return options;
 }
@@ -169,7 +170,7 @@ void Define(nb::module_& module) {
   module.attr("version") = TenonVersion();
   nb::class_<SessionOptions>(module, "Options")
       .def(nb::new_(&MakeOptions), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(),
-           nb::arg(), nb::arg());
+           nb::arg(), nb::arg(), nb::arg());
   nb::class_<Stop>(module, "Stop")
       .def(nb::init())
       .def_prop_rw(

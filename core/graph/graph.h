@@ -47,6 +47,7 @@ struct Graph {
   std::vector<Value*> inputs;  // Of a body. The main graph has ports instead.
   std::list<Node> nodes;       // Each after those that it reads.
   std::vector<Value*> outputs;
+  std::vector<Tensor> declared_outputs{};  // Of a body, as in Port::declared. They are only hints.
 };
 
 struct Node {

@@ -17,6 +17,15 @@ fs::path Real(const fs::path& path) {
   return real;
 }
 
+// Secrets lie in such places as .ssh and .env, perhaps beside a model that was downloaded.
+void RequireNotHidden(const fs::path& relative) {
+  for (const fs::path& name : relative) {
+    if (name != "." && name.native().starts_with('.')) {
+      Fail(TENON_INVALID_MODEL, "\"", name.native(), "\" is hidden, so a model may not read it");
+    }
+  }
+}
+
 }  // namespace
 
 const std::shared_ptr<const MappedFile>& ExternalFiles::Open(const std::string& location) {
@@ -27,6 +36,7 @@ const std::shared_ptr<const MappedFile>& ExternalFiles::Open(const std::string& 
       std::find(relative.begin(), relative.end(), "..") != relative.end()) {
     Fail(TENON_INVALID_MODEL, "the location must be a path inside the model's folder");
   }
+  RequireNotHidden(relative);
   if (!source_.data_folder) {
     Fail(TENON_INVALID_ARGUMENT,
          "the model was given as bytes with no folder for its external data");
@@ -34,8 +44,11 @@ const std::shared_ptr<const MappedFile>& ExternalFiles::Open(const std::string& 
   const fs::path folder = Real("." / *source_.data_folder);
   const fs::path target = Real(folder / relative);
   // In Hugging Face's cache, the model and its data are links into one folder of blobs.
-  if (!target.native().starts_with((folder / "").native()) &&
-      (source_.path.empty() || target.parent_path() != Real(source_.path).parent_path())) {
+  if (!source_.path.empty() && target.parent_path() == Real(source_.path).parent_path()) {
+    RequireNotHidden(target.filename());
+  } else if (target.native().starts_with((folder / "").native())) {
+    RequireNotHidden(target.lexically_relative(folder));
+  } else {
     Fail(TENON_INVALID_MODEL, "a symbolic link leads out of the model's folder, to ",
          target.native());
   }

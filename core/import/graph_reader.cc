@@ -1,9 +1,9 @@
 #include "core/import/graph_reader.h"
 
-#include <algorithm>
 #include <map>
 #include <tuple>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "core/import/declarations.h"
 #include "core/import/growth.h"
@@ -14,7 +14,6 @@ namespace tenon::core {
 namespace {
 
 using NodeProtos = std::span<const onnx_NodeProto* const>;
-using Opsets = std::map<std::string_view, int>;
 
 struct Scope;
 
@@ -32,6 +31,7 @@ struct Scope {
   const Arguments* arguments = nullptr;  // The attributes of the enclosing call.
   std::string prefix{};                  // Tells apart the nodes of different calls.
   std::unordered_map<std::string_view, Value*> values{};
+  std::unordered_set<std::string_view> constants{};  // Of initializers and Constant nodes.
 
   // Null for the empty name, and for a function's input that the call leaves out.
   Value* Find(std::string_view name) const {
@@ -48,18 +48,14 @@ struct Scope {
       Fail(TENON_INVALID_MODEL, "the value \"", name, "\" is defined twice");
     }
   }
-};
 
-std::string_view Domain(upb_StringView name) { return View(name) == "ai.onnx" ? "" : View(name); }
-
-Opsets ReadOpsets(std::span<const onnx_OperatorSetIdProto* const> imports) {
-  Opsets opsets;
-  for (const auto* entry : imports) {
-    opsets[Domain(onnx_OperatorSetIdProto_domain(entry))] =
-        static_cast<int>(std::clamp<int64_t>(onnx_OperatorSetIdProto_version(entry), 0, INT32_MAX));
+  // Some tools store a constant again for each of its readers. The last one holds, as in ONNX
+  // Runtime.
+  void DefineConstant(std::string_view name, Value* value) {
+    if (!constants.insert(name).second) values.erase(name);
+    Define(name, value);
   }
-  return opsets;
-}
+};
 
 // A node's attributes, with references to those of the enclosing call followed.
 Arguments ResolveAttributes(const onnx_NodeProto* proto, const Scope& scope) {
@@ -78,12 +74,9 @@ Arguments ResolveAttributes(const onnx_NodeProto* proto, const Scope& scope) {
 
 class GraphReader {
  public:
-  GraphReader(const onnx_ModelProto* proto, size_t node_count, TensorReader& tensors, Model& model)
-      : proto_(proto),
-        tensors_(tensors),
-        model_(model),
-        opsets_(ReadOpsets(Repeated(onnx_ModelProto_opset_import, proto))),
-        growth_(node_count) {
+  GraphReader(const onnx_ModelProto* proto, size_t node_count, const Opsets& opsets,
+              TensorReader& tensors, Model& model)
+      : proto_(proto), tensors_(tensors), model_(model), opsets_(opsets), growth_(node_count) {
     for (const auto* function : Repeated(onnx_ModelProto_functions, proto)) {
       functions_[{Domain(onnx_FunctionProto_domain(function)),
                   View(onnx_FunctionProto_name(function)),
@@ -117,18 +110,18 @@ class GraphReader {
 
   void DefineConstant(std::string_view name, Tensor contents, Scope& scope) {
     growth_.Add(contents);
-    scope.Define(name, model_.NewConstant(Text(name), std::move(contents)));
+    scope.DefineConstant(name, model_.NewConstant(Text(name), std::move(contents)));
   }
 
   void ReadInput(const onnx_ValueInfoProto* proto, Scope& scope) {
     const std::string_view name = View(onnx_ValueInfoProto_name(proto));
     Port port = ReadPort(proto, model_.unsupported);
-    const auto initializer = scope.values.find(name);
-    if (initializer != scope.values.end() && initializer->second->is_constant()) {
+    if (scope.constants.contains(name)) {
       // Until IR version 4, every initializer had to be listed as an input.
       if (onnx_ModelProto_ir_version(proto_) < 4) return;
-      port.fallback = initializer->second->tensor;
-      scope.values.erase(initializer);
+      port.fallback = scope.values.at(name)->tensor;
+      scope.values.erase(name);
+      scope.constants.erase(name);
     }
     port.value = model_.NewValue(port.name, port.declared);
     scope.Define(name, port.value);
@@ -170,16 +163,27 @@ class GraphReader {
     }
     Graph graph = ReadBody(proto, scope);
     graph.inputs = std::move(inputs);
+    for (const auto* output : Repeated(onnx_GraphProto_output, proto)) {
+      std::vector<std::string> ignored;
+      graph.declared_outputs.push_back(ReadPort(output, ignored).declared);
+      growth_.Add(0, sizeof(Tensor));
+    }
     return graph;
   }
 
   void ReadNodes(NodeProtos protos, Scope& scope, Graph& graph) {
     // Outputs come first, because not every tool writes nodes in running order.
     for (const auto* proto : protos) {
+      const bool is_constant = View(onnx_NodeProto_op_type(proto)) == "Constant" &&
+                               Domain(onnx_NodeProto_domain(proto)).empty();
       for (const upb_StringView name : Repeated(onnx_NodeProto_output, proto)) {
-        if (name.size > 0) {
-          growth_.Add(scope.prefix.size(), name.size);
-          scope.Define(View(name), model_.NewValue(Text(scope.prefix, View(name))));
+        if (name.size == 0) continue;
+        growth_.Add(scope.prefix.size(), name.size);
+        Value* value = model_.NewValue(Text(scope.prefix, View(name)));
+        if (is_constant) {
+          scope.DefineConstant(View(name), value);
+        } else {
+          scope.Define(View(name), value);
         }
       }
     }
@@ -191,9 +195,7 @@ class GraphReader {
     Node node = {.name = name.empty() ? "" : Text(scope.prefix, name),
                  .domain = Text(Domain(onnx_NodeProto_domain(proto))),
                  .op = Text(View(onnx_NodeProto_op_type(proto)))};
-    const Opsets& opsets = scope.opsets->contains(node.domain) ? *scope.opsets : opsets_;
-    const auto opset = opsets.find(node.domain);
-    if (opset != opsets.end()) node.opset = opset->second;
+    node.opset = scope.opsets->Of(node.domain);
     for (const upb_StringView output : Repeated(onnx_NodeProto_output, proto)) {
       node.outputs.push_back(scope.Find(View(output)));
     }
@@ -211,7 +213,6 @@ class GraphReader {
       return Inline(function->second, node, std::move(arguments), graph);
     }
     AtNode(node, [&] {
-      if (opset == opsets.end()) Fail(TENON_INVALID_MODEL, "its domain is not imported");
       if (arguments.size() > kMaxAttributes) {
         Fail(TENON_UNSUPPORTED, "it is past the limit of ", kMaxAttributes, " attributes");
       }
@@ -250,7 +251,7 @@ class GraphReader {
               Graph& graph) {
     const NodeProtos nodes = Repeated(onnx_FunctionProto_node, function);
     const Growth::Body body(growth_, function, nodes.size() + call.outputs.size());
-    const Opsets opsets = ReadOpsets(Repeated(onnx_FunctionProto_opset_import, function));
+    const Opsets opsets(Repeated(onnx_FunctionProto_opset_import, function), opsets_);
     Scope scope = {nullptr, &opsets, &arguments,
                    Text(call.name.empty() ? call.op : call.name, "/")};
     for (const auto* fallback : Repeated(onnx_FunctionProto_attribute_proto, function)) {
@@ -278,16 +279,16 @@ class GraphReader {
   const onnx_ModelProto* proto_;
   TensorReader& tensors_;
   Model& model_;
-  Opsets opsets_;
+  const Opsets& opsets_;
   std::map<FunctionKey, const onnx_FunctionProto*> functions_;  // By domain, name and overload.
   Growth growth_;
 };
 
 }  // namespace
 
-void ReadMainGraph(const onnx_ModelProto* proto, size_t node_count, TensorReader& tensors,
-                   Model& model) {
-  GraphReader(proto, node_count, tensors, model).Read();
+void ReadMainGraph(const onnx_ModelProto* proto, size_t node_count, const Opsets& opsets,
+                   TensorReader& tensors, Model& model) {
+  GraphReader(proto, node_count, opsets, tensors, model).Read();
 }
 
 }  // namespace tenon::core

@@ -1,31 +1,12 @@
 #include "core/import/import.h"
 
-#include <algorithm>
-#include <string_view>
-
 #include "core/import/decoder.h"
+#include "core/import/diagnose.h"
 #include "core/import/graph_reader.h"
 #include "core/import/tensor_reader.h"
 
 namespace tenon::core {
 namespace {
-
-// Names the usual things that get saved under a model's name.
-std::string_view Diagnose(std::span<const std::byte> bytes) {
-  std::string_view text(reinterpret_cast<const char*>(bytes.data()), bytes.size());
-  if (text.empty()) return "it is empty";
-  if (text.starts_with("PK\3\4")) return "it is a zip archive, such as a PyTorch checkpoint";
-  if (text.starts_with("\x1f\x8b")) return "it is compressed with gzip; unpack it first";
-  // A model starts with its first field, the IR version.
-  if (text.starts_with('\x08')) return "it is truncated or damaged";
-  constexpr std::string_view kMarkAndSpaces = "\xEF\xBB\xBF \t\r\n";
-  text.remove_prefix(std::min(text.find_first_not_of(kMarkAndSpaces), text.size()));
-  if (text.starts_with("version https://git-lfs")) {
-    return "it is a Git LFS pointer; fetch the model itself with `git lfs pull`";
-  }
-  if (text.starts_with('<')) return "it is an HTML web page; download the raw file instead";
-  return "it is in some other format";
-}
 
 void ReadDescription(const onnx_ModelProto* proto, Model& model) {
   model.properties = {
@@ -44,7 +25,7 @@ void ReadDescription(const onnx_ModelProto* proto, Model& model) {
 
 }  // namespace
 
-void ImportModel(const ModelSource& source, Model& model) {
+void ImportModel(const ModelSource& source, bool allows_newer_opsets, Model& model) {
   Decoder decoder;
   const auto* proto = reinterpret_cast<const onnx_ModelProto*>(
       decoder.Decode(source.bytes, &onnx__ModelProto_msg_init));
@@ -54,9 +35,10 @@ void ImportModel(const ModelSource& source, Model& model) {
   if (Repeated(onnx_ModelProto_opset_import, proto).empty()) {
     Fail(TENON_INVALID_MODEL, "not a valid ONNX model: it imports no opset, and may be truncated");
   }
+  const Opsets opsets(Repeated(onnx_ModelProto_opset_import, proto), allows_newer_opsets);
   ReadDescription(proto, model);
   TensorReader tensors(source);
-  ReadMainGraph(proto, decoder.node_count(), tensors, model);
+  ReadMainGraph(proto, decoder.node_count(), opsets, tensors, model);
 }
 
 Tensor ImportTensor(std::span<const std::byte> bytes, std::string& name) {

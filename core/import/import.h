@@ -28,7 +28,7 @@ struct ModelSource {
 
 // Inlines local functions, sorts the nodes and turns Constant nodes into constants. Large
 // constants borrow the source's bytes, and may be unaligned.
-void ImportModel(const ModelSource& source, Model& model);
+void ImportModel(const ModelSource& source, bool allows_newer_opsets, Model& model);
 
 // Copies a serialized TensorProto.
 Tensor ImportTensor(std::span<const std::byte> bytes, std::string& name);

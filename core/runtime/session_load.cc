@@ -59,7 +59,8 @@ Session::Session(std::shared_ptr<Runtime> runtime, const TenonSessionOptions& op
 
 void Session::Load(const ModelSource& source, const TenonSessionOptions& options) {
   MemoryBudget::Scope scope(budget_);
-  BlameModel([&] { ImportModel(source, model_); });
+  const bool allows_newer_opsets = (options.flags & TENON_ALLOW_NEWER_OPSETS) != 0;
+  BlameModel([&] { ImportModel(source, allows_newer_opsets, model_); });
   AddOutputs({options.extra_outputs, options.extra_output_count});
   for (size_t i = 0; i < model_.inputs.size(); ++i) input_index_.emplace(model_.inputs[i].name, i);
   for (size_t i = 0; i < model_.outputs.size(); ++i) {
@@ -100,7 +101,8 @@ void Session::FixInputShapes(std::span<const TenonInputShape> shapes) {
     Port& input = model_.inputs[FindInput(fixed.name)];
     const Shape shape(fixed.dims, static_cast<size_t>(fixed.rank));
     Require(std::ranges::all_of(shape, IsKnown), "a dimension is negative");
-    RequireShapeFits(input, shape);
+    // Some exporters declare no axes where they do not know the shape.
+    if (input.declared.rank() > 0) RequireShapeFits(input, shape);
     input.declared.SetShape(shape);
     input.dim_names.resize(shape.size());
     input.value->tensor.SetShape(shape);

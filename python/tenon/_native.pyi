@@ -55,6 +55,7 @@ class Options:
         data_folder: str,
         providers: _Providers,
         memory_limit: int,
+        allow_newer_opsets: bool,
         /,
     ) -> None: ...
 

@@ -33,6 +33,7 @@ class SessionOptions:
     fallback: bool = True  # False: fail if the chosen providers leave nodes to "cpu".
     cache_folder: str | os.PathLike[str] | None = None  # For compiled subgraphs; "" for nowhere.
     memory_limit: int = 0  # In bytes of tensors, for the session and all its runs; 0 for none.
+    allow_newer_opsets: bool = False  # True: run them as the newest opsets that Tenon knows.
 
     inter_op_num_threads: int = 0
     execution_mode: ExecutionMode = ExecutionMode.ORT_SEQUENTIAL

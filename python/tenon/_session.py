@@ -64,6 +64,7 @@ class InferenceSession:
             self._source.data_folder,
             list(self._choices),
             options.memory_limit,
+            options.allow_newer_opsets,
         )
         self._session = self._source.open(settings)
         self._inputs = {port[0]: _elements.Port(*port) for port in self._session.inputs()}

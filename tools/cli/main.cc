@@ -140,6 +140,7 @@ class Parser {
 
     CLI::App& config =
         WithProviders(AddTo(reduce, "config", "List what models need", ReduceConfig));
+    WithNewerOpsets(config);
     config.add_option("MODEL", chosen.sources, ".onnx files, or folders to search for them")
         ->required();
     config
@@ -148,6 +149,7 @@ class Parser {
 
     CLI::App& build =
         WithShapes(WithInputs(AddTo(reduce, "build", "Build what configs list", ReduceBuild)));
+    WithNewerOpsets(build);
     build.add_option("CONFIG", chosen.sources, "Config files, which are united")->required();
     build.add_option("-o,--output", arguments_.output, "Put bin/, lib/ and include/ here")
         ->type_name("DIR")
@@ -215,6 +217,12 @@ class Parser {
         "Fail if the chosen providers leave nodes over");
     app.add_flag_callback(
         "--no-optimize", [&] { options.optimize = false; }, "Run the nodes as the model has them");
+    return WithNewerOpsets(app);
+  }
+
+  CLI::App& WithNewerOpsets(CLI::App& app) {
+    app.add_flag("--allow-newer-opsets", arguments_.session.allow_newer_opsets,
+                 "Run an opset that Tenon does not know as the newest that it does");
     return app;
   }
 

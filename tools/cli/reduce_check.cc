@@ -20,6 +20,7 @@ void CheckAgainstFullBuild(const fs::path& model, Command runner, const fs::path
 
   CreateFolder(scratch);
   runner.insert(runner.end(), {fs::absolute(model), "-o", scratch});
+  if (arguments.session.allow_newer_opsets) runner.emplace_back("--allow-newer-opsets");
   for (const Input& input : given.inputs()) {
     const fs::path file = scratch / Text("input_", runner.size(), ".npy");
     WriteFiles({{file, FormatNpy(input.value)}});

@@ -23,6 +23,7 @@ Runs an .onnx file and summarizes its outputs.
   -p, --provider NAME[:KEY=VALUE,...]   a provider's name or path; repeat in order of priority
       --threads N                       0 for one on each processor
       --repeat N                        run N more times, and print the median time
+      --allow-newer-opsets              run an unknown opset as the newest that Tenon knows
 )";
 
 struct Arguments {
@@ -48,6 +49,7 @@ Arguments Parse(int argc, char** argv) {
                                  {"provider", required_argument, nullptr, 'p'},
                                  {"threads", required_argument, nullptr, 't'},
                                  {"repeat", required_argument, nullptr, 'r'},
+                                 {"allow-newer-opsets", no_argument, nullptr, 'n'},
                                  {"help", no_argument, nullptr, 'h'},
                                  {}};
   Arguments arguments;
@@ -69,6 +71,9 @@ Arguments Parse(int argc, char** argv) {
         break;
       case 'r':
         arguments.repeats = ParseCount("--repeat", text, 1, 100'000'000);
+        break;
+      case 'n':
+        arguments.session.allow_newer_opsets = true;
         break;
       case 'h':
         return {.wants_help = true};

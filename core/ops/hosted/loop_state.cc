@@ -14,6 +14,19 @@ Dims Fixed(Shape shape, int64_t otherwise) {
   return dims;
 }
 
+// Fills in from a declaration what inference has left unknown.
+Tensor WithHints(Tensor inferred, const Tensor& declared) {
+  if (!declared.has_rank() || (inferred.has_rank() && inferred.rank() != declared.rank())) {
+    return inferred;
+  }
+  Dims dims = declared.shape();
+  for (size_t axis = 0; axis < inferred.rank(); ++axis) {
+    if (IsKnown(inferred.shape()[axis])) dims[axis] = inferred.shape()[axis];
+  }
+  inferred.SetShape(dims);
+  return inferred;
+}
+
 // Gives up what a pass does not keep of a carried value's shape. False if it keeps all.
 bool Loosen(Tensor& assumed, const Tensor& result) {
   if (!assumed.has_rank()) return false;
@@ -97,10 +110,11 @@ void InferPasses(const HostedLoad& load, const Carried& carried, Shape axes) {
   }
 }
 
-Tensor StackPasses(std::span<const Tensor> passes, const Value& output, int64_t axis) {
+Tensor StackPasses(std::span<const Tensor> passes, const Graph& body, size_t output, int64_t axis) {
   if (!passes.empty()) return Stack(passes, axis);
-  const size_t place = output.tensor.has_rank() ? ResolveAxis(axis, output.tensor.rank() + 1) : 0;
-  return Tensor::Allocate(output.type(), WithAxis(Fixed(output.shape(), 0), place, 0));
+  const Tensor row = WithHints(body.outputs[output]->tensor, body.declared_outputs[output]);
+  const size_t place = row.has_rank() ? ResolveAxis(axis, row.rank() + 1) : 0;
+  return Tensor::Allocate(row.type(), WithAxis(Fixed(row.shape(), 0), place, 0));
 }
 
 }  // namespace tenon::core

@@ -27,7 +27,8 @@ inline int64_t ItemOrZero(Shape list, size_t index) {
   return index < list.size() ? list[index] : 0;
 }
 
-// Stacks what the passes gave as one output of the body. Without a pass, free sizes are zero.
-Tensor StackPasses(std::span<const Tensor> passes, const Value& output, int64_t axis);
+// Stacks what the passes gave as one output of the body. Without a pass, a size that could not be
+// inferred is what the body declares, or else zero.
+Tensor StackPasses(std::span<const Tensor> passes, const Graph& body, size_t output, int64_t axis);
 
 }  // namespace tenon::core

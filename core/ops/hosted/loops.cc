@@ -80,7 +80,7 @@ Tensors ScanOnce(const HostedRun& run, const Tensors& operands, const Carried& c
       charge.Add((whole - length) * sizeof(Tensor));
       passes.resize(whole, zeros);
     }
-    inputs.push_back(StackPasses(passes, *body.outputs[carried.count + i],
+    inputs.push_back(StackPasses(passes, body, carried.count + i,
                                  ItemOrZero(attributes.Ints("scan_output_axes"), i)));
   }
   return inputs;
@@ -148,7 +148,7 @@ void RunLoop(const HostedRun& run) {
     run.Give(i, inputs[2 + i]);
   }
   for (size_t i = 0; i < collected.size(); ++i) {
-    run.Give(carried.count + i, StackPasses(collected[i], *body.outputs[1 + carried.count + i], 0));
+    run.Give(carried.count + i, StackPasses(collected[i], body, 1 + carried.count + i, 0));
   }
 }
 

@@ -34,7 +34,7 @@ def check_opens(path):
 
 def move(file, target):
     """Leaves a relative link in its place."""
-    target.parent.mkdir(exist_ok=True)
+    target.parent.mkdir(parents=True, exist_ok=True)
     file.rename(target)
     file.symlink_to(os.path.relpath(target, file.parent))
 
@@ -57,6 +57,25 @@ def move(file, target):
 def test_a_bad_entry(tmp_path, changes, message):
     with pytest.raises(tenon.Error, match=rf'model\.onnx: tensor "w": .*{message}'):
         tenon.InferenceSession(save(tmp_path, **changes))
+
+
+def test_a_length_of_zero_is_the_whole_tensor(tmp_path):
+    check_opens(save(tmp_path, length="0"))
+    with pytest.raises(tenon.Error, match="truncated"):
+        tenon.InferenceSession(save(tmp_path / "short", length="0", offset="1000"))
+
+
+@pytest.mark.parametrize("is_linked", [False, True])
+@pytest.mark.parametrize("hidden", [".env", ".ssh/key", "a/.git/b"])
+def test_a_hidden_file_is_refused(tmp_path, hidden, is_linked):
+    path = save(tmp_path, location="weights.bin" if is_linked else f"./{hidden}")
+    move(tmp_path / "weights.bin", tmp_path / hidden)
+    with pytest.raises(tenon.Error, match=r'"\.\w+" is hidden'):
+        tenon.InferenceSession(path)
+
+
+def test_the_model_itself_may_lie_in_a_hidden_folder(tmp_path):
+    check_opens(save(tmp_path / ".models", location="./weights.bin"))
 
 
 def test_bytes_have_no_folder(tmp_path):
@@ -83,6 +102,7 @@ def test_links_within_the_folder_and_to_it(tmp_path, monkeypatch):
 
 
 def test_a_hugging_face_cache(tmp_path):
+    tmp_path /= ".cache"
     path = save(tmp_path / "snapshots/0a1b/onnx")
     move(path, tmp_path / "blobs/11")
     move(path.with_name("weights.bin"), tmp_path / "blobs/22")

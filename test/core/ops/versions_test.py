@@ -27,11 +27,11 @@ def test_opset_1(node):
     check(build(f"y = {node}", FEEDS, opset=1), FEEDS, [OLD[node]])
 
 
-def test_a_newer_model_is_refused_only_for_what_is_new():
+def test_a_newer_opset_that_is_allowed_is_refused_only_for_what_is_new():
     def load(node):
         model = build(f"y = {node}", FEEDS, opset=99)
-        model.ir_version = 99
-        return session(model)
+        options = tenon.SessionOptions(allow_newer_opsets=True)
+        return tenon.InferenceSession(model.SerializeToString(), options)
 
     assert load("Neg(x)").run(None, FEEDS)[0].tolist() == (-X).tolist()
     with pytest.raises(tenon.Error, match="novelty"):
