@@ -29,7 +29,7 @@ core::Tensor OnHost(const TenonValue* value) {
 }
 
 void RequireItemsFit(const core::Tensor& container) {
-  const core::Tensor::Items& items = container.items();
+  const auto items = container.items();
   for (const auto& item : items) {
     Require(item->kind() == TENON_KIND_TENSOR, "a container can only be made of tensors");
     const bool is_keys = container.kind() == TENON_KIND_MAP && &item == items.data();
@@ -112,6 +112,7 @@ TenonError* TenonValueUpload(const TenonSession* session, const char* input,
     Require(session != nullptr && input != nullptr, "the session or the input's name is null");
     const core::Provider* device = session->session->DeviceOfInput(input);
     fresh.tensor = OnHost(source);
+    fresh.tensor.NormalizeBools();
     if (device == nullptr || !fresh.tensor.is_flat()) return fresh.tensor.CopyToHeap();
     const core::Tensor original = fresh.tensor;
     fresh.tensor.Attach(device->Allocate(original.bytes(), nullptr));

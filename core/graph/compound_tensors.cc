@@ -1,4 +1,4 @@
-// The members of Tensor that know of strings, containers and sparse constants.
+// The members of Tensor that know of strings, bools, containers and sparse constants.
 
 #include <algorithm>
 #include <cstring>
@@ -10,11 +10,45 @@
 namespace tenon::core {
 namespace {
 
+// A container is a window into its contents. The sequences that are made from each other by
+// inserting and erasing at the ends share their contents, and each sees only its own window:
+//
+//   items   null  a  b  c  null      Appending to `longer` fills the null after it. Appending to
+//   shorter      [a  b]              `shorter` has to copy, unless `longer` is gone.
+//   longer       [a  b  c]
+//
+// Only a run makes contents with nulls, so runs never write to contents that they share.
 struct Contents {
+  size_t PositionOf(const void* description) const {
+    return static_cast<const TenonTensor* const*>(description) - descriptions.data();
+  }
+
   Charge charge;
   Tensor::Items items;
   std::vector<const TenonTensor*> descriptions{};
 };
+
+Contents& ContentsOf(const std::shared_ptr<void>& owner) {
+  return *static_cast<Contents*>(owner.get());
+}
+
+bool HasBytesAboveOne(const Tensor& bools) {
+  if (bools.kind() != TENON_KIND_TENSOR) {
+    return std::ranges::any_of(bools.items(), [](const auto& item) {
+      return item->type() == kBool && HasBytesAboveOne(*item);
+    });
+  }
+  const auto* bytes = static_cast<const uint8_t*>(bools.data());
+  const size_t count = bools.bytes();
+  uint64_t seen = 0;
+  size_t i = 0;
+  for (uint64_t word = 0; i + sizeof(word) <= count; i += sizeof(word)) {
+    std::memcpy(&word, bytes + i, sizeof(word));
+    seen |= word;
+  }
+  for (; i < count; ++i) seen |= bytes[i];
+  return (seen & ~uint64_t{0x0101010101010101}) != 0;
+}
 
 // The text follows the elements, in one block.
 Storage CopyStrings(std::span<const TenonString> strings) {
@@ -35,7 +69,10 @@ Storage CopyStrings(std::span<const TenonString> strings) {
 Tensor Tensor::Container(int32_t kind, ElementType type, Items items) {
   const auto contents =
       std::make_shared<Contents>(Contents{Charge(items.size() * sizeof(Tensor)), std::move(items)});
-  for (const auto& item : contents->items) contents->descriptions.push_back(item->abi());
+  contents->descriptions.reserve(contents->items.size());
+  for (const auto& item : contents->items) {
+    contents->descriptions.push_back(item ? item->abi() : nullptr);
+  }
   Tensor container(type, Dims{std::ssize(contents->items)});
   container.set_kind(kind);
   // Its items may be a run's.
@@ -67,8 +104,63 @@ Storage Tensor::Densify() const {
   return dense;
 }
 
-const Tensor::Items& Tensor::items() const {
-  return static_cast<const Contents*>(owner_.get())->items;
+std::span<const std::shared_ptr<const Tensor>> Tensor::items() const {
+  const Contents& contents = ContentsOf(owner_);
+  if (kind() != TENON_KIND_SEQUENCE) return contents.items;
+  return std::span(contents.items).subspan(contents.PositionOf(data()), count());
+}
+
+Tensor Tensor::Window(size_t first, size_t count) const {
+  Tensor window(type(), Dims{static_cast<int64_t>(count)});
+  window.set_kind(kind());
+  void* start = static_cast<void*>(ContentsOf(owner_).descriptions.data() + first);
+  window.Attach({start, owner_, Memory::kPool});
+  return window;
+}
+
+Tensor Tensor::WithItem(size_t position, const Tensor& item) const {
+  Contents& contents = ContentsOf(owner_);
+  const auto old = items();
+  const size_t first = contents.PositionOf(data());
+  const auto added = std::make_shared<const Tensor>(item);
+  const auto fill = [&](size_t place) {
+    if (place >= contents.items.size() || (contents.items[place] && !is_sole_owner())) return false;
+    contents.items[place] = added;
+    contents.descriptions[place] = added->abi();
+    return true;
+  };
+  if (position == old.size() && fill(first + position)) return Window(first, old.size() + 1);
+  if (position == 0 && first > 0 && fill(first - 1)) return Window(first - 1, old.size() + 1);
+
+  const size_t room = position == 0 || position == old.size() ? old.size() / 2 : 0;
+  Items wider(room + old.size() + 1 + room);
+  auto next = std::ranges::copy(old.first(position), wider.begin() + room).out;
+  *next++ = added;
+  std::ranges::copy(old.subspan(position), next);
+  return Container(kind(), type(), std::move(wider)).Window(room, old.size() + 1);
+}
+
+Tensor Tensor::WithoutItem(size_t position) const {
+  const auto old = items();
+  const size_t first = ContentsOf(owner_).PositionOf(data());
+  if (position == 0) return Window(first + 1, old.size() - 1);
+  if (position + 1 == old.size()) return Window(first, old.size() - 1);
+  Items rest(old.begin(), old.end());
+  rest.erase(rest.begin() + position);
+  return Container(kind(), type(), std::move(rest));
+}
+
+void Tensor::NormalizeBools() {
+  if (type() != kBool || memory() == Memory::kDevice || !HasBytesAboveOne(*this)) return;
+  CopyToHeap();
+  const auto normalize = [](const Tensor& copy) {
+    if (copy.type() != kBool) return;
+    for (uint8_t& byte : std::span(static_cast<uint8_t*>(copy.data()), copy.bytes())) {
+      byte = byte != 0 ? 1 : 0;
+    }
+  };
+  if (kind() == TENON_KIND_TENSOR) return normalize(*this);
+  for (const auto& item : items()) normalize(*item);
 }
 
 void Tensor::CopyToHeap() {

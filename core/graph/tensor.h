@@ -74,7 +74,7 @@ class Tensor {
   // Whether its bytes are all there is to it, unlike strings and containers.
   bool is_flat() const { return kind() == TENON_KIND_TENSOR && type() != kString; }
   bool is_sparse() const { return view().is_sparse(); }
-  const Items& items() const;
+  std::span<const std::shared_ptr<const Tensor>> items() const;
   bool has_rank() const { return view().has_rank(); }
   size_t rank() const { return view().rank(); }
   Shape shape() const { return view().shape(); }
@@ -116,9 +116,18 @@ class Tensor {
   }
   // Moves the data to new memory of its own, with the text of strings and the items of a container.
   void CopyToHeap();
+  // Makes each bool 0 or 1, as kernels expect, also in a container. It never writes to the data,
+  // and copies it only if there is another byte.
+  void NormalizeBools();
+
+  // This sequence with one item more or fewer. At either end, that takes amortized constant time.
+  Tensor WithItem(size_t position, const Tensor& item) const;
+  Tensor WithoutItem(size_t position) const;
 
  private:
   Storage Densify() const;
+  // A container of a range of the items that this one shares with others.
+  Tensor Window(size_t first, size_t count) const;
 
   TenonTensor abi_;
   Dims dims_;

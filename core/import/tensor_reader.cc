@@ -154,11 +154,7 @@ Tensor TensorReader::Read(const onnx_TensorProto* proto) {
     } else {
       ReadTyped(proto, tensor);
     }
-    if (type == kBool) {
-      for (uint8_t& byte : std::span(static_cast<uint8_t*>(tensor.data()), tensor.bytes())) {
-        byte = byte != 0 ? 1 : 0;
-      }
-    }
+    tensor.NormalizeBools();
     return tensor;
   });
 }

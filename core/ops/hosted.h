@@ -36,10 +36,12 @@ class HostedRun : public NodeView {
 
   const Node& node() const { return bound_.node(); }
 
+  // An input that is present, without another reference to its data.
+  const Tensor& Peek(size_t index) const { return *bound_.inputs()[index]; }
   // An input that is present, as a value of its own that shares the data.
   Tensor Take(size_t index) const {
     Tensor value(input(index).type());
-    value.Share(*bound_.inputs()[index]);
+    value.Share(Peek(index));
     return value;
   }
   // Does nothing if the node leaves that output out.

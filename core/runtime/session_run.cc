@@ -108,8 +108,14 @@ void Session::SetInputs(Frame& frame, std::span<Feed> feeds) const {
   std::vector<bool> given(model_.inputs.size());
   const auto set = [&](const Port& input, const Tensor& tensor) {
     RequireTypeFits(input, tensor);
-    RequireShapeFits(input, tensor.shape());
-    frame[input.value].Share(tensor);
+    Tensor& slot = frame[input.value];
+    slot.Share(tensor);
+    // Callers often wrap a number as [1], which ONNX Runtime takes too.
+    if (input.declared.has_rank() && input.declared.rank() == 0 && slot.count() == 1) {
+      slot.SetShape({});
+    }
+    RequireShapeFits(input, slot.shape());
+    slot.NormalizeBools();
   };
   for (Feed& feed : feeds) {
     const size_t index = FindInput(feed.name);

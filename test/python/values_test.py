@@ -6,7 +6,7 @@ import pytest
 from onnx import TensorProto, helper
 
 import tenon
-from harness import assert_close, build, noise, parse, session
+from harness import DEVICE, assert_close, build, noise, parse, session
 
 
 @pytest.mark.parametrize("form", [list, np.array, lambda x: np.array(x, object)])
@@ -54,3 +54,28 @@ def test_maps():
     v, y = runner.run(None, {"x": {"c": 0.5, "a": 2, "other": 1}})
     assert_close(v, [[2, 0, 0.5]])
     assert y == [{7: 2, 8: 0, 9: 0.5}]
+
+
+@pytest.mark.parametrize("providers", [None, [DEVICE]])
+@pytest.mark.parametrize("odd_at", [0, 9, 18])
+def test_any_byte_but_zero_is_true(odd_at, providers):
+    """Pillow's 1-bit images have 255."""
+    raw = np.uint8(np.arange(19) % 2)
+    raw[odd_at] = 254
+    x, truth = raw.view(bool), raw != 0
+    nodes = "n = Not(x) f = Cast <to = 1> (x) e = Equal(x, t) i = Identity(x)"
+    runner = session(build(nodes, {"x": x}, {"t": truth}, "nfei"), providers=providers)
+    for feed in x, runner.upload("x", x):
+        n, f, e, i = runner.run(None, {"x": feed})
+        assert n.tobytes() == (~truth).tobytes()
+        assert f.tolist() == truth.tolist()
+        assert e.all()
+        assert i.tobytes() == truth.tobytes()
+    assert raw[odd_at] == 254
+
+
+def test_the_bools_of_a_sequence_too():
+    text = """(seq(bool[n]) x) => (float[m] y) {
+        c = ConcatFromSequence <axis = 0> (x) y = Cast <to = 1> (c) }"""
+    items = [np.uint8([1, 0]).view(bool), np.uint8([0, 255]).view(bool)]
+    assert session(parse(text)).run(None, {"x": items})[0].tolist() == [1, 0, 0, 1]

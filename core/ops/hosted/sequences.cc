@@ -77,16 +77,12 @@ void RunSequenceAt(const HostedRun& run) {
 }
 
 void RunSequenceInsert(const HostedRun& run) {
-  Items items = run.Take(0).items();
-  items.insert(items.begin() + Position(run, 2, std::ssize(items) + 1),
-               std::make_shared<Tensor>(run.Take(1)));
-  GiveSequence(run, 0, std::move(items));
+  const size_t position = Position(run, 2, run.input(0).count() + 1);
+  run.Give(0, run.Peek(0).WithItem(position, run.Take(1)));
 }
 
 void RunSequenceErase(const HostedRun& run) {
-  Items items = run.Take(0).items();
-  items.erase(items.begin() + Position(run, 1, std::ssize(items)));
-  GiveSequence(run, 0, std::move(items));
+  run.Give(0, run.Peek(0).WithoutItem(Position(run, 1, run.input(0).count())));
 }
 
 void RunSplitToSequence(const HostedRun& run) {

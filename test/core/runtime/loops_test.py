@@ -1,10 +1,12 @@
 """Loop, Scan and sequences beyond ONNX's own cases, and bodies under the optimizer."""
 
+import time
+
 import numpy as np
 import pytest
 
 import tenon
-from harness import DEVICE, assert_close, build, noise, operators, session
+from harness import DEVICE, assert_close, build, noise, operators, parse, session
 
 W, B = noise(4, 4), noise(4)
 LAYER = "m = MatMul(state, w) a = Add(m, b) next = Relu(a)"
@@ -86,3 +88,76 @@ def test_a_sequence_keeps_its_items_when_their_memory_could_be_reused():
     (y,) = runner.run(None, {"x": x, "i": np.int64(-2)})
     runner.run(None, {"x": -x, "i": np.int64(0)})
     assert_close(np.stack(y), [-x, np.maximum(-x, 0), np.exp(-x)])
+
+
+@pytest.mark.parametrize("optimize", [True, False])
+@pytest.mark.parametrize(
+    ("declared", "expected"),
+    [("[3, ?]", (0, 3, 5)), ("[k, 7]", (0, 0, 5)), ("[3]", (0, 0, 5)), ("[]", (0, 0, 5))],
+)
+def test_without_a_pass_the_declared_shape_fills_in_what_is_not_inferred(
+    declared, expected, optimize
+):
+    model = parse(f"""(float[n, m, 5] x, int64 trips) => (float[] y, float[] z) {{
+        y = Loop(trips, ) <body = loop (int64 i, bool go) => (bool on, float{declared} row) {{
+            on = Identity(go) row = Gather(x, i) }}>
+        z = Scan(x) <num_scan_inputs = 1, body = scan (float[] item) => (float{declared} line) {{
+            line = Neg(item) }}> }}""")
+    runner = session(model, optimize=optimize)
+    y, z = runner.run(None, {"x": noise(0, 3, 5), "trips": np.int64(0)})
+    assert y.shape == z.shape == expected
+    assert_close(runner.run(None, {"x": noise(2, 4, 5), "trips": np.int64(2)})[0], noise(2, 4, 5))
+
+
+def test_sequences_that_are_made_from_each_other_stay_apart():
+    random = np.random.default_rng(0)
+    nodes, lists = ["s0 = SequenceEmpty <dtype = 7> ()"], [[]]
+    constants = {}
+    for new in range(1, 300):
+        old = new - 1 if random.random() < 0.7 else random.integers(max(new - 4, 0), new)
+        items = list(lists[old])
+        inserts = not items or random.random() < 0.6
+        last = len(items) - (not inserts)
+        position = random.choice([0, last, last, random.integers(last + 1)])
+        constants |= {f"p{new}": position, f"v{new}": new}
+        if inserts:
+            nodes.append(f"s{new} = SequenceInsert(s{old}, v{new}, p{new})")
+            items.insert(position, new)
+        else:
+            nodes.append(f"s{new} = SequenceErase(s{old}, p{new})")
+            del items[position]
+        lists.append(items)
+    for step in 1, 13:  # All stay alive, or most die early.
+        outputs = [f"s{i}" for i in range(0, len(lists), step)]
+        assert (
+            session(build(" ".join(nodes), {}, constants, outputs)).run(None, {}) == lists[::step]
+        )
+
+
+CHANGES = {
+    "append": "next = SequenceInsert(items, v)",
+    "prepend": "next = SequenceInsert(items, v, zero)",
+    "branch": """next = If(go) <
+        then_branch = t () => (seq(float) a) { a = SequenceInsert(items, v) },
+        else_branch = e () => (seq(float) b) { b = Identity(items) }>""",
+    "stack": "a = SequenceInsert(items, v) b = SequenceInsert(a, v) next = SequenceErase(b)",
+    "queue": "a = SequenceInsert(items, v) b = SequenceInsert(a, v) next = SequenceErase(b, zero)",
+}
+
+
+@pytest.mark.large
+@pytest.mark.parametrize("change", CHANGES)
+def test_changing_a_sequence_at_its_ends_takes_linear_time(change):
+    nodes = f"""none = SequenceEmpty()
+        all, rows = Loop(n, , none) <body = body (int64 i, bool go, seq(float) items)
+            => (bool on, seq(float) next, float row) {{
+                on = Identity(go) v = Cast <to = 1> (i) row = Neg(v) {CHANGES[change]} }}>
+        y = SequenceLength(all)"""
+    runner = session(build(nodes, {"n": np.int64(0)}, {"zero": 0}))
+
+    def seconds(count):
+        start = time.thread_time()
+        assert runner.run(None, {"n": np.int64(count)}) == [count]
+        return time.thread_time() - start
+
+    assert seconds(40_000) < 3 * sum(seconds(2_000) for _ in range(20))
