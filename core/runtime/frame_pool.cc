@@ -20,7 +20,7 @@ FramePool::Loan::Loan(FramePool& pool, const Program& program) : pool_(pool) {
 
 // What is still held at the end is freed, outside the lock.
 FramePool::Loan::~Loan() {
-  frame().Consolidate();
+  frame().EndRun();
   const std::scoped_lock lock(pool_.mutex_);
   std::list<Entry>& idle = pool_.idle_;
   held_.front().last_run = ++pool_.runs_;

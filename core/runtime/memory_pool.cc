@@ -35,7 +35,7 @@ Storage MemoryPool::Allocate(size_t bytes) {
   auto gap = std::ranges::find_if(free_, fits);
   if (gap == free_.end()) {
     const size_t wanted = std::max(
-        {size, std::clamp(capacity_, kLeastGrowth, kMostGrowth), std::exchange(consolidated_, 0)});
+        {size, std::clamp(capacity_, kLeastGrowth, kMostGrowth), std::exchange(next_size_, 0)});
     const size_t rounded = RoundUp(wanted, wanted < kHugePage ? kLeastGrowth : kHugePage);
     regions_.push_back(AllocatePages(rounded));
     capacity_ += rounded;
@@ -45,6 +45,11 @@ Storage MemoryPool::Allocate(size_t bytes) {
   const Range block = {gap->start, size};
   *gap = {gap->start + size, gap->size - size};
   if (gap->size == 0) free_.erase(gap);
+  if (regions_.size() == 1) {
+    const size_t reach = block.start + size - static_cast<std::byte*>(regions_[0].get());
+    touched_ = std::max(touched_, reach);
+    recent_.Raise(reach);
+  }
   ++blocks_;
   used_ += size;
   peak_ = std::max(peak_, used_);
@@ -69,11 +74,23 @@ void MemoryPool::Free(Range range) {
   }
 }
 
-void MemoryPool::Consolidate() {
-  if (regions_.size() <= 1 || blocks_ != 0) return;
+void MemoryPool::EndRun() {
+  if (blocks_ != 0) return;
+  recent_.EndRun();
+  if (regions_.size() > 1) {
+    ReleaseRegions(capacity_);
+  } else if (touched_ > kHugePage && touched_ > 2 * recent_.most()) {
+    // The recent runs fit again, since the lowest gap is used first. The rest is room to grow.
+    ReleaseRegions(2 * recent_.most());
+  }
+}
+
+void MemoryPool::ReleaseRegions(size_t next_size) {
   regions_.clear();
   free_.clear();
-  consolidated_ = std::exchange(capacity_, 0);
+  capacity_ = 0;
+  touched_ = 0;
+  next_size_ = next_size;
 }
 
 }  // namespace tenon::core

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/graph/tensor.h"
+#include "core/runtime/recent_need.h"
 
 namespace tenon::core {
 
@@ -21,8 +22,9 @@ class MemoryPool {
   Storage Allocate(size_t bytes);
 
   // With every block returned, gives several regions up for one of their total size. The pool thus
-  // grows only for a run that does not fit it, however shapes change.
-  void Consolidate();
+  // grows only for a run that does not fit it, however shapes change. It shrinks again once the
+  // recent runs have all left half of its touched memory unused.
+  void EndRun();
 
   size_t capacity() const { return capacity_; }
   // The most bytes that were in use since the last call.
@@ -35,11 +37,15 @@ class MemoryPool {
   };
 
   void Free(Range range);
+  void ReleaseRegions(size_t next_size);
 
   std::vector<std::shared_ptr<void>> regions_;
   std::vector<Range> free_;  // By address.
   size_t capacity_ = 0;
-  size_t consolidated_ = 0;  // The size of the region to make after Consolidate.
+  size_t next_size_ = 0;  // Of the region to make after ReleaseRegions.
+  // How far into the only region blocks have reached: since it was made, and in the recent runs.
+  size_t touched_ = 0;
+  RecentNeed recent_;
   size_t blocks_ = 0;
   size_t used_ = 0;
   size_t peak_ = 0;

@@ -1,22 +1,25 @@
 #include "core/runtime/result_pool.h"
-#include "core/graph/memory_budget.h"
 
 #include <algorithm>
 #include <bit>
 #include <utility>
+
+#include "core/graph/memory_budget.h"
 
 namespace tenon::core {
 
 Storage ResultPool::Allocate(size_t bytes) {
   constexpr size_t kLeast = size_t{32} << 10;
   if (bytes < kLeast) return AllocateHeap(bytes);
+  largest_.Raise(bytes);
+  if (bytes > 2 * largest_.most()) return AllocateHeap(bytes);
   // Eight sizes to an octave, so that a cache that grows by a token mostly keeps its size.
   const size_t unit = std::bit_floor(bytes) / 8;
   Block block = {nullptr, (bytes + unit - 1) / unit * unit};
   {
     const std::scoped_lock lock(mutex_);
     const auto found = std::ranges::find(idle_, block.bytes, &Block::bytes);
-    if (found != idle_.end()) block = *found;
+    if (found != idle_.end()) block.memory = found->memory;
     // A new block takes the place of the oldest.
     if (!idle_.empty()) idle_.erase(found != idle_.end() ? found : idle_.begin());
   }
@@ -30,6 +33,13 @@ Storage ResultPool::Allocate(size_t bytes) {
     if (pool->idle_.size() < pool->idle_.capacity()) pool->idle_.push_back(block);
   };
   return {data, {data, std::move(give_back)}, Memory::kHeap};
+}
+
+void ResultPool::EndRun() {
+  largest_.EndRun();
+  const std::scoped_lock lock(mutex_);
+  for (Block& block : idle_) ++block.idle_runs;
+  std::erase_if(idle_, [](const Block& block) { return block.idle_runs >= RecentNeed::kRuns; });
 }
 
 }  // namespace tenon::core

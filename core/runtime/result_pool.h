@@ -6,24 +6,30 @@
 #include <vector>
 
 #include "core/graph/tensor.h"
+#include "core/runtime/recent_need.h"
 
 namespace tenon::core {
 
 // Memory for a run's results, which comes back when the caller lets go of them. The system would
-// take large blocks back, and every run would then fault their pages in again.
+// take large blocks back, and every run would then fault their pages in again. A block is
+// kept only while such sizes recur, so the result of one large run goes back to the system.
 class ResultPool : public std::enable_shared_from_this<ResultPool> {
  public:
   // It keeps at most this many idle blocks.
   explicit ResultPool(size_t blocks) { idle_.reserve(blocks); }
 
   Storage Allocate(size_t bytes);
+  // Frees the blocks that the recent runs have not used.
+  void EndRun();
 
  private:
   struct Block {
     std::shared_ptr<void> memory;
     size_t bytes;
+    size_t idle_runs = 0;
   };
 
+  RecentNeed largest_;  // Only for the thread that runs.
   std::mutex mutex_;
   std::vector<Block> idle_;
 };

@@ -50,9 +50,28 @@ TEST(MemoryPool, BlocksNeverOverlapAndThePoolStaysBounded) {
       bytes.copy(static_cast<char*>(blocks[index].data), bytes.size());
     }
     blocks.clear();
-    pool.Consolidate();
+    pool.EndRun();
   }
   EXPECT_LE(pool.capacity(), 4 * kAlive * kLargest);
+}
+
+TEST(MemoryPool, KeepsMemoryForAlternatingRunsAndGivesItBackAfterSmallOnes) {
+#ifdef __SANITIZE_ADDRESS__
+  GTEST_SKIP() << "under the sanitizer, blocks are separate";
+#endif
+  constexpr size_t kLarge = 100'000'000;
+  MemoryPool pool;
+  const auto run = [&](size_t bytes) {
+    pool.Allocate(bytes);
+    pool.EndRun();
+  };
+  for (size_t i = 0; i <= 4 * RecentNeed::kRuns; ++i) {
+    run(i % RecentNeed::kRuns == 0 ? kLarge : 1000);
+    ASSERT_GE(pool.capacity(), kLarge);
+  }
+  for (size_t i = 0; i <= RecentNeed::kRuns; ++i) run(1000);
+  EXPECT_GT(pool.capacity(), 0);
+  EXPECT_LT(pool.capacity(), 1'000'000);
 }
 
 }  // namespace
