@@ -1,4 +1,4 @@
-nanobind_add_module(tenon_python NB_SUPPRESS_WARNINGS STABLE_ABI native.cc values.cc)
+nanobind_add_module(tenon_python NB_SUPPRESS_WARNINGS STABLE_ABI interpreter.cc native.cc values.cc)
 target_link_libraries(tenon_python PRIVATE tenon::tenon tenon_sources)
 
 # With this folder of the build on PYTHONPATH, `import tenon` works.

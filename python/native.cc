@@ -11,6 +11,7 @@
 #include <atomic>
 #include <memory>
 
+#include "python/interpreter.h"
 #include "python/values.h"
 #include "tenon/tenon.hpp"
 
@@ -68,23 +69,23 @@ struct Watcher {
         }
       };
     }
-    if (stop != nullptr) {
-      options.timeout = stop->timeout;
-      options.should_stop = [](void* user) {
-        return static_cast<Watcher*>(user)->stop->is_asked ? 1 : 0;
-      };
-    }
+    if (stop != nullptr) options.timeout = stop->timeout;
+    options.should_stop = [](void* user) {
+      const Watcher& own = *static_cast<Watcher*>(user);
+      return (own.stop != nullptr && own.stop->is_asked) || own.unlocked->ShouldStop() ? 1 : 0;
+    };
     return options;
   }
 
   static constexpr size_t kMostEvents = 1'000'000;
   const Stop* stop;
+  WithoutGil* unlocked = nullptr;
   std::vector<int64_t> times{};
 };
 
 template <class Source>
 Session Open(const Source& source, const SessionOptions& options) {
-  const nb::gil_scoped_release unlocked;
+  const WithoutGil unlocked;
   return Session(source, options);
 }
 
@@ -141,9 +142,13 @@ nb::list Run(const Session& session, const std::vector<std::string>& names, cons
   Watcher watcher = {stop};
   const TenonRunOptions options = watcher.Options(times.has_value());
   std::vector<Value> values;
-  {
-    const nb::gil_scoped_release unlocked;
+  try {
+    WithoutGil unlocked;
+    watcher.unlocked = &unlocked;
     values = session.Run(std::move(inputs), std::move(wanted), &options);
+  } catch (const Error&) {
+    if (PyErr_Occurred() != nullptr) throw nb::python_error();  // From a signal's handler.
+    throw;
   }
   if (times) times->extend(nb::cast(watcher.times));
   nb::list results;
@@ -155,6 +160,8 @@ nb::list Run(const Session& session, const std::vector<std::string>& names, cons
 }
 
 void Define(nb::module_& module) {
+  StopRunsAtExit();
+  nb::set_leak_warnings(false);  // What a daemon thread holds is never freed.
   PyObject* error_type = PyErr_NewException("tenon.Error", PyExc_RuntimeError, nullptr);
   module.attr("Error") = nb::handle(error_type);
   nb::register_exception_translator(

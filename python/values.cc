@@ -5,6 +5,8 @@
 #include <optional>
 #include <utility>
 
+#include "python/interpreter.h"
+
 namespace tenon::python {
 namespace {
 
@@ -30,8 +32,8 @@ nb::object ToArray(Value value) {
   const TensorView tensor = value.view();
   const std::vector<size_t> shape(tensor.shape().begin(), tensor.shape().end());
   const auto finish = [&](const nb::object& flat) {
-    return nb::module_::import_("tenon._elements")
-        .attr("from_flat")(flat, static_cast<int>(tensor.type()), shape);
+    const nb::object from_flat = nb::module_::import_("tenon._elements").attr("from_flat");
+    return CallPython(from_flat, nb::make_tuple(flat, static_cast<int>(tensor.type()), shape));
   };
   if (tensor.type() == kString) {
     nb::list strings;

@@ -30,7 +30,7 @@ class Source:
     def open(self, options: _native.Options) -> _native.Session:
         if isinstance(self.model, bytes):
             return _native.open_bytes(self.model, options)
-        return _native.open_file(self.model, options)
+        return _native.open_file(os.fspath(self.model), options)
 
     def embedded(self) -> "Source":
         """The same without the need for the file, though still for any external data."""
