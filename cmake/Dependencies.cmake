@@ -5,6 +5,8 @@ find_package(Protobuf CONFIG REQUIRED)
 
 if(TENON_BUILD_CLI)
   find_package(CLI11 CONFIG REQUIRED)
+  find_library(TENON_MINIZ_LIBRARY miniz REQUIRED)
+  find_path(TENON_MINIZ_INCLUDE_DIR miniz.h PATH_SUFFIXES miniz REQUIRED)
 endif()
 if(TENON_BUILD_CLI OR TENON_OPS_CONFIG)
   find_package(nlohmann_json CONFIG REQUIRED)

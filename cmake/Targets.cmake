@@ -41,9 +41,9 @@ function(tenon_try_link result library function)
   set(${result} ${links} PARENT_SCOPE)
 endfunction()
 
-# tenon_provider_links(NAME LIBRARY [IN_PLACE | SYSTEM]) links a provider to a library. An
-# installation gets a copy in lib/tenon, with all that it loads in turn. Or else it refers to the
-# library where it is, or expects the system to have one.
+# tenon_provider_links(NAME LIBRARY [IN_PLACE | SYSTEM]) links a provider, or with the name cli the
+# command, to a library. An installation gets a copy in lib/tenon, with all that it loads in turn.
+# Or else it refers to the library where it is, or expects the system to have one.
 function(tenon_provider_links name library)
   target_link_libraries(tenon_${name} PRIVATE ${library})
   set(users tenon_${name})

@@ -59,7 +59,12 @@ def test_run_reads_and_writes_tensors(folder, name, contents):
     [
         (npy(X)[:-1], "bad.npy: the .npy file is truncated"),
         (npy(X)[:20], "bad.npy: the .npy file is truncated"),
-        (npy(np.array(["text"])), 'bad.npy: NumPy\'s type "<U4" is not supported'),
+        (npy(np.array([1], "M8[s]")), 'bad.npy: NumPy\'s type "<M8[s]" is not supported'),
+        (npy(np.array(["text"], object)), "save strings with astype(str)"),
+        (
+            npy(np.array(["text"]))[:-1] + b"\xff",
+            "bad.npy: a string in the .npy file is not Unicode",
+        ),
         (b"1,2,3\r\n", "bad.npy: this is not a .npy file"),
         (npy(X.astype(float)), 'bad.npy: the input "x" should be float32, but is float64'),
         (npy(X[0]), "should have shape [?, ?, ?], but has shape [3, 4]"),
@@ -94,6 +99,19 @@ def test_an_output_that_cannot_be_written_leaves_no_other(folder):
 )
 def test_a_wrong_call_exits_with_2(call):
     assert command(*call.split(), status=2).stderr
+
+
+def test_a_newer_opset_needs_its_flag():
+    onnx.save(build("y = Neg(x)", {"x": X}, opset=30), "new.onnx")
+    for call in ["run", "new.onnx", "-i", "x=x.npy"], ["reduce", "config", "new.onnx"]:
+        assert "--allow-newer-opsets" in command(*call, status=1).stderr
+        command(*call, "--allow-newer-opsets")
+
+
+def test_an_input_without_axes_may_be_fixed_to_any_shape():
+    onnx.save(parse("(float x) => (float y) { y = Neg(x) }"), "bare.onnx")
+    summary = command("run", "bare.onnx", "-i", "x=x.npy", "--shape", "x=2x3x4").stdout
+    assert "y: float32 [2, 3, 4]" in summary
 
 
 def test_json_keeps_names_as_text():

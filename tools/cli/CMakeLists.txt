@@ -1,5 +1,6 @@
 # What both commands use.
-add_library(tenon_cli_files STATIC EXCLUDE_FROM_ALL elements.cc files.cc inputs.cc npy.cc outputs.cc)
+add_library(tenon_cli_files STATIC EXCLUDE_FROM_ALL
+  elements.cc files.cc inputs.cc npy.cc npy_strings.cc outputs.cc)
 target_link_libraries(tenon_cli_files PUBLIC tenon_headers PRIVATE tenon_sources)
 tenon_optimize(tenon_cli_files -Os)
 
@@ -25,7 +26,7 @@ endif()
 if(TENON_BUILD_CLI)
   tenon_add_proto(tenon_container_proto ${CMAKE_CURRENT_SOURCE_DIR}/containers.proto)
   add_executable(tenon_cli
-    bench.cc compare.cc containers.cc guarded_run.cc inspect.cc main.cc page.cc profile.cc
+    bench.cc compare.cc containers.cc guarded_run.cc inspect.cc main.cc npz.cc page.cc profile.cc
     providers.cc reduce_build.cc reduce_check.cc reduce_config.cc report.cc run.cc run_case.cc
     subprocess.cc tolerance.cc verify.cc verify_generated.cc)
   # The page is compiled in as one string.
@@ -41,6 +42,8 @@ if(TENON_BUILD_CLI)
   target_link_libraries(tenon_cli PRIVATE tenon::tenon tenon_cli_files tenon_conformance
                         tenon_container_proto tenon_reduction tenon_sources CLI11::CLI11
                         nlohmann_json::nlohmann_json)
+  target_include_directories(tenon_cli SYSTEM PRIVATE ${TENON_MINIZ_INCLUDE_DIR})
+  tenon_provider_links(cli ${TENON_MINIZ_LIBRARY})
   tenon_optimize(tenon_cli -O1)
   tenon_install(tenon_cli bin)
 endif()

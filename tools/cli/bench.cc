@@ -76,7 +76,7 @@ int Bench(const Arguments& arguments) {
   const Stopwatch loading;
   const Session session(arguments.model, arguments.session);
   Json report = {{"load_ms", loading.milliseconds()}};
-  InputFiles files(session, arguments.inputs, ReadValue);
+  InputFiles files(session, arguments.inputs, kAllReaders);
   std::vector<Input>& inputs = files.inputs();
   MakeUpInputs(session, inputs);
   const Stopwatch first_run;

@@ -31,7 +31,7 @@ struct KitArguments {
 struct Arguments {
   std::filesystem::path model;
   SessionOptions session;
-  std::vector<std::string> inputs;  // NAME=FILE
+  std::vector<std::string> inputs;  // NAME=FILE or FILE.npz
   bool json = false;
 
   std::filesystem::path output;

@@ -78,7 +78,7 @@ class Comparison {
         checked_(arguments.model, sides_.first.options),
         trusted_(arguments.model, sides_.second.options),
         makers_(MakersOf(checked_)),
-        files_(checked_, arguments.inputs, ReadValue) {
+        files_(checked_, arguments.inputs, kAllReaders) {
     MakeUpInputs(checked_, files_.inputs());
   }
 

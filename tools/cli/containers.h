@@ -5,10 +5,14 @@
 #include <filesystem>
 
 #include "tenon/tenon.hpp"
+#include "tools/cli/inputs.h"
+#include "tools/cli/npz.h"
 
 namespace tenon::cli {
 
 // Reads a SequenceProto or an OptionalProto if the port calls for one, and otherwise a tensor.
 Value ReadValue(const std::filesystem::path& path, const Port& port);
+
+inline constexpr InputReaders kAllReaders = {.value = ReadValue, .archive = ParseNpz};
 
 }  // namespace tenon::cli

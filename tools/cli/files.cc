@@ -2,10 +2,12 @@
 
 #include <unistd.h>
 #include <cerrno>
+#include <cstdio>
 #include <fstream>
 #include <system_error>
 
 #include "tenon/types.hpp"
+#include "tools/cli/deferred_signals.h"
 
 namespace tenon::cli {
 namespace {
@@ -17,7 +19,45 @@ namespace fs = std::filesystem;
        " the file: ", std::generic_category().message(error));
 }
 
-fs::path Temporary(const fs::path& path) { return Text(path.native(), ".", getpid(), ".part"); }
+// Whether it is a pipe, a device or the file that standard output goes to, which a rename would
+// take away from whoever reads it.
+bool IsStream(const fs::path& path) {
+  std::error_code absent;
+  return fs::is_other(path, absent) || fs::equivalent(path, "/proc/self/fd/1", absent);
+}
+
+// Unlike fs::canonical, it also follows a link to a file that does not exist yet.
+fs::path FollowLinks(const fs::path& path) {
+  constexpr int kMostLinks = 40;  // As in Linux.
+  fs::path target = path;
+  for (int links = 0; fs::is_symlink(target); ++links) {
+    if (links == kMostLinks) FailOn(path, "write", ELOOP);
+    target = target.parent_path() / fs::read_symlink(target);
+  }
+  return target;
+}
+
+struct Replacement {
+  fs::path path;  // As the user gave it.
+  std::string_view contents;
+  fs::path target;
+  fs::path temporary;  // Beside the target, so that it can be renamed.
+};
+
+void WriteTemporary(const Replacement& file, const DeferredSignals& signals) {
+  constexpr size_t kBytesBetweenChecks = size_t{16} << 20;
+  std::ofstream stream(file.temporary, std::ios::binary);
+  if (std::error_code ignored; stream && fs::exists(file.target)) {
+    fs::permissions(file.temporary, fs::status(file.target).permissions(), ignored);
+  }
+  for (size_t done = 0; done < file.contents.size() && !signals.has_arrived();
+       done += kBytesBetweenChecks) {
+    stream << file.contents.substr(done, kBytesBetweenChecks);
+  }
+  stream.close();
+  if (signals.has_arrived()) FailOn(file.path, "write", EINTR);
+  if (!stream) FailOn(file.path, "write", errno);
+}
 
 }  // namespace
 
@@ -46,21 +86,41 @@ void CreateFolder(const fs::path& folder) {
   }
 }
 
-void WriteFiles(const std::vector<std::pair<fs::path, std::string>>& files) {
+void WriteFiles(const std::vector<std::pair<fs::path, std::string>>& files,
+                const std::vector<fs::path>& obsolete) {
+  std::vector<Replacement> replacements;
+  for (const auto& [path, contents] : files) {
+    if (std::error_code absent; fs::is_directory(path, absent)) FailOn(path, "write", EISDIR);
+    if (IsStream(path)) continue;
+    const fs::path target = FollowLinks(path);
+    const fs::path temporary =
+        Text(target.native(), ".", getpid(), ".", replacements.size(), ".part");
+    replacements.push_back({path, contents, target, temporary});
+  }
+  // These may block for ever, so signals must not wait for them.
+  for (const auto& [path, contents] : files) {
+    if (!IsStream(path)) continue;
+    if (!(std::ofstream(path, std::ios::app) << contents << std::flush))
+      FailOn(path, "write", errno);
+  }
+  const DeferredSignals signals;
   try {
-    for (const auto& [path, contents] : files) {
-      if (fs::is_directory(path)) FailOn(path, "write", EISDIR);
-      std::ofstream stream(Temporary(path), std::ios::binary);
-      stream << contents;
-      stream.close();
-      if (!stream) FailOn(path, "write", errno);
-    }
-    for (const auto& [path, contents] : files) fs::rename(Temporary(path), path);
+    for (const Replacement& file : replacements) WriteTemporary(file, signals);
+    for (const Replacement& file : replacements) fs::rename(file.temporary, file.target);
+    for (const fs::path& path : obsolete) fs::remove(path);
   } catch (const std::exception&) {
     std::error_code absent;
-    for (const auto& [path, contents] : files) fs::remove(Temporary(path), absent);
+    for (const Replacement& file : replacements) fs::remove(file.temporary, absent);
     throw;
   }
+}
+
+void FlushStandardOutput() {
+  // std::cout writes through stdout. The cause of an earlier failure is no longer known.
+  const int error = std::fflush(stdout) != 0 ? errno : 0;
+  if (std::ferror(stdout) == 0) return;
+  Fail(TENON_FILE_ERROR, "cannot write to standard output",
+       error != 0 ? ": " + std::generic_category().message(error) : "");
 }
 
 }  // namespace tenon::cli

@@ -58,36 +58,91 @@ Value MakeUp(const Port& port, const NamedSizes& sizes) {
   return value;
 }
 
-}  // namespace
-
-Value ReadTensor(const std::filesystem::path& path) {
+// Reads a file, and puts its path before the message of any Error from `parse`.
+template <class Parser>
+auto ParseFile(const std::filesystem::path& path, const Parser& parse) {
   const std::string bytes = ReadFile(path);
   try {
-    if (bytes.starts_with(kNpyMagic)) return ParseNpy(bytes);
-    Require(!bytes.starts_with("PK"),
-            "this is an .npz or zip archive; save each input with numpy.save");
-    Require(path.extension() != ".npy", "this is not a .npy file: it does not start like one");
-    return Value::Parse(std::as_bytes(std::span(bytes)));
+    return parse(bytes);
   } catch (const Error& error) {
     Fail(error.code(), path.native(), ": ", error.what());
   }
 }
 
+// Where the name of NAME=FILE ends, or npos for FILE.npz. Names and paths may both contain "=".
+size_t EndOfName(const Session& session, const std::string& assignment) {
+  size_t end = 0;
+  for (const Port& port : session.inputs()) {
+    if (assignment.starts_with(port.name + "=")) end = std::max(end, port.name.size());
+  }
+  if (end > 0) return end;
+  std::error_code absent;
+  return std::filesystem::exists(assignment, absent) && assignment.ends_with(".npz")
+             ? std::string::npos
+             : assignment.find('=');
+}
+
+// For NAME=FILE.npz: the array of that name, or the only one.
+Value Pick(const std::vector<Input>& arrays, const std::string& name) {
+  if (arrays.size() == 1) return arrays[0].value;
+  const auto found = std::ranges::find(arrays, name, &Input::name);
+  Require(found != arrays.end(), "none of its ", arrays.size(), " arrays is named \"", name, "\"");
+  return found->value;
+}
+
+}  // namespace
+
+Value ReadTensor(const std::filesystem::path& path) {
+  return ParseFile(path, [&](const std::string& bytes) {
+    if (bytes.starts_with(kNpyMagic)) return ParseNpy(bytes);
+    Require(!bytes.starts_with(kZipMagic),
+            "this is a zip archive, but its name does not end in .npz");
+    Require(path.extension() != ".npy", "this is not a .npy file: it does not start like one");
+    return Value::Parse(std::as_bytes(std::span(bytes)));
+  });
+}
+
 InputFiles::InputFiles(const Session& session, const std::vector<std::string>& assignments,
-                       Reader read)
+                       const InputReaders& readers)
     : session_(session) {
   for (const std::string& assignment : assignments) {
-    // Names and paths may both contain "=".
-    size_t equals = assignment.find('=');
-    for (const Port& port : session.inputs()) {
-      if (assignment.starts_with(port.name + "=")) equals = std::max(equals, port.name.size());
+    const bool is_archive = readers.archive != nullptr && assignment.ends_with(".npz");
+    const size_t equals = EndOfName(session, assignment);
+    if (is_archive && equals == std::string::npos) {
+      AddArchive(ParseFile(assignment, readers.archive), assignment);
+      continue;
     }
-    paths_.push_back(assignment.substr(equals + 1));
     const std::string name = assignment.substr(0, equals);
+    const std::string path = assignment.substr(equals + 1);
     const auto port = std::ranges::find(session.inputs(), name, &Port::name);
-    inputs_.push_back({name, read != nullptr && port != session.inputs().end()
-                                 ? read(paths_.back(), *port)
-                                 : ReadTensor(paths_.back())});
+    if (is_archive) {
+      const auto pick = [&](std::string_view bytes) { return Pick(readers.archive(bytes), name); };
+      Add({name, ParseFile(path, pick)}, path);
+    } else if (readers.value != nullptr && port != session.inputs().end()) {
+      Add({name, readers.value(path, *port)}, path);
+    } else {
+      Add({name, ReadTensor(path)}, path);
+    }
+  }
+}
+
+void InputFiles::Add(Input input, const std::string& path) {
+  inputs_.push_back(std::move(input));
+  paths_.push_back(path);
+}
+
+// numpy.savez calls the arrays that it gets without names arr_0, arr_1 and so on. They go to the
+// inputs without a default, in order.
+void InputFiles::AddArchive(std::vector<Input> arrays, const std::string& path) {
+  std::map<std::string, std::string> by_position;
+  for (const Port& port : session_.inputs()) {
+    if (!port.has_default) by_position.emplace(Text("arr_", by_position.size()), port.name);
+  }
+  for (const Port& port : session_.inputs()) by_position.erase(port.name);
+  for (Input& array : arrays) {
+    const auto found = by_position.find(array.name);
+    if (found != by_position.end()) array.name = found->second;
+    Add(std::move(array), path);
   }
 }
 

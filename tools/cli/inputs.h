@@ -13,14 +13,17 @@ namespace tenon::cli {
 // Reads a .npy or TensorProto file.
 Value ReadTensor(const std::filesystem::path& path);
 
-// The inputs that a command line gives as NAME=FILE.
+// How to read the files that are no single tensors. tenon-run does without, to stay small.
+struct InputReaders {
+  Value (*value)(const std::filesystem::path&, const Port&) = nullptr;
+  std::vector<Input> (*archive)(std::string_view bytes) = nullptr;
+};
+
+// The inputs that a command line gives as NAME=FILE or FILE.npz.
 class InputFiles {
  public:
-  // Without one, all files are tensors.
-  using Reader = Value (*)(const std::filesystem::path&, const Port&);
-
   InputFiles(const Session& session, const std::vector<std::string>& assignments,
-             Reader read = nullptr);
+             const InputReaders& readers = {});
 
   std::vector<Input>& inputs() { return inputs_; }
 
@@ -28,6 +31,9 @@ class InputFiles {
   std::vector<Value> Run(const TenonRunOptions* options = nullptr) const;
 
  private:
+  void Add(Input input, const std::string& path);
+  void AddArchive(std::vector<Input> arrays, const std::string& path);
+
   const Session& session_;
   std::vector<Input> inputs_;
   std::vector<std::string> paths_;

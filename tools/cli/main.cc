@@ -6,6 +6,7 @@
 #include <iostream>
 
 #include "tools/cli/commands.h"
+#include "tools/cli/files.h"
 #include "tools/cli/provider_choice.h"
 
 namespace tenon::cli {
@@ -259,11 +260,12 @@ class Parser {
 
   CLI::App& WithInputs(CLI::App& app) {
     const auto check = [](const std::string& text) {
-      return text.find('=') == std::string::npos ? Text("expected NAME=FILE, not \"", text, "\"")
-                                                 : "";
+      const bool is_valid = text.find('=') != std::string::npos || text.ends_with(".npz");
+      return is_valid ? "" : Text("expected NAME=FILE or FILE.npz, not \"", text, "\"");
     };
-    app.add_option("-i,--input", arguments_.inputs, "An input, from a .npy or TensorProto file")
-        ->type_name("NAME=FILE")
+    app.add_option("-i,--input", arguments_.inputs,
+                   "An input from a .npy or TensorProto file, or all that an .npz file has")
+        ->type_name("NAME=FILE|FILE.npz")
         ->check(check)
         ->allow_extra_args(false);
     return app;
@@ -279,7 +281,9 @@ class Parser {
 
 int main(int argc, char** argv) {
   try {
-    return tenon::cli::Parser().Main(argc, argv);
+    const int status = tenon::cli::Parser().Main(argc, argv);
+    tenon::cli::FlushStandardOutput();
+    return status;
   } catch (const std::exception& error) {
     std::cerr << "tenon: " << error.what() << '\n';
     return 1;

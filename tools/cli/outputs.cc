@@ -1,6 +1,8 @@
 #include "tools/cli/outputs.h"
 
 #include <algorithm>
+#include <charconv>
+#include <fstream>
 #include <numeric>
 #include <ranges>
 
@@ -9,19 +11,44 @@
 #include "tools/cli/npy.h"
 
 namespace tenon::cli {
+namespace {
 
-std::filesystem::path OutputFile(const std::filesystem::path& folder, size_t index) {
-  return folder / Text("output_", index, ".npy");
+namespace fs = std::filesystem;
+
+constexpr std::string_view kOutputPrefix = "output_";
+
+// The outputs from number `first` on. Tenon makes no links, and others' files have other headers.
+std::vector<fs::path> EarlierOutputs(const fs::path& folder, size_t first) {
+  std::vector<fs::path> found;
+  std::error_code unreadable;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder, unreadable)) {
+    const std::string name = entry.path().filename();
+    if (!name.starts_with(kOutputPrefix)) continue;
+    size_t index = 0;
+    std::from_chars(name.data() + kOutputPrefix.size(), name.data() + name.size(), index);
+    if (index < first || name != OutputFile("", index).native()) continue;
+    if (entry.is_symlink() || !entry.is_regular_file()) continue;
+    std::string start(kLongestOwnNpyHeader, '\0');
+    std::ifstream(entry.path(), std::ios::binary).read(start.data(), std::ssize(start));
+    if (HasOwnNpyHeader(start)) found.push_back(entry.path());
+  }
+  return found;
 }
 
-void SaveOutputs(const std::vector<Value>& outputs, const std::filesystem::path& folder) {
-  std::vector<std::pair<std::filesystem::path, std::string>> files;
+}  // namespace
+
+fs::path OutputFile(const fs::path& folder, size_t index) {
+  return folder / Text(kOutputPrefix, index, ".npy");
+}
+
+void SaveOutputs(const std::vector<Value>& outputs, const fs::path& folder) {
+  std::vector<std::pair<fs::path, std::string>> files;
   files.reserve(outputs.size());
   for (size_t i = 0; i < outputs.size(); ++i) {
     files.emplace_back(OutputFile(folder, i), FormatNpy(outputs[i]));
   }
   CreateFolder(folder);
-  WriteFiles(files);
+  WriteFiles(files, EarlierOutputs(folder, outputs.size()));
 }
 
 Summary Summarize(const Value& value) {

@@ -12,6 +12,7 @@
 namespace tenon::cli {
 
 std::filesystem::path OutputFile(const std::filesystem::path& folder, size_t index);
+// Also removes the further outputs that Tenon has written there in an earlier run.
 void SaveOutputs(const std::vector<Value>& outputs, const std::filesystem::path& folder);
 
 struct Summary {

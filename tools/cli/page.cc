@@ -43,7 +43,7 @@ void AddOperands(const Session& session, Json& nodes) {
 
 // A model that made-up inputs do not suit still gets its picture.
 Json Measure(const Session& session, const Arguments& arguments) {
-  InputFiles files(session, arguments.inputs, ReadValue);
+  InputFiles files(session, arguments.inputs, kAllReaders);
   try {
     MakeUpInputs(session, files.inputs());
     files.Run();

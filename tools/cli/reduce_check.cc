@@ -5,6 +5,7 @@
 #include "tools/cli/files.h"
 #include "tools/cli/inputs.h"
 #include "tools/cli/npy.h"
+#include "tools/cli/npz.h"
 #include "tools/cli/outputs.h"
 
 namespace tenon::cli {
@@ -14,7 +15,7 @@ namespace fs = std::filesystem;
 void CheckAgainstFullBuild(const fs::path& model, Command runner, const fs::path& scratch,
                            const Arguments& arguments) {
   const Session session(model, arguments.session);
-  InputFiles given(session, arguments.inputs);
+  InputFiles given(session, arguments.inputs, {.archive = ParseNpz});
   MakeUpInputs(session, given.inputs());
   const std::vector<Value> expected = given.Run();
 

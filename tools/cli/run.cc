@@ -30,7 +30,8 @@ Json Describe(const std::string& name, const Value& value) {
 int Run(const Arguments& arguments) {
   const Session session(arguments.model, arguments.session);
   const TenonRunOptions options = {.size = sizeof(TenonRunOptions), .timeout = arguments.timeout};
-  const std::vector<Value> outputs = InputFiles(session, arguments.inputs, ReadValue).Run(&options);
+  const std::vector<Value> outputs =
+      InputFiles(session, arguments.inputs, kAllReaders).Run(&options);
   if (!arguments.output.empty()) SaveOutputs(outputs, arguments.output);
   Json report = Json::array();
   for (size_t i = 0; i < outputs.size(); ++i) {

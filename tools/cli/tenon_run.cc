@@ -6,6 +6,7 @@
 #include <charconv>
 #include <cstdio>
 
+#include "tools/cli/files.h"
 #include "tools/cli/inputs.h"
 #include "tools/cli/outputs.h"
 #include "tools/cli/provider_choice.h"
@@ -57,6 +58,7 @@ Arguments Parse(int argc, char** argv) {
     const std::string text = optarg != nullptr ? optarg : "";
     switch (letter) {
       case 'i':
+        Require(!text.ends_with(".npz"), "only `tenon` reads .npz files; give each input as .npy");
         Require(text.find('=') != std::string::npos, "expected NAME=FILE, not \"", text, "\"");
         arguments.inputs.push_back(text);
         break;
@@ -125,6 +127,7 @@ int main(int argc, char** argv) {
     } else {
       cli::Run(arguments);
     }
+    cli::FlushStandardOutput();
     return 0;
   } catch (const std::exception& error) {
     std::fprintf(stderr, "tenon-run: %s\n%s", error.what(), parsed ? "" : cli::kUsage);
