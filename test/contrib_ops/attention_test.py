@@ -78,3 +78,53 @@ def test_near_misses_stay_apart(tail, outputs):
     model = build(f"{HEADS} {FORMS['scaled scores']} {tail}", inputs(), CONSTANTS, outputs)
     assert "FusedAttention" not in operators(model)
     check(model, inputs())
+
+
+def spelled_out(q, k, v, mask):
+    scores = q @ k.swapaxes(2, 3) + mask
+    weights = np.exp(scores - scores.max(3, keepdims=True))
+    return weights / weights.sum(3, keepdims=True) @ v
+
+
+HIDING = {
+    "fused": """t = Transpose <perm = [0, 1, 3, 2]> (k) a = MatMul(q, t)
+        s = Add(a, mask) p = Softmax(s) y = MatMul(p, v)""",
+    "masked": "y = Attention <scale = 1.0> (q, k, v, mask)",
+    "causal": "y = Attention <scale = 1.0, is_causal = 1> (q, k, v)",
+}
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("queries", [1, 60])
+@pytest.mark.parametrize("outlier", [np.nan, np.inf, 3e38])
+@pytest.mark.parametrize("form", HIDING)
+def test_a_hidden_key_or_value_passes_on_what_the_formula_does(form, outlier, queries):
+    q, k, v = noise(1, 3, queries, 8), noise(1, 3, 100, 8), noise(1, 3, 100, 8, seed=1)
+    q[..., 5] = np.where(np.arange(queries) % 2, -2, 2)
+    k[0, 0, 99, 5] = v[0, 1, 99, 5] = outlier
+    mask = np.float32(np.where(np.tri(queries, 100), 0, -np.inf))
+    feeds = {"q": q, "k": k, "v": v, "mask": mask}
+    expected = spelled_out(**feeds)
+    assert np.isnan(expected[0, 0, 0]).all()
+    assert np.isfinite(expected[0, 2]).all()
+    check(build(HIDING[form], feeds, opset=23), feeds, [expected])
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_causality_does_not_hide_a_nan_in_the_mask():
+    x, mask = noise(1, 1, 5, 4), np.zeros((5, 5), np.float32)
+    mask[1, 4] = np.nan
+    feeds = {"x": x, "mask": mask}
+    model = build("y = Attention <scale = 1.0, is_causal = 1> (x, x, x, mask)", feeds, opset=23)
+    check(model, feeds, [spelled_out(x, x, x, mask + np.where(np.tri(5), 0, -np.inf))])
+
+
+@pytest.mark.parametrize("queries", [1, 60])
+@pytest.mark.parametrize("outputs", ["y", "y, , , scores"])
+def test_the_rest_of_a_cache_may_hold_anything(outputs, queries):
+    q, cache = noise(1, 2, queries, 8), noise(1, 2, 100, 8)
+    expected = spelled_out(q, cache[:, :, :70], cache[:, :, :70], 0)
+    cache[:, :, 70:] = np.nan
+    feeds = {"q": q, "cache": cache, "length": np.int64([70])}
+    nodes = f"{outputs} = Attention <scale = 1.0> (q, cache, cache, , , , length)"
+    check(build(nodes, feeds, opset=24), feeds, [expected])

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <span>
 
 #include "providers/cpu/compute/heads.h"
 
@@ -29,11 +30,14 @@ struct Attention {
   T scale = 1;
   T cap = 0;  // If positive, scores approach it softly.
   Heads<T> mask{};
-  // By default, all. Ends may not shrink from one query to the next.
+  // For each sequence, how many keys its cache holds; by default, all. The rest may be anything.
+  std::span<const int64_t> lengths{};
+  // By default, all of those. Neither bound may shrink from one query to the next.
   std::function<KeyRange(int64_t batch, int64_t query)> visible{};
   const T* sinks = nullptr;  // For each head, the score of one more key that has no value.
   Heads<T> scores{};         // If it has data, receives them at this stage.
   Stage stage = Stage::kScaled;
+  bool erases_hidden = false;   // Scores outside `visible` are set to 0, whatever they were.
   bool masked_to_zero = false;  // For a query whose mask hides every key.
   bool nan_to_zero = false;  // For a query whose weights are NaN. Only for plain scores of float32.
 };

@@ -84,6 +84,7 @@ void Attend(const KernelContext& context) {
     return KeyRange{0, is_causal ? std::min(offset + query + 1, filled) : filled};
   };
   attention.masked_to_zero = true;
+  attention.lengths = lengths;
   if (context.output(3)) {
     const int64_t stage = attributes.Int("qk_matmul_output_mode", 0);
     Require(stage >= 0 && stage <= 3, "qk_matmul_output_mode is ", stage, ", not from 0 to 3");

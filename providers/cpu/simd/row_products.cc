@@ -50,6 +50,19 @@ void Sum(const float* weights, const float* matrix, int64_t stride, int64_t coun
   });
 }
 
+float Squares(const float* matrix, int64_t stride, int64_t count, int64_t size) {
+  Vector total = Splat(0);
+  for (int64_t i = 0; i < count; ++i) {
+    Vector sum = Splat(0);
+    ForEachVector(size, [&](int64_t k, auto lanes) TENON_INLINE_LAMBDA {
+      const Vector x = lanes.Load(matrix + i * stride + k);
+      sum = hn::MulAdd(x, x, sum);
+    });
+    total = hn::Add(total, sum);
+  }
+  return hn::ReduceSum(Floats(), total);
+}
+
 }  // namespace
 }  // namespace tenon::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -65,6 +78,10 @@ void DotRows(Isa isa, const float* row, const float* matrix, int64_t stride, int
 void SumRows(Isa isa, const float* weights, const float* matrix, int64_t stride, int64_t count,
              int64_t size, float* output) {
   TENON_DISPATCH(isa, Sum)(weights, matrix, stride, count, size, output);
+}
+
+float SumSquares(Isa isa, const float* matrix, int64_t stride, int64_t count, int64_t size) {
+  return TENON_DISPATCH(isa, Squares)(matrix, stride, count, size);
 }
 
 }  // namespace tenon::cpu

@@ -15,5 +15,7 @@ void DotRows(Isa isa, const float* row, const float* matrix, int64_t stride, int
 // output = the sum of weights[i] * matrix[i].
 void SumRows(Isa isa, const float* weights, const float* matrix, int64_t stride, int64_t count,
              int64_t size, float* output);
+// The sum of the squares of all elements of such a matrix.
+float SumSquares(Isa isa, const float* matrix, int64_t stride, int64_t count, int64_t size);
 
 }  // namespace tenon::cpu
