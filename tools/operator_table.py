@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 import sys
+import textwrap
 from collections import defaultdict
 from pathlib import Path
 
@@ -48,11 +49,23 @@ LIMITS = """
 - A seed fixes the series of a session's random draws, so each run gives other numbers. They are not
   those of NumPy or of ONNX Runtime.
 - RegexFullMatch uses PCRE2, whose syntax includes RE2's.
-- MatMulNBits takes 4 and 8 bits, and no `g_idx`. With `accuracy_level` 4 and `dot_products` it
-  rounds each block of its input to int8; otherwise it computes in float32.
-- DynamicQuantizeLSTM computes in float32, on dequantized weights.
-- Attention and QAttention of com.microsoft refuse `do_rotary`, `past_present_share_buffer` and
-  masks of four axes."""
+- MatMulNBits with `accuracy_level` 4 and `dot_products` rounds each block of its input to int8, if
+  its weights have 4 or 8 bits and no `g_idx`. Otherwise it computes in float32.
+- Where the CPU kernel of ONNX Runtime contradicts its own schema, Tenon follows the schema: in
+  MatMulNBits with `g_idx` and either 2 bits or packed zero points, in MatMulBnb4 without `transB`,
+  and in MatMulIntegerToFloat with a bias and a scale for each row.
+- DynamicQuantizeLSTM computes in float32, on dequantized weights."""
+ABSENT = """
+## What is absent from com.microsoft
+
+An operator of com.microsoft means what the CPU kernel of ONNX Runtime 1.32 computes, and so do the
+retired operators of ONNX, such as ImageScaler. What only its GPU kernels implement is refused:
+`do_rotary` and masks of four axes in Attention and QAttention, the norm weights of
+GroupQueryAttention, `state_window`, the prepacked weights of MatMulNBits, and the like.
+
+ONNX Runtime's CPU provider also has the domain com.microsoft.nchwc, which its optimizer writes for
+one processor, and these operators, which Tenon lacks:
+"""
 
 Key = tuple[str, str]
 
@@ -62,6 +75,14 @@ def entries(*patterns: str) -> list[list[str]]:
     text = "".join(path.read_text() for each in patterns for path in sorted(ROOT.glob(each)))
     lines = re.findall(r"^[A-Z]+\(.*", text, re.MULTILINE)
     return [[quoted or bare for quoted, bare in re.findall(r'"(.*?)"|(\w+)', x)] for x in lines]
+
+
+def absent() -> list[str]:
+    """The operators that ONNX Runtime has a CPU kernel for, and Tenon only knows by name."""
+    text = (ROOT / "op_reduction/names.def").read_text()
+    entry = text.partition("with a kernel of its CPU provider")[2].partition("}")[0]
+    _domain, *lines = re.findall(r'"(.*?)"', entry)
+    return "".join(lines).split()
 
 
 def shorten(types: list[str]) -> str:
@@ -104,6 +125,8 @@ def main() -> None:
         print("| Operator | From opset | On `cpu` | Also on |\n|---|---:|---|---|")
         for key in sorted(key for key in ways if key[0] == domain):
             print(f"| {key[1]} | {min(firsts[key])} | {ways[key]} | {', '.join(others[key])} |")
+    print(ABSENT)
+    print(textwrap.fill(", ".join(absent()) + ".", 100))
 
 
 if __name__ == "__main__":

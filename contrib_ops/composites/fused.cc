@@ -54,8 +54,9 @@ void ExpandFusedGemm(Composite& c) {
       c.Op("Gemm", {c.input(0), c.input(1), c.input(2)}, {"alpha", "beta", "transA", "transB"});
   const Attributes attributes = c.attributes();
   if (attributes.Choose("activation",
-                        {"", "Elu", "HardSigmoid", "LeakyRelu", "Relu", "Selu", "Sigmoid",
-                         "Softplus", "Softsign", "Tanh", "ThresholdedRelu"}) == 0) {
+                        {"", "Celu", "Elu", "HardSigmoid", "LeakyRelu", "ParametricSoftplus",
+                         "Relu", "ScaledTanh", "Selu", "Sigmoid", "Softplus", "Softsign", "Tanh",
+                         "ThresholdedRelu"}) == 0) {
     return c.Return(product);
   }
   c.Forget("alpha");
@@ -72,6 +73,37 @@ void ExpandFusedMatMul(Composite& c) {
       c.Op("MatMul", {Transposed(c, c.input(0), "A"), Transposed(c, c.input(1), "B")});
   const float alpha = c.attributes().Float("alpha", 1);
   c.Return(alpha == 1 ? product : product * c.Like(alpha, product));
+}
+
+void ExpandGatedAdd(Composite& c) {
+  if (c.input(3)) Fail(TENON_UNSUPPORTED, "gate_weight is not implemented");
+  c.Return(c.input(0) + c.input(1) * c.input(2));
+}
+
+void ExpandScaledSilu(Composite& c) {
+  const Wire x = c.Cast(c.input(0), kFloat32);
+  const Wire scale =
+      c.input(1) ? c.Cast(c.input(1), kFloat32) : c.Like(c.attributes().Float("alpha", 1), x);
+  c.Return(c.Op("Swish", {c.Cast(x * scale, c.input(0).type())}));
+}
+
+void ExpandLinearAttentionGate(Composite& c) {
+  const Wire rate = c.Op("Softplus", {c.Cast(c.input(0), kFloat32) + c.input(1)});
+  c.Return(c.Cast(rate * c.input(2), c.input(0).type()));
+  if (c.wants(1)) c.Return(c.Op("Sigmoid", {c.input(3)}), 1);
+}
+
+// The distance of each row of A from each row of B, by |a - b|^2 = |a|^2 + |b|^2 - 2 a b. Rounding
+// may take that below zero.
+void ExpandDistances(Composite& c) {
+  const auto squares = [&](size_t index) {
+    return c.Op("ReduceSumSquare", {c.input(index), c.Ints({1})}, {{"keepdims", 0}});
+  };
+  const Wire rest =
+      c.Op("Gemm", {c.input(0), c.input(1), squares(1)}, {{"alpha", -2.0F}, {"transB", 1}});
+  const Wire square = c.Op("Relu", {rest + c.Unsqueeze(squares(0), {1})});
+  const bool takes_root = c.attributes().Choose("metric", {"sqeuclidean", "euclidean"}) == 1;
+  c.Return(takes_root ? c.Op("Sqrt", {square}) : square);
 }
 
 }  // namespace tenon::core

@@ -1,57 +1,102 @@
 // GatherBlockQuantized, which dequantizes only the rows that it gathers.
 
+#include <algorithm>
+
 #include "providers/cpu/compute/around_axis.h"
 #include "providers/cpu/compute/formats.h"
-#include "providers/cpu/compute/indices.h"
 #include "providers/cpu/compute/parallel.h"
 #include "providers/cpu/kernels.h"
 
 namespace tenon::cpu {
 namespace {
 
-void Gather(const KernelContext& context) {
-  const Attributes attributes = context.attributes();
-  const TensorView data = context.input(0);
-  const TensorView scales = context.input(2);
-  const TensorView zeros = context.input(3);
-  const TensorView output = context.output(0);
-  // Elements that share a uint8 lie as those of the narrower types do.
-  const bool is_bytes = data.type() == kUint8;
-  const int64_t bits = is_bytes ? attributes.Int("bits", 4) : 4;
-  const ElementType type = !is_bytes   ? data.type()
-                           : bits == 8 ? kUint8
-                           : bits == 4 ? kUint4
-                                       : kUint2;
-  Require(bits == static_cast<int64_t>(Bits(type)), "bits is 2, 4 or 8, not ", bits);
-  const int64_t in_a_byte = is_bytes ? 8 / bits : 1;
-  Dims shape = data.shape();
-  shape.back() *= in_a_byte;
+// A quantized tensor, read as the numbers that it stands for.
+class Table {
+ public:
+  explicit Table(const KernelContext& context)
+      : data_(context.input(0)),
+        scales_(context.input(2)),
+        zeros_(context.input(3)),
+        type_(data_.type()),
+        shape_(data_.shape()) {
+    const Attributes attributes = context.attributes();
+    if (type_ == kUint8) {
+      // Elements that share a uint8 lie as those of the narrower types do.
+      const int64_t bits = attributes.Int("bits", 4);
+      type_ = bits == 8 ? kUint8 : bits == 4 ? kUint4 : kUint2;
+      Require(bits == static_cast<int64_t>(Bits(type_)), "bits is 2, 4 or 8, not ", bits);
+      shape_.back() *= 8 / bits;
+      usual_zero_ = 1 << (bits - 1);
+    }
+    axis_ = ResolveAxis(attributes.Int("quantize_axis", 1), shape_.size());
+    block_ = attributes.Int("block_size", 128);
+    if (block_ == 0) block_ = shape_[axis_];
+    scale_strides_ = BroadcastStrides(scales_.shape(), shape_.size());
+    // Each row of packed zero points starts at a whole byte.
+    Dims zeros = zeros_ ? zeros_.shape() : scales_.shape();
+    zeros.back() *= static_cast<int64_t>(Bits(data_.type()) / Bits(type_));
+    zero_strides_ = Strides(zeros);
+  }
 
-  const AroundAxis gathered(shape, ResolveAxis(attributes.Int("gather_axis", 0), shape.size()));
-  const AroundAxis blocked(shape, ResolveAxis(attributes.Int("quantize_axis", 1), shape.size()));
-  const int64_t block = attributes.Int("block_size", 128);
-  const int64_t scale_row = scales.shape().back();
-  const std::span<const int64_t> indices = ResolveIndices(context, gathered.size);
-  ParallelItems(
-      context, gathered.outer * std::ssize(indices), 32 * gathered.inner, [&](int64_t row) {
-        const int64_t first =
-            (row / std::ssize(indices) * gathered.size + indices[row % indices.size()]) *
-            gathered.inner;
-        for (int64_t i = 0; i < gathered.inner; ++i) {
-          const int64_t line = (first + i) / blocked.inner;
-          const int64_t own =
-              (line / blocked.size * CeilDiv(blocked.size, block) + line % blocked.size / block) *
-                  blocked.inner +
-              (first + i) % blocked.inner;
-          const int64_t own_zero =
-              own / scale_row * CeilDiv(scale_row, in_a_byte) * in_a_byte + own % scale_row;
-          const double zero = zeros      ? LoadNumber(type, zeros.data(), own_zero)
-                              : is_bytes ? 1 << (bits - 1)
-                                         : 0;
-          StoreNumber(output.type(), output.data(), row * gathered.inner + i,
-                      (LoadNumber(type, data.data(), first + i) - zero) * LoadNumber(scales, own));
-        }
-      });
+  Shape shape() const { return shape_; }
+
+  // Writes `count` elements from `first` on to `output`, from `target` on.
+  void Read(int64_t first, int64_t count, TensorView output, int64_t target) const {
+    for (int64_t next = first; next < first + count;) {
+      int64_t scale_index = 0;
+      int64_t zero_index = 0;
+      for (int64_t rest = next, axis = std::ssize(shape_); axis-- > 0; rest /= shape_[axis]) {
+        const int64_t own = rest % shape_[axis] / (static_cast<size_t>(axis) == axis_ ? block_ : 1);
+        scale_index += own * scale_strides_[axis];
+        zero_index += own * zero_strides_[axis];
+      }
+      const double scale = LoadNumber(scales_, scale_index);
+      const double zero = zeros_ ? LoadNumber(type_, zeros_.data(), zero_index) : usual_zero_;
+      // Along the last axis, the rest of the block has the same scale.
+      const int64_t column = next % shape_.back();
+      const int64_t run = axis_ + 1 == shape_.size()
+                              ? std::min(block_ - column % block_, shape_.back() - column)
+                              : 1;
+      for (const int64_t end = std::min(next + run, first + count); next < end; ++next) {
+        StoreNumber(output.type(), output.data(), target + next - first,
+                    (LoadNumber(type_, data_.data(), next) - zero) * scale);
+      }
+    }
+  }
+
+ private:
+  TensorView data_;
+  TensorView scales_;
+  TensorView zeros_;
+  ElementType type_;
+  Dims shape_;
+  double usual_zero_ = 0;
+  size_t axis_;
+  int64_t block_;
+  Dims scale_strides_;
+  Dims zero_strides_;
+};
+
+// Unlike Gather, an index that is out of range gives zeros.
+void Gather(const KernelContext& context) {
+  const Table table(context);
+  const TensorView output = context.output(0);
+  const int64_t axis = context.attributes().Int("gather_axis", 0);
+  const AroundAxis around(table.shape(), ResolveAxis(axis, table.shape().size()));
+  const int64_t count = context.input(1).count();
+  ParallelItems(context, around.outer * count, 32 * around.inner, [&](int64_t row) {
+    const double given = LoadNumber(context.input(1), row % count);
+    const auto size = static_cast<double>(around.size);
+    if (given < -size || given >= size) {
+      for (int64_t i = 0; i < around.inner; ++i) {
+        StoreNumber(output.type(), output.data(), row * around.inner + i, 0);
+      }
+      return;
+    }
+    const auto index = static_cast<int64_t>(given < 0 ? given + size : given);
+    table.Read((row / count * around.size + index) * around.inner, around.inner, output,
+               row * around.inner);
+  });
 }
 
 }  // namespace

@@ -1,9 +1,10 @@
-// com.microsoft.GroupQueryAttention: appends to the cache, with rotary embedding, and attends
-// causally.
+// com.microsoft.GroupQueryAttention: appends to the cache, with rotary embedding, and attends.
 
 #include <algorithm>
 #include <cmath>
+#include <vector>
 
+#include "contrib_ops/cpu/key_cache.h"
 #include "providers/cpu/compute/attention.h"
 #include "providers/cpu/compute/parallel.h"
 #include "providers/cpu/compute/rotary.h"
@@ -14,6 +15,20 @@ namespace {
 
 using Floats = Heads<float>;
 
+constexpr size_t kPastKeys = 3;
+constexpr size_t kLastPositions = 5;
+constexpr size_t kTotal = 6;
+constexpr size_t kCosines = 7;
+constexpr size_t kSines = 8;
+constexpr size_t kPositions = 9;
+constexpr size_t kBias = 10;
+constexpr size_t kSinks = 11;
+constexpr size_t kKeyScales = 12;
+constexpr size_t kQueryNorm = 14;
+constexpr size_t kKeyNorm = 15;
+constexpr size_t kQueryLengths = 16;
+
+// Queries, keys and values are operands 0, 1 and 2.
 class GroupQueryAttention {
  public:
   explicit GroupQueryAttention(const KernelContext& context)
@@ -22,18 +37,23 @@ class GroupQueryAttention {
         heads_(attributes_.Int("num_heads")),
         key_heads_(attributes_.Int("kv_num_heads")),
         length_(context.input(0).shape()[1]),
-        total_(context.Input<int32_t>(6)[0]),
-        last_(context.Input<int32_t>(5)),
-        buffer_(context.input(3) ? context.input(3).shape()[2] : 0) {
-    for (int64_t batch = 0; batch < std::ssize(last_); ++batch) {
-      Require(last_[batch] >= 0 && last_[batch] < std::max(total_, buffer_) && Past(batch) >= 0 &&
-                  Past(batch) <= buffer_,
-              "seqlens_k of ", last_[batch], " does not fit ", length_, " new tokens, a cache of ",
-              buffer_, " and a total of ", total_);
+        total_(context.Input<int32_t>(kTotal)[0]),
+        buffer_(context.input(kPastKeys) ? context.input(kPastKeys).shape()[2] : 0),
+        window_(attributes_.Int("local_window_size", -1)),
+        slides_(attributes_.Flag("sliding_window_cache")),
+        capacity_(slides_ ? buffer_ : std::max(total_, buffer_)),
+        is_first_prompt_(length_ == total_ && !context.input(kQueryLengths)) {
+    for (int64_t batch = 0; batch < context.input(0).shape()[0]; ++batch) Plan(batch);
+    for (size_t batch = 0; batch < steps_.size(); ++batch) {
+      const CacheStep step = steps_[batch];
+      const int64_t gone = pasts_[batch] - step.resident;
+      origins_.push_back(!slides_ ? 0 : staging_ > 0 ? gone : gone + step.evicted);
+      lengths_[batch] -= origins_.back();
     }
   }
 
   void Run() const {
+    if (steps_.empty()) return;
     Attention<float> attention = {.q = Rotated(Fresh(0)),
                                   .k = Present(1, Rotated(Fresh(1))),
                                   .v = Present(2, Fresh(2)),
@@ -42,22 +62,23 @@ class GroupQueryAttention {
     const float scale = attributes_.Float("scale", 0);
     attention.scale = scale != 0 ? scale : 1 / std::sqrt(static_cast<float>(attention.q.shape[3]));
     attention.cap = attributes_.Float("softcap", 0);
-    const int64_t window = attributes_.Int("local_window_size", -1);
-    attention.visible = [&](int64_t batch, int64_t query) {
-      const int64_t end = Past(batch) + query + 1;
-      return KeyRange{window >= 0 ? end - window : 0,
-                      std::min<int64_t>(end, last_[batch] + int64_t{1})};
-    };
-    if (const TensorView bias = context_.input(10)) {
-      const Shape shape = bias.shape();
-      Require(SameShape(Broadcast(shape.first(3), Shape(attention.y.shape).first(3)),
-                        Shape(attention.y.shape).first(3)) &&
-                  (last_.empty() || shape[3] > std::ranges::max(last_)),
-              "a bias of shape ", shape, " does not fit the scores");
-      attention.mask = Floats::Of(bias);
-      attention.mask.shape[3] = attention.k.shape[2];  // No query sees the keys past its end.
+    attention.lengths = lengths_;
+    attention.erases_hidden = true;
+    if (attributes_.Flag("causal", true)) {
+      attention.visible = [&](int64_t batch, int64_t query) {
+        const int64_t end = pasts_[batch] - origins_[batch] + query + 1;
+        return KeyRange{window_ >= 0 ? end - window_ : 0, end};
+      };
     }
-    attention.sinks = context_.Input<float>(11).data();
+    if (const TensorView scores = context_.output(3)) {
+      Require(std::ranges::max(lengths_) <= total_, "seqlens_k is past the total of ", total_);
+      attention.k.shape[2] = attention.v.shape[2] = total_;
+      attention.scores = Floats::Of(scores);
+      attention.stage = attributes_.Int("qk_output", 0) == 1 ? Attention<float>::Stage::kMasked
+                                                             : Attention<float>::Stage::kWeights;
+    }
+    if (context_.input(kBias)) attention.mask = Bias(attention.k.shape[2]);
+    attention.sinks = context_.Input<float>(kSinks).data();
     if (attention.sinks == nullptr && attributes_.Int("smooth_softmax", 0) == 1) {
       attention.sinks = std::fill_n(context_.Scratch<float>(heads_), heads_, 0.0F) - heads_;
     }
@@ -65,9 +86,35 @@ class GroupQueryAttention {
   }
 
  private:
-  // A first prompt may be padded at its end, and has no past.
-  int64_t Past(int64_t batch) const {
-    return length_ == total_ ? 0 : last_[batch] + int64_t{1} - length_;
+  // How many of a sequence's positions a sliding cache holds. Each time it is full, it drops all
+  // the rows that have left the window.
+  int64_t Resident(int64_t positions) const {
+    if (!slides_ || positions <= buffer_) return positions;
+    const int64_t gap = buffer_ - window_ + 1;
+    return positions - gap * CeilDiv(positions - buffer_, gap);
+  }
+
+  // The new tokens may be padded at their end, in a first prompt or by query_seqlens. A node
+  // without new keys borrows a cache that has them already.
+  void Plan(int64_t batch) {
+    const int64_t end = context_.Input<int32_t>(kLastPositions)[batch] + int64_t{1};
+    const std::span<const int32_t> given = context_.Input<int32_t>(kQueryLengths);
+    const int64_t tokens = given.empty() ? length_ : given[batch];
+    Require(tokens >= 0 && tokens <= length_, "query_seqlens of ", tokens, " does not fit ",
+            length_, " new tokens");
+    const int64_t past = is_first_prompt_ ? 0 : end - tokens;
+    const bool borrows = Fresh(1).shape[2] < length_;
+    CacheStep step = {Resident(borrows ? end : past), borrows ? 0 : tokens, 0};
+    if (slides_) step.evicted = step.resident + step.fresh - Resident(end);
+    Require(end > 0 && past >= 0 && step.resident <= buffer_ && step.evicted >= 0 &&
+                (slides_ ? end == past + step.fresh : end <= capacity_),
+            "seqlens_k of ", end - 1, " does not fit ", tokens, " new tokens, a cache of ", buffer_,
+            " and a total of ", total_);
+    if (step.evicted > 0 && step.resident - step.evicted < window_ - 1)
+      staging_ = buffer_ + length_;
+    steps_.push_back(step);
+    pasts_.push_back(past);
+    lengths_.push_back(borrows ? end : std::min(end, past + tokens));
   }
 
   // The new queries, keys or values, which may all be in the first input.
@@ -78,56 +125,73 @@ class GroupQueryAttention {
     return Floats::Of(context_.input(0), heads_ + 2 * key_heads_).Part(1, first, heads);
   }
 
+  // A first prompt counts on from the first of the given positions.
+  int64_t Position(int64_t batch, int64_t t) const {
+    const std::span<const int64_t> given = context_.Input<int64_t>(kPositions);
+    if (given.empty()) return pasts_[batch] + t;
+    if (is_first_prompt_ || given.size() == 1) return given[0] + t;
+    Require(std::ssize(given) >= std::ssize(steps_) * length_,
+            "expected one of position_ids for each token");
+    return given[batch * length_ + t];
+  }
+
   Floats Rotated(const Floats& x) const {
     if (!attributes_.Flag("do_rotary")) return x;
-    Require(static_cast<bool>(context_.input(7)), "do_rotary needs cosines and sines");
-    const Shape table = context_.input(7).shape();
+    Require(static_cast<bool>(context_.input(kCosines)), "do_rotary needs cosines and sines");
+    const Shape table = context_.input(kCosines).shape();
     const Rotation rotation = {table[1], attributes_.Flag("rotary_interleaved")};
-    const std::span<const int64_t> positions = context_.Input<int64_t>(9);
-    const int64_t tokens = x.shape[0] * length_;
-    Require(2 * rotation.pairs <= x.shape[3] &&
-                (positions.size() <= 1 || std::ssize(positions) == tokens),
-            "the tables or the positions do not fit heads of shape ", x.shape);
-    const auto y =
-        Floats::Of(context_.Scratch<float>(ElementCount(x.shape)), x.shape, FirstAxes(4));
-    ParallelItems(context_, tokens, x.shape[1] * x.shape[3], [&](int64_t token) {
+    Require(2 * rotation.pairs <= x.shape[3], "tables of shape ", table,
+            " do not fit heads of shape ", x.shape);
+    const Floats y = Floats::InScratch(context_, x.shape);
+    ParallelItems(context_, x.shape[0] * x.shape[2], x.shape[1] * x.shape[3], [&](int64_t token) {
       const int64_t batch = token / length_;
       const int64_t t = token % length_;
-      const int64_t row = positions.empty()       ? Past(batch) + t
-                          : positions.size() == 1 ? positions[0] + t
-                                                  : positions[token];
+      const bool is_padding = context_.input(kQueryLengths) && t >= steps_[batch].fresh;
+      const int64_t row = is_padding ? 0 : Position(batch, t);
       Require(row >= 0 && row < table[0], "the position ", row, " is outside the tables of ",
               table[0]);
       for (int64_t head = 0; head < x.shape[1]; ++head) {
-        rotation.Apply(context_.Input<float>(7).data() + row * rotation.pairs,
-                       context_.Input<float>(8).data() + row * rotation.pairs, x.at(batch, head, t),
-                       y.at(batch, head, t), x.shape[3]);
+        rotation.Apply(context_.Input<float>(kCosines).data() + row * rotation.pairs,
+                       context_.Input<float>(kSines).data() + row * rotation.pairs,
+                       x.at(batch, head, t), y.at(batch, head, t), x.shape[3]);
       }
     });
     return y;
   }
 
-  Floats Present(size_t index, const Floats& fresh) const {
-    Dims shape = fresh.shape;
-    shape[2] = std::max(total_, buffer_);
-    const int64_t size = shape[3];
-    float* data = context_.output(index) ? context_.Output<float>(index).data()
-                                         : context_.Scratch<float>(ElementCount(shape));
-    const float* past = context_.Input<float>(index + 2).data();
-    ParallelItems(context_, shape[0] * key_heads_, (data == past ? length_ : shape[2]) * size,
-                  [&](int64_t item) {
-                    const int64_t batch = item / key_heads_;
-                    float* first = data + item * shape[2] * size;
-                    float* next = first + Past(batch) * size;
-                    if (data != past) {
-                      std::copy_n(past + item * buffer_ * size, next - first, first);
-                    }
-                    for (int64_t t = 0; t < length_; ++t) {
-                      next = std::copy_n(fresh.at(batch, item % key_heads_, t), size, next);
-                    }
-                    if (data != past) std::fill(next, first + shape[2] * size, 0.0F);
-                  });
-    return Floats::Of(data, shape, FirstAxes(4));
+  // Updates the cache of keys or of values, and returns those to attend to.
+  Floats Present(size_t which, const Floats& fresh) const {
+    const KeyCache cache(context_, steps_, context_.input(kPastKeys + which - 1),
+                         context_.Input<float>(kKeyScales + which - 1), fresh);
+    // The output may overwrite the past, so it is written second.
+    std::byte* staged = staging_ > 0 ? cache.Scratch(staging_) : nullptr;
+    if (staging_ > 0) cache.Write(staged, staging_, /*evicts=*/false);
+    const TensorView output = context_.output(which);
+    auto* present = output ? static_cast<std::byte*>(output.data()) : cache.Scratch(capacity_);
+    cache.Write(present, capacity_, /*evicts=*/true);
+    return staging_ > 0 ? cache.Read(staged, staging_, lengths_)
+                        : cache.Read(present, capacity_, lengths_);
+  }
+
+  // The bias has a column for each position, and the result has one for each row of the cache.
+  Floats Bias(int64_t rows) const {
+    Floats bias = Floats::Of(context_.input(kBias));
+    for (size_t batch = 0; batch < steps_.size(); ++batch) {
+      Require(bias.shape[3] >= (context_.output(3) ? total_ : origins_[batch] + lengths_[batch]),
+              "a bias of shape ", bias.shape, " does not fit the scores");
+    }
+    if (!slides_) {
+      bias.shape[3] = rows;  // No query sees the keys past its end.
+      return bias;
+    }
+    const Floats shifted =
+        Floats::InScratch(context_, Dims{std::ssize(steps_), bias.shape[1], bias.shape[2], rows});
+    for (int64_t batch = 0; batch < shifted.shape[0]; ++batch) {
+      bias.Part(0, batch, 1)
+          .Part(3, origins_[batch], lengths_[batch])
+          .CopyTo(context_, shifted.Part(0, batch, 1));
+    }
+    return shifted;
   }
 
   const KernelContext& context_;
@@ -136,22 +200,37 @@ class GroupQueryAttention {
   int64_t key_heads_;
   int64_t length_;
   int64_t total_;
-  std::span<const int32_t> last_;  // Each sequence's last position.
-  int64_t buffer_;                 // The length of the past cache.
+  int64_t buffer_;  // The length of the past cache.
+  int64_t window_;
+  bool slides_;
+  int64_t capacity_;  // The length of the present cache.
+  bool is_first_prompt_;
+  // If this run evicts rows that its own queries see, they attend to a copy of the cache that has
+  // this length and keeps them. Otherwise 0.
+  int64_t staging_ = 0;
+
+  // For each sequence:
+  std::vector<CacheStep> steps_;
+  std::vector<int64_t> pasts_;    // The position of the first query.
+  std::vector<int64_t> origins_;  // The position of the first row that is attended to.
+  std::vector<int64_t> lengths_;  // The number of such rows.
 };
 
 }  // namespace
 
 void CheckGroupQueryAttention(PrepareContext& context) {
-  for (size_t i = 12; i < context.input_count(); ++i) {
-    if (context.input(i)) Fail(TENON_UNSUPPORTED, "input ", i, " is not implemented");
+  if (context.input(kQueryNorm) || context.input(kKeyNorm)) {
+    Fail(TENON_UNSUPPORTED, "q_norm_weight and k_norm_weight are not implemented");
   }
-  if (context.output(3)) Fail(TENON_UNSUPPORTED, "the output of scores is not implemented");
+  const TensorView cache = context.input(kPastKeys);
+  if (cache && !(kFloat | kBytes).contains(cache.type())) {
+    Fail(TENON_UNSUPPORTED, "no kernel for a cache of ", cache.type());
+  }
 }
 
 Kernel MakeGroupQueryAttention(PrepareContext& /*context*/) {
   return {.run = [](KernelContext& context) { GroupQueryAttention(context).Run(); },
-          .in_place = {0, 1U << 3, 1U << 4}};
+          .in_place = {0, 1U << kPastKeys, 1U << (kPastKeys + 1)}};
 }
 
 }  // namespace tenon::cpu

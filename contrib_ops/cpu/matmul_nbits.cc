@@ -1,4 +1,4 @@
-// MatMulNBits. The weights keep their 4 or 8 bits in memory.
+// MatMulNBits. The weights keep their 2, 4 or 8 bits in memory.
 
 #include <algorithm>
 #include <array>
@@ -18,6 +18,7 @@ namespace {
 constexpr size_t kWeights = 1;
 constexpr size_t kScales = 2;
 constexpr size_t kZeros = 3;
+constexpr size_t kGroups = 4;
 constexpr size_t kBias = 5;
 
 class BlockProduct {
@@ -29,8 +30,8 @@ class BlockProduct {
         block_size_(context.attributes().Int("block_size")),
         blocks_(CeilDiv(depth_, block_size_)),
         bits_(static_cast<int>(context.attributes().Int("bits", 4))),
-        quantizes_(context.attributes().Int("accuracy_level", 0) == 4 &&
-                   SettingsOf(context).dot_products) {
+        quantizes_(context.attributes().Int("accuracy_level", 0) == 4 && bits_ > 2 &&
+                   !context.input(kGroups) && SettingsOf(context).dot_products) {
     for (const size_t index : {kWeights, kScales, kZeros}) {
       if (!context.IsConstant(index)) continue;
       RequireSize(context, index);
@@ -58,7 +59,9 @@ class BlockProduct {
       a = padded;
     }
     // Unpacking a weight costs as much as using it for a few rows.
-    if (!quantizes_ && rows > kTileRows) return ThroughFloats(context, weights, a, rows);
+    if (context.input(kGroups) || (!quantizes_ && rows > kTileRows)) {
+      return ThroughFloats(context, weights, a, rows);
+    }
 
     const BlockRows staged = Stage(context, weights, a, rows * blocks_);
     const float* bias = context.Input<float>(kBias).data();
@@ -105,7 +108,9 @@ class BlockProduct {
                               height, target, layout_.width, height, own);
       }
       const bool is_packed = input.type() == kUint8;
-      const ElementType type = is_packed && bits_ == 4 ? kUint4 : input.type();
+      const ElementType type = !is_packed || bits_ == 8 ? input.type()
+                               : bits_ == 4             ? kUint4
+                                                        : kUint2;
       const int64_t stride = is_packed ? ZeroBytes() * 8 / bits_ : blocks_;
       for (int64_t i = 0; i < height * own; ++i) {
         target[i / own * layout_.width + i % own] = static_cast<float>(
@@ -139,19 +144,54 @@ class BlockProduct {
     return {bytes, sums, sums + count};
   }
 
+  // With g_idx, each row of the weights names the block whose scale and zero point it takes.
+  std::span<const int32_t> Groups(const KernelContext& context) const {
+    const std::span<const int32_t> groups = context.Input<int32_t>(kGroups);
+    Require(!context.input(kGroups) || std::ssize(groups) >= depth_, "g_idx should have ", depth_,
+            " elements, but has ", groups.size());
+    for (const int32_t group : groups) {
+      Require(group >= 0 && group < blocks_, "g_idx names block ", group, " of ", blocks_);
+    }
+    return groups;
+  }
+
+  // The same as DequantizePanel, for rows that name their blocks.
+  void DequantizeGroups(const BlockWeights& weights, std::span<const int32_t> groups, int64_t panel,
+                        int64_t width, float* target) const {
+    const int in_a_word = 32 / bits_;
+    const uint32_t mask = (1U << bits_) - 1;
+    const auto middle = static_cast<float>(1 << (bits_ - 1));
+    for (int64_t k = 0; k < depth_; ++k) {
+      const uint32_t* words =
+          weights.words + (panel * Height(kWeights) + k / in_a_word) * layout_.width;
+      const int64_t first = (panel * blocks_ + groups[k]) * layout_.width;
+      const auto shift = static_cast<int>(k % in_a_word) * bits_;
+      for (int64_t j = 0; j < width; ++j) {
+        const float zero = weights.zeros != nullptr ? weights.zeros[first + j] : middle;
+        target[k * width + j] =
+            (static_cast<float>(words[j] >> shift & mask) - zero) * weights.scales[first + j];
+      }
+    }
+  }
+
   void ThroughFloats(const KernelContext& context, const BlockWeights& weights, const float* a,
                      int64_t rows) const {
     const int64_t depth = blocks_ * block_size_;
     auto* rooms = context.Scratch<float>(context.threads() * depth * layout_.width);
+    const std::span<const int32_t> groups = Groups(context);
     const Epilogue epilogue = {.bias = context.Input<float>(kBias).data()};
     context.ParallelFor(layout_.count(columns_), [&](int64_t panel, int worker) {
       const int64_t first = panel * layout_.width;
       const int64_t own = std::min(layout_.width, columns_ - first);
       float* room = rooms + worker * depth * layout_.width;
-      DequantizePanel(IsaOf(context), weights, panel, layout_.padded(own), room);
+      if (groups.empty()) {
+        DequantizePanel(IsaOf(context), weights, panel, layout_.padded(own), room);
+      } else {
+        DequantizeGroups(weights, groups, panel, layout_.padded(own), room);
+      }
       const Product product = {.rows = rows,
                                .columns = own,
-                               .depth = depth,
+                               .depth = depth_,
                                .a = a,
                                .a_stride = depth,
                                .b = room,
@@ -178,8 +218,12 @@ void CheckMatMulNBits(PrepareContext& context) {
   const Attributes attributes = context.attributes();
   const int64_t bits = attributes.Int("bits", 4);
   const int64_t block_size = attributes.Int("block_size");
-  if (bits != 4 && bits != 8) Fail(TENON_UNSUPPORTED, "no kernel for weights of ", bits, " bits");
-  if (context.input(4)) Fail(TENON_UNSUPPORTED, "no kernel for g_idx");
+  if (bits != 2 && bits != 4 && bits != 8) {
+    Fail(TENON_UNSUPPORTED, "no kernel for weights of ", bits, " bits");
+  }
+  if (attributes.Flag("weight_prepacked")) {
+    Fail(TENON_UNSUPPORTED, "no kernel for weights that are prepacked for a GPU");
+  }
   Require(block_size > 0 && block_size % 16 == 0 && block_size <= 1 << 16, "block_size is ",
           block_size, ", not a multiple of 16 up to 65536");
   for (const char* name : {"K", "N"}) {

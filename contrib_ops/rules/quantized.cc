@@ -1,5 +1,8 @@
 // Shape rules of the quantized operators of com.microsoft.
 
+#include <algorithm>
+#include <bit>
+
 #include "core/ops/products.h"
 #include "core/ops/rule.h"
 
@@ -30,19 +33,49 @@ void MatMulNBitsShape(RuleContext& context) {
   context.SetShape(0, output);
 }
 
-// uint8 data may have several elements in a byte, along the last axis.
+// The weights are a matrix of N rows and K columns, two to a byte.
+void MatMulBnb4Shape(RuleContext& context) {
+  const Attributes attributes = context.attributes();
+  const Dims stored = {attributes.Int("N"), attributes.Int("K")};
+  const int64_t block = attributes.Int("block_size");
+  Require(std::ranges::min(stored) > 0 && std::ranges::max(stored) < 1 << 30, "N and K are ",
+          stored, ", not between 0 and 2^30");
+  Require(block >= 2 && block < 1 << 30 && std::has_single_bit(static_cast<uint64_t>(block)),
+          "block_size is ", block, ", not a power of 2");
+  for (const size_t index : {1, 2}) {
+    const int64_t count = CeilDiv(Product(stored), index == 1 ? 2 : block);
+    Require(MayEqual(Product(context.shape(index)), count), "input ", index, " should have ", count,
+            " elements, but has shape ", context.shape(index));
+  }
+  const size_t depth = attributes.Flag("transB", true) ? 1 : 0;
+  Dims output = context.shape(0);
+  Require(!output.empty() && MayEqual(output.back(), stored[depth]), "an input of shape ", output,
+          " does not have ", stored[depth], " columns");
+  output.back() = stored[1 - depth];
+  context.SetShape(0, output);
+}
+
+// uint8 data may have several elements in a byte, along the last axis. A block size of 0 stands for
+// the whole axis.
 void GatherBlockQuantizedShape(RuleContext& context) {
   const Attributes attributes = context.attributes();
   Dims data = context.shape(0);
   const size_t axis = ResolveAxis(attributes.Int("gather_axis", 0), data.size());
   const size_t blocked = ResolveAxis(attributes.Int("quantize_axis", 1), data.size());
   const int64_t block = attributes.Int("block_size", 128);
-  Require(block > 0 && block <= kMaxElements, "the block size ", block, " is invalid");
+  Require(block >= 0 && block <= kMaxElements, "the block size ", block, " is invalid");
   const int64_t in_a_byte =
       context.input(0).type() == kUint8 ? Quotient(8, attributes.Int("bits", 4)) : 1;
   data.back() = Product(Dims{data.back(), in_a_byte});
+  // Off the blocked axis, one scale may serve a whole axis.
+  RequireRank(context, 2, data.size());
   Dims scales = data;
-  scales[blocked] = IsKnown(data[blocked]) ? CeilDiv(data[blocked], block) : kUnknown;
+  for (size_t i = 0; i < scales.size(); ++i) {
+    if (!context.input(3) && MayEqual(context.shape(2)[i], 1)) scales[i] = context.shape(2)[i];
+  }
+  scales[blocked] = block == 0               ? 1
+                    : IsKnown(data[blocked]) ? CeilDiv(data[blocked], block)
+                                             : kUnknown;
   RequireShape(context, 2, scales);
   if (IsKnown(scales.back())) scales.back() = CeilDiv(scales.back(), in_a_byte);
   RequireShape(context, 3, scales);

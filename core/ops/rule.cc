@@ -63,10 +63,13 @@ bool HasAttribute(const Node& node, std::string_view name) {
                        : node.domain == kMlDomain      ? "Ml"
                        : node.domain == kPreviewDomain ? "Preview"
                                                        : "Microsoft";
-  const size_t start = kAttributes.find(Text("\n", domain, " ", node.op, ":"));
-  return start != std::string_view::npos &&
-         kAttributes.find(Text(" ", name, " "), kAttributes.find(':', start)) <
-             kAttributes.find('\n', start + 1);
+  // An operator that ONNX once had as an experiment has a line in both tables.
+  const std::string line = Text("\n", domain, " ", node.op, ":");
+  for (size_t start = 0; (start = kAttributes.find(line, start)) != std::string_view::npos;) {
+    start += line.size();
+    if (kAttributes.find(Text(" ", name, " "), start) < kAttributes.find('\n', start)) return true;
+  }
+  return false;
 }
 
 std::optional<Dims> RuleContext::ShapeOperand(size_t index) const {

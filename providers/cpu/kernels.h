@@ -27,7 +27,7 @@ inline constexpr TypeSet kFloat8s = {kFloat8E4M3Fn, kFloat8E4M3Fnuz, kFloat8E5M2
 inline constexpr TypeSet kSubBytes = {kInt4,       kUint4,      kInt2,      kUint2,
                                       kFloat4E2M1, kFloat6E2M3, kFloat6E3M2};
 inline constexpr TypeSet kQuantized = kBytes | kFloat8s | kSubBytes | TypeSet{kInt16, kUint16};
-inline constexpr TypeSet kQuantizedTables = {kInt4, kUint4, kUint8};
+inline constexpr TypeSet kQuantizedTables = kFloat8s | TypeSet{kInt4, kUint4, kUint8, kFloat4E2M1};
 inline constexpr TypeSet kReals = kNumbers | kBools | kHalves | kQuantized | TypeSet{kFloat8E8M0};
 // Whatever can be moved as whole bytes.
 inline constexpr TypeSet kMovable = kNumbers | kBools | kHalves | kFloat8s | kStrings |

@@ -158,7 +158,7 @@ def test_rewrites_that_can_fire_stay_with_what_they_make(trim, listed, added, re
 def test_a_config_from_onnx_runtimes_optimizer(trim):
     kept = trim(
         "ai.onnx;1;LayerNormalization,MemcpyToHost\n"
-        "com.microsoft;1;FusedConv,MurmurHash3\n"
+        "com.microsoft;1;FusedConv,BeamSearch\n"
         "com.microsoft.nchwc;1;ReorderInput\n"
         'ai.onnx;9;OneHot{"custom": [["int64_t", "float", "int64_t"]]}\n'
         'com.example;1;Mine{"inputs": {"3": ["float"]}}\n'
@@ -166,7 +166,7 @@ def test_a_config_from_onnx_runtimes_optimizer(trim):
     assert {"Lowered.Conv", "Relu", "ReduceMean", "LayerNormalization"} <= kept.kernels
     assert re.match("0.config:1: ai.onnx LayerNormalization .* stand in: .*Sqrt", kept.notes[0])
     assert re.match("0.config:1: ai.onnx MemcpyToHost .* nothing is needed", kept.notes[1])
-    assert re.match("0.config:2: com.microsoft MurmurHash3 is not in Tenon", kept.notes[3])
+    assert re.match("0.config:2: com.microsoft BeamSearch is not in Tenon", kept.notes[3])
     assert re.match("0.config:5: com.example Mine is not in Tenon", kept.notes[-1])
 
 

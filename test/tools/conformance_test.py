@@ -99,7 +99,7 @@ WITHOUT_GENERATOR = """
 def test_every_operator_that_a_provider_can_be_offered_has_a_generator():
     def entries(path):
         lines = (ROOT / path).read_text().splitlines()
-        others = r'", Measure, |\((Ml|Microsoft),|, sparse\)'
+        others = r'", Measure, |\((Ml|Microsoft),|, (sparse|features)\)'
         offered = [line for line in lines if not re.search(others, line)]
         return set(re.findall(r"^[A-Z]+\((\w+, \w+),", "\n".join(offered), re.MULTILINE))
 

@@ -1,16 +1,23 @@
 // Layers of sequence models that other operators make up.
 
 #include "core/ops/composite.h"
+#include "core/ops/rule.h"
 
 namespace tenon::core {
 
+// Only its twin in com.microsoft has a dilation.
 void ExpandCausalConv(Composite& c) {
+  const int64_t dilation = c.attributes().Int("dilation", 1);
+  Require(dilation > 0 && dilation <= INT32_MAX, "the dilation is out of range");
   const Wire x = c.input(0);
   const Wire weights = c.input(1);
-  const Wire padded = c.input(3)
-                          ? c.Concat({c.input(3), x}, 2)
-                          : c.Op("Pad", {x, c.Ints({0, 0, weights.FixedDim(2) - 1, 0, 0, 0})});
-  const Wire y = c.Op("Conv", {padded, weights, c.input(2)}, {{"group", weights.FixedDim(0)}});
+  const Wire padded =
+      c.input(3)
+          ? c.Concat({c.input(3), x}, 2)
+          : c.Op("Pad",
+                 {x, c.Ints({0, 0, Product(Dims{weights.FixedDim(2) - 1, dilation}), 0, 0, 0})});
+  const Wire y = c.Op("Conv", {padded, weights, c.input(2)},
+                      {{"group", weights.FixedDim(0)}, {"dilations", Dims{dilation}}});
   c.Return(
       c.attributes().Choose("activation", {"none", "silu", "swish"}) == 0 ? y : c.Op("Swish", {y}));
   c.Return(c.Op("Slice", {padded, c.Sizes(x, 2), c.Ints({INT64_MAX}), c.Ints({2})}), 1);

@@ -23,6 +23,9 @@ struct Heads {
     if (shape.size() != 3) return Of(data, shape, FirstAxes(4));
     return Of(data, Dims{shape[0], shape[1], heads, shape[2] / heads}, Dims{0, 2, 1, 3});
   }
+  static Heads InScratch(const Context& context, Shape shape) {
+    return Of(context.Scratch<T>(ElementCount(shape)), shape, FirstAxes(4));
+  }
 
   // Some neighbouring heads or rows.
   Heads Part(size_t axis, int64_t first, int64_t count) const {

@@ -117,6 +117,11 @@ auto TileFunction(int bits, int64_t rows) {
                                 MultiplyTile<A, 4, 3>};
   constexpr std::array kEight = {MultiplyTile<A, 8, 1>, MultiplyTile<A, 8, 2>,
                                  MultiplyTile<A, 8, 3>};
+  if constexpr (std::is_same_v<A, float>) {
+    constexpr std::array kTwo = {MultiplyTile<A, 2, 1>, MultiplyTile<A, 2, 2>,
+                                 MultiplyTile<A, 2, 3>};
+    if (bits == 2) return kTwo[rows - 1];
+  }
   return (bits == 4 ? kFour : kEight)[rows - 1];
 }
 

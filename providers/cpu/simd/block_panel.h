@@ -1,4 +1,4 @@
-// Products with weights of 4 or 8 bits that have a scale for each block of a column.
+// Products with weights of 2, 4 or 8 bits that have a scale for each block of a column.
 
 #pragma once
 
@@ -27,7 +27,8 @@ struct BlockRows {
   const float* scales;  // Of each block of int8; null for floats.
 };
 
-// For dot products. Each block gets the scale that takes its largest magnitude to 127.
+// For dot products, with weights of 4 or 8 bits. Each block gets the scale that takes its largest
+// magnitude to 127.
 void QuantizeBlocks(Isa isa, const BlockWeights& weights, const float* input, int64_t count,
                     int8_t* output, float* sums, float* scales);
 
