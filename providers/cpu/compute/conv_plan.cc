@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
+#include <cstring>
 
 #include "providers/cpu/compute/bands.h"
 #include "providers/cpu/compute/epilogue.h"
@@ -14,12 +16,26 @@ bool AllOnes(Shape values) {
   return std::ranges::all_of(values, [](int64_t value) { return value == 1; });
 }
 
+// Weights that are whole numbers, or such over a small power of two, count or blur. The direct way
+// gives them exact sums, which a model may well compare or round.
+bool AreCounting(TensorView weights) {
+  constexpr float kSteps = 256;
+  if (weights.is_sparse()) weights = weights.item(0);
+  for (int64_t i = 0; i < weights.count(); ++i) {
+    float weight = 0;
+    std::memcpy(&weight, static_cast<const char*>(weights.data()) + i * sizeof weight,
+                sizeof weight);
+    if (std::trunc(weight * kSteps) != weight * kSteps) return false;
+  }
+  return true;
+}
+
 // Transforming weights pays only if it is done once.
 std::unique_ptr<Convolution> TryWinograd(const Context& context, const Filter& filter) {
   const Attributes attributes = context.attributes();
   if (!SettingsOf(context).winograd || !context.input(1).is_constant() || filter.groups != 1 ||
       !SameShape(filter.kernel, Dims{3, 3}) || !AllOnes(attributes.Ints("strides")) ||
-      !AllOnes(attributes.Ints("dilations"))) {
+      !AllOnes(attributes.Ints("dilations")) || AreCounting(context.input(1))) {
     return nullptr;
   }
   // Where the size is free, the guess is that of a classifier's layer with this many channels.

@@ -1,6 +1,8 @@
 #include "providers/cpu/simd/winograd_tile.h"
 
+#include <algorithm>
 #include <array>
+#include <cmath>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "providers/cpu/simd/winograd_tile.cc"
@@ -106,14 +108,73 @@ void Weights(const float* taps, int64_t count, float* positions, int64_t stride)
   }
 }
 
+// How many times larger than the largest input of a window that of its tile may be. The error of
+// an output then stays below about 5e-6 of what its window could contribute.
+constexpr float kMostRange = 16;
+
+// Whether each window of a tile of finite values has two pixels within range of the largest. With
+// only one, an output whose weight for that pixel is small would be mostly error.
+HWY_NOINLINE bool WindowsAreInRange(const InputTile& tile, int64_t side) {
+  std::array<float, kMaxPositions> sizes{};
+  for (int64_t i = 0; i < side * side; ++i) {
+    Vector size = Splat(0);
+    ForEachVector(tile.channels, [&](int64_t c, auto lanes) TENON_INLINE_LAMBDA {
+      size = hn::Max(
+          size, hn::Mul(hn::Abs(lanes.Load(tile.pixels[i] + c)), lanes.Load(tile.strengths + c)));
+    });
+    sizes[i] = hn::ReduceMax(Floats(), size);
+  }
+  const float largest = *std::ranges::max_element(sizes);
+  for (int64_t output = 0; output < tile.rows * tile.columns; ++output) {
+    const float* window = &sizes[output / tile.columns * side + output % tile.columns];
+    int near = 0;
+    for (int64_t tap = 0; tap < 9; ++tap) {
+      near += window[tap / 3 * side + tap % 3] * kMostRange >= largest ? 1 : 0;
+    }
+    if (near < 2) return false;
+  }
+  return true;
+}
+
+// A quick test that most tiles pass. Every window holds one of the four pixels in the middle, so it
+// is enough that all four have their share of the tile's sum of squares.
+HWY_INLINE bool MiddleIsInRange(const InputTile& tile, int64_t side, float energy) {
+  constexpr float kClearOfUnderflow = 1e-20F;
+  const int64_t rows[] = {std::min<int64_t>(tile.rows - 1, 2), std::min<int64_t>(tile.rows, 3)};
+  const int64_t columns[] = {std::min<int64_t>(tile.columns - 1, 2),
+                             std::min<int64_t>(tile.columns, 3)};
+  Vector sums[4] = {Splat(0), Splat(0), Splat(0), Splat(0)};
+  ForEachVector(tile.channels, [&](int64_t c, auto lanes) TENON_INLINE_LAMBDA {
+    const Vector strength = lanes.Load(tile.strengths + c);
+    TENON_UNROLL
+    for (int i = 0; i < 4; ++i) {
+      const Vector x = lanes.Load(tile.pixels[rows[i / 2] * side + columns[i % 2]] + c);
+      sums[i] = hn::MulAdd(hn::Mul(x, x), hn::Mul(strength, strength), sums[i]);
+    }
+  });
+  float least = INFINITY;
+  TENON_UNROLL
+  for (const Vector sum : sums) least = std::min(least, hn::ReduceSum(Floats(), sum));
+  return least >= std::max(energy / (kMostRange * kMostRange), kClearOfUnderflow);
+}
+
 template <int kSize>
-void Input(const float* const* pixels, int64_t channels, float* positions, int64_t stride) {
+bool Input(const InputTile& tile, float* positions, int64_t stride) {
   constexpr int kSide = kSize + 2;
-  ForEachVector(channels, [&](int64_t c, auto lanes) TENON_INLINE_LAMBDA {
+  const float* const* pixels = tile.pixels.data();
+  const float* strengths = tile.strengths;
+  Vector energies = Splat(0);
+  ForEachVector(tile.channels, [&](int64_t c, auto lanes) TENON_INLINE_LAMBDA {
+    const Vector strength = lanes.Load(strengths + c);
     Vector rows[kSide][kSide];
     for (int y = 0; y < kSide; ++y) {
+      Vector squares = Splat(0);
       TENON_UNROLL
-      for (int x = 0; x < kSide; ++x) rows[y][x] = lanes.Load(pixels[y * kSide + x] + c);
+      for (int x = 0; x < kSide; ++x) {
+        rows[y][x] = lanes.Load(pixels[y * kSide + x] + c);
+        squares = hn::MulAdd(rows[y][x], rows[y][x], squares);
+      }
+      energies = hn::MulAdd(squares, hn::Mul(strength, strength), energies);
       InputLine(rows[y]);
     }
     for (int x = 0; x < kSide; ++x) {
@@ -127,6 +188,9 @@ void Input(const float* const* pixels, int64_t channels, float* positions, int64
       }
     }
   });
+  const float energy = hn::ReduceSum(Floats(), energies);
+  return std::isfinite(energy) &&
+         (MiddleIsInRange(tile, kSide, energy) || WindowsAreInRange(tile, kSide));
 }
 
 template <int kSize>
@@ -177,10 +241,10 @@ void TransformWeights(Isa isa, int size, const float* taps, int64_t count, float
       taps, count, positions, position_stride);
 }
 
-void TransformInputTile(Isa isa, int size, const float* const* pixels, int64_t channels,
-                        float* positions, int64_t position_stride) {
-  (size == 2 ? TENON_DISPATCH(isa, Input<2>) : TENON_DISPATCH(isa, Input<4>))(
-      pixels, channels, positions, position_stride);
+bool TransformInputTile(Isa isa, int size, const InputTile& tile, float* positions,
+                        int64_t position_stride) {
+  return (size == 2 ? TENON_DISPATCH(isa, Input<2>) : TENON_DISPATCH(isa, Input<4>))(
+      tile, positions, position_stride);
 }
 
 void TransformOutputTile(Isa isa, int size, const float* positions, int64_t position_stride,

@@ -79,18 +79,76 @@ def test_one_session_takes_any_image_size():
         assert_close(runner.run(None, {"x": x})[0], convolve(x, w, **SAME))
 
 
-def test_without_winograd_an_infinity_stays_in_its_windows():
-    x, w = noise(1, 64, 24, 24), np.abs(noise(64, 64, 3, 3))
-    x[0, 0, 9, 9] = np.inf
-    (y,) = session(build("y = Conv(x, w)", {"x": x}, {"w": w}), winograd="off").run(None, {"x": x})
-    assert np.isposinf(y[0, :, 7:10, 7:10]).all()
-    assert np.isfinite(y).sum() == y.size - 64 * 9
+WINOGRAD = [case for case in CASES if case.startswith("winograd")]
+
+
+def assert_each_window_is_right(x, w, window, **options):
+    """Each output may be off only by a share of its own terms. The residual is overwritten."""
+    bias = noise(len(w))
+    with np.errstate(invalid="ignore"):
+        product = convolve(x, w, bias, **window)
+        terms = convolve(np.abs(x), np.abs(w), np.abs(bias), **window) + 1
+        feeds = {"x": x, "r": np.tanh(noise(*product.shape))}
+        expected = np.maximum(product - feeds["r"], (product - feeds["r"]) / 100)
+    nodes = f"c = Conv {attributes(**window)} (x, w, b) n = Neg(r) s = Add(c, n) y = LeakyRelu(s)"
+    (y,) = session(build(nodes, feeds, {"w": w, "b": bias}), **options).run(None, feeds)
+    finite = np.isfinite(expected)
+    np.testing.assert_array_equal(y[~finite], expected[~finite])
+    assert (np.abs(y[finite] - expected[finite]) <= 1e-5 * terms[finite]).all()
+
+
+@pytest.mark.parametrize("isa", ISAS)
+@pytest.mark.parametrize("value", [300, 1e6, -1e30, np.inf, np.nan])
+@pytest.mark.parametrize("case", WINOGRAD)
+def test_an_extreme_pixel_stays_in_its_windows(case, value, isa):
+    image, kernel, window = CASES[case]
+    x = noise(*image)
+    x[0, 3, 0, 0] = x[-1, -1, -1, -2] = x[0, 5, 5, 3] = value
+    assert_each_window_is_right(x, noise(*kernel, seed=1), window, isa=isa)
+
+
+def test_a_large_channel_with_small_weights_does_not_hide_an_outlier():
+    x, w = noise(1, 32, 20, 20), noise(32, 32, 3, 3)
+    x[0, 0] *= 1e6
+    w[:, 0] /= 1e6
+    x[0, 1, 7, 7] = 1e6
+    assert_each_window_is_right(x, w, {})
+
+
+@pytest.mark.parametrize("value", [np.inf, np.nan])
+def test_a_weight_that_is_not_finite_spoils_only_its_own_channel(value):
+    x, w = noise(1, 32, 20, 20), noise(32, 32, 3, 3)
+    w[3, 4, 0, 1] = value
+    assert_each_window_is_right(x, w, {})
+
+
+@pytest.mark.parametrize("isa", ISAS)
+@pytest.mark.parametrize("scale", [1, 1e-30])
+@pytest.mark.parametrize("case", WINOGRAD)
+def test_a_window_of_zeros_gives_exactly_zero(case, scale, isa):
+    image, kernel, window = CASES[case]
+    x = noise(*image) * np.float32(scale) * (noise(*image[2:]) > 1.3)
+    w = noise(*kernel, seed=1)
+    model = build(f"y = Conv {attributes(**window)} (x, w)", {"x": x}, {"w": w})
+    (y,) = session(model, isa=isa).run(None, {"x": x})
+    expected = convolve(x, w, **window)
+    assert (expected == 0).any()
+    assert (y[expected == 0] == 0).all()
+    assert_close(y, expected)
+
+
+@pytest.mark.parametrize("step", [1, 1 / 16])
+def test_weights_that_count_give_exact_sums(step):
+    x = np.float32(noise(1, 32, 20, 20) > 0)
+    w = np.round(3 * noise(32, 32, 3, 3)) * np.float32(step)
+    check(build("y = Conv(x, w)", {"x": x}, {"w": w}), {"x": x}, [convolve(x, w)], tolerance=0)
 
 
 @pytest.mark.parametrize("case", ["pointwise deep", "winograd in blocks", "depthwise"])
 def test_results_do_not_depend_on_the_thread_count(case):
     image, kernel, window = CASES[case]
     feeds = {"x": noise(*image)}
+    feeds["x"].flat[::9001] = 1e6
     model = build(f"y = Conv {attributes(**window)} (x, w)", feeds, {"w": noise(*kernel)})
     one, *others = (session(model, threads=n).run(None, feeds)[0] for n in (1, 2, 5))
     for other in others:
