@@ -89,7 +89,7 @@ Tensor Tensor::Sparse(Shape shape, const Tensor& values, const Tensor& positions
 }
 
 Storage Tensor::Densify() const {
-  if (bytes() > size_t{2} << 30) {
+  if (bytes() > kMostDensifiedBytes) {
     Fail(TENON_UNSUPPORTED, "the sparse tensor \"", view().name(),
          "\" would have to be made dense, which is past the limit of 2 GB");
   }

@@ -8,6 +8,11 @@
 namespace tenon::core {
 namespace {
 
+void ForEachRead(const Graph& graph, absl::FunctionRef<void(Value*)> visit) {
+  for (const Node& node : graph.nodes) ForEachRead(node, visit);
+  for (Value* output : graph.outputs) visit(output);
+}
+
 void SweepGraph(Graph& graph) {
   for (Value* output : graph.outputs) ++output->readers;
   const auto is_read = [](const Value* value) { return value != nullptr && value->readers > 0; };
@@ -24,6 +29,10 @@ void SweepGraph(Graph& graph) {
       if (input != nullptr) ++input->readers;
     }
     for (Graph& branch : node->branches) SweepGraph(branch);
+    // The sweep goes backwards, so only the values of outer graphs still lack their producers.
+    for (const Graph& branch : node->branches) {
+      ForEachRead(branch, [](Value* value) { value->is_captured |= value->producer == nullptr; });
+    }
   }
 }
 
@@ -79,6 +88,7 @@ void Model::Sweep() {
   for (Value& value : values_) {
     value.producer = nullptr;
     value.readers = 0;
+    value.is_captured = false;
   }
   SweepGraph(graph);
 }
@@ -94,10 +104,7 @@ void ForEachRead(const Node& node, absl::FunctionRef<void(Value*)> visit) {
   for (Value* input : node.inputs) {
     if (input != nullptr) visit(input);
   }
-  for (const Graph& branch : node.branches) {
-    for (const Node& inner : branch.nodes) ForEachRead(inner, visit);
-    for (Value* output : branch.outputs) visit(output);
-  }
+  for (const Graph& branch : node.branches) ForEachRead(branch, visit);
 }
 
 Node Enclose(std::string_view domain, std::string_view op, std::vector<Node> parts) {

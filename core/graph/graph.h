@@ -26,6 +26,9 @@ struct Value {
   Shape shape() const { return tensor.shape(); }
   // Takes the type, shape and data of `contents`.
   void MakeConstant(Tensor contents);
+  // The producer as rewrites see it. No pattern may reach from a branch into an outer graph, where
+  // it would take a node that runs once into a loop, so a value that a branch reads has none.
+  Node* local_producer() const { return is_captured ? nullptr : producer; }
 
   std::string name;
   // What is known before the run. While simplifying, a short integer vector that is not constant
@@ -33,6 +36,7 @@ struct Value {
   Tensor tensor;
   Node* producer = nullptr;    // Null for inputs and constants.
   int readers = 0;             // Uses by nodes and as a graph's output, as of the last Sweep.
+  bool is_captured = false;    // Whether a branch reads it from an outer graph, likewise.
   Provider* device = nullptr;  // Whose memory holds it; null for the host's.
   int slot = -1;               // Its place in a run's frame.
 };

@@ -43,6 +43,8 @@ constexpr const char* KindName(int32_t kind) {
 class Tensor {
  public:
   using Items = std::vector<std::shared_ptr<const Tensor>>;
+  static constexpr size_t kMostDensifiedBytes = size_t{2} << 30;
+
   explicit Tensor(ElementType type = kUndefined);
   Tensor(ElementType type, Shape shape);
   Tensor(const Tensor& other);

@@ -1,6 +1,9 @@
 #include <algorithm>
+#include <cstdlib>
 #include <iterator>
 #include <map>
+#include <memory>
+#include <new>
 #include <ranges>
 #include <unordered_set>
 
@@ -91,6 +94,27 @@ class Claimer {
     return std::nullopt;
   }
 
+  // Makes sparse weights dense if the provider then takes the node. It is asked about zeros first,
+  // whose pages cost no memory, so that a refusal does not either.
+  std::optional<std::string> OfferDense(const Provider& provider, const Node& node,
+                                        Tensor& weights) const {
+    if (weights.bytes() > Tensor::kMostDensifiedBytes) {
+      return "the sparse weights would have to be made dense, which is past the limit of 2 GB";
+    }
+    const Tensor sparse = weights;
+    const std::unique_ptr<void, decltype(&std::free)> zeros(std::calloc(weights.bytes() + 1, 1),
+                                                            std::free);
+    if (!zeros) throw std::bad_alloc();
+    weights.Attach({zeros.get()});
+    std::optional<std::string> reason = Decline(provider, node);
+    weights = sparse;
+    if (reason) return reason;
+    weights.CopyToHeap();
+    reason = Decline(provider, node);
+    if (reason) weights = sparse;
+    return reason;
+  }
+
   // False if nobody takes the node, or a provider would rather have some of its parts.
   bool Offer(Node& node) const {
     if (node.rule == nullptr) return false;
@@ -100,17 +124,15 @@ class Claimer {
     for (const std::unique_ptr<Provider>& provider : providers_.all) {
       if (trait == Trait::kView) {
         // A view joins the subgraph that makes its input, so as not to cut it in two.
-        const Node* source = node.input(0)->producer;
+        const Node* source = node.input(0)->local_producer();
         if (source == nullptr || source->provider != provider.get() ||
             !provider->compiles_subgraphs()) {
           continue;
         }
       }
       std::optional<std::string> reason = Decline(*provider, node);
-      if (Value* weights = node.input(1);
-          reason && weights != nullptr && weights->tensor.is_sparse()) {
-        weights->tensor.CopyToHeap();
-        reason = Decline(*provider, node);
+      if (reason && node.input(1) != nullptr && node.input(1)->tensor.is_sparse()) {
+        reason = OfferDense(*provider, node, node.input(1)->tensor);
       }
       if (!reason) {
         node.provider = provider.get();

@@ -98,7 +98,8 @@ void PrunedWeights::Multiply(const Context& context, const Product& product) con
                          .y_stride = product.c_stride,
                          .transposed = true,
                          .x_starts = product.row_starts,
-                         .epilogue = product.epilogue};
+                         .epilogue = product.epilogue,
+                         .zeros_count = true};
   });
 }
 

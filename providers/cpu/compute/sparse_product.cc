@@ -1,6 +1,7 @@
 #include "providers/cpu/compute/sparse_product.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 #include <ranges>
 
@@ -20,6 +21,40 @@ int64_t FirstRow(const SparseMatrix& s, int64_t part, int64_t parts) {
   const int64_t wanted = work_before(groups) * part / parts;
   return std::min(s.rows, 16 * *std::ranges::lower_bound(std::views::iota(int64_t{0}, groups + 1),
                                                          wanted, {}, work_before));
+}
+
+int64_t CountNonFinite(const float* first, const float* last) {
+  return std::count_if(first, last, [](float value) { return !std::isfinite(value); });
+}
+
+// How many infinities in `x` meet a stored value of this row.
+int64_t InfinitiesMet(const SparseMatrix& s, int64_t row, const float* x) {
+  int64_t met = 0;
+  for (int64_t e = s.offsets[row / s.block.rows]; e < s.offsets[row / s.block.rows + 1]; ++e) {
+    const int64_t first = s.indices[e] * s.block.columns;
+    met += CountNonFinite(x + first, x + std::min(first + s.block.columns, s.columns));
+  }
+  return met;
+}
+
+// Writes NaN to those outputs from `begin` to `end` in which a zero that is not stored would have
+// met an infinity or a NaN. Every epilogue keeps a NaN, so this can come last.
+void MultiplySkippedZeros(const SparseProduct& product, const SparseTile& tile, int64_t begin,
+                          int64_t end) {
+  const SparseMatrix& s = product.s;
+  for (int64_t i = tile.first; i < tile.first + tile.count; ++i) {
+    const float* x =
+        product.x + (product.x_starts != nullptr ? product.x_starts[i] : i * product.x_stride);
+    const int64_t non_finite = CountNonFinite(x, x + s.columns);
+    if (non_finite == 0) continue;
+    const bool has_nan =
+        std::any_of(x, x + s.columns, [](float value) { return std::isnan(value); });
+    for (int64_t row = begin; row < end; ++row) {
+      if (has_nan || InfinitiesMet(s, row, x) < non_finite) {
+        product.y[i * product.y_stride + row] = NAN;
+      }
+    }
+  }
 }
 
 }  // namespace
@@ -56,9 +91,11 @@ void MultiplySparse(const Context& context, int64_t count,
     };
     const int64_t which = index / parts % tiles;
     const SparseTile tile = {start(which), start(which + 1) - start(which), rooms + worker * room};
-    FillSparseTile(isa, own, tile);
-    MultiplySparseTile(isa, own, tile, FirstRow(s, index % parts, parts),
-                       FirstRow(s, index % parts + 1, parts));
+    const int64_t begin = FirstRow(s, index % parts, parts);
+    const int64_t end = FirstRow(s, index % parts + 1, parts);
+    const bool may_be_non_finite = FillSparseTile(isa, own, tile);
+    MultiplySparseTile(isa, own, tile, begin, end);
+    if (may_be_non_finite && own.zeros_count) MultiplySkippedZeros(own, tile, begin, end);
   };
   if (threads > 1) return context.ParallelFor(count * tiles * parts, task);
   for (int64_t index = 0; index < count * tiles; ++index) task(index, 0);

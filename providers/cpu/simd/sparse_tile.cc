@@ -1,6 +1,7 @@
 #include "providers/cpu/simd/sparse_tile.h"
 
 #include <algorithm>
+#include <cmath>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "providers/cpu/simd/sparse_tile.cc"
@@ -21,7 +22,7 @@ constexpr int64_t kBand = (kLanes == 16 ? 10 : 7) << 10;  // In floats: most of 
 template <class D, int kVectors>
 class Tile {
  public:
-  static void Fill(const SparseProduct& product, const SparseTile& tile) {
+  static bool Fill(const SparseProduct& product, const SparseTile& tile) {
     const int64_t depth = product.s.columns;
     std::fill(tile.room + depth * kWidth, tile.room + TileDepth(product.s) * kWidth, 0.0F);
     if (product.transposed) return FillTransposed(product, tile);
@@ -31,6 +32,7 @@ class Tile {
         hn::Store(LoadUpTo(row + j, tile.count - j), D(), tile.room + k * kWidth + j);
       }
     }
+    return false;
   }
 
   static void Multiply(Isa isa, const SparseProduct& product, const SparseTile& tile, int64_t begin,
@@ -78,8 +80,9 @@ class Tile {
   }
 
   // The last row of X repeats to fill the tile.
-  static void FillTransposed(const SparseProduct& product, const SparseTile& tile) {
+  static bool FillTransposed(const SparseProduct& product, const SparseTile& tile) {
     const int64_t depth = product.s.columns;
+    V totals[2] = {hn::Zero(D()), hn::Zero(D())};
     for (int64_t j = 0; j < kWidth; j += kSide) {
       const float* rows[kSide];
       for (int64_t i = 0; i < kSide; ++i) {
@@ -94,9 +97,13 @@ class Tile {
         for (int i = 0; i < kSide; ++i) square[i] = LoadUpTo(rows[i] + k, depth - k);
         Transpose(square);
         TENON_UNROLL
-        for (int i = 0; i < kSide; ++i) hn::Store(square[i], D(), target + (k + i) * kWidth);
+        for (int i = 0; i < kSide; ++i) {
+          hn::Store(square[i], D(), target + (k + i) * kWidth);
+          totals[i % 2] = hn::Add(totals[i % 2], square[i]);
+        }
       }
     }
+    return !std::isfinite(hn::ReduceSum(D(), hn::Add(totals[0], totals[1])));
   }
 
   static void StoreTransposed(Isa isa, const SparseProduct& product, const SparseTile& tile,
@@ -242,19 +249,19 @@ class Tile {
 
 // A few columns get narrow vectors, which keeps the tile in the level-1 cache.
 template <class Body>
-void WithTile(int64_t count, const Body& body) {
+auto WithTile(int64_t count, const Body& body) {
   if (count <= 4) return body(Tile<hn::CappedTag<float, 4>, 1>());
   if (count <= std::min<int64_t>(8, kLanes)) return body(Tile<hn::CappedTag<float, 8>, 1>());
   if (count <= kLanes) return body(Tile<Floats, 1>());
   if (count <= 2 * kLanes) return body(Tile<Floats, 2>());
   if (count <= 3 * kLanes) return body(Tile<Floats, 3>());
-  body(Tile<Floats, kMostVectors>());
+  return body(Tile<Floats, kMostVectors>());
 }
 
 int64_t MostVectors() { return kMostVectors; }
 
-void Fill(const SparseProduct& product, const SparseTile& tile) {
-  WithTile(tile.count, [&](auto kind) { kind.Fill(product, tile); });
+bool Fill(const SparseProduct& product, const SparseTile& tile) {
+  return WithTile(tile.count, [&](auto kind) { return kind.Fill(product, tile); });
 }
 
 void Multiply(Isa isa, const SparseProduct& product, const SparseTile& tile, int64_t begin,
@@ -271,8 +278,8 @@ namespace tenon::cpu {
 
 int64_t MostTileVectors(Isa isa) { return TENON_DISPATCH(isa, MostVectors)(); }
 
-void FillSparseTile(Isa isa, const SparseProduct& product, const SparseTile& tile) {
-  TENON_DISPATCH(isa, Fill)(product, tile);
+bool FillSparseTile(Isa isa, const SparseProduct& product, const SparseTile& tile) {
+  return TENON_DISPATCH(isa, Fill)(product, tile);
 }
 
 void MultiplySparseTile(Isa isa, const SparseProduct& product, const SparseTile& tile,

@@ -40,10 +40,12 @@ struct SparseProduct {
   int64_t x_stride;
   float* y;
   int64_t y_stride;
-  // X and Y are stored transposed, as a layer's are. Only then do the last two apply.
+  // X and Y are stored transposed, as a layer's are. Only then do the fields below apply.
   bool transposed = false;
   const int64_t* x_starts = nullptr;  // In place of `x_stride`.
   Epilogue epilogue{};
+  // S stands for a dense matrix, whose zeros make a NaN of each infinity or NaN that they meet.
+  bool zeros_count = false;
 };
 
 // Some columns of X and Y.
@@ -57,7 +59,8 @@ struct SparseTile {
 inline int64_t TileDepth(const SparseMatrix& s) { return CeilDiv(s.columns, 16) * 16 + 1; }
 int64_t MostTileVectors(Isa isa);
 
-void FillSparseTile(Isa isa, const SparseProduct& product, const SparseTile& tile);
+// True if the tile may hold an infinity or NaN, which only a transposed product notices.
+bool FillSparseTile(Isa isa, const SparseProduct& product, const SparseTile& tile);
 // Computes the rows of Y from `begin`, a multiple of 16, to `end`. No sum depends on that range.
 void MultiplySparseTile(Isa isa, const SparseProduct& product, const SparseTile& tile,
                         int64_t begin, int64_t end);

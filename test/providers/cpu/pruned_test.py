@@ -10,6 +10,7 @@ import tenon
 from harness import (
     CPU_AND_DNNL,
     ISAS,
+    PLAIN,
     assert_close,
     build,
     check,
@@ -146,13 +147,37 @@ def test_results_do_not_depend_on_the_thread_count():
         np.testing.assert_array_equal(other, one)
 
 
-def test_a_skipped_zero_does_not_spread_an_infinity():
-    x, w = noise(64, 405), pruned().T
-    x[5, 0] = np.inf
-    model = build("y = MatMul(x, w)", {"x": x}, {"w": w})
-    (skipping,), (plain,) = (session(model, sparse=s).run(None, {"x": x}) for s in ("on", "off"))
-    np.testing.assert_array_equal(np.isfinite(skipping[5]), w[0] == 0)
-    np.testing.assert_array_equal(np.isnan(plain[5]), w[0] == 0)
+@pytest.mark.parametrize("isa", ISAS)
+@pytest.mark.parametrize("block", SHAPES)
+@pytest.mark.parametrize("node", ["MatMul(x, w)", "Conv(x, w)"])
+def test_a_skipped_zero_still_meets_an_infinity_or_nan(node, block, isa):
+    x, w = noise(131, 405), pruned(block=block)
+    x[5, 0] = x[6, 404] = x[7, 100] = x[7, 101] = np.inf
+    x[70, 33], x[130, 200] = np.nan, -np.inf
+    x[9] = 2e36 * np.abs(x[9])  # Its sum overflows, but no output does.
+    x, w = (x, w.T) if node.startswith("MatMul") else (x.T.copy()[None], w[..., None])
+    model = build(f"p = {node} y = Relu(p)", {"x": x}, {"w": w})
+    assert f"blocks of {block}," in notes(model, "-p", f"cpu:isa={isa}")
+    skipping, plain = (
+        session(model, sparse=s, isa=isa).run(None, {"x": x})[0] for s in ("on", "off")
+    )
+    assert np.isnan(plain).any()
+    assert np.isinf(plain).any()
+    assert_close(skipping, plain)
+
+
+@pytest.mark.parametrize("size", [2000, 200_000])
+def test_a_provider_that_declines_leaves_weights_sparse(size):
+    x = noise(64, size) if size < 10_000 else noise(1, size)
+    parts = (
+        numpy_helper.from_array(np.full(size, 2, np.float32), "w"),
+        numpy_helper.from_array(np.arange(size) * (size + 1)),
+    )
+    model = build("y = MatMul(x, w)", {"x": x})
+    model.graph.sparse_initializer.append(helper.make_sparse_tensor(*parts, [size, size]))
+    options = tenon.SessionOptions(memory_limit=15 << 20)
+    runner = tenon.InferenceSession(model.SerializeToString(), options, [PLAIN, "cpu"])
+    assert_close(runner.run(None, {"x": x})[0], 2 * x)
 
 
 def test_a_sparse_initializer_too_large_to_expand():
