@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
-#include <numeric>
 
 namespace tenon::cpu {
 namespace {
@@ -60,11 +59,8 @@ void SoftmaxRow(Isa isa, const double* input, double* output, int64_t count) {
   Activate(isa, {Activation::kExp}, output, output, count);
 }
 
-Moments<double> MeasureRow(Isa /*isa*/, const double* input, int64_t count) {
-  const double mean = std::accumulate(input, input + count, 0.0) / static_cast<double>(count);
-  double sum = 0;
-  for (int64_t i = 0; i < count; ++i) sum += (input[i] - mean) * (input[i] - mean);
-  return {mean, sum / static_cast<double>(count)};
+Moments MeasureRow(Isa /*isa*/, const double* input, int64_t count, Centre centre) {
+  return MeasureInDoubles(input, count, centre);
 }
 
 void NormalizeRow(Isa /*isa*/, const double* input, double* output, int64_t count, double mean,

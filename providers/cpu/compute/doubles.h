@@ -15,7 +15,7 @@ void Activate(Isa isa, const Activation& activation, const double* input, double
 void SoftmaxRow(Isa isa, const double* input, double* output, int64_t count);
 void LogSoftmaxRow(Isa isa, const double* input, double* output, int64_t count);
 
-Moments<double> MeasureRow(Isa isa, const double* input, int64_t count);
+Moments MeasureRow(Isa isa, const double* input, int64_t count, Centre centre = Centre::kMean);
 void NormalizeRow(Isa isa, const double* input, double* output, int64_t count, double mean,
                   double factor, const double* scale, const double* bias);
 

@@ -24,12 +24,14 @@ RowFunction RowArithmetic(Isa isa) {
   } else if constexpr (kOperation == Arithmetic::kAdd) {
     return ApplyToRow<std::plus<>, T, T>;
   } else {
-    return ApplyToRow<decltype([](T a, T b, T c) { return a * b + c; }), T, T, T>;
+    return ApplyToRow<decltype([](T x, T mean, T factor, T bias) {
+                        return (x - mean) * factor + bias;
+                      }),
+                      T, T, T, T>;
   }
 }
 
-template <class T>
-T InverseDeviation(T variance, T epsilon) {
+double InverseDeviation(double variance, double epsilon) {
   return 1 / std::sqrt(variance + epsilon);
 }
 float Epsilon(const Context& context) { return context.attributes().Float("epsilon", 1e-5F); }
@@ -71,20 +73,16 @@ void LayerNormalization(const KernelContext& context) {
   const AroundAxis around(shape, axis, shape.size());
   const RowParameter<T> scale(context, 1, axis);
   const RowParameter<T> bias(context, 2, axis);
-  const T epsilon = Epsilon(context);
+  const float epsilon = Epsilon(context);
   const T* input = context.Input<T>(0).data();
   T* output = context.Output<T>(0).data();
   const std::span<float> means = context.Output<float>(1);
   const std::span<float> factors = context.Output<float>(2);
-  const bool centres = context.op() == "LayerNormalization";
+  const Centre centre = context.op() == "LayerNormalization" ? Centre::kMean : Centre::kZero;
   ParallelItems(context, around.outer, around.size, [&](int64_t row) {
     const int64_t start = row * around.size;
-    auto [mean, variance] = MeasureRow(IsaOf(context), input + start, around.size);
-    if (!centres) {
-      variance += mean * mean;
-      mean = 0;
-    }
-    const T factor = InverseDeviation(variance, epsilon);
+    const auto [mean, variance] = MeasureRow(IsaOf(context), input + start, around.size, centre);
+    const double factor = InverseDeviation(variance, epsilon);
     NormalizeRow(IsaOf(context), input + start, output + start, around.size, mean, factor,
                  scale.row(row), bias.row(row));
     if (!means.empty()) means[row] = static_cast<float>(mean);
@@ -100,12 +98,12 @@ void NormalizeGroups(const KernelContext& context, int64_t groups) {
   const std::span<const T> scale = context.Input<T>(1);
   const int64_t parts = std::ssize(scale) / groups;
   const int64_t part_size = size / parts;
-  const T epsilon = Epsilon(context);
+  const float epsilon = Epsilon(context);
   const RowFunction add = RowArithmetic<T, Arithmetic::kAdd>(IsaOf(context));
   ParallelItems(context, channels.outer * groups, size, [&](int64_t group) {
     const T* input = context.Input<T>(0).data();
     const auto [mean, variance] = MeasureRow(IsaOf(context), input + group * size, size);
-    const T factor = InverseDeviation(variance, epsilon);
+    const double factor = InverseDeviation(variance, epsilon);
     for (int64_t part = group * parts; part < (group + 1) * parts; ++part) {
       T* output = context.Output<T>(0).data() + part * part_size;
       T bias = context.Input<T>(2)[part % scale.size()];
@@ -128,21 +126,22 @@ void InstanceNormalization(const KernelContext& context) {
 
 // In training mode, the statistics are the batch's own, and the running ones are updated.
 template <class T>
-Moments<T> Train(const KernelContext& context, const AroundAxis& channels, int64_t channel,
-                 Moments<T> running) {
+Moments Train(const KernelContext& context, const AroundAxis& channels, int64_t channel,
+              Moments running) {
   std::vector<T> values;
   for (int64_t image = 0; image < channels.outer; ++image) {
     const auto plane = context.Input<T>(0).subspan(
         (image * channels.size + channel) * channels.inner, channels.inner);
     values.insert(values.end(), plane.begin(), plane.end());
   }
-  const Moments<T> own = MeasureRow(IsaOf(context), values.data(), std::ssize(values));
-  const T momentum = context.attributes().Float("momentum", 0.9F);
+  const Moments own = MeasureRow(IsaOf(context), values.data(), std::ssize(values));
+  const double momentum = context.attributes().Float("momentum", 0.9F);
   if (context.output(1)) {
-    context.Output<T>(1)[channel] = std::lerp(own.mean, running.mean, momentum);
+    context.Output<T>(1)[channel] = static_cast<T>(std::lerp(own.mean, running.mean, momentum));
   }
   if (context.output(2)) {
-    context.Output<T>(2)[channel] = std::lerp(own.variance, running.variance, momentum);
+    context.Output<T>(2)[channel] =
+        static_cast<T>(std::lerp(own.variance, running.variance, momentum));
   }
   return own;
 }
@@ -154,23 +153,28 @@ void BatchNormalization(const KernelContext& context) {
   const AroundAxis channels(shape, axis, std::min(axis + 1, shape.size()));
   const bool training =
       context.attributes().Flag("training_mode") || context.output(1) || context.output(2);
-  const T epsilon = Epsilon(context);
+  const float epsilon = Epsilon(context);
   const std::array parameters = {context.Input<T>(1), context.Input<T>(2), context.Input<T>(3),
                                  context.Input<T>(4)};
   const auto& [scale, bias, means, variances] = parameters;
-  auto* factors = context.Scratch<T>(2 * channels.size);
+  auto* centres = context.Scratch<T>(3 * channels.size);
+  T* factors = centres + channels.size;
   T* shifts = factors + channels.size;
   for (int64_t c = 0; c < channels.size; ++c) {
-    Moments<T> moments = {means[c], variances[c]};
+    Moments moments = {means[c], variances[c]};
     if (training) moments = Train<T>(context, channels, c, moments);
-    factors[c] = scale[c] * InverseDeviation(moments.variance, epsilon);
-    shifts[c] = bias[c] - moments.mean * factors[c];
+    centres[c] = static_cast<T>(moments.mean);
+    factors[c] = static_cast<T>(scale[c] * InverseDeviation(moments.variance, epsilon));
+    // The shift makes up for what the centre lost to rounding.
+    const double rest = training ? (moments.mean - centres[c]) * factors[c] : 0;
+    shifts[c] = static_cast<T>(bias[c] - rest);
   }
   const Dims view = {channels.outer, channels.size, channels.inner};
   const std::array operands = {Strided::Of(context.Output<T>(0).data(), Strides(view)),
                                Strided::Of(context.Input<T>(0).data(), Strides(view)),
-                               Strided::Of(factors, {0, 1, 0}), Strided::Of(shifts, {0, 1, 0})};
-  ForEachRow(context, view, operands, RowArithmetic<T, Arithmetic::kMultiplyAdd>(IsaOf(context)));
+                               Strided::Of(centres, {0, 1, 0}), Strided::Of(factors, {0, 1, 0}),
+                               Strided::Of(shifts, {0, 1, 0})};
+  ForEachRow(context, view, operands, RowArithmetic<T, Arithmetic::kStandardize>(IsaOf(context)));
 }
 
 }  // namespace

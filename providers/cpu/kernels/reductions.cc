@@ -85,6 +85,33 @@ struct Min : Max<T> {
 // How many independent totals a loop keeps, for the compiler to put into vectors.
 constexpr int64_t kStrip = 16;
 
+// A sum in pairs, which is exact if all terms are equal.
+template <int kCount>
+float AddInPairs(const float* terms, int64_t stride) {
+  if constexpr (kCount == 1) {
+    return *terms;
+  } else {
+    return AddInPairs<kCount / 2>(terms, stride) +
+           AddInPairs<kCount / 2>(terms + kCount / 2 * stride, stride);
+  }
+}
+
+// The pools of squeeze-and-excitation are too large to convert every element to double. This adds
+// blocks of rows as floats first, and returns how many rows it took: none if a float overflowed.
+[[maybe_unused]] int64_t AddBlocks(const float* input, const AroundAxis& around,
+                                   std::array<double, kStrip>& totals) {
+  constexpr int kBlock = 16;
+  int64_t row = 0;
+  for (; row + kBlock <= around.size; row += kBlock) {
+    for (int64_t i = 0; i < kStrip; ++i) {
+      totals[i] += AddInPairs<kBlock>(input + row * around.inner + i, around.inner);
+    }
+  }
+  if (std::ranges::all_of(totals, [](double total) { return std::isfinite(total); })) return row;
+  totals.fill(0);
+  return 0;
+}
+
 // Reduces `width` neighbouring lines that start at `input`, or one contiguous line.
 template <class Reduction, class T>
 void ReduceStrip(const void* source, void* target, const AroundAxis& around, int64_t width) {
@@ -104,19 +131,10 @@ void ReduceStrip(const void* source, void* target, const AroundAxis& around, int
     for (int64_t i = 1; i < std::min(kStrip, around.size); ++i) {
       totals[0] = Reduction::Combine(totals[0], totals[i]);
     }
-  } else if (std::is_same_v<Reduction, Mean<float>> && width == kStrip) {
-    // The pools of squeeze-and-excitation are too large to convert every element.
-    constexpr int64_t kBlock = 16;
-    for (int64_t first = 0; first < around.size; first += kBlock) {
-      std::array<T, kStrip> sums{};
-      for (int64_t i = first; i < std::min(first + kBlock, around.size); ++i) {
-        const T* row = input + i * around.inner;
-        std::transform(sums.begin(), sums.end(), row, sums.begin(), std::plus());
-      }
-      add(sums.data(), kStrip);
-    }
   } else if (width == kStrip) {
-    for (int64_t i = 0; i < around.size; ++i) add(input + i * around.inner, kStrip);
+    int64_t done = 0;
+    if constexpr (std::is_same_v<Reduction, Mean<float>>) done = AddBlocks(input, around, totals);
+    for (int64_t i = done; i < around.size; ++i) add(input + i * around.inner, kStrip);
   } else {
     for (int64_t i = 0; i < around.size; ++i) add(input + i * around.inner, width);
   }

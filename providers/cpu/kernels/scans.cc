@@ -1,6 +1,7 @@
 // Operators that go along one axis in order.
 
 #include <functional>
+#include <type_traits>
 
 #include "providers/cpu/compute/around_axis.h"
 #include "providers/cpu/compute/numbers.h"
@@ -31,8 +32,10 @@ void ArgExtreme(const KernelContext& context) {
   });
 }
 
+// A float32 total would drift, and stop growing at 2^24 times its terms.
 template <class T, class Combine, int kStart>
 void Accumulate(const KernelContext& context) {
+  using Total = std::conditional_t<std::is_floating_point_v<T>, double, T>;
   const TensorView input = context.input(0);
   const AroundAxis around(input.shape(), ResolveAxis(context.Ints("axis", 1)[0], input.rank()));
   const bool exclusive = context.attributes().Flag("exclusive");
@@ -41,11 +44,11 @@ void Accumulate(const KernelContext& context) {
   T* output = context.Output<T>(0).data();
   ParallelItems(context, around.lines(), around.size, [&](int64_t line) {
     const int64_t start = around.start_of(line);
-    T total = kStart;
+    Total total = kStart;
     for (int64_t step = 0; step < around.size; ++step) {
       const int64_t i = start + (reverse ? around.size - 1 - step : step) * around.inner;
-      const T next = Combine()(total, data[i]);
-      output[i] = exclusive ? total : next;
+      const Total next = Combine()(total, data[i]);
+      output[i] = static_cast<T>(exclusive ? total : next);
       total = next;
     }
   });

@@ -53,7 +53,7 @@ void ActivateRows(const Activation& activation, const float* input, float* outpu
     case Activation::kLeakyRelu:
       return TENON_MAP(hn::IfThenElse(hn::Lt(x, Splat(0)), hn::Mul(x, Splat(alpha)), x));
     case Activation::kSigmoid:
-      return TENON_MAP(Sigmoid(x));
+      return TENON_MAP(Sigmoid<kLift>(x));
     case Activation::kSqrt:
       return TENON_MAP(hn::Sqrt(x));
     case Activation::kSwish:

@@ -23,7 +23,9 @@ void ComputeRow(const Row& given) {
     if (kOperation == Arithmetic::kSubtract) result = hn::Sub(result, input(2));
     if (kOperation == Arithmetic::kMultiply) result = hn::Mul(result, input(2));
     if (kOperation == Arithmetic::kDivide) result = hn::Div(result, input(2));
-    if (kOperation == Arithmetic::kMultiplyAdd) result = hn::MulAdd(result, input(2), input(3));
+    if (kOperation == Arithmetic::kStandardize) {
+      result = hn::MulAdd(hn::Sub(result, input(2)), input(3), input(4));
+    }
     lanes.Store(result, row.at<float>(0) + i);
   });
 }
@@ -44,7 +46,7 @@ template RowFunction FloatArithmetic<Arithmetic::kAdd>(Isa);
 template RowFunction FloatArithmetic<Arithmetic::kSubtract>(Isa);
 template RowFunction FloatArithmetic<Arithmetic::kMultiply>(Isa);
 template RowFunction FloatArithmetic<Arithmetic::kDivide>(Isa);
-template RowFunction FloatArithmetic<Arithmetic::kMultiplyAdd>(Isa);
+template RowFunction FloatArithmetic<Arithmetic::kStandardize>(Isa);
 
 }  // namespace tenon::cpu
 #endif

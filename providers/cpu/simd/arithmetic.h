@@ -9,7 +9,13 @@
 
 namespace tenon::cpu {
 
-enum class Arithmetic : uint8_t { kAdd, kSubtract, kMultiply, kDivide, kMultiplyAdd };
+enum class Arithmetic : uint8_t {
+  kAdd,
+  kSubtract,
+  kMultiply,
+  kDivide,
+  kStandardize,  // (a - b) * c + d
+};
 
 // A template, so that a reduced build links only the operations that it uses.
 template <Arithmetic kOperation>

@@ -24,28 +24,36 @@ HWY_INLINE Vector Polynomial(Vector x, float coefficient, Higher... higher) {
   }
 }
 
-// 2^x for x <= 0, within 2e-7 of the result. What would be subnormal, and slow to multiply by
-// later, is zero.
+// A power of two that lifts the smallest subnormal float into the normal range. A quotient of two
+// numbers that are both this much too large can be subnormal, and is rounded only once.
+inline constexpr int kLift = 27;
+
+// 2^(x + kScale) for x <= 0, within 2e-7 of the result. What would be subnormal, and slow to
+// multiply by later, is zero.
+template <int kScale = 0>
 HWY_INLINE Vector Exp2NotAboveOne(Vector x) {
   // Adding 1.5 * 2^23 rounds to an integer and leaves it in the low bits, here with the bias of a
   // float's exponent.
-  const Vector shifter = Splat(0x1.8p23F + 127);
+  const Vector shifter = Splat(0x1.8p23F + 127 + kScale);
   const Vector shifted = hn::Add(x, shifter);
   const Vector fraction = hn::Sub(x, hn::Sub(shifted, shifter));
   const Vector whole = hn::BitCast(
       Floats(), hn::ShiftLeft<23>(hn::BitCast(hn::RebindToUnsigned<Floats>(), shifted)));
   const Vector rest = Polynomial(fraction, 1, 0.693147004F, 0.240222424F, 0.0555073358F,
                                  0.00967151299F, 0.00132647238F);
-  return hn::IfThenZeroElse(hn::Lt(x, Splat(-125)), hn::Mul(whole, rest));
+  return hn::IfThenZeroElse(hn::Lt(x, Splat(-125 - kScale)), hn::Mul(whole, rest));
 }
 
+template <int kScale = 0>
 HWY_INLINE Vector ExpNotAboveOne(Vector x) {
-  return Exp2NotAboveOne(hn::Mul(x, Splat(std::numbers::log2e_v<float>)));
+  return Exp2NotAboveOne<kScale>(hn::Mul(x, Splat(std::numbers::log2e_v<float>)));
 }
 
+// With kLift as the scale, it has subnormal results too.
+template <int kScale = 0>
 HWY_INLINE Vector Sigmoid(Vector x) {
-  const Vector small = ExpNotAboveOne(hn::Neg(hn::Abs(x)));
-  const Vector one = Splat(1);
+  const Vector small = ExpNotAboveOne<kScale>(hn::Neg(hn::Abs(x)));
+  const Vector one = Splat(1 << kScale);
   return hn::Div(hn::IfThenElse(hn::Lt(x, Splat(0)), small, one), hn::Add(one, small));
 }
 
@@ -61,8 +69,8 @@ HWY_INLINE Vector NormalTail(Vector x) {
 }
 
 HWY_INLINE Vector Gelu(Vector x) {
-  const Vector size = AtMost(hn::Abs(x), Splat(kTailEnd));
-  return hn::NegMulAdd(size, NormalTail(size), AtLeast(x, Splat(0)));
+  const Vector tail = NormalTail(AtMost(hn::Abs(x), Splat(kTailEnd)));
+  return hn::Mul(x, hn::IfThenElse(hn::Lt(x, Splat(0)), tail, hn::Sub(Splat(1), tail)));
 }
 
 HWY_INLINE Vector Erf(Vector x) {

@@ -1,5 +1,6 @@
 #include "providers/cpu/simd/softmax.h"
 
+#include <algorithm>
 #include <cmath>
 
 #undef HWY_TARGET_INCLUDE
@@ -26,17 +27,33 @@ HWY_INLINE Vector Largest(const float* input, int64_t count) {
   return hn::MaxOfLanes(Floats(), largest);
 }
 
-// Stores exp(scale * (input - its largest element)) for a positive scale, and returns the sum.
+// The sum of `term(index, lanes)` over a row. Blocks bound the rounding error of a long one.
+template <class Term>
+HWY_INLINE float SumOf(int64_t count, const Term& term) {
+  constexpr int64_t kBlock = 256 * kLanes;
+  double total = 0;
+  for (int64_t start = 0; start < count; start += kBlock) {
+    Vector sum = Splat(0);
+    ForEachVector(std::min(kBlock, count - start), [&](int64_t i, auto lanes) TENON_INLINE_LAMBDA {
+      sum = hn::Add(sum, lanes.Fill(term(start + i, lanes), Splat(0)));
+    });
+    total += hn::ReduceSum(Floats(), sum);
+  }
+  return static_cast<float>(total);
+}
+
+// Stores 2^kScale * exp(scale * (input - its largest element)) for a positive scale, and returns
+// the sum.
+template <int kScale>
 HWY_INLINE float StoreWeights(const float* input, float* output, int64_t count, float scale) {
   const Vector largest = Largest(input, count);
   const Vector factor = Splat(scale * std::numbers::log2e_v<float>);
-  Vector sum = Splat(0);
-  ForEachVector(count, [&](int64_t i, auto lanes) TENON_INLINE_LAMBDA {
-    const Vector weight = Exp2NotAboveOne(hn::Mul(hn::Sub(lanes.Load(input + i), largest), factor));
+  return SumOf(count, [&](int64_t i, auto lanes) TENON_INLINE_LAMBDA {
+    const Vector weight =
+        Exp2NotAboveOne<kScale>(hn::Mul(hn::Sub(lanes.Load(input + i), largest), factor));
     lanes.Store(weight, output + i);
-    sum = hn::Add(sum, lanes.Fill(weight, Splat(0)));
+    return weight;
   });
-  return hn::ReduceSum(Floats(), sum);
 }
 
 float Weights(float* row, int64_t count, float scale, const float* mask) {
@@ -47,11 +64,11 @@ float Weights(float* row, int64_t count, float scale, const float* mask) {
     });
     scale = 1;
   }
-  return StoreWeights(row, row, count, scale);
+  return StoreWeights<0>(row, row, count, scale);
 }
 
 void Softmax(const float* input, float* output, int64_t count) {
-  const Vector inverse = Splat(1 / StoreWeights(input, output, count, 1));
+  const Vector inverse = Splat(1 / StoreWeights<kLift>(input, output, count, 1));
   ForEachVector(count, [&](int64_t i, auto lanes) TENON_INLINE_LAMBDA {
     lanes.Store(hn::Mul(lanes.Load(output + i), inverse), output + i);
   });
@@ -59,12 +76,10 @@ void Softmax(const float* input, float* output, int64_t count) {
 
 void LogSoftmax(const float* input, float* output, int64_t count) {
   const Vector largest = Largest(input, count);
-  Vector sum = Splat(0);
-  ForEachVector(count, [&](int64_t i, auto lanes) TENON_INLINE_LAMBDA {
-    sum =
-        hn::Add(sum, lanes.Fill(ExpNotAboveOne(hn::Sub(lanes.Load(input + i), largest)), Splat(0)));
+  const float sum = SumOf(count, [&](int64_t i, auto lanes) TENON_INLINE_LAMBDA {
+    return ExpNotAboveOne(hn::Sub(lanes.Load(input + i), largest));
   });
-  const Vector logarithm = Splat(std::log(hn::ReduceSum(Floats(), sum)));
+  const Vector logarithm = Splat(std::log(sum));
   ForEachVector(count, [&](int64_t i, auto lanes) TENON_INLINE_LAMBDA {
     lanes.Store(hn::Sub(hn::Sub(lanes.Load(input + i), largest), logarithm), output + i);
   });
