@@ -49,6 +49,9 @@ void ReshapeShape(RuleContext& context) {
     if (size == 0) {
       Require(axis < input.size(), "cannot reshape ", input, " to ", *target);
       size = input[axis];
+      // Only the optimizer writes this attribute, when it takes repeated heads apart.
+      const Shape instead = size == 0 ? context.attributes().Ints("instead_of_zero") : Shape();
+      if (axis < instead.size()) size = instead[axis];
     } else if (!IsKnown(size) && axis < input.size() && size != input[axis]) {
       size = kUnknown;  // A symbol may turn out to be zero, and then stands for the input's size.
     }

@@ -42,7 +42,7 @@ std::optional<Node> LowerProduct(const Node& node) {
 
 // The lowered product that makes input `side` of `node`, if it could also do the node's work.
 std::optional<Node> OpenProduct(const Node& node, size_t side) {
-  const Node* product = node.input(side)->producer;
+  const Node* product = node.input(side)->local_producer();
   if (product == nullptr || node.input(side)->readers != 1 || product->domain != kLoweredDomain ||
       product->provider != node.provider || product->attributes().Find("activation") ||
       (!product->op.starts_with("Conv") && product->op != "MatMul")) {

@@ -90,7 +90,7 @@ class QuantizedFusion {
 
  private:
   static Node* SoleProducer(const Value* value) {
-    Node* producer = value->producer;
+    Node* producer = value->local_producer();
     return producer != nullptr && value->readers == 1 && producer->rule != nullptr &&
                    producer->has_one_output()
                ? producer

@@ -19,7 +19,7 @@ void RecognizeFoldedTranspose(Node& unfold) {
   Dims order = FirstAxes(rank);
   std::swap(order[rank - 2], order[rank - 1]);
   const Dims shape = Permute(source->shape(), order);
-  if (!SameShape(shape, WantedShape(unfold))) return;
+  if (!SameShape(shape, WantedShape(unfold)) || !UnfoldsAsWanted(unfold, shape)) return;
   unfold.output()->tensor.SetShape(shape);
   Node merged = *unfold.input(0)->producer;
   merged.inputs[0] = source;

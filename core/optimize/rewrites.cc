@@ -1,5 +1,6 @@
 #include "core/optimize/rewrites.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "core/ops/infer.h"
@@ -59,6 +60,17 @@ Dims WantedShape(const Node& reshape) {
     if (!IsKnown(size) && size != kUnknown) shape[axis] = size;
   }
   return shape;
+}
+
+bool HasOneFreeSize(Shape shape) {
+  return std::ranges::count_if(shape, [](int64_t size) { return size <= 0; }) <= 1;
+}
+
+bool UnfoldsAsWanted(const Node& unfold, Shape wanted) {
+  // The input has three axes. So a zero on a later one fails, and a zero on the first copies the
+  // count of matrices, which is then zero too.
+  return SameShape(unfold.output()->shape(), wanted) || HasOneFreeSize(wanted) ||
+         (wanted.size() > 3 && wanted[1] > 0 && wanted[2] > 0);
 }
 
 const Node* FoldBefore(const Node& unfold) {

@@ -43,7 +43,7 @@ Node Lowered(Node node);
 
 // The producer of a value, if it is this standard operator.
 inline Node* MadeBy(const Value* value, std::string_view op) {
-  Node* producer = value->producer;
+  Node* producer = value->local_producer();
   return producer != nullptr && producer->rule != nullptr && producer->Is(op) ? producer : nullptr;
 }
 
@@ -55,6 +55,13 @@ std::optional<Dims> Permutation(const Node& transpose);
 
 // The shape of a Reshape's output if none of the sizes that are computed for it is zero.
 Dims WantedShape(const Node& reshape);
+
+// Whether at most one of these sizes can be zero. If that one is, and Reshape takes its input's
+// size in its place, the count of elements is wrong and the model fails as it is written.
+bool HasOneFreeSize(Shape shape);
+
+// Whether a Reshape that unfolds has the `wanted` shape in every run that it does not fail.
+bool UnfoldsAsWanted(const Node& unfold, Shape wanted);
 
 // PyTorch swaps the last two axes by folding the others into one, transposing and unfolding. Given
 // the Reshape that may unfold, returns the one that folds, if any.

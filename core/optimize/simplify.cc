@@ -89,7 +89,9 @@ class Propagator {
   void Forward(std::vector<Value*>& values) const {
     for (Value*& value : values) {
       const auto replacement = replacements_.find(value);
-      if (replacement != replacements_.end()) value = replacement->second;
+      if (replacement == replacements_.end()) continue;
+      replacement->second->is_captured |= value->is_captured;
+      value = replacement->second;
     }
   }
 

@@ -27,7 +27,7 @@ bool AddParameters(Node& group, const std::string& operand, const Node& source) 
 
 // Also lists the nodes that the group stands for.
 std::optional<Node> MakeGroup(const Node& quantize, std::vector<const Node*>& members) {
-  const Node* centre = quantize.input(0)->producer;
+  const Node* centre = quantize.input(0)->local_producer();
   if (centre == nullptr || centre->rule == nullptr || !centre->domain.empty() ||
       (centre->rule->runs_on_host() && centre->rule->trait != Trait::kView) ||
       !centre->has_one_output() || centre->output()->readers != 1) {

@@ -134,7 +134,7 @@ void Session::Optimize(bool enabled) {
   } else {
     Analyze(model_, is_taken);
   }
-  ClaimQuantizedGroups(model_, providers_);
+  if (enabled) ClaimQuantizedGroups(model_, providers_);
   ClaimNodes(model_, providers_);
   const auto accepts = [this](const Node& node) {
     const Provider& provider = *node.provider;

@@ -1,9 +1,12 @@
 """What exporters spell out in a language model: RMS norm, rotary embedding and repeated heads."""
 
+import itertools
+
 import numpy as np
 import pytest
 
-from harness import ISAS, build, check, noise, operators
+import tenon
+from harness import ISAS, build, check, noise, operators, session
 
 CONSTANTS = {
     "one": 1.0,
@@ -18,6 +21,7 @@ CONSTANTS = {
     "end": [1 << 40],
     "thrice": [3],
     "heads": [6],
+    "third": 2,
 }
 ROOT = "p = Pow(x, two) m = ReduceMean(p, last) e = Add(m, epsilon) r = Sqrt(e)"
 
@@ -111,6 +115,61 @@ def test_repeated_heads_without_attention():
     model = build(f"{repeated('k')} y = Neg(kr)", feeds, CONSTANTS)
     assert operators(model) == ["Gather", "Neg"]
     check(model, feeds)
+
+
+def with_free_batch_and_length(model):
+    for port in model.graph.input:
+        for axis in 0, 3 if port.name == "mask" else 2:
+            port.type.tensor_type.shape.dim[axis].dim_param = "free"
+    return model
+
+
+def test_attention_is_fused_when_the_mask_is_cut_to_the_repeated_keys():
+    feeds = causal(3, 9) | {"mask": noise(2, 1, 3, 12)}
+    nodes = f"""{repeated("k")} {repeated("v")} t = Transpose <perm = [0, 1, 3, 2]> (kr)
+        sizes = Shape(kr) length = Gather(sizes, third) ends = Unsqueeze(length, zero)
+        cut = Slice(mask, zero, ends, last)
+        a = MatMul(q, t) s = Add(a, cut) p = Softmax(s) y = MatMul(p, vr)"""
+    model = with_free_batch_and_length(build(nodes, feeds, CONSTANTS))
+    assert set(operators(model)) == {"Reshape", "Shape", "Slice", "FusedAttention"}
+    check(model, feeds)
+
+
+FOLDED_TRANSPOSE = """inner = Shape <start = 2> ({x}) flat = Concat <axis = 0> (last, inner)
+    stack = Reshape({x}, flat) turned = Transpose <perm = [0, 2, 1]> (stack)
+    outer = Shape <end = 2> ({x}) rows = Shape <start = 2, end = 3> ({x})
+    columns = Shape <start = 3> ({x}) target = Concat <axis = 0> (outer, columns, rows)
+    y = Reshape(turned, target)"""
+
+
+@pytest.mark.parametrize(
+    "nodes",
+    [
+        f"{repeated('k')} y = Neg(kr)",
+        f"{repeated('k')} n = Shape(kr) l = Gather(n, second) y = Range(nil, l, unit)",
+        FOLDED_TRANSPOSE.format(x="k"),
+        f"{repeated('k')} {FOLDED_TRANSPOSE.format(x='kr')}",
+    ],
+    ids=["repeated heads", "their length", "folded transpose", "both"],
+)
+def test_sizes_of_zero_give_the_shapes_that_reshape_defines(nodes):
+    full = (2, 2, 5, 4)
+    compared = 0
+    for free in itertools.product([False, True], repeat=4):
+        model = build(nodes, {"k": noise(*full)}, CONSTANTS | {"nil": 0, "unit": 1})
+        for dim in itertools.compress(model.graph.input[0].type.tensor_type.shape.dim, free):
+            dim.dim_param = "free"
+        plain, optimized = session(model, optimize=False), session(model)
+        choices = ([size, 0][: 1 + is_free] for size, is_free in zip(full, free, strict=True))
+        for shape in itertools.product(*choices):
+            feeds = {"k": noise(*shape)}
+            try:
+                (expected,) = plain.run(None, feeds)
+            except tenon.Error:
+                continue
+            compared += 0 in shape
+            np.testing.assert_array_equal(optimized.run(None, feeds)[0], expected, strict=True)
+    assert compared > 0
 
 
 def test_a_size_is_measured_once():

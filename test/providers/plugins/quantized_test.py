@@ -43,6 +43,12 @@ def test_groups_are_claimed_whole(nodes, expected):
         assert_close(y, session(model).run(None, FEEDS)[0])
 
 
+def test_no_group_is_formed_without_the_optimizer():
+    model = build(f"{GROUP} y = Identity(q)", FEEDS, CONSTANTS)
+    found = [step["op"] for step in steps(model, "-p", INTEGER, "--no-optimize")]
+    assert found == [*FLOATS.split(), "Identity"]
+
+
 def test_a_declined_group_goes_to_the_next_provider():
     nodes = """a = DequantizeLinear(x, scale, zero) b = DequantizeLinear(w, scales)
         m = MatMul(a, b) y = QuantizeLinear(m, scale, zero)"""
