@@ -48,7 +48,7 @@ LIMITS = """
 - Complex numbers are only moved, not computed with.
 - A seed fixes the series of a session's random draws, so each run gives other numbers. They are not
   those of NumPy or of ONNX Runtime.
-- RegexFullMatch uses PCRE2, whose syntax includes RE2's.
+- Regular expressions have RE2's syntax, without `\\C`, and are matched without backtracking.
 - MatMulNBits with `accuracy_level` 4 and `dot_products` rounds each block of its input to int8, if
   its weights have 4 or 8 bits and no `g_idx`. Otherwise it computes in float32.
 - Where the CPU kernel of ONNX Runtime contradicts its own schema, Tenon follows the schema: in

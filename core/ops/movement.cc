@@ -2,26 +2,67 @@
 
 #include <algorithm>
 
+#include "absl/container/inlined_vector.h"
 #include "core/ops/rule.h"
 
 namespace tenon::core {
 
-void ConcatShape(RuleContext& context) {
-  Dims output = context.shape(0);
-  const size_t along = ResolveAxis(context.attributes().Int("axis"), output.size());
-  for (size_t i = 1; i < context.input_count(); ++i) {
-    const Shape next = context.shape(i);
-    bool fits = next.size() == output.size();
-    for (size_t axis = 0; fits && axis < output.size(); ++axis) {
-      if (axis == along) {
-        output[axis] = Sum(output[axis], next[axis]);
-        continue;
-      }
-      fits = MayEqual(output[axis], next[axis]);
-      if (IsKnown(next[axis])) output[axis] = next[axis];
+namespace {
+
+// What Concat knows of its output's other axes from these parts, which must agree on them.
+Dims CommonShape(std::span<const Shape> parts, size_t along) {
+  Dims common = parts[0];
+  for (const Shape part : parts) {
+    bool fits = part.size() == common.size();
+    for (size_t axis = 0; fits && axis < common.size(); ++axis) {
+      fits = axis == along || MayEqual(common[axis], part[axis]);
+      if (IsKnown(part[axis])) common[axis] = part[axis];
     }
-    Require(fits, "cannot join ", context.shape(0), " and ", next, " along axis ", along);
+    Require(fits, "cannot join ", parts[0], " and ", part, " along axis ", along);
   }
+  return common;
+}
+
+// The same, if any one of these parts may be the only one that counts.
+Dims EitherShape(std::span<const Shape> parts) {
+  Dims either = parts[0];
+  for (const Shape part : parts) {
+    for (size_t axis = 0; axis < either.size(); ++axis) {
+      if (part[axis] != either[axis]) either[axis] = kUnknown;
+    }
+  }
+  return either;
+}
+
+}  // namespace
+
+// A part of no length along the axis is skipped, whatever its other sizes, and so is PyTorch's
+// empty vector. While loading, a part of unknown length therefore proves nothing about the others.
+void ConcatShape(RuleContext& context) {
+  size_t rank = 0;
+  for (size_t i = 0; i < context.input_count(); ++i) rank = std::max(rank, context.input(i).rank());
+  const size_t along = ResolveAxis(context.attributes().Int("axis"), rank);
+  absl::InlinedVector<Shape, 4> filled;
+  absl::InlinedVector<Shape, 4> doubtful;
+  Shape empty;
+  int64_t length = 0;
+  for (size_t i = 0; i < context.input_count(); ++i) {
+    const Shape part = context.shape(i);
+    if (part.size() < rank) {
+      Require(MayEqual(part, Dims{0}), "cannot join ", part, " to parts of rank ", rank);
+      continue;
+    }
+    length = Sum(length, part[along]);
+    if (part[along] != 0) {
+      (IsKnown(part[along]) ? filled : doubtful).push_back(part);
+    } else if (empty.empty()) {
+      empty = part;
+    }
+  }
+  // If all parts are empty, the first gives the shape.
+  if (filled.empty() && !empty.empty()) doubtful.push_back(empty);
+  Dims output = filled.empty() ? EitherShape(doubtful) : CommonShape(filled, along);
+  output[along] = length;
   context.SetShape(0, output);
 }
 

@@ -41,6 +41,14 @@ Node Cast(const Node& owner, Value* from, Value* to) {
   return WithRule(std::move(cast));
 }
 
+// A Clip without a bound stops at the end of its own type's range, and not of the wider type's.
+// Kernels read the old attributes wherever an input is left out.
+void KeepRange(Node& clip) {
+  const float largest = LargestFinite(clip.input(0)->type());
+  if (!clip.attributes().Find("min")) clip.attribute_list.SetFloat("min", -largest);
+  if (!clip.attributes().Find("max")) clip.attribute_list.SetFloat("max", largest);
+}
+
 }  // namespace
 
 bool Widener::Applies(const Node& node) {
@@ -59,6 +67,7 @@ std::list<Node> Widener::Widen(const Node& node) {
   };
   std::list<Node> nodes = {node};
   Node& wide = nodes.front();
+  if (wide.Is("Clip")) KeepRange(wide);
   for (Value*& input : wide.inputs) {
     if (!IsNarrow(node, input)) continue;
     if (IsContinuous(node) && unrounded_.contains(input) &&

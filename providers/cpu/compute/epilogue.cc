@@ -18,8 +18,8 @@ std::optional<Activation> ParseActivation(std::string_view op, const Attributes&
   };
   if (op == "Relu") return Activation{.low = 0};
   if (op == "Clip") {
-    return Activation{.low = attributes.Float("min", -INFINITY),
-                      .high = attributes.Float("max", INFINITY)};
+    return Activation{.low = attributes.Float("min", -LargestFinite(kFloat32)),
+                      .high = attributes.Float("max", LargestFinite(kFloat32))};
   }
   if (op == "Gelu") {
     return Activation{attributes.String("approximate", "none") == "tanh" ? kGeluTanh : kGelu};

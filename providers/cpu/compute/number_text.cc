@@ -4,6 +4,7 @@
 #include <charconv>
 #include <cmath>
 #include <string_view>
+#include <type_traits>
 
 namespace tenon::cpu {
 namespace {
@@ -12,6 +13,18 @@ template <class T>
 bool Parse(std::string_view text, T& number) {
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
   return error == std::errc() && end == text.data() + text.size();
+}
+
+// Left to itself, to_chars takes the shorter notation, which for 100000 is 1e+05. The range without
+// an exponent is ONNX Runtime's.
+template <class T>
+char* Write(char* first, char* last, T number) {
+  if constexpr (std::is_floating_point_v<T>) {
+    if (std::abs(number) >= static_cast<T>(1e-4) && std::abs(number) < 1e8) {
+      return std::to_chars(first, last, number, std::chars_format::fixed).ptr;
+    }
+  }
+  return std::to_chars(first, last, number).ptr;
 }
 
 std::string_view Bare(std::string_view text) {
@@ -26,7 +39,7 @@ void FormatNumbers(const Context& context, TensorView numbers, TensorView string
   char* next = context.Scratch<char>(numbers.count() * kLongest);
   const auto write = [&](auto number) {
     const char* start = next;
-    next = std::to_chars(next, next + kLongest, number).ptr;
+    next = Write(next, next + kLongest, number);
     return std::string_view(start, next);
   };
   const auto format = [&](int64_t i) -> std::string_view {

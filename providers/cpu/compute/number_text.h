@@ -6,7 +6,8 @@
 
 namespace tenon::cpu {
 
-// The shortest text that reads back the same, or NaN, INF or -INF.
+// The fewest digits that read back the same, or NaN, INF or -INF. Only a very large or very small
+// number gets an exponent.
 void FormatNumbers(const Context& context, TensorView numbers, TensorView strings);
 // Refuses a string that is no number.
 void ParseNumbers(TensorView strings, TensorView numbers, Rounding rounding);

@@ -78,6 +78,18 @@ class Respelling {
   }
 
   std::string Grouping() {
+    if (rest_[0] == ')' && is_multiline_.size() > 1) is_multiline_.pop_back();
+    if (rest_[0] != '(') return Take(1);
+    const size_t flags_end = rest_.starts_with("(?") ? rest_.find_first_not_of("imsU-", 2) : 0;
+    const char closer = flags_end < rest_.size() ? rest_[flags_end] : '\0';
+    if (closer != ')') is_multiline_.push_back(is_multiline_.back());
+    if (closer == ')' || closer == ':') {
+      std::string flags = Take(flags_end + 1);
+      if (const size_t m = flags.rfind('m'); m != flags.npos) {
+        is_multiline_.back() = m < flags.find('-');
+      }
+      return flags;
+    }
     const bool is_behind = rest_.starts_with("(?<=") || rest_.starts_with("(?<!");
     if (!is_behind && (Skip("(?P<") || Skip("(?<"))) {
       TakeThrough('>');  // Nothing is captured, so names do not matter.
@@ -91,6 +103,8 @@ class Respelling {
     if (rest_[0] == '.') return Take(1);
     if (Skip("\\s")) return "[" + std::string(kSpaces) + "]";
     if (Skip("\\S")) return "[^" + std::string(kSpaces) + "]";
+    // PCRE2's $ also matches before a last line feed. Its option against that breaks (?m) here.
+    if (!is_multiline_.back() && Skip("$")) return "(?:\\z)";
     // PCRE2 repeats an assertion only as a group.
     for (const std::string_view assertion : {"^", "$", "\\A", "\\z", "\\b", "\\B"}) {
       if (Skip(assertion)) return "(?:" + std::string(assertion) + ")";
@@ -157,6 +171,7 @@ class Respelling {
 
   std::string_view rest_;
   std::string result_ = "(*LF)";
+  std::vector<bool> is_multiline_ = {false};  // For the pattern, and for each open group.
   size_t atom_ = std::string::npos;  // Where the result's last item starts, if that is no group.
 };
 
@@ -178,9 +193,8 @@ Regex::Regex(std::string_view pattern)
   // This limit counts the places where a match may start, which a long text has many of.
   pcre2_set_match_limit(limits_.get(), std::numeric_limits<uint32_t>::max());
 
-  constexpr uint32_t kOptions = PCRE2_UTF | PCRE2_DOLLAR_ENDONLY | PCRE2_ALT_CIRCUMFLEX |
-                                PCRE2_NO_AUTO_CAPTURE | PCRE2_NO_AUTO_POSSESS |
-                                PCRE2_NEVER_BACKSLASH_C;
+  constexpr uint32_t kOptions = PCRE2_UTF | PCRE2_ALT_CIRCUMFLEX | PCRE2_NO_AUTO_CAPTURE |
+                                PCRE2_NO_AUTO_POSSESS | PCRE2_NEVER_BACKSLASH_C;
   const std::string respelled = Respelling(pattern).result();
   int error = 0;
   size_t offset = 0;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 #include "providers/cpu/compute/doubles.h"
 #include "providers/cpu/compute/elementwise.h"
@@ -56,8 +57,8 @@ void Clip(const KernelContext& context) {
     if (!context.attributes().Find(attribute)) return fallback;
     return ConvertNumber<T>(context.attributes().Float(attribute, 0));
   };
-  const T low = bound(1, "min", kLowest<T>);
-  const T high = bound(2, "max", kHighest<T>);
+  const T low = bound(1, "min", std::numeric_limits<T>::lowest());
+  const T high = bound(2, "max", std::numeric_limits<T>::max());
   if constexpr (std::is_same_v<T, float>) {
     ActivateInput(context, {.low = low, .high = high});
   } else {

@@ -15,15 +15,19 @@ double Dot(std::span<const double> x, const float* y) {
   return std::transform_reduce(x.begin(), x.end(), y, 0.0);
 }
 
-// One row of weights for each score, except that one row may serve two classes.
+// One row of weights for each score, except that one row may serve two classes. The linear models
+// ignore coefficients past those rows, which some converters write.
 void Linear(const KernelContext& context, std::span<const float> offsets) {
   const std::span<const float> weights = context.attributes().Floats("coefficients");
   const int64_t width = context.input(0).shape().back();
   const int64_t outputs = context.output(context.output_count() - 1).shape()[1];
-  const int64_t rows =
-      context.output_count() == 2 && outputs == 2 && std::ssize(weights) == width ? 1 : outputs;
-  Require(std::ssize(weights) == rows * width, weights.size(), " coefficients do not fit ", width,
-          " features and ", outputs, " scores");
+  const bool may_have_spares = context.op() != "SVMClassifier";
+  const bool has_one_row =
+      may_have_spares && !offsets.empty() ? offsets.size() == 1 : std::ssize(weights) == width;
+  const int64_t rows = context.output_count() == 2 && outputs == 2 && has_one_row ? 1 : outputs;
+  const int64_t spares = std::ssize(weights) - rows * width;
+  Require(spares == 0 || (spares > 0 && may_have_spares), weights.size(),
+          " coefficients do not fit ", width, " features and ", outputs, " scores");
   Require(offsets.size() <= 1 || std::ssize(offsets) == rows, "expected ", rows, " intercepts");
   Predict(context, rows * width, [&](const Samples& samples) {
     for (int64_t i = 0; i < samples.count; ++i) {

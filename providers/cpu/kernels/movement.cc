@@ -41,6 +41,7 @@ void Concat(const KernelContext& context) {
   Strided target = Strided::Dense(context.output(0));
   for (size_t i = 0; i < context.input_count(); ++i) {
     const TensorView part = context.input(i);
+    if (part.count() == 0) continue;  // It may have any shape.
     CopyStrided(context, part.shape(), target, Strided::Dense(part));
     target = target.Advanced(part.shape()[axis] * target.strides[axis]);
   }

@@ -41,10 +41,11 @@ void StringConcat(const KernelContext& context) {
   }
 }
 
-// Without a delimiter, runs of white space separate the pieces, and none is empty.
+// Without a delimiter, runs of white space separate the pieces, and those at both ends are dropped.
 std::vector<TenonString> Pieces(std::string_view text, std::string_view delimiter,
                                 int64_t most_cuts) {
   constexpr std::string_view kSpaces = " \t\n\v\f\r";
+  if (delimiter.empty()) text = text.substr(0, text.find_last_not_of(kSpaces) + 1);
   std::vector<TenonString> pieces;
   while (true) {
     if (delimiter.empty()) {
