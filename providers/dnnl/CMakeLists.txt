@@ -12,9 +12,13 @@ set_property(GLOBAL APPEND_STRING PROPERTY tenon_provider_hints "\
 
 set(sources)
 tenon_table_sources(sources providers/dnnl/kernels.def providers/dnnl/operators)
-tenon_add_helpers(sources primitives/products.cc primitives/reductions.cc primitives/windows.cc)
+tenon_add_helpers(sources host/rows.cc primitives/exact.cc primitives/joins.cc
+                  primitives/products.cc primitives/reductions.cc primitives/softmax.cc
+                  primitives/windows.cc)
 tenon_add_provider(dnnl ${sources}
   engine.cc
+  host/elements.cc
+  plan/bounds.cc
   plan/builder.cc
   plan/layout.cc
   plan/plan.cc
@@ -26,7 +30,9 @@ tenon_add_provider(dnnl ${sources}
   translation.cc
   trial.cc)
 target_include_directories(tenon_dnnl SYSTEM PRIVATE ${dnnl_include_dirs})
-tenon_optimize(tenon_dnnl -O1)  # The arithmetic is all oneDNN's.
+tenon_optimize(tenon_dnnl -O1)  # The arithmetic is oneDNN's, but for the loops in host/.
+set_source_files_properties(host/elements.cc host/rows.cc PROPERTIES SKIP_PRECOMPILE_HEADERS ON
+                            COMPILE_OPTIONS "$<${tenon_optimized}:-O3;-fno-trapping-math>")
 tenon_provider_links(dnnl ${dnnl_library})
 if(dnnl_threads STREQUAL "OMP")
   find_package(OpenMP REQUIRED COMPONENTS CXX)

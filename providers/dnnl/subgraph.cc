@@ -43,7 +43,7 @@ class Subgraph {
       : engine_(context.provider<const Engine>()), plans_(engine_.shape_capacity()) {
     constants_.nodes.resize(context.body_count());
     Stream stream(context, engine_.get());
-    Builder builder(engine_, &stream.get());
+    Builder builder(context, &stream.get());
     const Edges edges(context);
     for (size_t i = 0; i < context.body_count(); ++i) {
       const NodeView node = context.body(i);
@@ -62,8 +62,11 @@ class Subgraph {
 
   void Run(const KernelContext& context) {
     Stream stream(context, engine_.get());
-    const auto make = [&] { return MakePlan(context, stream.get(), constants_); };
-    plans_.Get(KeyOf(context), make)->Run(context, stream.get());
+    const PlanCache::Key key = KeyOf(context);
+    for (const bool may_assume : {true, false}) {
+      const auto make = [&] { return MakePlan(context, stream.get(), constants_, may_assume); };
+      if (plans_.Get(key, may_assume, make)->Run(context, stream.get())) return;
+    }
   }
 
  private:

@@ -67,8 +67,8 @@ Edges::Edges(const NodeView& subgraph) {
 }
 
 std::shared_ptr<const Plan> MakePlan(const KernelContext& context, dnnl::stream& stream,
-                                     Constants& constants) {
-  Builder builder(context.provider<const Engine>(), &stream);
+                                     Constants& constants, bool may_assume) {
+  Builder builder(context, &stream, may_assume);
   Values values(context, builder, constants.inputs);
   for (size_t i = 0; i < context.body_count(); ++i) {
     RunningNode node(context.body(i), builder, constants.nodes[i], values);

@@ -25,7 +25,8 @@ struct Constants {
   std::vector<Kept> nodes;
 };
 
+// A plan that may assume is faster, but gives up on data that are not ordinary. See plan/bounds.h.
 std::shared_ptr<const Plan> MakePlan(const KernelContext& context, dnnl::stream& stream,
-                                     Constants& constants);
+                                     Constants& constants, bool may_assume);
 
 }  // namespace tenon::onednn

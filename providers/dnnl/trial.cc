@@ -58,7 +58,7 @@ void CheckOperands(PrepareContext& context) {
 void Try(PrepareContext& context) {
   CheckOperands(context);
   const ThreadCount threads(context);
-  Builder builder(context.provider<const Engine>(), /*stream=*/nullptr);
+  Builder builder(context, /*stream=*/nullptr);
   Kept kept;
   try {
     Trial(context, builder, kept).Run();
@@ -70,7 +70,7 @@ void Try(PrepareContext& context) {
 }
 
 std::optional<Packing> PackingOf(const Context& context, const NodeView& node) {
-  Builder builder(context.provider<const Engine>(), /*stream=*/nullptr);
+  Builder builder(context, /*stream=*/nullptr);
   Kept kept;
   Trial(node, builder, kept).Run();
   if (!kept.contains(1)) return std::nullopt;

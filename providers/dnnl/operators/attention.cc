@@ -1,14 +1,82 @@
 // tenon.FusedAttention: two products that read and write their transposes in place, with the scale
-// and the mask as post-ops of the first.
+// and the mask as post-ops of the first. Long sequences are attended to in pieces.
 
+#include <algorithm>
+#include <optional>
 #include <utility>
+#include <vector>
 
 #include "providers/dnnl/kernels.h"
 #include "providers/dnnl/plan/pointwise.h"
+#include "providers/dnnl/primitives/joins.h"
 #include "providers/dnnl/primitives/products.h"
 #include "providers/dnnl/primitives/softmax.h"
 
 namespace tenon::onednn {
+namespace {
+
+// A piece has about this many scores, which take 4 MB before the softmax and 4 MB after it.
+constexpr int64_t kMostScores = 1 << 20;
+// With fewer queries than this, a piece would spend its time on reading the keys.
+constexpr int64_t kLeastQueries = 32;
+constexpr size_t kQueryAxis = 2;
+
+// Each has the axes of a product's operand: batch, head, row and column.
+struct Operands {
+  Tensor queries;
+  Tensor keys;
+  Tensor values;
+  std::optional<Tensor> mask;
+  float scale;
+};
+
+Tensor AttendAtOnce(Builder& builder, const Operands& operands,
+                    const std::optional<Layout>& preferred) {
+  Result scores = Apply(builder, Multiply(builder, operands.queries, operands.keys),
+                        {algorithm::eltwise_linear, operands.scale});
+  if (operands.mask) {
+    scores = Apply(builder, std::move(scores),
+                   {.kind = algorithm::binary_add, .operand = operands.mask});
+  }
+  const Tensor weights =
+      Softmax(builder, SoftmaxKind::kWeights, builder.Finish(std::move(scores)), 3);
+  auto product = std::get<Operation>(Multiply(builder, weights, operands.values));
+  product.preferred = preferred;
+  return builder.Finish(std::move(product));
+}
+
+Operands PieceOf(Builder& builder, Operands operands, size_t axis, int64_t first, int64_t length) {
+  const auto cut = [&](Tensor& tensor) {
+    if (tensor.shape()[axis] > 1) tensor = Slice(builder, tensor, axis, first, length);
+  };
+  cut(operands.queries);
+  if (operands.mask) cut(*operands.mask);
+  if (axis != kQueryAxis) {
+    cut(operands.keys);
+    cut(operands.values);
+  }
+  return operands;
+}
+
+// `scores` is the shape of all of them. It is cut by batch, then by head, and then by query.
+Tensor Attend(Builder& builder, const Operands& operands, Dims scores,
+              const std::optional<Layout>& preferred = {}) {
+  size_t axis = 0;
+  while (axis < kQueryAxis && scores[axis] == 1) ++axis;
+  const int64_t whole = scores[axis];
+  const int64_t most = std::max(kMostScores / ElementCount(Shape(scores).subspan(axis + 1)),
+                                axis == kQueryAxis ? kLeastQueries : 1);
+  if (whole <= most) return AttendAtOnce(builder, operands, preferred);
+  std::vector<Tensor> pieces;
+  for (int64_t first = 0; first < whole; first += most) {
+    scores[axis] = std::min(most, whole - first);
+    pieces.push_back(
+        Attend(builder, PieceOf(builder, operands, axis, first, scores[axis]), scores));
+  }
+  return builder.Finish(Join(builder, pieces, axis));
+}
+
+}  // namespace
 
 Result TranslateAttention(Node& node) {
   Builder& builder = node.builder();
@@ -20,29 +88,21 @@ Result TranslateAttention(Node& node) {
     tensor.layout = Transposed(tensor.layout, order(permutation));
     return tensor;
   };
-  const Tensor queries = operand(0, "q_perm");
-  const Tensor keys = operand(1, "k_perm");
-  const Tensor values = operand(2, "v_perm");
+  Operands operands = {operand(0, "q_perm"), operand(1, "k_perm"), operand(2, "v_perm"),
+                       std::nullopt, node.attributes().Float("scale", 1)};
   const Shape shape = node.output(0).shape();
-  if (values.count() == 0) return builder.Fill(shape, values.type(), 0);
-
-  Result scores = Apply(builder, Multiply(builder, queries, keys),
-                        {algorithm::eltwise_linear, node.attributes().Float("scale", 1)});
+  const DataType type = operands.values.type();
+  if (operands.values.count() == 0) return builder.Fill(shape, type, 0);
   if (node.input(3)) {
-    scores = Apply(builder, std::move(scores),
-                   {.kind = algorithm::binary_add, .operand = node.Input(3)});
+    const Tensor mask = node.Input(3);
+    operands.mask = builder.Reshape(mask, WithRank(mask.shape(), 4));
   }
-  const Tensor weights =
-      builder.Finish(Softmax(algorithm::softmax_accurate, builder.Finish(std::move(scores)), 3));
 
   const Dims forward = order("y_perm");
-  Dims back = forward;
-  for (size_t axis = 0; axis < forward.size(); ++axis) {
-    back[forward[axis]] = static_cast<int64_t>(axis);
-  }
-  auto product = std::get<Operation>(Multiply(builder, weights, values));
-  product.preferred = Transposed(Plain(shape, values.type()), back);
-  Tensor result = builder.Finish(std::move(product));
+  const Layout preferred = Transposed(Plain(shape, type), Inverse(forward));
+  Dims scores = ShapeOf(preferred);
+  scores.back() = operands.values.shape()[2];
+  Tensor result = Attend(builder, operands, scores, preferred);
   result.layout = Transposed(result.layout, forward);
   return result;
 }

@@ -5,6 +5,7 @@
 
 #include "providers/dnnl/kernels.h"
 #include "providers/dnnl/plan/pointwise.h"
+#include "providers/dnnl/primitives/exact.h"
 
 namespace tenon::onednn {
 namespace {
@@ -34,10 +35,7 @@ bool IsBetterFirst(const Result& a, const Result& b) {
 
 Result TranslateCommutative(Node& node) {
   const std::string_view op = node.op();
-  const algorithm kind = op == "Mul"   ? binary_mul
-                         : op == "Max" ? binary_max
-                         : op == "Min" ? binary_min
-                                       : binary_add;
+  const algorithm kind = op == "Mul" ? binary_mul : binary_add;
   Result result = Operand(node, 0);
   for (size_t i = 1; i < node.input_count(); ++i) {
     Result next = Operand(node, i);
@@ -47,6 +45,19 @@ Result TranslateCommutative(Node& node) {
   if (op != "Mean") return result;
   return Apply(node.builder(), std::move(result),
                {eltwise_linear, 1 / static_cast<float>(node.input_count())});
+}
+
+// oneDNN's maximum and minimum drop a NaN, and looking for one would take as long as they do.
+Result TranslateExtremum(Node& node) {
+  Builder& builder = node.builder();
+  const Combination kind = node.op() == "Max" ? Combination::kMax : Combination::kMin;
+  Tensor result = builder.Finish(Operand(node, 0));
+  for (size_t i = 1; i < node.input_count(); ++i) {
+    Tensor next = builder.Finish(Operand(node, i));
+    if (IsBetterFirst(next, result)) std::swap(next, result);
+    result = CombineOnHost(builder, kind, result, next);
+  }
+  return result;
 }
 
 Result TranslateOrdered(Node& node) {
@@ -69,14 +80,17 @@ Result TranslateComparison(Node& node) {
 Result TranslatePRelu(Node& node) {
   Builder& builder = node.builder();
   if (const std::optional<float> slope = node.Scalar(1)) {
-    return Apply(builder, node.Take(0), {eltwise_relu, *slope});
+    return LeakyRelu(builder, node.Take(0), *slope);
   }
   const Tensor x = node.Input(0, node.input(1).shape());
-  return Broadcasting(
-      builder, x, node.Input(1, x.shape()), DNNL_ARG_WEIGHTS, x.type(), [](Request& request) {
-        return dnnl::prelu_forward::primitive_desc(request.engine, kInference, request[0],
-                                                   request[1], request[0], request.attributes);
-      });
+  const Tensor slopes = node.Input(1, x.shape());
+  if (!builder.AssumeSafe(slopes) || !builder.AssumeSafe(x)) {
+    return CombineOnHost(builder, Combination::kPRelu, x, slopes);
+  }
+  return Broadcasting(builder, x, slopes, DNNL_ARG_WEIGHTS, x.type(), [](Request& request) {
+    return dnnl::prelu_forward::primitive_desc(request.engine, kInference, request[0], request[1],
+                                               request[0], request.attributes);
+  });
 }
 
 }  // namespace tenon::onednn

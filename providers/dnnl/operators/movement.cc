@@ -1,45 +1,12 @@
 // Operators that join, view or convert tensors.
 
-#include <algorithm>
-#include <utility>
 #include <vector>
 
 #include "providers/dnnl/kernels.h"
+#include "providers/dnnl/primitives/joins.h"
 
 namespace tenon::onednn {
 namespace {
-
-Operation Concatenation(const std::vector<Tensor>& parts, size_t axis) {
-  Dims dims = parts[0].shape();
-  dims[axis] = 0;
-  std::vector<Argument> arguments;
-  for (const Tensor& part : parts) {
-    dims[axis] += part.shape()[axis];
-    arguments.push_back({DNNL_ARG_MULTIPLE_SRC + static_cast<int>(arguments.size()), part});
-  }
-  return {.dims = dims,
-          .type = parts[0].type(),
-          .arguments = std::move(arguments),
-          .describe =
-              [axis](Request& request) {
-                return dnnl::concat::primitive_desc(request.engine, request.result,
-                                                    static_cast<int>(axis), request.inputs,
-                                                    request.attributes);
-              },
-          .joins = true};
-}
-
-// The numbers of a primitive's arguments run into those of others after a few hundred.
-Operation Join(Builder& builder, const std::vector<Tensor>& parts, size_t axis) {
-  constexpr ptrdiff_t kMost = 256;
-  if (std::ssize(parts) <= kMost) return Concatenation(parts, axis);
-  std::vector<Tensor> groups;
-  for (auto first = parts.begin(); first != parts.end();) {
-    const auto last = first + std::min(kMost, parts.end() - first);
-    groups.push_back(builder.Finish(Concatenation({std::exchange(first, last), last}, axis)));
-  }
-  return Join(builder, groups, axis);
-}
 
 std::vector<Tensor> PartsOf(Node& node) {
   std::vector<Tensor> parts;

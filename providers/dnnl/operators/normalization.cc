@@ -1,8 +1,13 @@
 // Batch, group, instance, layer and local response normalization.
 
+#include <algorithm>
 #include <array>
+#include <cmath>
 #include <utility>
+#include <vector>
 
+#include "providers/dnnl/host/blocks.h"
+#include "providers/dnnl/host/rows.h"
 #include "providers/dnnl/kernels.h"
 #include "providers/dnnl/plan/pointwise.h"
 #include "providers/dnnl/primitives/reductions.h"
@@ -28,7 +33,6 @@ Operation WithChannels(Node& node, int64_t usual_channels) {
   }
   const Tensor x = node.Input(0, like);
   Dims dims = x.shape();
-  // With two, the group normalization of oneDNN 3.13 writes past its memory.
   while (dims.size() < 3) dims.push_back(1);
   if (dims.size() > 5) dims = {dims[0], dims[1], ElementCount(Shape(dims).subspan(2))};
   Operation operation = {dims, x.type(), {{DNNL_ARG_SRC, node.builder().Reshape(x, dims)}}};
@@ -40,21 +44,51 @@ Operation WithChannels(Node& node, int64_t usual_channels) {
   return operation;
 }
 
-// Gives a normalization its rows' means and variances, in this shape, so that it sums nothing.
-void AddStatistics(Builder& builder, Operation& operation, Shape shape) {
-  const Tensor x = builder.MakePlain(operation.arguments[0].tensor, DataType::f32);
-  const int64_t count = ElementCount(shape);
-  const Tensor rows = builder.Reshape(x, Dims{count, x.count() / count});
-  const auto average = [&](int role, const Tensor& terms) {
-    const Tensor means = builder.Finish(
-        Reduce(builder, algorithm::reduction_mean, terms, AxisSet().set(1), DataType::f32));
-    operation.arguments.push_back({role, builder.Reshape(means, shape), Argument::Wish::kFixed});
-    return means;
-  };
-  const Tensor means = average(DNNL_ARG_MEAN, rows);
-  Result deviations = Binary(builder, algorithm::binary_sub, rows, means, DataType::f32);
-  average(DNNL_ARG_VARIANCE,
-          builder.Finish(Apply(builder, std::move(deviations), {algorithm::eltwise_square})));
+// Normalizes float32 rows on the host, with the scale and the bias that `operation` has among its
+// arguments. A repair does only the rows that oneDNN has got wrong in `y`.
+void NormalizeOnHost(Builder& builder, const Operation& operation, Normalization normalization,
+                     const Tensor& rows, const Tensor& y, bool is_repair) {
+  std::vector<Tensor> tensors = {rows, y};
+  for (const Argument& argument : operation.arguments) {
+    if (argument.role != DNNL_ARG_SRC) tensors.push_back(argument.tensor);
+  }
+  builder.AddHostStep(tensors, [=, dims = rows.shape()](const HostCall& call) {
+    Normalization bound = normalization;
+    if (call.memories.size() > 2) bound.scale = call.Floats(2).data();
+    if (call.memories.size() > 3) bound.bias = call.Floats(3).data();
+    NormalizeRows(call.context, bound, {call.Floats(0).data(), dims[0], dims[1]},
+                  call.Floats(1).data(), is_repair);
+  });
+}
+
+struct Lrn {
+  int64_t size;
+  float alpha;
+  float beta;
+  float bias;
+};
+
+Tensor LrnOnHost(Builder& builder, const Lrn& lrn, const Tensor& x) {
+  const Tensor plain = builder.MakePlain(x, DataType::f32);
+  const Tensor y = Builder::Temporary(plain.layout);
+  const int64_t channels = x.shape()[1];
+  const int64_t pixels = ElementCount(Shape(x.shape()).subspan(2));
+  builder.AddHostStep({plain, y}, [=](const HostCall& call) {
+    const std::span<const float> input = call.Floats(0);
+    ForEachBlock(call.context, std::ssize(input), lrn.size, [&](int64_t begin, int64_t end) {
+      for (int64_t i = begin; i < end; ++i) {
+        const int64_t channel = i / pixels % channels;
+        const int64_t last = std::min(lrn.size / 2, channels - 1 - channel);
+        float sum = 0;
+        for (int64_t offset = -std::min(lrn.size / 2, channel); offset <= last; ++offset) {
+          sum += input[i + offset * pixels] * input[i + offset * pixels];
+        }
+        const float scale = lrn.bias + lrn.alpha / static_cast<float>(lrn.size) * sum;
+        call.Floats(1)[i] = input[i] * std::pow(scale, -lrn.beta);
+      }
+    });
+  });
+  return builder.MakePlain(y, x.type());
 }
 
 }  // namespace
@@ -70,22 +104,24 @@ Result TranslateBatchNorm(Node& node) {
   return operation;
 }
 
+// oneDNN's sums drift over a group of any usual size, and its result cannot be checked in the
+// layouts that it is fast in. So the host does all of this.
 Result TranslateGroupNorm(Node& node) {
+  Builder& builder = node.builder();
   const bool is_instance = node.op() == "InstanceNormalization";
   const int64_t given = is_instance ? kUnknown : node.attributes().Int("num_groups");
-  Operation operation = WithChannels(node, given);
-  const int64_t groups = is_instance ? operation.dims[1] : given;
-  Flags flags = Flags::use_scale | Flags::use_shift;
-  if (ElementCount(Shape(operation.dims).subspan(1)) > groups * kLongestSum) {
-    AddStatistics(node.builder(), operation, Dims{operation.dims[0], groups});
-    flags |= Flags::use_global_stats;
-  }
-  operation.describe = [groups, flags, epsilon = Epsilon(node)](Request& request) {
-    return dnnl::group_normalization_forward::primitive_desc(request.engine, kInference, request[0],
-                                                             request[0], groups, epsilon, flags,
-                                                             request.attributes);
-  };
-  return operation;
+  const Operation operands = WithChannels(node, given);
+  const Shape shape = operands.dims;
+  const int64_t groups = is_instance ? shape[1] : given;
+  const Dims dims = {shape[0] * groups, ElementCount(shape.subspan(1)) / groups};
+  const Tensor rows =
+      builder.Reshape(builder.MakePlain(operands.arguments[0].tensor, DataType::f32), dims);
+  const Tensor y = Builder::Temporary(rows.layout);
+  NormalizeOnHost(
+      builder, operands,
+      {.epsilon = Epsilon(node), .groups = groups, .pixels = ElementCount(shape.subspan(2))}, rows,
+      y, /*is_repair=*/false);
+  return builder.MakePlain(y, operands.type);
 }
 
 Result TranslateLayerNorm(Node& node) {
@@ -95,9 +131,8 @@ Result TranslateLayerNorm(Node& node) {
   const Shape row =
       Shape(shape).subspan(ResolveAxis(node.attributes().Int("axis", -1), shape.size()));
   const Dims dims = {x.count() / ElementCount(row), ElementCount(row)};
-  const Tensor rows = builder.MakePlain(builder.Reshape(x, dims), x.type());
-  Operation operation = {
-      .dims = dims, .type = x.type(), .arguments = {{DNNL_ARG_SRC, rows}}, .shape = shape};
+  const Tensor rows = builder.MakePlain(builder.Reshape(x, dims), DataType::f32);
+  Operation operation = {dims, DataType::f32, {{DNNL_ARG_SRC, rows}}};
 
   // The primitive takes a scale or bias that is one whole row. Any other is applied afterwards.
   Flags flags = Flags::none;
@@ -115,35 +150,33 @@ Result TranslateLayerNorm(Node& node) {
                       .operand = parameter});
     }
   }
-  // The primitive sums in eight lanes or more.
-  if (dims[1] > 8 * kLongestSum) {
-    AddStatistics(builder, operation, Dims{dims[0]});
-    flags |= Flags::use_global_stats;
-  }
   operation.describe = [flags, epsilon = Epsilon(node)](Request& request) {
     return dnnl::layer_normalization_forward::primitive_desc(
         request.engine, kInference, request[0], request[0], epsilon, flags, request.attributes);
   };
-  Result result = std::move(operation);
+  // The primitive sums in eight lanes or more.
+  const bool is_short = dims[1] <= 8 * kLongestSum;
+  const Tensor y = is_short ? builder.Finish(operation) : Builder::Temporary(rows.layout);
+  NormalizeOnHost(builder, operation, {Epsilon(node)}, rows, y, /*is_repair=*/is_short);
+  Result result = builder.Reshape(builder.MakePlain(y, x.type()), shape);
   for (Function& function : rest) result = Apply(builder, std::move(result), std::move(function));
   return result;
 }
 
 Result TranslateLrn(Node& node) {
   const Attributes attributes = node.attributes();
-  const int64_t size = attributes.Int("size");
-  if (size % 2 == 0) Decline("oneDNN has no window of even size");
+  const Lrn lrn = {attributes.Int("size"), attributes.Float("alpha", 1e-4F),
+                   attributes.Float("beta", 0.75F), attributes.Float("bias", 1)};
+  if (lrn.size % 2 == 0) Decline("oneDNN has no window of even size");
   const Tensor x = node.Input(0);
-  return Operation{
-      x.shape(),
-      x.type(),
-      {{DNNL_ARG_SRC, x}},
-      [size, alpha = attributes.Float("alpha", 1e-4F), beta = attributes.Float("beta", 0.75F),
-       bias = attributes.Float("bias", 1)](Request& request) {
-        return dnnl::lrn_forward::primitive_desc(
-            request.engine, kInference, algorithm::lrn_across_channels, request[0], request[0],
-            size, alpha, beta, bias, request.attributes);
-      }};
+  // oneDNN cubes the scaled sum of squares, which overflows from 7e12 on.
+  const double limit = std::sqrt(1e12 / std::max(std::abs(lrn.alpha), 1e-12F));
+  if (!node.builder().AssumeWithin(x, limit)) return LrnOnHost(node.builder(), lrn, x);
+  return Operation{x.shape(), x.type(), {{DNNL_ARG_SRC, x}}, [lrn](Request& request) {
+                     return dnnl::lrn_forward::primitive_desc(
+                         request.engine, kInference, algorithm::lrn_across_channels, request[0],
+                         request[0], lrn.size, lrn.alpha, lrn.beta, lrn.bias, request.attributes);
+                   }};
 }
 
 }  // namespace tenon::onednn

@@ -4,6 +4,8 @@
 #include <cmath>
 
 #include "providers/dnnl/kernels.h"
+#include "providers/dnnl/plan/pointwise.h"
+#include "providers/dnnl/primitives/exact.h"
 #include "providers/dnnl/primitives/windows.h"
 
 namespace tenon::onednn {
@@ -16,19 +18,47 @@ bool CountsPadding(const NodeView& node) {
           std::ranges::any_of(attributes.Ints("pads"), [](int64_t pad) { return pad != 0; }));
 }
 
+// oneDNN pads no further than a window reaches, so one that is longer than the padded input is cut.
+Window WindowOf(const Attributes& attributes, Shape space) {
+  Window window(attributes, space);
+  for (size_t axis = 0; axis < space.size(); ++axis) {
+    const int64_t padded = space[axis] + window.before[axis] + window.after[axis];
+    if (!IsKnown(space[axis]) || space[axis] == 0) continue;
+    window.kernel[axis] = std::min(window.kernel[axis], CeilDiv(padded, window.dilations[axis]));
+  }
+  return window;
+}
+
+// oneDNN's maximum starts from the lowest finite number, and stays there in a window that has only
+// -infinity and NaN. Such windows are divided by zero, and the others by one.
+Result MaxPoolOfAnyValues(Builder& builder, const Tensor& x, const Window& window) {
+  const auto pool = [&](const Tensor& image) {
+    return builder.Finish(Pooling(algorithm::pooling_max, image, window));
+  };
+  const Tensor lowest = builder.Fill({}, DataType::f32, -LargestFinite(kFloat32));
+  const Tensor wide = builder.MakePlain(x, DataType::f32);
+  const Tensor counts =
+      builder.Finish(Binary(builder, algorithm::binary_le, lowest, wide, DataType::f32));
+  const Tensor numbers = CombineOnHost(builder, Combination::kAtLeast, lowest, wide);
+  return builder.MakePlain(builder.Finish(Binary(builder, algorithm::binary_div, pool(numbers),
+                                                 pool(counts), DataType::f32)),
+                           x.type());
+}
+
 }  // namespace
 
 Result TranslatePool(Node& node) {
   const Tensor x = ImageOf(node, kUnknown, node.attributes().Ints("kernel_shape"));
   const Dims shape = x.shape();
   const Image image(shape, false);
-  const Window window(node.attributes(), image.space);
+  const Window window = WindowOf(node.attributes(), image.space);
   const bool is_max = node.op() == "MaxPool";
   if (x.count() == 0) {
     const float average = CountsPadding(node) ? 0 : NAN;
     return node.builder().Fill(image.With(image.channels, window.output), x.type(),
                                is_max ? -INFINITY : average);
   }
+  if (is_max && !node.builder().AssumeSafe(x)) return MaxPoolOfAnyValues(node.builder(), x, window);
   const algorithm average = CountsPadding(node) ? algorithm::pooling_avg_include_padding
                                                 : algorithm::pooling_avg_exclude_padding;
   return Pooling(is_max ? algorithm::pooling_max : average, x, window);
@@ -36,7 +66,7 @@ Result TranslatePool(Node& node) {
 
 void CheckPool(PrepareContext& context) {
   CheckOperands(context);
-  const Window window(context.attributes(), Image(context).space);
+  const Window window = WindowOf(context.attributes(), Image(context).space);
   const bool is_sized = std::ranges::all_of(window.output, IsKnown);
   for (size_t axis = 0; axis < window.input.size(); ++axis) {
     if (std::max(window.before[axis], window.after[axis]) >= window.extent(axis)) {

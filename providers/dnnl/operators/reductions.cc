@@ -1,10 +1,13 @@
 // The Reduce operators and the global pools.
 
 #include <algorithm>
+#include <cfloat>
 #include <cmath>
+#include <optional>
 #include <string_view>
 #include <utility>
 
+#include "providers/dnnl/host/rows.h"
 #include "providers/dnnl/kernels.h"
 #include "providers/dnnl/plan/pointwise.h"
 #include "providers/dnnl/primitives/reductions.h"
@@ -14,27 +17,33 @@ namespace {
 
 using enum dnnl::algorithm;
 
-// oneDNN's norms have only reference implementations, so they are spelled out.
+constexpr Range kFinite = {-FLT_MAX, FLT_MAX};
+
+// oneDNN's norms have only reference implementations, so they are spelled out as sums. A sum in
+// float32 may overflow or underflow on the way to a result that fits. The result shows that, and
+// its row is then done again. The host does all rows of the reductions that are no sums: oneDNN's
+// maximum and minimum drop a NaN, and its product may underflow and recover unseen.
 struct Recipe {
   std::string_view op;
-  algorithm reduction;
+  Reduction reduction;
   float of_nothing;
+  std::optional<Range> trusted{};  // Of the results of a sum.
   algorithm before = undef;
   algorithm after = undef;
 };
 
 constexpr Recipe kRecipes[] = {
-    {"GlobalAveragePool", reduction_mean, NAN},
-    {"GlobalMaxPool", reduction_max, -INFINITY},
-    {"ReduceL1", reduction_sum, 0, eltwise_abs},
-    {"ReduceL2", reduction_sum, 0, eltwise_square, eltwise_sqrt},
-    {"ReduceLogSum", reduction_sum, 0, undef, eltwise_log},
-    {"ReduceMax", reduction_max, -INFINITY},
-    {"ReduceMean", reduction_mean, NAN},
-    {"ReduceMin", reduction_min, INFINITY},
-    {"ReduceProd", reduction_mul, 1},
-    {"ReduceSum", reduction_sum, 0},
-    {"ReduceSumSquare", reduction_sum, 0, eltwise_square},
+    {"GlobalAveragePool", Reduction::kMean, NAN, kFinite},
+    {"GlobalMaxPool", Reduction::kMax, -INFINITY},
+    {"ReduceL1", Reduction::kL1, 0, kFinite, eltwise_abs},
+    {"ReduceL2", Reduction::kL2, 0, Range{1e-15F, FLT_MAX}, eltwise_square, eltwise_sqrt},
+    {"ReduceLogSum", Reduction::kLogSum, -INFINITY, Range{-80, 80}, undef, eltwise_log},
+    {"ReduceMax", Reduction::kMax, -INFINITY},
+    {"ReduceMean", Reduction::kMean, NAN, kFinite},
+    {"ReduceMin", Reduction::kMin, INFINITY},
+    {"ReduceProd", Reduction::kProd, 1},
+    {"ReduceSum", Reduction::kSum, 0, kFinite},
+    {"ReduceSumSquare", Reduction::kSumSquare, 0, kFinite, eltwise_square},
 };
 
 AxisSet AxesOf(const Node& node) {
@@ -45,14 +54,28 @@ AxisSet AxesOf(const Node& node) {
   return is_for_later ? ResolveAxes(FirstAxes(rank), rank) : ReducedAxes(node);
 }
 
-Result ReduceNode(Node& node, const Recipe& recipe, const Tensor& x, DataType type) {
-  const AxisSet axes = AxesOf(node);
-  if (x.count() != 0) return Reduce(node.builder(), recipe.reduction, x, axes, type);
-  Dims shape = x.shape();
-  for (size_t axis = 0; axis < shape.size(); ++axis) {
-    if (axes[axis]) shape[axis] = 1;
+Tensor Sum(Builder& builder, const Recipe& recipe, const Tensor& rows) {
+  Result y = rows;
+  if (recipe.before != undef) y = Apply(builder, std::move(y), {recipe.before});
+  y = SumRows(builder, builder.Finish(std::move(y)));
+  if (recipe.after != undef) y = Apply(builder, std::move(y), {recipe.after});
+  if (recipe.reduction == Reduction::kMean) {
+    const Tensor length = builder.Fill({}, DataType::f32, static_cast<float>(rows.shape()[1]));
+    y = Apply(builder, std::move(y), {.kind = binary_div, .operand = length});
   }
-  return node.builder().Fill(Dims{ElementCount(shape)}, type, recipe.of_nothing);
+  return builder.Finish(std::move(y));
+}
+
+Tensor Reduce(Builder& builder, const Recipe& recipe, const Tensor& rows) {
+  const Dims dims = rows.shape();
+  const std::optional<Range> trusted = dims[1] > 1 ? recipe.trusted : std::nullopt;
+  const Tensor y = trusted ? Sum(builder, recipe, rows)
+                           : Builder::Temporary(Plain(Dims{dims[0]}, DataType::f32));
+  builder.AddHostStep({rows, y}, [=, kind = recipe.reduction](const HostCall& call) {
+    ReduceRows(call.context, kind, {call.Floats(0).data(), dims[0], dims[1]}, call.Floats(1).data(),
+               trusted);
+  });
+  return y;
 }
 
 }  // namespace
@@ -60,19 +83,21 @@ Result ReduceNode(Node& node, const Recipe& recipe, const Tensor& x, DataType ty
 Result TranslateReduction(Node& node) {
   Builder& builder = node.builder();
   const Recipe& recipe = *std::ranges::find(kRecipes, node.op(), &Recipe::op);
-  const DataType type = DataTypeOf(node.output(0).type());
-  if (recipe.before == undef && recipe.after == undef) {
-    return ReduceNode(node, recipe, node.Input(0), type);
+  const Tensor x = node.Input(0);
+  const AxisSet axes = AxesOf(node);
+  if (x.count() == 0) {
+    Dims shape = x.shape();
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      if (axes[axis]) shape[axis] = 1;
+    }
+    return builder.Fill(Dims{ElementCount(shape)}, x.type(), recipe.of_nothing);
   }
-  // What lies between the steps could overflow 16 bits.
-  Result x = node.Take(0);
-  if (type != DataType::f32) x = builder.MakePlain(builder.Finish(std::move(x)), DataType::f32);
-  if (recipe.before != undef && ElementCount(ShapeOf(x)) != 0) {
-    x = Apply(builder, std::move(x), {recipe.before});
+  if (recipe.reduction == Reduction::kMean || recipe.reduction == Reduction::kMax) {
+    const algorithm kind =
+        recipe.reduction == Reduction::kMax ? pooling_max : pooling_avg_exclude_padding;
+    if (std::optional<Operation> pool = GlobalPool(builder, kind, x, axes)) return *pool;
   }
-  x = ReduceNode(node, recipe, builder.Finish(std::move(x)), DataType::f32);
-  if (recipe.after != undef) x = Apply(builder, std::move(x), {recipe.after});
-  return builder.MakePlain(builder.Finish(std::move(x)), type);
+  return builder.MakePlain(Reduce(builder, recipe, RowsAlong(builder, x, axes)), x.type());
 }
 
 }  // namespace tenon::onednn

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <tenon/resampling.hpp>
 
+#include "providers/dnnl/host/blocks.h"
 #include "providers/dnnl/kernels.h"
 #include "providers/dnnl/trial.h"
 
@@ -51,18 +52,52 @@ bool IsAlikeAtAnySize(const NodeView& node) {
          attributes.String("keep_aspect_ratio_policy", "stretch") == "stretch";
 }
 
+// oneDNN multiplies a neighbour even by a weight of zero, which spreads an infinity or a NaN.
+Tensor InterpolateOnHost(Builder& builder, const Tensor& x, const Resampling& resampling,
+                         size_t axis) {
+  Dims shape = x.shape();
+  const int64_t from = shape[axis];
+  const int64_t to = shape[axis] = resampling.output[axis];
+  const int64_t inner = ElementCount(Shape(shape).subspan(axis + 1));
+  const Tensor y = Builder::Temporary(Plain(shape, DataType::f32));
+  builder.AddHostStep({x, y}, [=, lines = y.count() / inner](const HostCall& call) {
+    ForEachBlock(call.context, lines, inner, [&](int64_t begin, int64_t end) {
+      for (int64_t line = begin; line < end; ++line) {
+        const double position =
+            std::clamp(resampling.Position(axis, line % to), 0.0, static_cast<double>(from - 1));
+        const auto index = static_cast<int64_t>(position);
+        const double share = position - static_cast<double>(index);
+        const float* first = &call.Floats(0)[(line / to * from + index) * inner];
+        for (int64_t i = 0; i < inner; ++i) {
+          call.Floats(1)[line * inner + i] = static_cast<float>(
+              share == 0 ? first[i] : (1 - share) * first[i] + share * first[inner + i]);
+        }
+      }
+    });
+  });
+  return y;
+}
+
 }  // namespace
 
 Result TranslateResize(Node& node) {
+  Builder& builder = node.builder();
   const Tensor x = node.Input(0);
   const Dims shape = x.shape();
   const Dims output =
       ScalesOf(node) ? Resampling(node, shape).output : Guess(node.output(0).shape(), shape);
   // oneDNN 3.13 cannot tell where the channels of one pixel are, and mixes them up.
-  if (x.count() == shape[0] * shape[1]) return node.builder().Expand(x, output);
-  const algorithm kind = node.attributes().String("mode", "nearest") == "nearest"
-                             ? algorithm::resampling_nearest
-                             : algorithm::resampling_linear;
+  if (x.count() == shape[0] * shape[1]) return builder.Expand(x, output);
+  const bool is_nearest = node.attributes().String("mode", "nearest") == "nearest";
+  if (!is_nearest && !builder.AssumeSafe(x)) {
+    const Resampling resampling(node, shape);
+    Tensor y = builder.MakePlain(x, DataType::f32);
+    for (size_t axis = 2; axis < shape.size(); ++axis) {
+      y = InterpolateOnHost(builder, y, resampling, axis);
+    }
+    return builder.MakePlain(y, x.type());
+  }
+  const algorithm kind = is_nearest ? algorithm::resampling_nearest : algorithm::resampling_linear;
   return Operation{output, x.type(), {{DNNL_ARG_SRC, x}}, [kind](Request& request) {
                      return dnnl::resampling_forward::primitive_desc(
                          request.engine, kInference, kind, request[0], request.result,

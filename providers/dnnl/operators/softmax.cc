@@ -7,13 +7,14 @@
 namespace tenon::onednn {
 
 Result TranslateSoftmax(Node& node) {
-  const algorithm kind =
-      node.op() == "Softmax" ? algorithm::softmax_accurate : algorithm::softmax_log;
+  Builder& builder = node.builder();
+  const SoftmaxKind kind =
+      node.op() == "Softmax" ? SoftmaxKind::kProbabilities : SoftmaxKind::kLogarithms;
   const size_t axis = SoftmaxAxis(node);
   const Tensor x = node.Input(0);
-  if (node.opset() >= 13) return Softmax(kind, x, axis);
+  if (node.opset() >= 13) return Softmax(builder, kind, x, axis);
   const int64_t rows = ElementCount(Shape(x.shape()).first(axis));
-  return Softmax(kind, node.builder().Reshape(x, Dims{rows, x.count() / rows}), 1);
+  return Softmax(builder, kind, builder.Reshape(x, Dims{rows, x.count() / rows}), 1);
 }
 
 }  // namespace tenon::onednn

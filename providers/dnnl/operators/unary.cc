@@ -1,6 +1,8 @@
-// Functions of one element, as oneDNN's eltwise algorithms.
+// Functions of one element, as oneDNN's eltwise algorithms. Most of those lose a NaN, and some are
+// wrong on infinities or where a result is subnormal. Each such has its definition beside it.
 
 #include <algorithm>
+#include <cfloat>
 #include <cmath>
 #include <numbers>
 #include <optional>
@@ -10,48 +12,91 @@
 
 #include "providers/dnnl/kernels.h"
 #include "providers/dnnl/plan/pointwise.h"
+#include "providers/dnnl/primitives/exact.h"
 
 namespace tenon::onednn {
 namespace {
 
 using enum dnnl::algorithm;
 
-// To be applied in turn.
-std::vector<Function> FunctionsOf(const Node& node) {
+// oneDNN's exponential is zero below this, where the true one is soon subnormal.
+constexpr float kLeastExponent = -86;
+constexpr Range kPositiveNormals = {FLT_MIN, FLT_MAX};
+
+float Clip(float x, float low, float high) { return std::min(std::max(x, low), high); }
+float Celu(float x, float alpha, float /*beta*/) {
+  return x > 0 ? x : alpha * std::expm1(x / alpha);
+}
+float Selu(float x, float alpha, float gamma) {
+  return gamma * (x > 0 ? x : alpha * std::expm1(x));
+}
+float HardSigmoid(float x, float alpha, float beta) { return Clip(alpha * x + beta, 0, 1); }
+float HardSwish(float x, float alpha, float beta) { return x * HardSigmoid(x, alpha, beta); }
+float Power(float x, float exponent, float /*beta*/) { return std::pow(x, exponent); }
+
+float Exp(float x) { return std::exp(x); }
+float Log(float x) { return std::log(x); }
+float Tanh(float x) { return std::tanh(x); }
+float Sigmoid(float x) { return std::exp(std::min(x, 0.0F)) / (1 + std::exp(-std::abs(x))); }
+float Softplus(float x) { return std::max(x, 0.0F) + std::log1p(std::exp(-std::abs(x))); }
+float Mish(float x) { return x * std::tanh(Softplus(x)); }
+float Swish(float x, float alpha, float /*beta*/) { return x * Sigmoid(alpha * x); }
+// Beyond kSafe, the two forms of Gelu are the same.
+float Gelu(float x) { return x * (std::erfc(-x / std::numbers::sqrt2_v<float>) / 2); }
+
+template <float (*kFunction)(float)>
+float WithoutParameters(float x, float /*alpha*/, float /*beta*/) {
+  return kFunction(x);
+}
+
+struct Recipe {
+  std::vector<Function> functions;         // To be applied in turn.
+  std::optional<Definition> definition{};  // None if they are right for every value.
+};
+
+Recipe RecipeOf(const Node& node) {
   const std::string_view op = node.op();
   const Attributes attributes = node.attributes();
   const auto alpha = [&](float fallback) { return attributes.Float("alpha", fallback); };
-  if (op == "Abs") return {{eltwise_abs}};
+  const auto with = [](algorithm kind, auto* function, float first = 0, float second = 0) {
+    return Recipe{{{kind, first, second}}, Definition{kSafeRange, function, first, second}};
+  };
+  const auto within = [](Range trusted, algorithm kind, auto* function) {
+    return Recipe{{{kind}}, Definition{trusted, function}};
+  };
+  if (op == "Abs") return {{{eltwise_abs}}};
   if (op == "Celu") {
     if (!(alpha(1) > 0)) Decline("no kernel for an alpha that is not positive");
-    return {{eltwise_linear, 1 / alpha(1)}, {eltwise_elu, 1}, {eltwise_linear, alpha(1)}};
+    return {{{eltwise_linear, 1 / alpha(1)}, {eltwise_elu, 1}, {eltwise_linear, alpha(1)}},
+            Definition{kSafeRange, Celu, alpha(1)}};
   }
-  if (op == "Elu") return {{eltwise_elu, alpha(1)}};
-  if (op == "Exp") return {{eltwise_exp}};
+  if (op == "Elu") return {{{eltwise_elu, alpha(1)}}, Definition{kSafeRange, Selu, alpha(1), 1}};
+  if (op == "Exp") return within({kLeastExponent, 88}, eltwise_exp, WithoutParameters<Exp>);
   if (op == "Gelu") {
-    return {
-        {attributes.String("approximate", "") == "tanh" ? eltwise_gelu_tanh : eltwise_gelu_erf}};
+    const bool is_tanh = attributes.String("approximate", "") == "tanh";
+    return with(is_tanh ? eltwise_gelu_tanh : eltwise_gelu_erf, WithoutParameters<Gelu>);
   }
   if (op == "HardSigmoid") {
-    return {{eltwise_hardsigmoid, alpha(0.2F), attributes.Float("beta", 0.5F)}};
+    return with(eltwise_hardsigmoid, HardSigmoid, alpha(0.2F), attributes.Float("beta", 0.5F));
   }
-  if (op == "HardSwish") return {{eltwise_hardswish, 1.0F / 6, 0.5F}};
-  if (op == "LeakyRelu") return {{eltwise_relu, alpha(0.01F)}};
-  if (op == "Log") return {{eltwise_log}};
-  if (op == "Mish") return {{eltwise_mish}};
-  if (op == "Neg") return {{eltwise_linear, -1, -0.0F}};
-  if (op == "Reciprocal") return {{eltwise_pow, 1, -1}};
-  if (op == "Relu") return {{eltwise_relu}};
-  if (op == "Round") return {{eltwise_round}};
+  if (op == "HardSwish") return with(eltwise_hardswish, HardSwish, 1.0F / 6, 0.5F);
+  if (op == "Log") return within(kPositiveNormals, eltwise_log, WithoutParameters<Log>);
+  if (op == "Mish") return with(eltwise_mish, WithoutParameters<Mish>);
+  if (op == "Neg") return {{{eltwise_linear, -1, -0.0F}}};
+  if (op == "Reciprocal") return {{{eltwise_pow, 1, -1}}};
+  if (op == "Relu") return {{{eltwise_relu}}, Definition{kSafeRange, Clip, 0, INFINITY}};
+  if (op == "Round") return {{{eltwise_round}}};
   if (op == "Selu") {
-    return {{eltwise_elu, alpha(1.6732632F)},
-            {eltwise_linear, attributes.Float("gamma", 1.050701F)}};
+    const float gamma = attributes.Float("gamma", 1.050701F);
+    return {{{eltwise_elu, alpha(1.6732632F)}, {eltwise_linear, gamma}},
+            Definition{kSafeRange, Selu, alpha(1.6732632F), gamma}};
   }
-  if (op == "Sigmoid") return {{eltwise_logistic}};
-
-  if (op == "Sqrt") return {{eltwise_sqrt}};
-  if (op == "Swish") return {{eltwise_swish, alpha(1)}};
-  return {{eltwise_tanh}};
+  if (op == "Sigmoid") {
+    return within({kLeastExponent, kSafe}, eltwise_logistic, WithoutParameters<Sigmoid>);
+  }
+  if (op == "Sqrt") return {{{eltwise_sqrt}}};
+  if (op == "Swish") return with(eltwise_swish, Swish, alpha(1));
+  return with(eltwise_tanh, WithoutParameters<Tanh>);
 }
 
 // Nothing if only the run can tell.
@@ -59,21 +104,9 @@ std::optional<float> Bound(const Node& node, size_t index, std::string_view name
   return node.input(index) ? node.Scalar(index) : node.attributes().Float(name, fallback);
 }
 
-}  // namespace
-
-Result TranslateFunction(Node& node) {
-  Result result = node.Take(0);
-  for (const Function& function : FunctionsOf(node)) {
-    result = Apply(node.builder(), std::move(result), function);
-  }
-  return result;
-}
-
 // oneDNN's log(1 + t), with t = exp(x), has an absolute error of 1e-6 however small t is. So it is
 // held between 2t / (2 + t) and t / sqrt(1 + t), which close in on it as t shrinks.
-Result TranslateSoftplus(Node& node) {
-  Builder& builder = node.builder();
-  const Tensor x = node.Input(0);
+Tensor NarrowSoftplus(Builder& builder, const Tensor& x) {
   const auto of_x = [&](std::initializer_list<Function> functions) {
     Result result = x;
     for (const Function& function : functions) result = Apply(builder, std::move(result), function);
@@ -88,29 +121,48 @@ Result TranslateSoftplus(Node& node) {
                {.kind = binary_max, .operand = lower}});
 }
 
+}  // namespace
+
+Result TranslateFunction(Node& node) {
+  const auto [functions, definition] = RecipeOf(node);
+  return definition ? ApplyExactly(node.builder(), node.Take(0), functions, *definition)
+                    : Apply(node.builder(), node.Take(0), functions[0]);
+}
+
+Result TranslateLeakyRelu(Node& node) {
+  return LeakyRelu(node.builder(), node.Take(0), node.attributes().Float("alpha", 0.01F));
+}
+
+Result TranslateSoftplus(Node& node) {
+  return Repaired(node.builder(), node.Input(0), {{-80, 80}, WithoutParameters<Softplus>},
+                  [&](const Tensor& x) { return NarrowSoftplus(node.builder(), x); });
+}
+
 Result TranslateClip(Node& node) {
   Builder& builder = node.builder();
-  const std::optional<float> low = Bound(node, 1, "min", -INFINITY);
-  const std::optional<float> high = Bound(node, 2, "max", INFINITY);
-  Result result = node.Take(0);
+  const float largest = LargestFinite(node.input(0).type());
+  const std::optional<float> low = Bound(node, 1, "min", -largest);
+  const std::optional<float> high = Bound(node, 2, "max", largest);
   if (low && high) {
     if (std::isnan(*low) || std::isnan(*high)) Decline("a bound is not a number");
-    return Apply(builder, std::move(result), {eltwise_clip, std::min(*low, *high), *high});
+    return ApplyExactly(builder, node.Take(0), {{eltwise_clip, std::min(*low, *high), *high}},
+                        {kSafeRange, Clip, *low, *high});
   }
-  for (const size_t index : {1, 2}) {
-    if (!node.input(index)) continue;
-    const Tensor bound =
-        builder.Reshape(node.Input(index, Dims::Filled(node.input(index).rank(), 1)), {});
-    result = Apply(builder, std::move(result),
-                   {.kind = index == 1 ? binary_max : binary_min, .operand = bound});
-  }
-  return result;
+  const auto bound = [&](size_t index, std::optional<float> known) {
+    if (known) return builder.Fill({}, DataType::f32, *known);
+    return builder.Reshape(node.Input(index, Dims::Filled(node.input(index).rank(), 1)), {});
+  };
+  const Tensor raised = CombineOnHost(builder, Combination::kAtLeast, node.Input(0), bound(1, low));
+  return CombineOnHost(builder, Combination::kAtMost, raised, bound(2, high));
 }
 
 Result TranslatePow(Node& node) {
   const std::optional<float> exponent = node.Scalar(1);
   if (!exponent) Decline("oneDNN takes only one constant float32 exponent");
-  return Apply(node.builder(), node.Take(0), {eltwise_pow, 1, *exponent});
+  const Function power = {eltwise_pow, 1, *exponent};
+  if (*exponent != 0.5F) return Apply(node.builder(), node.Take(0), power);
+  // oneDNN takes a square root, which differs for -infinity and -0.
+  return ApplyExactly(node.builder(), node.Take(0), {power}, {kPositiveNormals, Power, 0.5F});
 }
 
 }  // namespace tenon::onednn

@@ -1,8 +1,12 @@
 #include "providers/dnnl/plan/builder.h"
 
+#include <algorithm>
+#include <cmath>
 #include <tenon/geometry.hpp>
 #include <utility>
 
+#include "providers/dnnl/host/elements.h"
+#include "providers/dnnl/plan/bounds.h"
 #include "providers/dnnl/plan/pointwise.h"
 
 namespace tenon::onednn {
@@ -47,6 +51,7 @@ Tensor Builder::Reorder(const Tensor& tensor, const Layout& layout) {
   if (!tensor.is_constant()) {
     Tensor copy = Temporary(layout);
     AddReorder(tensor, copy);
+    copy.buffer->bound = StoredBound(tensor.buffer->bound, copy.type());
     return copy;
   }
   std::vector<Buffer::Copy>& copies = tensor.buffer->copies;
@@ -155,9 +160,67 @@ Tensor Builder::Emit(const Operation& operation, const Selection& selection) {
       bind_as_wanted(PostOpRole(i), *operand);
     }
   }
+  const auto bound_of = [this](const Tensor& tensor) { return BoundOf(tensor); };
+  result.buffer->bound = StoredBound(ResultBound(operation, bound_of), result.type());
   bindings.push_back(Bind(DNNL_ARG_DST, result));
   AddStep(descriptor, std::move(bindings));
   return result;
+}
+
+void Builder::AddHostStep(const std::vector<Tensor>& tensors,
+                          std::function<void(const HostCall&)> work) {
+  Step step = {.on_host = [work = std::move(work)](const HostCall& call) {
+    work(call);
+    return true;
+  }};
+  for (const Tensor& tensor : tensors) {
+    step.bindings.push_back(Bind(static_cast<int>(step.bindings.size()), tensor));
+  }
+  steps_.push_back(std::move(step));
+}
+
+double Builder::BoundOf(const Tensor& tensor) const {
+  Buffer& buffer = *tensor.buffer;
+  if (!tensor.is_constant() || buffer.is_measured) return buffer.bound;
+  if (stream_ == nullptr) return 1;
+  if (std::isinf(StoredBound(0, tensor.type()))) return HUGE_VAL;  // They are no floats.
+  const dnnl::memory memory(tensor.layout, engine_.get(), buffer.handle);
+  void* data = memory.map_data();
+  buffer.bound = MagnitudeBound(context_, data, tensor.layout.get_size(), tensor.type());
+  buffer.is_measured = true;
+  memory.unmap_data(data);
+  return buffer.bound;
+}
+
+bool Builder::AssumeSafe(const Tensor& tensor) { return AssumeWithin(tensor, kSafe); }
+
+bool Builder::AssumeWithin(const Tensor& tensor, double limit) {
+  if (may_assume_ && BoundOf(tensor) > limit) AddCheck(tensor, std::min(limit, kOrdinary));
+  return BoundOf(tensor) <= limit;
+}
+
+bool Builder::AssumeSafe(const Operation& operation) {
+  const auto is_safe = [&](const auto& bound_of) {
+    return ResultBound(operation, bound_of) <= kSafe;
+  };
+  if (is_safe([&](const Tensor& tensor) { return BoundOf(tensor); })) return true;
+  const auto once_checked = [&](const Tensor& tensor) {
+    return tensor.is_constant() ? BoundOf(tensor) : std::min(BoundOf(tensor), kOrdinary);
+  };
+  return may_assume_ && is_safe(once_checked) && is_safe([&](const Tensor& tensor) {
+           AddCheck(tensor, kOrdinary);
+           return BoundOf(tensor);
+         });
+}
+
+void Builder::AddCheck(const Tensor& tensor, double limit) {
+  if (tensor.is_constant() || tensor.buffer->bound <= limit) return;
+  tensor.buffer->bound = limit;
+  const auto is_ordinary = [limit, type = tensor.type()](const HostCall& call) {
+    const std::span<std::byte> memory = call.memories[0];
+    return MagnitudeBound(call.context, memory.data(), memory.size(), type) <= limit;
+  };
+  steps_.push_back({.bindings = {Bind(0, tensor)}, .on_host = is_ordinary});
 }
 
 void Builder::Output(const Tensor& tensor, size_t index) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <set>
 #include <vector>
@@ -17,7 +18,11 @@ namespace tenon::onednn {
 class Builder {
  public:
   // Without a stream it is a trial, which makes and runs no primitive and reads no data.
-  Builder(const Engine& engine, dnnl::stream* stream) : engine_(engine), stream_(stream) {}
+  Builder(const Context& context, dnnl::stream* stream, bool may_assume = true)
+      : context_(context),
+        engine_(context.provider<const Engine>()),
+        stream_(stream),
+        may_assume_(may_assume) {}
 
   const Engine& engine() const { return engine_; }
   bool needs_reference() const { return needs_reference_; }
@@ -44,6 +49,18 @@ class Builder {
   }
   Tensor Finish(Result result);
 
+  // Has the host work on the memory of these tensors, after the steps so far.
+  void AddHostStep(const std::vector<Tensor>& tensors, std::function<void(const HostCall&)> work);
+
+  // See bounds.h.
+  double BoundOf(const Tensor& tensor) const;
+  // Whether the steps from here on may take it that these values are within kSafe, and no NaN. If
+  // that is not known, and the plan may assume, it gets a check that ends a run with other values.
+  bool AssumeSafe(const Tensor& tensor);
+  bool AssumeSafe(const Operation& operation);
+  // The same for a lower limit.
+  bool AssumeWithin(const Tensor& tensor, double limit);
+
   // Makes a tensor the subgraph's output of this number.
   void Output(const Tensor& tensor, size_t index);
   std::shared_ptr<const Plan> Build();
@@ -52,11 +69,14 @@ class Builder {
   Binding Bind(int role, const Tensor& tensor);
   void AddStep(const Descriptor& descriptor, std::vector<Binding> bindings);
   void AddReorder(const Tensor& source, const Tensor& target);
+  void AddCheck(const Tensor& tensor, double limit);
   bool MayAccumulate(const Operation& operation) const;
   Tensor Emit(const Operation& operation, const Selection& selection);
 
+  Context context_;
   const Engine& engine_;
   dnnl::stream* stream_;
+  bool may_assume_;
   bool needs_reference_ = false;
   std::vector<Step> steps_;
   // One reference to each buffer that a step uses.

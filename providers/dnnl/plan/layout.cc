@@ -48,9 +48,14 @@ bool IsPlain(const Layout& layout) {
 
 Layout Transposed(const Layout& layout, Shape order) {
   if (order.empty()) return layout;
-  std::vector<int> targets(order.size());
-  for (size_t axis = 0; axis < order.size(); ++axis) targets[order[axis]] = static_cast<int>(axis);
-  return layout.permute_axes(targets);
+  const Dims targets = Inverse(order);
+  return layout.permute_axes(std::vector<int>(targets.begin(), targets.end()));
+}
+
+Dims Inverse(Shape order) {
+  Dims inverse = order;
+  for (int64_t axis = 0; axis < std::ssize(order); ++axis) inverse[order[axis]] = axis;
+  return inverse;
 }
 
 Dims WithRank(Shape shape, size_t rank) {

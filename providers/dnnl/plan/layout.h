@@ -28,6 +28,9 @@ bool IsPlain(const Layout& layout);
 // Axis i of the result is axis `order[i]` of the same memory.
 Layout Transposed(const Layout& layout, Shape order);
 
+// The order that undoes this one.
+Dims Inverse(Shape order);
+
 // With leading axes of one element, as broadcasting adds them.
 Dims WithRank(Shape shape, size_t rank);
 

@@ -69,6 +69,9 @@ struct Operation {
   // Throws dnnl::error if oneDNN has no such primitive.
   std::function<Descriptor(Request&)> describe;
   PostOps takes = PostOps::kNone;
+  // If it is not 0, no result is larger than this many products of an element of each argument,
+  // and a bias.
+  int64_t terms = 0;
   bool joins = false;                 // Even its reference implementation is made of fast reorders.
   std::optional<Layout> preferred{};  // For the result.
   std::vector<Function> post_ops{};

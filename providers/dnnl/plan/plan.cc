@@ -9,6 +9,20 @@ namespace tenon::onednn {
 namespace {
 
 using Kind = Buffer::Kind;
+using Arguments = std::unordered_map<int, dnnl::memory>;
+
+// The roles of such a step's bindings count from 0. Mapping the host's own memory costs nothing.
+bool RunOnHost(const Context& context, const Step& step, const Arguments& arguments) {
+  HostCall call = {context};
+  std::vector<std::shared_ptr<std::byte>> mappings;
+  for (const Binding& binding : step.bindings) {
+    const dnnl::memory& memory = arguments.at(binding.role);
+    mappings.emplace_back(memory.map_data<std::byte>(),
+                          [&](std::byte* data) { dnnl_memory_unmap_data(memory.get(), data); });
+    call.memories.emplace_back(mappings.back().get(), binding.layout.get_size());
+  }
+  return step.on_host(call);
+}
 
 }  // namespace
 
@@ -32,28 +46,30 @@ Plan::Plan(std::vector<Step> steps, std::set<std::shared_ptr<Buffer>> buffers)
   }
 }
 
-// The smallest vacant place that is large enough, or else the largest, which grows.
+// The smallest vacant place that is large enough, or else the largest, which grows. A small buffer
+// takes no place that is far too large, which the next large buffer would then have to do without.
 size_t Plan::TakePlace(const Buffer& buffer, std::vector<size_t>& vacant) {
-  if (buffer.kind != Kind::kTemporary || vacant.empty()) {
-    places_.push_back({buffer.kind, buffer.bytes, buffer.index});
-    return places_.size() - 1;
+  if (buffer.kind == Kind::kTemporary && !vacant.empty()) {
+    const auto bytes = [&](size_t place) { return places_[place].bytes; };
+    std::ranges::sort(vacant, {}, bytes);
+    const auto best =
+        std::min(std::ranges::lower_bound(vacant, buffer.bytes, {}, bytes), vacant.end() - 1);
+    if (const size_t place = *best; bytes(place) <= 4 * buffer.bytes) {
+      vacant.erase(best);
+      places_[place].bytes = std::max(bytes(place), buffer.bytes);
+      return place;
+    }
   }
-  const auto bytes = [&](size_t place) { return places_[place].bytes; };
-  std::ranges::sort(vacant, {}, bytes);
-  const auto best =
-      std::min(std::ranges::lower_bound(vacant, buffer.bytes, {}, bytes), vacant.end() - 1);
-  const size_t place = *best;
-  vacant.erase(best);
-  places_[place].bytes = std::max(places_[place].bytes, buffer.bytes);
-  return place;
+  places_.push_back({buffer.kind, buffer.bytes, buffer.index});
+  return places_.size() - 1;
 }
 
-void Plan::Run(const KernelContext& context, dnnl::stream& stream) const {
+bool Plan::Run(const KernelContext& context, dnnl::stream& stream) const {
   if (context.provider<const Engine>().uses_host_memory()) return RunInHostMemory(context, stream);
-  RunInEngineMemory(context, stream);
+  return RunInEngineMemory(context, stream);
 }
 
-void Plan::RunInHostMemory(const KernelContext& context, dnnl::stream& stream) const {
+bool Plan::RunInHostMemory(const KernelContext& context, dnnl::stream& stream) const {
   std::vector<void*> handles;
   handles.reserve(places_.size());
   for (const auto& [kind, bytes, index] : places_) {
@@ -61,10 +77,10 @@ void Plan::RunInHostMemory(const KernelContext& context, dnnl::stream& stream) c
                       : kind == Kind::kOutput ? context.output(index).data()
                                               : context.Scratch<char>(static_cast<int64_t>(bytes)));
   }
-  Execute(context.provider<const Engine>().get(), stream, handles);
+  return Execute(context, stream, handles);
 }
 
-void Plan::RunInEngineMemory(const KernelContext& context, dnnl::stream& stream) const {
+bool Plan::RunInEngineMemory(const KernelContext& context, dnnl::stream& stream) const {
   const auto& engine = context.provider<const Engine>();
   std::vector<dnnl::memory> memories;
   std::vector<void*> handles;
@@ -73,16 +89,18 @@ void Plan::RunInEngineMemory(const KernelContext& context, dnnl::stream& stream)
                                             : engine.Allocate(bytes));
     handles.push_back(memories.back().get_data_handle());
   }
-  Execute(engine.get(), stream, handles);
+  if (!Execute(context, stream, handles)) return false;
   for (size_t i = 0; i < places_.size(); ++i) {
     if (places_[i].kind != Kind::kOutput) continue;
     Engine::Download(memories[i], context.output(places_[i].index).data());
   }
+  return true;
 }
 
-void Plan::Execute(const dnnl::engine& engine, dnnl::stream& stream,
+bool Plan::Execute(const Context& context, dnnl::stream& stream,
                    const std::vector<void*>& handles) const {
-  std::unordered_map<int, dnnl::memory> arguments;
+  const dnnl::engine& engine = context.provider<const Engine>().get();
+  Arguments arguments;
   for (const Step& step : steps_) {
     arguments.clear();
     for (const auto& [role, layout, buffer] : step.bindings) {
@@ -90,9 +108,15 @@ void Plan::Execute(const dnnl::engine& engine, dnnl::stream& stream,
           buffer->kind == Kind::kConstant ? buffer->handle : handles[place_of_.at(buffer)];
       arguments.emplace(role, dnnl::memory(layout, engine, handle));
     }
-    step.primitive.execute(stream, arguments);
+    if (!step.on_host) {
+      step.primitive.execute(stream, arguments);
+      continue;
+    }
+    stream.wait();
+    if (!RunOnHost(context, step, arguments)) return false;
   }
   stream.wait();
+  return true;
 }
 
 }  // namespace tenon::onednn

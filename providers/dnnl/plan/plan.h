@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <set>
+#include <span>
 #include <tenon/provider.hpp>
 #include <unordered_map>
 #include <vector>
@@ -17,9 +19,22 @@ struct Binding {
   const Buffer* buffer;
 };
 
+// What a step that runs on the host works with: the memory of its bindings, in their order.
+struct HostCall {
+  std::span<float> Floats(size_t index) const {
+    return {reinterpret_cast<float*>(memories[index].data()),
+            memories[index].size() / sizeof(float)};
+  }
+
+  const Context& context;
+  std::vector<std::span<std::byte>> memories;
+};
+
 struct Step {
   dnnl::primitive primitive;
   std::vector<Binding> bindings;
+  // In place of a primitive. Returns false if what the plan assumes does not hold.
+  std::function<bool(const HostCall&)> on_host{};
 };
 
 // A subgraph's primitives for one set of shapes. It holds no memory but constants, and a run does
@@ -28,7 +43,8 @@ class Plan {
  public:
   Plan(std::vector<Step> steps, std::set<std::shared_ptr<Buffer>> buffers);
 
-  void Run(const KernelContext& context, dnnl::stream& stream) const;
+  // Returns false, with the outputs unfinished, if the data are not as the plan assumes.
+  bool Run(const KernelContext& context, dnnl::stream& stream) const;
 
  private:
   // Memory that a run has to find. Temporaries that are never alive together share one place.
@@ -39,10 +55,10 @@ class Plan {
   };
 
   size_t TakePlace(const Buffer& buffer, std::vector<size_t>& vacant);
-  void Execute(const dnnl::engine& engine, dnnl::stream& stream,
+  bool Execute(const Context& context, dnnl::stream& stream,
                const std::vector<void*>& handles) const;
-  void RunInHostMemory(const KernelContext& context, dnnl::stream& stream) const;
-  void RunInEngineMemory(const KernelContext& context, dnnl::stream& stream) const;
+  bool RunInHostMemory(const KernelContext& context, dnnl::stream& stream) const;
+  bool RunInEngineMemory(const KernelContext& context, dnnl::stream& stream) const;
 
   std::vector<Step> steps_;
   std::set<std::shared_ptr<Buffer>> buffers_;

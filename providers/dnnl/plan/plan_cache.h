@@ -5,7 +5,6 @@
 #include <list>
 #include <memory>
 #include <mutex>
-#include <utility>
 #include <vector>
 
 #include "providers/dnnl/plan/plan.h"
@@ -19,28 +18,39 @@ class PlanCache {
 
   explicit PlanCache(size_t capacity) : capacity_(capacity) {}
 
-  // Calls `make` for one key at a time, while runs that find their plan go ahead.
+  // A key has two plans: one that may assume, and one that may not. Calls `make` for one plan at a
+  // time, while runs that find theirs go ahead.
   template <class Make>
-  std::shared_ptr<const Plan> Get(const Key& key, const Make& make) {
-    if (std::shared_ptr<const Plan> plan = Find(key)) return plan;
+  std::shared_ptr<const Plan> Get(const Key& key, bool may_assume, const Make& make) {
+    const auto place = may_assume ? &Entry::assuming : &Entry::careful;
+    const auto find = [&] {
+      const std::scoped_lock lock(mutex_);
+      return Use(key).*place;
+    };
+    if (std::shared_ptr<const Plan> plan = find()) return plan;
     const std::scoped_lock making(making_);
-    if (std::shared_ptr<const Plan> plan = Find(key)) return plan;
+    if (std::shared_ptr<const Plan> plan = find()) return plan;
     std::shared_ptr<const Plan> plan = make();
     const std::scoped_lock lock(mutex_);
-    entries_.emplace_front(key, plan);
-    if (entries_.size() > capacity_) entries_.pop_back();
+    Use(key).*place = plan;
+    // Only now, so that the new plan could share the reordered weights of the oldest.
+    if (entries_.size() > capacity_) entries_.resize(capacity_);
     return plan;
   }
 
  private:
-  using Entry = std::pair<Key, std::shared_ptr<const Plan>>;
+  struct Entry {
+    Key key;
+    std::shared_ptr<const Plan> assuming{};
+    std::shared_ptr<const Plan> careful{};
+  };
 
-  std::shared_ptr<const Plan> Find(const Key& key) {
-    const std::scoped_lock lock(mutex_);
-    const auto found = std::ranges::find(entries_, key, &Entry::first);
-    if (found == entries_.end()) return nullptr;
+  // Finds or adds the key's entry, and moves it to the front. It needs `mutex_`.
+  Entry& Use(const Key& key) {
+    const auto found = std::ranges::find(entries_, key, &Entry::key);
+    if (found == entries_.end()) return entries_.emplace_front(Entry{key});
     entries_.splice(entries_.begin(), entries_, found);
-    return found->second;
+    return *found;
   }
 
   size_t capacity_;

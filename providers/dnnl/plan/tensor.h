@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -24,8 +25,11 @@ struct Buffer {
   Kind kind;
   size_t bytes;
   size_t index = 0;  // Among the subgraph's inputs or outputs.
+  // No element is NaN or larger than this, once the steps so far have run. See bounds.h.
+  double bound = HUGE_VAL;
 
   // Of a constant:
+  bool is_measured = false;  // Its bound is found when it is first asked for.
   void* handle = nullptr;
   dnnl::memory owner{};  // Empty if the memory is the host's.
   std::vector<Copy> copies{};

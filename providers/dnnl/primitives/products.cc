@@ -37,7 +37,8 @@ Result Multiply(Builder& builder, const Tensor& a, const Tensor& b) {
             return dnnl::matmul::primitive_desc(request.engine, request[0], request[1], request[2],
                                                 request.result, request.attributes);
           },
-      .takes = factors == DataType::f32 ? PostOps::kAny : PostOps::kNoMatrix};
+      .takes = factors == DataType::f32 ? PostOps::kAny : PostOps::kNoMatrix,
+      .terms = left.back()};
 }
 
 Tensor LeftOperand(Node& node, const Tensor& b) {

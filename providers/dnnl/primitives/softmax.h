@@ -1,17 +1,19 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 
-#include "providers/dnnl/plan/operation.h"
+#include "providers/dnnl/plan/builder.h"
 
 namespace tenon::onednn {
 
-inline Operation Softmax(algorithm kind, const Tensor& x, size_t axis) {
-  return {x.shape(), x.type(), {{DNNL_ARG_SRC, x}}, [=](Request& request) {
-            return dnnl::softmax_forward::primitive_desc(
-                request.engine, kInference, kind, request[0], request[0], static_cast<int>(axis),
-                request.attributes);
-          }};
-}
+enum class SoftmaxKind : uint8_t {
+  kProbabilities,
+  kWeights,  // The same, but one that would be subnormal may be zero.
+  kLogarithms,
+};
+
+// `x` is not empty.
+Tensor Softmax(Builder& builder, SoftmaxKind kind, const Tensor& x, size_t axis);
 
 }  // namespace tenon::onednn

@@ -73,6 +73,7 @@ Operation Convolution(Builder& builder, const Tensor& x, const Tensor& weights,
                          .arguments = {{DNNL_ARG_SRC, source, Wish::kAny, type(x)},
                                        {DNNL_ARG_WEIGHTS, weights, Wish::kAny, type(weights)}},
                          .takes = PostOps::kPerChannel,
+                         .terms = weights.count() / std::max<int64_t>(channels, 1),
                          .shape = image.With(channels, window.output)};
   if (bias) operation.arguments.push_back({DNNL_ARG_BIAS, *bias, Wish::kAny});
   const Steps steps(window, window.after, rank);
@@ -88,14 +89,17 @@ Operation Convolution(Builder& builder, const Tensor& x, const Tensor& weights,
 Operation Pooling(algorithm kind, const Tensor& x, const Window& window) {
   const Dims shape = x.shape();
   const Steps steps(window, Overhang(window), window.input.size());
-  return {Image(shape, false).With(shape[1], window.output),
-          x.type(),
-          {{DNNL_ARG_SRC, x}},
-          [=, kernel = ToVector(window.kernel)](Request& request) {
-            return dnnl::pooling_forward::primitive_desc(
-                request.engine, kInference, kind, request[0], request.result, steps.strides, kernel,
-                steps.gaps, steps.before, steps.after, request.attributes);
-          }};
+  Operation pool = {Image(shape, false).With(shape[1], window.output),
+                    x.type(),
+                    {{DNNL_ARG_SRC, x}},
+                    [=, kernel = ToVector(window.kernel)](Request& request) {
+                      return dnnl::pooling_forward::primitive_desc(
+                          request.engine, kInference, kind, request[0], request.result,
+                          steps.strides, kernel, steps.gaps, steps.before, steps.after,
+                          request.attributes);
+                    }};
+  pool.terms = 1;
+  return pool;
 }
 
 Dims Overhang(const Window& window) {

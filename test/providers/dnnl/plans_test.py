@@ -1,5 +1,6 @@
 """What becomes of a subgraph: its post-ops, its reorders, and its plans for changing shapes."""
 
+import math
 import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -63,6 +64,56 @@ def test_attention_is_three_primitives():
     model = build(nodes, feeds, {"half": 0.5})
     primitives = trace(model, [(feeds, session(model).run(None, feeds))])
     assert kinds(primitives) == ["matmul", "softmax", "matmul"] * 2
+
+
+ATTENTION = """kt = Transpose <perm = [0, 1, 3, 2]> (k) s = MatMul(q, kt) m = Add(s, mask)
+    p = Softmax(m) y = MatMul(p, v)"""
+
+
+@pytest.mark.parametrize(
+    ("queries", "keys", "mask"),
+    [
+        ((5, 2, 400), (5, 2, 300), (5, 1, 1, 300)),
+        ((1, 5, 700), (1, 1, 700), (700, 700)),
+        ((2, 2, 1100), (2, 2, 1000), (2, 1, 1100, 1000)),
+    ],
+)
+def test_long_attention_is_cut_by_batch_by_head_and_by_query(queries, keys, mask):
+    feeds = {"q": noise(*queries, 4), "k": noise(*keys, 4), "v": noise(*keys, 3)}
+    feeds["mask"] = noise(*mask)
+    model = build(ATTENTION, feeds)
+    primitives = trace(model, [(feeds, session(model).run(None, feeds))])
+    sizes = [primitive.sizes for primitive in primitives if primitive.kind == "softmax"]
+    assert max(math.prod(map(int, size.split("x"))) for size in sizes) <= 1 << 20
+
+
+def test_long_attention_fits_a_small_memory_limit():
+    feeds = {name: noise(1, 1, 6000, 8, seed=i) for i, name in enumerate("qkv")}
+    feeds["mask"] = noise(6000)
+    model = build(ATTENTION, feeds).SerializeToString()
+    options = tenon.SessionOptions(memory_limit=20 << 20)  # All scores would take 144 MB.
+    (y,) = tenon.InferenceSession(model, options, ["dnnl"]).run(None, feeds)
+    weights = np.exp(feeds["q"][0, 0, ::500] @ feeds["k"][0, 0].T + feeds["mask"])
+    assert_close(y[0, 0, ::500], weights @ feeds["v"][0, 0] / weights.sum(1, keepdims=True))
+
+
+@pytest.mark.parametrize("options", [{}, {"memory": "engine"}, {"shapes": 1}], ids=str)
+def test_a_run_with_a_nan_takes_a_second_plan_and_leaves_the_first_as_it_was(options):
+    ordinary, odd = noise(1, 32, 12, 12), noise(1, 32, 12, 12)
+    odd[0, 3, 4, 4] = np.nan
+    model = build(BLOCK, {"x": odd}, WEIGHTS, outputs=["t"])
+    runner = session(model, providers=[("dnnl", options)])
+    for feeds, (expected,) in on_cpu(model, ordinary, odd, ordinary, odd):
+        assert_close(runner.run(None, feeds)[0], expected)
+
+
+@pytest.mark.parametrize("factor", [1e6, 1e20, np.nan])
+def test_a_nan_that_arises_between_layers_is_kept(factor):
+    """Overflows of both signs meet in the layer after them."""
+    nodes = " ".join(f"m{i} = MatMul(r{i}, w) r{i + 1} = Relu(m{i})" for i in range(12))
+    feeds = {"r0": noise(4, 32)}
+    model = build(nodes, feeds, {"w": noise(32, 32) * np.float32(factor)}, outputs=["r12"])
+    assert np.isnan(session(model, providers=["dnnl"]).run(None, feeds)[0]).all()
 
 
 @pytest.mark.parametrize("axis", [1, 2, 4])

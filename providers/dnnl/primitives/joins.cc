@@ -1,0 +1,52 @@
+#include "providers/dnnl/primitives/joins.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace tenon::onednn {
+namespace {
+
+Operation Concatenation(const std::vector<Tensor>& parts, size_t axis) {
+  Dims dims = parts[0].shape();
+  dims[axis] = 0;
+  std::vector<Argument> arguments;
+  for (const Tensor& part : parts) {
+    dims[axis] += part.shape()[axis];
+    arguments.push_back({DNNL_ARG_MULTIPLE_SRC + static_cast<int>(arguments.size()), part});
+  }
+  return {.dims = dims,
+          .type = parts[0].type(),
+          .arguments = std::move(arguments),
+          .describe =
+              [axis](Request& request) {
+                return dnnl::concat::primitive_desc(request.engine, request.result,
+                                                    static_cast<int>(axis), request.inputs,
+                                                    request.attributes);
+              },
+          .joins = true};
+}
+
+}  // namespace
+
+Tensor Slice(Builder& builder, const Tensor& x, size_t axis, int64_t first, int64_t length) {
+  const Tensor whole = x.layout.get_inner_nblks() > 0 ? builder.MakePlain(x, x.type()) : x;
+  dnnl::memory::dims sizes = x.layout.get_dims();
+  dnnl::memory::dims offsets(sizes.size());
+  sizes[axis] = length;
+  offsets[axis] = first;
+  return builder.MakePlain({whole.layout.submemory_desc(sizes, offsets), whole.buffer}, x.type());
+}
+
+// The numbers of a primitive's arguments run into those of others after a few hundred.
+Operation Join(Builder& builder, const std::vector<Tensor>& parts, size_t axis) {
+  constexpr ptrdiff_t kMost = 256;
+  if (std::ssize(parts) <= kMost) return Concatenation(parts, axis);
+  std::vector<Tensor> groups;
+  for (auto first = parts.begin(); first != parts.end();) {
+    const auto last = first + std::min(kMost, parts.end() - first);
+    groups.push_back(builder.Finish(Concatenation({std::exchange(first, last), last}, axis)));
+  }
+  return Join(builder, groups, axis);
+}
+
+}  // namespace tenon::onednn
