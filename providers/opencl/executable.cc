@@ -80,7 +80,7 @@ void Executable::Launch(const KernelContext& context, size_t index,
 // The device's clock is set against the host's by when the first kernel was enqueued.
 void Executable::ReportTimes(const KernelContext& context,
                              const std::vector<std::vector<Event>>& events, int64_t start) const {
-  context.provider<Backend>().queue.Finish();
+  context.run_state<Run>().Finish();
   std::optional<int64_t> offset;
   for (size_t i = 0; i < events.size(); ++i) {
     if (events[i].empty()) continue;

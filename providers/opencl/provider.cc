@@ -73,8 +73,9 @@ constexpr TenonDevice kDevice = {
     .upload =
         [](const TenonCall* call, void* handle, const void* source, size_t bytes) {
           return Guard(call, [&] {
+            Run alone(BackendOf(call));
             BackendOf(call).queue.Upload(static_cast<cl_mem>(handle), source, bytes);
-            if (call->run == nullptr) BackendOf(call).queue.Finish();
+            if (call->run == nullptr) alone.Finish();
           });
         },
     .download =

@@ -18,14 +18,14 @@ std::pair<cl_mem, cl_int> Run::Reporter(std::string name) {
 
 void Run::Download(void* target, cl_mem buffer, size_t bytes) {
   AskForFault();
-  backend_.queue.Download(target, buffer, bytes);
+  backend_.queue.Download(target, buffer, bytes, failures_);
   ThrowFault();
 }
 
 void Run::Wait() {
   if (!is_busy_) return;
   AskForFault();
-  backend_.queue.Finish();
+  Finish();
   ThrowFault();
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <string>
 #include <utility>
 #include <vector>
@@ -13,7 +14,7 @@ namespace tenon::opencl {
 // next download, so checking them takes no wait of its own.
 class Run {
  public:
-  explicit Run(Backend& backend) : backend_(backend) {}
+  explicit Run(Backend& backend) : backend_(backend), failures_(backend.queue.failures()) {}
   Run(const Run&) = delete;
   Run& operator=(const Run&) = delete;
   ~Run();
@@ -21,9 +22,12 @@ class Run {
   // The buffer and the number with which a kernel reports under this name.
   std::pair<cl_mem, cl_int> Reporter(std::string name);
 
-  // Both throw what has been reported.
+  // Both throw what has been reported, and any failure of the device.
   void Download(void* target, cl_mem buffer, size_t bytes);
   void Wait();
+
+  // Also waits if the run has only uploaded.
+  void Finish() { backend_.queue.Finish(failures_); }
 
   void NoteLaunch() { is_busy_ = true; }
 
@@ -38,6 +42,7 @@ class Run {
   void ThrowFault();
 
   Backend& backend_;
+  uint64_t failures_;  // Of the queue, before this run.
   bool is_busy_ = false;
   std::vector<std::string> reporters_;
   BufferPool::Lease report_;

@@ -21,6 +21,7 @@ BufferPool::Lease Halved(const PrepareContext& context, size_t index) {
   const TensorView constant = context.input(index);
   const BufferPool::Lease whole = backend.pool.Take(constant.bytes());
   BufferPool::Lease halves = backend.pool.Take(constant.bytes() / 2);
+  Run run(backend);
   backend.queue.Upload(whole.get(), constant.data(), constant.bytes());
   const Template copy = CopyTemplate(backend.tiles, 0);
   const std::string source = WriteProgram(copy, {{kFloat32}, kFloat32, {}, kFloat16});
@@ -28,7 +29,6 @@ BufferPool::Lease Halved(const PrepareContext& context, size_t index) {
       &backend.programs.Get(context, source), copy.group_size, {whole.get()}};
   cl_mem target = halves.get();
   const Argument tail = AsArgument(target);
-  Run run(backend);
   Launcher(context, backend, run, {&kernel, 1}, {&tail, 1}, nullptr)
       .LaunchItems(0, constant.count(), Walk(), Walk());
   run.Wait();

@@ -83,6 +83,6 @@ kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void run(OPERANDS, Att
 #pragma unroll
   for (int d = 0; d < WIDTH4; ++d) vstore4(sums[d], d, elements);
   for (int d = 0; d < WIDTH && own == row; ++d) {
-    STORE(at(a.y, head, row, d), a.keys == 0 ? 0 : elements[d] / total);
+    STORE(at(a.y, head, row, d), a.keys == 0 ? 0 : quotient(elements[d], total));
   }
 }

@@ -40,3 +40,26 @@ float round_to_half(float x) {
 
 // A float32 value that is stored as a half stays finite, as masks of -3e38 expect.
 float within_half(float x) { return fabs(x) > 65504.0f && isfinite(x) ? copysign(65504.0f, x) : x; }
+
+// OpenCL lets a quotient be off by 2.5 units in the last place and a root by 3, so that
+// floor(41.0f / 41.0f) may be 0. Where the device cannot be asked to round them correctly, one step
+// of Newton's method on the exact remainder does.
+float quotient(float dividend, float divisor) {
+  const float rough = dividend / divisor;
+#ifdef DIVIDES_EXACTLY
+  return rough;
+#else
+  const float step = fma(-rough, divisor, dividend) / divisor;
+  return isfinite(step) && step != 0 ? rough + step : rough;
+#endif
+}
+
+float square_root(float x) {
+  const float rough = sqrt(x);
+#ifdef DIVIDES_EXACTLY
+  return rough;
+#else
+  const float step = fma(-rough, rough, x) / (2 * rough);
+  return isfinite(step) ? rough + step : rough;
+#endif
+}

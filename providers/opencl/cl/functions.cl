@@ -1,10 +1,13 @@
 // The elementwise operators, under their ONNX names. Attributes follow the operands. Each operand
 // is a variable, and a NaN goes through wherever ONNX has it do so.
 
+// Some drivers compute tanh from exponentials, which overflow to NaN. From 10 on it rounds to 1.
+float clamped_tanh(float x) { return fabs(x) > 10.0f ? copysign(1.0f, x) : tanh(x); }
+
 #define Add(a, b) (a + b)
 #define Sub(a, b) (a - b)
 #define Mul(a, b) (a * b)
-#define Div(a, b) (a / b)
+#define Div(a, b) quotient(a, b)
 #define Max(a, b) (a > b || a != a ? a : b)
 #define Min(a, b) (a < b || a != a ? a : b)
 #define Pow(a, b) (b == 2 ? a * a : pow(a, (float)b))
@@ -28,14 +31,14 @@
 #define Ceil(x) ceil(x)
 #define Floor(x) floor(x)
 #define Round(x) rint(x)
-#define Reciprocal(x) (1.0f / x)
-#define Sqrt(x) sqrt(x)
+#define Reciprocal(x) quotient(1, x)
+#define Sqrt(x) square_root(x)
 #define Exp(x) exp(x)
 #define Log(x) log(x)
 #define Erf(x) erf(x)
 #define Cos(x) cos(x)
 #define Sin(x) sin(x)
-#define Tanh(x) tanh(x)
+#define Tanh(x) clamped_tanh(x)
 
 #define AtLeast(x, low) (x < low ? low : x)
 #define AtMost(x, high) (x > high ? high : x)
@@ -43,14 +46,14 @@
 #define LeakyRelu(x, alpha) PRelu(x, alpha)
 #define Elu(x, alpha) (x < 0 ? alpha * expm1(x) : x)
 #define Selu(x, alpha, gamma) (gamma * Elu(x, alpha))
-#define Sigmoid(x) (1.0f / (1.0f + exp(-x)))
-#define Swish(x, alpha) (x / (1.0f + exp(-alpha * x)))
+#define Sigmoid(x) quotient(1, 1.0f + exp(-x))
+#define Swish(x, alpha) quotient(x, 1.0f + exp(-alpha * x))
 #define Softplus(x) (Relu(x) + log1p(exp(-fabs(x))))
-#define Mish(x) (x * tanh(Softplus(x)))
+#define Mish(x) (x * Tanh(Softplus(x)))
 #define HardSigmoid(x, alpha, beta) AtMost(AtLeast((alpha * x + beta), 0.0f), 1.0f)
 #define HardSwish(x) (x * HardSigmoid(x, (1.0f / 6), 0.5f))
 #define Gelu(x) (0.5f * x * erfc(-x * M_SQRT1_2_F))
 #define TanhGelu(x) Swish(x, (1.5957691f + 0.071354816f * x * x))
 
 #define BatchNormalization(x, scale, bias, mean, variance, epsilon) \
-  ((x - mean) * (scale / sqrt(variance + epsilon)) + bias)
+  ((x - mean) * quotient(scale, square_root(variance + epsilon)) + bias)

@@ -5,12 +5,20 @@ kernel void run(OPERANDS, int rows, int size, float epsilon, Walk scale, Walk bi
   DECLARE_SHARED;
   EXIT_WITHOUT_ROW(rows);
   const int start = ROW * size;
-  REDUCE(sum, Add, 0, size, LOAD0(start + i));
-  const float mean = sum / size;
-  REDUCE(squares, Add, 0, size, (LOAD0(start + i) - mean) * (LOAD0(start + i) - mean));
-  const float factor = 1.0f / sqrt(squares / size + epsilon);
+  // A row whose squares could overflow is shrunk, by a power of two, which is exact.
+  REDUCE(largest, fmax, 0, size, fabs(LOAD0(start + i)));
+  const float shrink = largest > 0x1p40f ? ldexp(1.0f, 20 - ilogb(min(largest, FLT_MAX))) : 1;
+  // Measuring from one element keeps a large mean from swallowing the deviations, and leaves a
+  // constant row none at all.
+  const float pivot = LOAD0(start) * shrink;
+  REDUCE(sum, Add, 0, size, LOAD0(start + i) * shrink - pivot);
+  const float mean = quotient(sum, size);
+#define DEVIATION(i) (LOAD0(i) * shrink - pivot - mean)
+  REDUCE(squares, Add, 0, size, DEVIATION(start + i) * DEVIATION(start + i));
+  const float variance = squares == 0 ? epsilon : quotient(squares, size) + epsilon * shrink * shrink;
+  const float factor = quotient(1, square_root(variance));
   for (int i = start + LANE; i < start + size; i += LANES) {
-    float y = (LOAD0(i) - mean) * factor * LOAD1(locate(scale, i));
+    float y = DEVIATION(i) * factor * LOAD1(locate(scale, i));
 #ifdef LOAD2
     y += LOAD2(locate(bias, i));
 #endif

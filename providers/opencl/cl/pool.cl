@@ -18,5 +18,5 @@ kernel void run(OPERANDS, int count, Window window, int counts_padding) {
     const int4 excess = origin + tap * window.dilations - window.input - window.after;
     counted += counts_padding ? max(max(excess.x, excess.y), excess.z) < 0 : source >= 0;
   }
-  STORE(index, MAXIMUM ? result : result / counted);
+  STORE(index, MAXIMUM ? result : quotient(result, counted));
 }

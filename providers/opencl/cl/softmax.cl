@@ -10,6 +10,6 @@ kernel void run(OPERANDS, int rows, int size, int inner) {
   const float logarithm = log(sum);
   for (int i = LANE; i < size; i += LANES) {
     const float x = LOAD0(start + i * inner) - top;
-    STORE(start + i * inner, LOGARITHM ? x - logarithm : exp(x) / sum);
+    STORE(start + i * inner, LOGARITHM ? x - logarithm : quotient(exp(x), sum));
   }
 }

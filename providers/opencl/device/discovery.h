@@ -20,6 +20,7 @@ struct Device {
   std::string driver;  // With the platform's version, which may name the compiler.
   bool is_gpu;
   bool is_cpu;
+  bool divides_exactly;  // It can be asked to round quotients and square roots correctly.
 
   size_t compute_units;
   size_t group_limit;  // Work-items in a group.
@@ -30,10 +31,10 @@ struct Device {
 };
 
 // Each choice is empty, a number, or part of a name. A device may also be "gpu" or "cpu". Among
-// those that match, a GPU is preferred.
+// those that match, a GPU is preferred. A device that fails or is unfit is passed over.
 Device ChooseDevice(std::string_view platform, std::string_view device);
 
-// One to a line.
+// One to a line, and then those that cannot be used, with the reason.
 const char* DescribeDevices();
 
 }  // namespace tenon::opencl

@@ -6,8 +6,12 @@
 namespace tenon::opencl {
 namespace {
 
-// Some drivers print warnings to the process's standard error.
-constexpr const char* kOptions = "-cl-std=CL1.2 -w";
+// Without -w, some drivers print warnings to the process's standard error.
+const char* OptionsFor(const Device& device) {
+  return device.divides_exactly
+             ? "-cl-std=CL1.2 -w -cl-fp32-correctly-rounded-divide-sqrt -DDIVIDES_EXACTLY"
+             : "-cl-std=CL1.2 -w";
+}
 
 // Empty if the driver has none to give.
 std::string BinaryOf(cl_program program) {
@@ -38,8 +42,8 @@ const Program& Programs::Get(const Context& host, const std::string& source) {
 }
 
 std::string Programs::KeyOf(std::string_view text) const {
-  return Text(device_.platform, "\n", device_.name, "\n", device_.driver, "\n", kOptions, "\n",
-              text);
+  return Text(device_.platform, "\n", device_.name, "\n", device_.driver, "\n", OptionsFor(device_),
+              "\n", text);
 }
 
 Programs::Handle Programs::Load(const std::string& binary) const {
@@ -47,15 +51,17 @@ Programs::Handle Programs::Load(const std::string& binary) const {
   const auto* bytes = reinterpret_cast<const unsigned char*>(binary.data());
   Handle program(
       clCreateProgramWithBinary(context_, 1, &device_.id, &size, &bytes, nullptr, nullptr));
-  const bool is_built = program && clBuildProgram(program.get(), 1, &device_.id, kOptions, nullptr,
-                                                  nullptr) == CL_SUCCESS;
+  const bool is_built =
+      program && clBuildProgram(program.get(), 1, &device_.id, OptionsFor(device_), nullptr,
+                                nullptr) == CL_SUCCESS;
   return is_built ? std::move(program) : nullptr;
 }
 
 Programs::Handle Programs::Compile(const std::string& source) const {
   const char* text = source.c_str();
   Handle program(Made("create a program", clCreateProgramWithSource, context_, 1, &text, nullptr));
-  const cl_int status = clBuildProgram(program.get(), 1, &device_.id, kOptions, nullptr, nullptr);
+  const cl_int status =
+      clBuildProgram(program.get(), 1, &device_.id, OptionsFor(device_), nullptr, nullptr);
   if (status == CL_BUILD_PROGRAM_FAILURE || status == CL_INVALID_BUILD_OPTIONS) {
     Fail(TENON_PROVIDER_ERROR, "the driver of ", device_.name, " cannot build a kernel:\n",
          InfoText(clGetProgramBuildInfo, program.get(), device_.id, CL_PROGRAM_BUILD_LOG));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
@@ -21,6 +22,11 @@ Argument AsArgument(const T& value) {
 }
 
 // The in-order queue that all of a session's runs share. Only Download and Finish wait.
+//
+// A command that fails on the device says so only in its event, and waiting for the queue still
+// succeeds. So the queue keeps every event until it has seen how the command ended. It cannot tell
+// whose command failed, so each caller notes `failures()` before its first command, and the calls
+// that wait throw if that number has grown.
 class Queue {
  public:
   Queue(cl_context context, cl_device_id device);
@@ -28,30 +34,39 @@ class Queue {
   Queue& operator=(const Queue&) = delete;
   ~Queue() { Drain(); }
 
+  uint64_t failures() const { return failures_; }
+
   void Upload(cl_mem buffer, const void* source, size_t bytes);
-  void Download(void* target, cl_mem buffer, size_t bytes);
+  void Download(void* target, cl_mem buffer, size_t bytes, uint64_t failures_before);
   // The target must stay until something later has waited.
   void StartDownload(void* target, cl_mem buffer, size_t bytes);
   // Gives the launch's event if `is_timed`.
   Event Launch(cl_kernel kernel, std::span<const Argument> arguments, size_t groups,
                size_t group_size, bool is_timed);
   void Flush();
-  void Finish();
+  void Finish(uint64_t failures_before);
   // The same, for when a failure could not be reported.
   void Drain() noexcept { clFinish(queue_.get()); }
 
  private:
-  // The caller's memory may change before the device reads it, so an upload goes from a copy.
-  struct Staged {
-    std::vector<std::byte> bytes;
-    Event done{};
+  struct Command {
+    // The caller's memory may change before the device reads it, so an upload goes from a copy.
+    std::vector<std::byte> bytes{};
+    Event event{};
   };
 
-  void DropFinishedUploads();
+  // These two need the mutex.
+  template <class Enqueue>
+  void Start(std::string_view doing, Command command, const Enqueue& enqueue);
+  void DropFinished();
+
+  void RequireNoFailure(uint64_t failures_before);
 
   Owner<cl_command_queue, clReleaseCommandQueue> queue_;
   std::mutex mutex_;  // A kernel's arguments are shared between threads too.
-  std::deque<Staged> staged_;
+  std::deque<Command> unfinished_;
+  std::atomic<uint64_t> failures_ = 0;
+  cl_int last_failure_ = CL_SUCCESS;
 };
 
 // When a finished command was enqueued, started or ended, in the device's nanoseconds.

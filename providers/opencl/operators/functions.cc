@@ -1,6 +1,5 @@
 // Elementwise operators, as calls of the macros in functions.cl.
 
-#include <cmath>
 #include <string>
 #include <string_view>
 
@@ -69,8 +68,9 @@ Translation TranslateClip(const NodeView& node, const Tiles& /*tiles*/) {
   const auto bound = [&](size_t index, std::string_view name, float fallback) {
     return node.input(index) ? Text("$", index) : Literal(node.attributes().Float(name, fallback));
   };
-  return Function{Text("AtMost(AtLeast($0, ", bound(1, "min", -INFINITY), "), ",
-                       bound(2, "max", INFINITY), ")")};
+  const float largest = LargestFinite(node.input(0).type());
+  return Function{
+      Text("AtMost(AtLeast($0, ", bound(1, "min", -largest), "), ", bound(2, "max", largest), ")")};
 }
 
 Translation TranslateFold(const NodeView& node, const Tiles& /*tiles*/) {
@@ -83,7 +83,7 @@ Translation TranslateFold(const NodeView& node, const Tiles& /*tiles*/) {
   for (size_t i = 1; i < count; ++i) {
     expression = Text(adds ? "Add" : node.op(), "(", expression, ", $", i, ")");
   }
-  return Function{node.op() == "Mean" ? Text(expression, " / ", count) : expression};
+  return Function{node.op() == "Mean" ? Text("Div(", expression, ", ", count, ")") : expression};
 }
 
 }  // namespace tenon::opencl

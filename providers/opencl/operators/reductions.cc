@@ -16,19 +16,21 @@ struct Recipe {
   std::string_view neutral = "0";
   std::string_view prepare = "Same";
   std::string_view finish = "Same";
+  std::string_view rescaled{};         // None if a total that is out of range is the right result.
+  std::string_view least_total = "0";  // A smaller one may have lost terms to underflow.
 };
 
 constexpr Recipe kRecipes[] = {
-    {.op = "GlobalAveragePool", .finish = "Mean"},
+    {.op = "GlobalAveragePool", .finish = "Mean", .rescaled = "ldexp"},
     {"GlobalMaxPool", "Max", "-INFINITY"},
     {.op = "ReduceL1", .prepare = "fabs"},
-    {.op = "ReduceL2", .prepare = "Square", .finish = "sqrt"},
-    {.op = "ReduceLogSum", .finish = "log"},
+    {"ReduceL2", "Add", "0", "Square", "square_root", "ldexp", "0x1p-100f"},
+    {.op = "ReduceLogSum", .finish = "log", .rescaled = "Logarithm"},
     {"ReduceMax", "Max", "-INFINITY"},
-    {.op = "ReduceMean", .finish = "Mean"},
+    {.op = "ReduceMean", .finish = "Mean", .rescaled = "ldexp"},
     {"ReduceMin", "Min", "INFINITY"},
-    {"ReduceProd", "Mul", "1"},
-    {"ReduceSum"},
+    {"ReduceProd", "Mul", "1", "Same", "Same", "ldexp", "FLT_MIN"},
+    {.op = "ReduceSum", .rescaled = "ldexp"},
     {.op = "ReduceSumSquare", .prepare = "Square"},
 };
 
@@ -47,9 +49,12 @@ void Reduce(const Launcher& node) {
 
 Translation TranslateReduction(const NodeView& node, const Tiles& tiles) {
   const Recipe& recipe = *std::ranges::find(kRecipes, node.op(), &Recipe::op);
-  const std::string defines = Define("COMBINE", recipe.combine) +
-                              Define("NEUTRAL", recipe.neutral) +
-                              Define("PREPARE", recipe.prepare) + Define("FINISH", recipe.finish);
+  std::string defines = Define("COMBINE", recipe.combine) + Define("NEUTRAL", recipe.neutral) +
+                        Define("PREPARE", recipe.prepare) + Define("FINISH", recipe.finish);
+  if (!recipe.rescaled.empty()) {
+    defines += Define("RESCALED", recipe.rescaled) + Define("LEAST_TOTAL", recipe.least_total) +
+               Define("IS_PRODUCT", recipe.combine == "Mul");
+  }
   return Produce({RowTemplates(tiles, "reduce", defines, {0}), Reduce});
 }
 
