@@ -86,6 +86,23 @@ if(TENON_OPS_CONFIG)
                          "$<$<CXX_COMPILER_ID:GNU>:-fno-align-functions;-fno-align-jumps;-fno-align-loops>")
 endif()
 
+# The cache of compiled code needs SHA-256. A cross build may have found the host's libmd.
+find_library(TENON_MD_LIBRARY libmd.a)
+find_path(TENON_MD_INCLUDE_DIR sha2.h)
+set(has_libmd OFF)
+if(TENON_MD_LIBRARY AND TENON_MD_INCLUDE_DIR)
+  tenon_try_link(has_libmd ${TENON_MD_LIBRARY} SHA256Init)
+endif()
+set_property(SOURCE runtime/compile_cache.cc PROPERTY
+             COMPILE_DEFINITIONS TENON_HAS_LIBMD=$<BOOL:${has_libmd}>)
+if(has_libmd)
+  set_property(SOURCE runtime/compile_cache.cc PROPERTY INCLUDE_DIRECTORIES ${TENON_MD_INCLUDE_DIR})
+  target_link_libraries(tenon_core PRIVATE ${TENON_MD_LIBRARY})
+  set_property(GLOBAL PROPERTY tenon_libmd ${TENON_MD_LIBRARY})
+else()
+  message(STATUS "There is no static libmd for this target, so compiled code will not be cached")
+endif()
+
 add_library(tenon_api OBJECT
   api/description.cc api/runs.cc api/runtimes.cc api/sessions.cc api/values.cc)
 target_compile_definitions(tenon_api PRIVATE TENON_VERSION="${PROJECT_VERSION}")

@@ -14,11 +14,12 @@ foreach(name IN LISTS tenon_providers)
   endif()
 endforeach()
 
-# The static library is one object, which holds upb and shows only the C API. So it needs no other
-# library, and cannot clash with a program's own protobuf.
+# The static library is one object, which holds upb and libmd and shows only the C API. So it needs
+# no other library, and cannot clash with a program's own protobuf.
+get_property(libmd GLOBAL PROPERTY tenon_libmd)
 set(object ${CMAKE_CURRENT_BINARY_DIR}/tenon.o)
 set(parts $<TARGET_OBJECTS:tenon_api> ${linked_objects} $<TARGET_FILE:tenon_core>
-          $<TARGET_FILE:tenon_onnx_proto> $<TARGET_FILE:protobuf::libupb>)
+          $<TARGET_FILE:tenon_onnx_proto> $<TARGET_FILE:protobuf::libupb> ${libmd})
 add_custom_command(
   OUTPUT ${object}
   COMMAND ${CMAKE_LINKER} -r --unique --force-group-allocation --wrap=upb_Encode

@@ -2,7 +2,7 @@ include(GoogleTest)
 
 # Providers that exist only to be tested. They stay out of lib/, where they would be found by name.
 set(plugins ${CMAKE_CURRENT_BINARY_DIR}/plugins)
-foreach(source device.cc faulty.cc integer.cc lowering.cc plain.c vintage.c)
+foreach(source caching.cc device.cc faulty.cc integer.cc lowering.cc plain.c vintage.c)
   cmake_path(GET source STEM name)
   tenon_add_provider(${name} providers/plugins/${source})
   set_target_properties(tenon_${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${plugins})
@@ -53,6 +53,13 @@ if(TARGET tenon_dnnl)
   add_library(dnnl_openmp OBJECT ${PROJECT_SOURCE_DIR}/providers/dnnl/threads_openmp.cc)
   target_include_directories(dnnl_openmp SYSTEM PRIVATE $<TARGET_PROPERTY:tenon_dnnl,INCLUDE_DIRECTORIES>)
   target_link_libraries(dnnl_openmp PRIVATE tenon_headers tenon_sources)
+endif()
+
+if(TARGET tenon_opencl)
+  add_library(poor_driver MODULE providers/opencl/poor_driver.cc)
+  target_include_directories(poor_driver SYSTEM PRIVATE ${OpenCL_INCLUDE_DIR})
+  target_link_libraries(poor_driver PRIVATE ${CMAKE_DL_LIBS})
+  set_target_properties(poor_driver PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${plugins})
 endif()
 
 add_test(NAME examples/digits COMMAND digits ${digits_model})

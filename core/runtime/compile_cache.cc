@@ -1,10 +1,18 @@
 // A file holds its whole key, a line with the hash of the saved bytes, and those bytes. The key is
 // text, with hashes in place of weights. A file that does not match is ignored and then replaced.
+// Every hash is SHA-256, so a model cannot be crafted to get the code of another.
 
 #include "core/runtime/compile_cache.h"
 
+#if TENON_HAS_LIBMD
+#include <sha2.h>
+#endif
+
+#include <charconv>
+#include <cstdint>
 #include <cstdlib>
 #include <filesystem>
+#include <map>
 #include <unordered_map>
 
 #include "core/platform/mapped_file.h"
@@ -12,6 +20,10 @@
 
 namespace tenon::core {
 namespace {
+
+constexpr size_t kHashLength = 64;
+constexpr std::string_view kSuffix = ".compiled";
+constexpr size_t kMostFiles = 4096;  // Each save looks at all of them.
 
 std::string DefaultFolder() {
   if (const char* own = std::getenv("TENON_CACHE")) return own;
@@ -21,8 +33,53 @@ std::string DefaultFolder() {
   return home != nullptr ? Text(home, "/.cache/tenon/compiled") : "";
 }
 
-std::string Hash(std::string_view bytes) {
-  return std::to_string(std::hash<std::string_view>()(bytes));
+// In bytes.
+uint64_t SizeLimit() {
+  uint32_t megabytes = 2048;
+  if (const char* variable = std::getenv("TENON_CACHE_MEGABYTES")) {
+    const std::string_view text = variable;
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), megabytes);
+    Require(error == std::errc() && *end == '\0', "TENON_CACHE_MEGABYTES is a whole number, not \"",
+            text, "\"");
+  }
+  return uint64_t{megabytes} << 20;
+}
+
+std::string Hash([[maybe_unused]] std::string_view bytes) {
+  std::string hex;
+#if TENON_HAS_LIBMD
+  SHA2_CTX state;
+  uint8_t digest[SHA256_DIGEST_LENGTH];
+  SHA256Init(&state);
+  SHA256Update(&state, reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size());
+  SHA256Final(digest, &state);
+  for (const uint8_t byte : digest) {
+    for (const int digit : {byte >> 4, byte & 15}) hex += "0123456789abcdef"[digit];
+  }
+#endif
+  return hex;
+}
+
+// Deletes the files that were used longest ago until the rest fit in `limit` bytes, and leave room
+// for one more file. The folder may hold other files
+// too, which stay. Other processes may be deleting as well, so a file that is gone is no error.
+void Evict(const std::string& folder, uint64_t limit) {
+  namespace fs = std::filesystem;
+  std::multimap<fs::file_time_type, std::string, std::greater<>> newest_first;
+  std::error_code gone;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
+    // This includes the temporary files of a process that was killed while it saved.
+    if (entry.path().filename().native().find(kSuffix) != kHashLength) continue;
+    newest_first.emplace(entry.last_write_time(gone), entry.path());
+  }
+  uint64_t total = 0;
+  size_t count = 0;
+  for (const auto& [time, path] : newest_first) {
+    const uint64_t size = fs::file_size(path, gone);
+    if (gone) continue;
+    total += size;
+    if (++count >= kMostFiles || total > limit) fs::remove(path, gone);
+  }
 }
 
 // With its length, so that no two lists of texts give the same key.
@@ -65,6 +122,13 @@ class KeyWriter {
     }
     key_ += ')';
     if (tensor.data() == nullptr) return;
+    if (tensor.is_sparse() || tensor.kind() != TENON_KIND_TENSOR) {
+      const int64_t items = tensor.is_sparse() ? 2 : tensor.count();
+      key_ += Text("[", tensor.kind());
+      for (int64_t i = 0; i < items; ++i) Add(tensor.item(i));
+      key_ += ']';
+      return;
+    }
     if (tensor.type() != kString) {
       key_ += Hash({static_cast<const char*>(tensor.data()), tensor.bytes()});
       return;
@@ -82,8 +146,9 @@ class KeyWriter {
 
 CompileCache::CompileCache(const TenonProviderDef& def, std::span<const TenonEntry> options,
                            const char* folder) {
-  if (def.version == nullptr) return;
+  if (def.version == nullptr || TENON_HAS_LIBMD == 0) return;
   folder_ = folder != nullptr ? folder : DefaultFolder();
+  limit_ = SizeLimit();
   const char* devices = def.devices != nullptr ? def.devices() : nullptr;
   AddText(provider_key_, def.name);
   AddText(provider_key_, def.version);
@@ -107,22 +172,30 @@ std::string CompileCache::KeyOf(std::string_view name) const {
 }
 
 std::string CompileCache::PathOf(const std::string& key) const {
-  return Text(folder_, "/", Hash(key));
+  return Text(folder_, "/", Hash(key), kSuffix);
 }
 
 Tensor CompileCache::Load(const std::string& key) const {
-  if (!std::filesystem::exists(PathOf(key))) return Tensor();
-  const MappedFile file(PathOf(key));
+  const std::string path = PathOf(key);
+  if (!std::filesystem::exists(path)) return Tensor();
+  const MappedFile file(path);
   std::string_view text(reinterpret_cast<const char*>(file.bytes().data()), file.bytes().size());
   if (!text.starts_with(key)) return Tensor();
   text.remove_prefix(key.size());
   const std::string_view bytes = text.substr(text.find('\n') + 1);
   if (!text.starts_with(Hash(bytes) + '\n')) return Tensor();
+  // Eviction takes a file's time for that of its last use.
+  std::error_code read_only;
+  std::filesystem::last_write_time(path, std::filesystem::file_time_type::clock::now(), read_only);
   return Tensor::Copy(kUint8, Dims{std::ssize(bytes)}, bytes.data());
 }
 
 void CompileCache::Save(const std::string& key, std::string_view bytes) const {
+  const uint64_t size = key.size() + kHashLength + 1 + bytes.size();
+  Require(size <= limit_, "compiled code of ", size >> 20,
+          " MB is not kept, since it is past TENON_CACHE_MEGABYTES");
   std::filesystem::create_directories(folder_);
+  Evict(folder_, limit_ - size);
   ReplaceFile(PathOf(key), {key, Hash(bytes), "\n", bytes});
 }
 

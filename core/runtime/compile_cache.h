@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <span>
 #include <string>
 #include <string_view>
@@ -9,7 +10,8 @@
 
 namespace tenon::core {
 
-// The bytes that one provider has saved.
+// The bytes that one provider has saved. A build without libmd has no hash to trust, and keeps
+// none.
 class CompileCache {
  public:
   // `folder` is as in TenonSessionOptions.
@@ -30,6 +32,7 @@ class CompileCache {
   std::string PathOf(const std::string& key) const;
 
   std::string folder_;  // Empty if nothing is kept.
+  uint64_t limit_ = 0;  // Of all files together, in bytes.
   std::string provider_key_;
   std::string session_key_;
 };
