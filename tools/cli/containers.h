@@ -13,6 +13,6 @@ namespace tenon::cli {
 // Reads a SequenceProto or an OptionalProto if the port calls for one, and otherwise a tensor.
 Value ReadValue(const std::filesystem::path& path, const Port& port);
 
-inline constexpr InputReaders kAllReaders = {.value = ReadValue, .archive = ParseNpz};
+inline constexpr InputReaders kAllReaders = {.value = ReadValue, .archive = InputsFromNpz};
 
 }  // namespace tenon::cli

@@ -82,14 +82,6 @@ size_t EndOfName(const Session& session, const std::string& assignment) {
              : assignment.find('=');
 }
 
-// For NAME=FILE.npz: the array of that name, or the only one.
-Value Pick(const std::vector<Input>& arrays, const std::string& name) {
-  if (arrays.size() == 1) return arrays[0].value;
-  const auto found = std::ranges::find(arrays, name, &Input::name);
-  Require(found != arrays.end(), "none of its ", arrays.size(), " arrays is named \"", name, "\"");
-  return found->value;
-}
-
 }  // namespace
 
 Value ReadTensor(const std::filesystem::path& path) {
@@ -106,43 +98,21 @@ InputFiles::InputFiles(const Session& session, const std::vector<std::string>& a
                        const InputReaders& readers)
     : session_(session) {
   for (const std::string& assignment : assignments) {
-    const bool is_archive = readers.archive != nullptr && assignment.ends_with(".npz");
     const size_t equals = EndOfName(session, assignment);
-    if (is_archive && equals == std::string::npos) {
-      AddArchive(ParseFile(assignment, readers.archive), assignment);
-      continue;
-    }
-    const std::string name = assignment.substr(0, equals);
-    const std::string path = assignment.substr(equals + 1);
+    const std::string name = equals != std::string::npos ? assignment.substr(0, equals) : "";
+    const std::string path = assignment.substr(equals != std::string::npos ? equals + 1 : 0);
     const auto port = std::ranges::find(session.inputs(), name, &Port::name);
-    if (is_archive) {
-      const auto pick = [&](std::string_view bytes) { return Pick(readers.archive(bytes), name); };
-      Add({name, ParseFile(path, pick)}, path);
-    } else if (readers.value != nullptr && port != session.inputs().end()) {
-      Add({name, readers.value(path, *port)}, path);
+    if (readers.archive != nullptr && path.ends_with(".npz")) {
+      ParseFile(path, [&](std::string_view bytes) {
+        for (Input& input : readers.archive(bytes, session, name))
+          inputs_.push_back(std::move(input));
+      });
     } else {
-      Add({name, ReadTensor(path)}, path);
+      inputs_.push_back({name, readers.value != nullptr && port != session.inputs().end()
+                                   ? readers.value(path, *port)
+                                   : ReadTensor(path)});
     }
-  }
-}
-
-void InputFiles::Add(Input input, const std::string& path) {
-  inputs_.push_back(std::move(input));
-  paths_.push_back(path);
-}
-
-// numpy.savez calls the arrays that it gets without names arr_0, arr_1 and so on. They go to the
-// inputs without a default, in order.
-void InputFiles::AddArchive(std::vector<Input> arrays, const std::string& path) {
-  std::map<std::string, std::string> by_position;
-  for (const Port& port : session_.inputs()) {
-    if (!port.has_default) by_position.emplace(Text("arr_", by_position.size()), port.name);
-  }
-  for (const Port& port : session_.inputs()) by_position.erase(port.name);
-  for (Input& array : arrays) {
-    const auto found = by_position.find(array.name);
-    if (found != by_position.end()) array.name = found->second;
-    Add(std::move(array), path);
+    while (paths_.size() < inputs_.size()) paths_.push_back(path);
   }
 }
 

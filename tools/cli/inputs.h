@@ -16,7 +16,8 @@ Value ReadTensor(const std::filesystem::path& path);
 // How to read the files that are no single tensors. tenon-run does without, to stay small.
 struct InputReaders {
   Value (*value)(const std::filesystem::path&, const Port&) = nullptr;
-  std::vector<Input> (*archive)(std::string_view bytes) = nullptr;
+  std::vector<Input> (*archive)(std::string_view bytes, const Session&,
+                                const std::string& name) = nullptr;
 };
 
 // The inputs that a command line gives as NAME=FILE or FILE.npz.
@@ -31,9 +32,6 @@ class InputFiles {
   std::vector<Value> Run(const TenonRunOptions* options = nullptr) const;
 
  private:
-  void Add(Input input, const std::string& path);
-  void AddArchive(std::vector<Input> arrays, const std::string& path);
-
   const Session& session_;
   std::vector<Input> inputs_;
   std::vector<std::string> paths_;

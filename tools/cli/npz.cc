@@ -2,8 +2,9 @@
 
 #include <miniz.h>
 
+#include <algorithm>
+#include <map>
 #include <memory>
-#include <string>
 
 #include "tools/cli/npy.h"
 
@@ -28,8 +29,6 @@ std::string Extract(mz_zip_archive& archive, const mz_zip_archive_file_stat& mem
   return contents;
 }
 
-}  // namespace
-
 std::vector<Input> ParseNpz(std::string_view bytes) {
   constexpr std::string_view kSuffix = ".npy";
   Require(bytes.starts_with(kZipMagic), "this is not an .npz file: it does not start like one");
@@ -53,6 +52,33 @@ std::vector<Input> ParseNpz(std::string_view bytes) {
     }
   }
   return arrays;
+}
+
+// numpy.savez calls the arrays that it gets without names arr_0, arr_1 and so on. They go to the
+// inputs without a default, in order.
+void NameByPosition(std::vector<Input>& arrays, const std::vector<Port>& ports) {
+  std::map<std::string, std::string> names;
+  for (const Port& port : ports) {
+    if (!port.has_default) names.emplace(Text("arr_", names.size()), port.name);
+  }
+  for (const Port& port : ports) names.erase(port.name);
+  for (Input& array : arrays) {
+    const auto found = names.find(array.name);
+    if (found != names.end()) array.name = found->second;
+  }
+}
+
+}  // namespace
+
+std::vector<Input> InputsFromNpz(std::string_view bytes, const Session& session,
+                                 const std::string& name) {
+  std::vector<Input> arrays = ParseNpz(bytes);
+  NameByPosition(arrays, session.inputs());
+  if (name.empty()) return arrays;
+  const auto found =
+      arrays.size() == 1 ? arrays.begin() : std::ranges::find(arrays, name, &Input::name);
+  Require(found != arrays.end(), "none of its ", arrays.size(), " arrays is named \"", name, "\"");
+  return {{name, found->value}};
 }
 
 }  // namespace tenon::cli

@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -9,7 +10,9 @@
 
 namespace tenon::cli {
 
-// The arrays with their names, as numpy.savez or numpy.savez_compressed wrote them.
-std::vector<Input> ParseNpz(std::string_view bytes);
+// The inputs in a file from numpy.savez or numpy.savez_compressed. Given a `name`, only that input:
+// the array of that name, or the only array.
+std::vector<Input> InputsFromNpz(std::string_view bytes, const Session& session,
+                                 const std::string& name);
 
 }  // namespace tenon::cli

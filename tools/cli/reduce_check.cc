@@ -15,7 +15,7 @@ namespace fs = std::filesystem;
 void CheckAgainstFullBuild(const fs::path& model, Command runner, const fs::path& scratch,
                            const Arguments& arguments) {
   const Session session(model, arguments.session);
-  InputFiles given(session, arguments.inputs, {.archive = ParseNpz});
+  InputFiles given(session, arguments.inputs, {.archive = InputsFromNpz});
   MakeUpInputs(session, given.inputs());
   const std::vector<Value> expected = given.Run();
 
