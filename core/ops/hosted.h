@@ -55,6 +55,16 @@ class HostedRun : public NodeView {
   const BoundNode& bound_;
 };
 
+// For a value that a loop or a sequence collects. Thousands of small blocks that stay in a run's
+// pool would leave as many gaps between them, which makes each later allocation slow.
+inline Tensor ForKeeping(Tensor value) {
+  constexpr size_t kSmall = size_t{16} << 10;
+  if (value.is_flat() && value.memory() == Memory::kPool && value.bytes() < kSmall) {
+    value.CopyToHeap();
+  }
+  return value;
+}
+
 template <class T>
 T OneValue(std::string_view what, TensorView tensor) {
   Require(tensor.count() == 1, what, " has shape ", tensor.shape(), ", not one element");

@@ -37,7 +37,7 @@ void HandOn(Tensors results, const Carried& carried, Tensors& inputs,
   std::move(first, first + static_cast<ptrdiff_t>(carried.count),
             inputs.begin() + static_cast<ptrdiff_t>(carried.input));
   for (size_t i = 0; i < collected.size(); ++i) {
-    collected[i].push_back(std::move(results[carried.output + carried.count + i]));
+    collected[i].push_back(ForKeeping(std::move(results[carried.output + carried.count + i])));
   }
 }
 

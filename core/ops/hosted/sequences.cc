@@ -78,7 +78,7 @@ void RunSequenceAt(const HostedRun& run) {
 
 void RunSequenceInsert(const HostedRun& run) {
   const size_t position = Position(run, 2, run.input(0).count() + 1);
-  run.Give(0, run.Peek(0).WithItem(position, run.Take(1)));
+  run.Give(0, run.Peek(0).WithItem(position, ForKeeping(run.Take(1))));
 }
 
 void RunSequenceErase(const HostedRun& run) {
@@ -147,7 +147,7 @@ void RunSequenceMap(const HostedRun& run) {
     }
     const std::vector<Tensor> results = run.run_body(0, std::move(inputs));
     for (size_t i = 0; i < results.size(); ++i) {
-      outputs[i].push_back(std::make_shared<Tensor>(results[i]));
+      outputs[i].push_back(std::make_shared<Tensor>(ForKeeping(results[i])));
     }
   }
   for (size_t i = 0; i < outputs.size(); ++i) GiveSequence(run, i, std::move(outputs[i]));
