@@ -1,5 +1,6 @@
 #include "core/platform/pages.h"
 
+#include <malloc.h>
 #include <sys/mman.h>
 
 #include "tenon/types.hpp"
@@ -18,6 +19,12 @@ std::shared_ptr<void> AllocatePages(size_t bytes) {
     madvise(start, bytes, MADV_HUGEPAGE);
   }
   return {start, [base, mapped](void*) { munmap(base, mapped); }};
+}
+
+void TrimHeap() {
+#ifdef __GLIBC__
+  malloc_trim(0);
+#endif
 }
 
 }  // namespace tenon::core

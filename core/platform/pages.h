@@ -9,6 +9,10 @@ namespace tenon::core {
 // last owner lets go. Large blocks ask for huge pages, which spare page faults and TLB misses.
 std::shared_ptr<void> AllocatePages(size_t bytes);
 
+// Has malloc give its free pages back to the system. By itself, it keeps all those that lie below
+// a block that is in use.
+void TrimHeap();
+
 inline constexpr size_t kHugePage = size_t{2} << 20;
 
 }  // namespace tenon::core

@@ -7,6 +7,7 @@
 #include "core/graph/memory_budget.h"
 #include "core/ops/hosted.h"
 #include "core/ops/infer.h"
+#include "core/platform/pages.h"
 
 namespace tenon::core {
 namespace {
@@ -60,6 +61,12 @@ void Frame::Clear() {
   run_states_.clear();
   std::ranges::fill(destinations_, nullptr);
   std::ranges::fill(stays_on_device_, 0);
+}
+
+void Frame::EndRun() {
+  // Trimming goes through the whole process's heap, so it waits until there is much to gain.
+  constexpr size_t kWorthTrimming = size_t{32} << 20;
+  if (pool_.EndRun() + results_->EndRun() >= kWorthTrimming) TrimHeap();
 }
 
 void Frame::Run(const Block& block) {

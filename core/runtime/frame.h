@@ -34,10 +34,7 @@ class Frame {
   // Drops everything that belongs to the last run, whether it finished or failed.
   void Clear();
   // Once nothing from the last run is held any more.
-  void EndRun() {
-    pool_.EndRun();
-    results_->EndRun();
-  }
+  void EndRun();
   size_t capacity() const { return pool_.capacity(); }
 
  private:

@@ -46,9 +46,7 @@ Storage MemoryPool::Allocate(size_t bytes) {
   *gap = {gap->start + size, gap->size - size};
   if (gap->size == 0) free_.erase(gap);
   if (regions_.size() == 1) {
-    const size_t reach = block.start + size - static_cast<std::byte*>(regions_[0].get());
-    touched_ = std::max(touched_, reach);
-    recent_.Raise(reach);
+    recent_.Raise(block.start + size - static_cast<std::byte*>(regions_[0].get()));
   }
   ++blocks_;
   used_ += size;
@@ -74,22 +72,22 @@ void MemoryPool::Free(Range range) {
   }
 }
 
-void MemoryPool::EndRun() {
-  if (blocks_ != 0) return;
-  recent_.EndRun();
+size_t MemoryPool::EndRun() {
+  if (blocks_ != 0) return 0;
+  const size_t spare = recent_.EndRun();
   if (regions_.size() > 1) {
     ReleaseRegions(capacity_);
-  } else if (touched_ > kHugePage && touched_ > 2 * recent_.most()) {
+  } else if (spare > 0) {
     // The recent runs fit again, since the lowest gap is used first. The rest is room to grow.
     ReleaseRegions(2 * recent_.most());
   }
+  return spare;
 }
 
 void MemoryPool::ReleaseRegions(size_t next_size) {
   regions_.clear();
   free_.clear();
   capacity_ = 0;
-  touched_ = 0;
   next_size_ = next_size;
 }
 

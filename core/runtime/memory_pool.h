@@ -23,8 +23,8 @@ class MemoryPool {
 
   // With every block returned, gives several regions up for one of their total size. The pool thus
   // grows only for a run that does not fit it, however shapes change. It shrinks again once the
-  // recent runs have all left half of its touched memory unused.
-  void EndRun();
+  // recent runs have all left half of its touched memory unused, and returns by how many bytes.
+  size_t EndRun();
 
   size_t capacity() const { return capacity_; }
   // The most bytes that were in use since the last call.
@@ -43,9 +43,7 @@ class MemoryPool {
   std::vector<Range> free_;  // By address.
   size_t capacity_ = 0;
   size_t next_size_ = 0;  // Of the region to make after ReleaseRegions.
-  // How far into the only region blocks have reached: since it was made, and in the recent runs.
-  size_t touched_ = 0;
-  RecentNeed recent_;
+  RecentNeed recent_;     // How far into the only region the blocks reach.
   size_t blocks_ = 0;
   size_t used_ = 0;
   size_t peak_ = 0;

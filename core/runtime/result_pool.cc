@@ -11,8 +11,8 @@ namespace tenon::core {
 Storage ResultPool::Allocate(size_t bytes) {
   constexpr size_t kLeast = size_t{32} << 10;
   if (bytes < kLeast) return AllocateHeap(bytes);
-  largest_.Raise(bytes);
-  if (bytes > 2 * largest_.most()) return AllocateHeap(bytes);
+  recent_.Raise(run_bytes_ += bytes);
+  if (bytes > 2 * recent_.most()) return AllocateHeap(bytes);
   // Eight sizes to an octave, so that a cache that grows by a token mostly keeps its size.
   const size_t unit = std::bit_floor(bytes) / 8;
   Block block = {nullptr, (bytes + unit - 1) / unit * unit};
@@ -35,11 +35,14 @@ Storage ResultPool::Allocate(size_t bytes) {
   return {data, {data, std::move(give_back)}, Memory::kHeap};
 }
 
-void ResultPool::EndRun() {
-  largest_.EndRun();
+size_t ResultPool::EndRun() {
+  run_bytes_ = 0;
+  const size_t spare = recent_.EndRun();
   const std::scoped_lock lock(mutex_);
+  if (spare > 0) idle_.clear();
   for (Block& block : idle_) ++block.idle_runs;
   std::erase_if(idle_, [](const Block& block) { return block.idle_runs >= RecentNeed::kRuns; });
+  return spare;
 }
 
 }  // namespace tenon::core

@@ -19,8 +19,9 @@ class ResultPool : public std::enable_shared_from_this<ResultPool> {
   explicit ResultPool(size_t blocks) { idle_.reserve(blocks); }
 
   Storage Allocate(size_t bytes);
-  // Frees the blocks that the recent runs have not used.
-  void EndRun();
+  // Frees the blocks that the recent runs have not used. Returns by how many bytes the results
+  // have shrunk, once they have stayed small.
+  size_t EndRun();
 
  private:
   struct Block {
@@ -29,7 +30,10 @@ class ResultPool : public std::enable_shared_from_this<ResultPool> {
     size_t idle_runs = 0;
   };
 
-  RecentNeed largest_;  // Only for the thread that runs.
+  // Only for the thread that runs:
+  size_t run_bytes_ = 0;
+  RecentNeed recent_;  // Of all the results of a run.
+
   std::mutex mutex_;
   std::vector<Block> idle_;
 };

@@ -41,6 +41,7 @@ def test_a_donated_cache_becomes_the_result(op):
     def places(results):
         return set(map(address, results[: len(caches)]))
 
+    runner.run(None, feeds)  # The blocks of a first run are not kept.
     usual = places(runner.run(None, feeds))
     assert places(runner.run(None, feeds | caches)) == usual
     results = runner.run(None, feeds | caches, donate=list(caches))

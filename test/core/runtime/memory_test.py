@@ -52,3 +52,14 @@ def test_the_result_of_one_large_run_is_freed_at_once():
     before = resident_megabytes()
     runner.run(None, LARGE)
     assert resident_megabytes() - before < MEGABYTES / 4
+
+
+def test_many_results_of_a_size_that_malloc_would_keep():
+    names = [f"y{i}" for i in range(32)]
+    runner = session(build(" ".join(f"{name} = {FILL}" for name in names), SMALL, outputs=names))
+    before, pins = resident_megabytes(), []
+    for count in [1_500_000] * 2 + [1_000_000] * 4 + [10] * 20:
+        results = runner.run(None, {"n": np.int64([count])})
+        pins.append(bytearray(500_000))  # It stays above the results in the heap.
+    assert len(results) == len(names)
+    assert resident_megabytes() - before < MEGABYTES / 2
