@@ -100,8 +100,8 @@ void WriteFiles(const std::vector<std::pair<fs::path, std::string>>& files,
   // These may block for ever, so signals must not wait for them.
   for (const auto& [path, contents] : files) {
     if (!IsStream(path)) continue;
-    if (!(std::ofstream(path, std::ios::app) << contents << std::flush))
-      FailOn(path, "write", errno);
+    std::ofstream stream(path, std::ios::app);
+    if (!(stream << contents << std::flush)) FailOn(path, "write", errno);
   }
   const DeferredSignals signals;
   try {
