@@ -104,8 +104,9 @@ InputFiles::InputFiles(const Session& session, const std::vector<std::string>& a
     const auto port = std::ranges::find(session.inputs(), name, &Port::name);
     if (readers.archive != nullptr && path.ends_with(".npz")) {
       ParseFile(path, [&](std::string_view bytes) {
-        for (Input& input : readers.archive(bytes, session, name))
+        for (Input& input : readers.archive(bytes, session, name)) {
           inputs_.push_back(std::move(input));
+        }
       });
     } else {
       inputs_.push_back({name, readers.value != nullptr && port != session.inputs().end()
