@@ -20,7 +20,9 @@ def report(seed, rival, case, problem, folder):
     print(f"seed {seed}, {rival}: {finding(small, rival)}\n{describe(small)}\n", flush=True)
     valid = [each for each in references(small) if each.outputs is not None]
     folder.mkdir(parents=True, exist_ok=True)
-    write_case(folder / f"{seed}_{rival}", small.model, [(r.feeds, r.outputs) for r in valid])
+    write_case(
+        folder / f"{seed}_{rival}", small.for_rivals(), [(r.feeds, r.outputs) for r in valid]
+    )
 
 
 def main(words=None):

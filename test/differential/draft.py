@@ -25,6 +25,7 @@ LOOKALIKES = {
     "ReduceMean": ("ReduceMax", "ReduceL2"),
 }
 MOST_ELEMENTS = 400_000
+MOST_TAME = 100
 INVALID = onnx.defs.SchemaError, onnx.checker.ValidationError, onnx.shape_inference.InferenceError
 # What a slip can cause and ONNX's checks overlook. Any other refusal of a node is a fault.
 MISFITS = re.compile(
@@ -212,5 +213,5 @@ class Draft(random.Random):
 
 
 def is_tame(data):
-    """Providers may differ in how they treat infinity, NaN and huge arguments."""
-    return data.size > 0 and bool(np.all(np.abs(data) < 100))
+    """A graph grows only from such values, so that its first inputs test ordinary numbers."""
+    return data.size > 0 and bool(np.all(np.abs(data) < MOST_TAME))

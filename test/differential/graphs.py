@@ -7,7 +7,9 @@ import onnx
 from onnx import numpy_helper
 
 from differential.draft import Draft, MisfitError, declare, is_tame, make_model
+from differential.extremes import extreme_feeds
 from differential.fusions import PATTERNS
+from differential.nesting import Nesting
 from differential.nodes import NODES
 
 BLOCKS = PATTERNS | NODES
@@ -17,6 +19,11 @@ BLOCKS = PATTERNS | NODES
 class Case:
     model: onnx.ModelProto
     feeds: list[dict[str, np.ndarray]]  # The first fits the model. The others may not.
+    nesting: Nesting | None = None
+
+    def for_rivals(self):
+        """The reference keeps the flat graph, where it can disturb each node's result."""
+        return self.nesting.apply(self.model) if self.nesting else self.model
 
 
 def reads(node):
@@ -84,4 +91,8 @@ def generate(seed):
     constants = [numpy_helper.from_array(v.data, v.name) for v in d.constants if v.name in names]
     model = make_model(nodes, list(map(port, inputs)), outputs, constants, d.opset)
     first = {value.name: value.data for value in inputs}
-    return Case(model, [first, *(other_feeds(d, inputs, elastic) for _ in range(2))])
+    others = [other_feeds(d, inputs, elastic) for _ in range(2)]
+    feeds = [first, others[0], extreme_feeds(d, first), extreme_feeds(d, first), others[1]]
+    inside = {name for node in nodes[d.randrange(len(nodes)) :] for name in node.output}
+    types = {v.name: v.data.dtype for v in d.results if v.name in inside}
+    return Case(model, feeds, Nesting(d.choice(["If", "Loop"]), types) if d.chance(0.25) else None)

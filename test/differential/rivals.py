@@ -7,12 +7,11 @@ import numpy as np
 
 import tenon
 from differential.draft import open_session
-from differential.rounding import all_values, distance, largest, spreads, with_wide_sums
+from differential.rounding import all_values, distance, magnitudes, spreads, with_wide_sums
 from harness import ISAS
 
-# Of an output's largest magnitude, besides what rounding explains.
+# Of each element's magnitude, besides what rounding explains.
 TOLERANCE = 1e-5
-MAXIMA = {"GlobalMaxPool", "MaxPool", "ReduceMax"}
 
 
 def onnxruntime(model):
@@ -52,7 +51,7 @@ class Reference:
 
     @functools.cached_property
     def spreads(self):
-        return spreads(self.model, self.feeds, self.outputs)
+        return spreads(self.model, self.feeds)
 
     @functools.cached_property
     def values(self):
@@ -65,7 +64,7 @@ class Reference:
                 return f"{name} is {found.dtype} {found.shape}, not {wanted.dtype} {wanted.shape}"
             excess = distance(found, wanted)
             if wanted.dtype.kind == "f":
-                excess = excess - TOLERANCE * largest(wanted) - np.finfo(np.float32).tiny
+                excess = excess - TOLERANCE * magnitudes(wanted) - np.finfo(np.float32).tiny
             if np.any(excess > 0) and np.any(excess := excess - 4 * self.spreads[index] > 0):
                 place = tuple(np.argwhere(excess)[0].tolist())
                 return (
@@ -80,14 +79,9 @@ def references(case):
 
 
 def is_excused(rival, reference):
-    """docs/providers.md lists where oneDNN loses a NaN or -infinity. ONNX leaves NaNs open."""
-    values = reference.values
-    if rival == "dnnl" and any(
-        node.op_type in MAXIMA and np.isneginf(values[node.output[0]]).any()
-        for node in reference.model.graph.node
-    ):
-        return True
-    return rival in ("dnnl", "onnxruntime") and any(np.isnan(x).any() for x in values.values())
+    """ONNX leaves open what many operators make of a NaN, so Tenon's peer need not agree."""
+    values = [*reference.values.values(), *reference.feeds.values()]
+    return rival == "onnxruntime" and any(np.isnan(x).any() for x in values)
 
 
 def is_plain(reference):
@@ -107,8 +101,9 @@ def attempt(session, feeds):
 def finding(case, rival, expected=None):
     """How the rival goes wrong, or None. One session serves all the inputs, and the first again."""
     expected = expected or references(case)
+    model = case.for_rivals()
     try:
-        session = RIVALS[rival](case.model)
+        session = RIVALS[rival](model)
     except Exception as error:
         return (
             None if rival == "onnxruntime" or expected[0].outputs is None else f"refused: {error}"
@@ -124,7 +119,7 @@ def finding(case, rival, expected=None):
         if problem and not is_excused(rival, reference):
             return f"{problem} (inputs {number})"
     if rival not in ("onnxruntime", "opencl") and expected[-1].outputs is not None:
-        reused, fresh = (attempt(s, case.feeds[-1]) for s in (session, RIVALS[rival](case.model)))
+        reused, fresh = (attempt(s, case.feeds[-1]) for s in (session, RIVALS[rival](model)))
         if not isinstance(fresh, Exception):
             same = (
                 np.array_equal(a, b, equal_nan=True) for a, b in zip(reused, fresh, strict=True)

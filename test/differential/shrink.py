@@ -21,14 +21,17 @@ def rebuilt(case, nodes, outputs, new_inputs=None):
     constants = [tensor for tensor in graph.initializer if tensor.name in names]
     model = make_model(nodes, ports, outputs, constants, case.model.opset_import[0].version)
     feeds = [old | new for old, new in zip(case.feeds, new_inputs, strict=True)]
-    return Case(model, [{name: x for name, x in each.items() if name in names} for each in feeds])
+    feeds = [{name: x for name, x in each.items() if name in names} for each in feeds]
+    return Case(model, feeds, case.nesting)
 
 
 def smaller_cases(case):
     nodes = list(case.model.graph.node)
     outputs = [port.name for port in case.model.graph.output]
+    if case.nesting:
+        yield Case(case.model, case.feeds)
     for index in range(len(case.feeds) if len(case.feeds) > 1 else 0):
-        yield Case(case.model, case.feeds[:index] + case.feeds[index + 1 :])
+        yield Case(case.model, case.feeds[:index] + case.feeds[index + 1 :], case.nesting)
     for node in nodes:
         if len(outputs) > 1 or outputs[0] not in node.output:
             yield rebuilt(case, nodes, node.output[:1])
@@ -53,7 +56,7 @@ def shrink(case, fails):
 def describe(case):
     """The graph as text, with long constants left out."""
     model = onnx.ModelProto()
-    model.CopyFrom(case.model)
+    model.CopyFrom(case.for_rivals())
     for tensor in model.graph.initializer:
         if len(tensor.raw_data) > 64:
             tensor.ClearField("raw_data")
