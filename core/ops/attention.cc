@@ -1,5 +1,7 @@
 // Shape rules of the standard attention operators.
 
+#include <algorithm>
+
 #include "core/ops/rule.h"
 
 namespace tenon::core {
@@ -15,28 +17,26 @@ Dims Heads(const RuleContext& context, size_t index, std::string_view attribute)
   return {shape[0], heads, shape[1], Quotient(shape[2], heads)};
 }
 
-struct Operands {
-  explicit Operands(const RuleContext& context)
-      : q(Heads(context, 0, "q_num_heads")),
-        k(Heads(context, 1, "kv_num_heads")),
-        v(Heads(context, 2, "kv_num_heads")) {
-    Require(MayEqual(q[0], k[0]) && MayEqual(q[3], k[3]) &&
-                MayEqual(Shape(k).first(3), Shape(v).first(3)),
-            "the heads of queries ", q, ", keys ", k, " and values ", v, " do not fit together");
-    Quotient(q[1], k[1]);
-    context.SetShape(0, context.input(0).rank() == 3 ? Dims{q[0], q[2], Product(Dims{q[1], v[3]})}
-                                                     : Dims{q[0], q[1], q[2], v[3]});
-  }
-
-  Dims q;
-  Dims k;
-  Dims v;
-};
+// The caller says whether the numbers of heads fit.
+void RequireHeadsFit(bool counts_fit, const Dims& q, const Dims& k, const Dims& v) {
+  Require(counts_fit && MayEqual(Dims{q[0], q[3]}, Dims{k[0], k[3]}) &&
+              MayEqual(Dims{k[0], k[2]}, Dims{v[0], v[2]}),
+          "the heads of queries ", q, ", keys ", k, " and values ", v, " do not fit together");
+  Quotient(q[1], k[1]);
+}
 
 }  // namespace
 
 void AttentionShape(RuleContext& context) {
-  auto [q, k, v] = Operands(context);
+  const Dims q = Heads(context, 0, "q_num_heads");
+  Dims k = Heads(context, 1, "kv_num_heads");
+  Dims v = Heads(context, 2, "kv_num_heads");
+  RequireHeadsFit(MayEqual(k[1], v[1]), q, k, v);
+  context.SetShape(0, context.input(0).rank() == 3 ? Dims{q[0], q[2], Product(Dims{q[1], v[3]})}
+                                                   : Dims{q[0], q[1], q[2], v[3]});
+  for (const char* side : {"left_window_size", "right_window_size"}) {
+    Require(context.attributes().Int(side, -1) >= -1, side, " is below -1");
+  }
   Require(!context.input(4) == !context.input(5), "past_key and past_value go together");
   if (context.input(4)) {
     RequireShape(context, 4, Dims{k[0], k[1], kUnknown, k[3]});
@@ -56,19 +56,27 @@ void AttentionShape(RuleContext& context) {
   context.SetShape(3, Dims{q[0], q[1], q[2], k[2]});
 }
 
+// Each head of values has a state. Either several query heads read one state, or with v_num_heads
+// several states share one head of queries and keys.
 void LinearAttentionShape(RuleContext& context) {
   for (const size_t index : {0, 1, 2, 4, 5}) RequireRank(context, index, 3);
-  const auto [q, k, v] = Operands(context);
-  const Dims state = {k[0], k[1], k[3], v[3]};
+  const bool shares_keys = context.attributes().Flag("v_num_heads");
+  const Dims q = Heads(context, 0, "q_num_heads");
+  const Dims k = Heads(context, 1, "kv_num_heads");
+  const Dims v = Heads(context, 2, shares_keys ? "v_num_heads" : "kv_num_heads");
+  RequireHeadsFit(!shares_keys || (q[1] == k[1] && v[1] % k[1] == 0), q, k, v);
+  const Dims state = {v[0], v[1], k[3], v[3]};
   RequireShape(context, 3, state);
-  const auto require_width = [&, &q = q](size_t index, int64_t one, int64_t other) {
+  const auto require_width = [&](size_t index, int64_t one, int64_t other) {
     const bool is_one = context.input(index) && MayEqual(context.shape(index)[2], one);
     RequireShape(context, index, Dims{q[0], q[2], is_one ? one : other});
   };
   require_width(1, kUnknown, kUnknown);
-  require_width(4, k[1], context.shape(1)[2]);
-  require_width(5, 1, k[1]);
+  require_width(4, v[1], Product(Dims{v[1], k[3]}));
+  require_width(5, 1, v[1]);
+  context.SetShape(0, Dims{q[0], q[2], Product(Dims{std::max(q[1], v[1]), v[3]})});
   context.SetShape(1, state);
+  context.SetShape(2, Dims{v[0], q[2], v[1], k[3], v[3]});
 }
 
 void RotaryEmbeddingShape(RuleContext& context) {

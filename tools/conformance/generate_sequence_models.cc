@@ -29,6 +29,9 @@ void GenerateStandardAttention(Draft& draft, std::string_view op) {
   Node& node = draft.Add(op, inputs, past > 0 ? 3 : 1);
   if (is_causal) node.attributes["is_causal"] = int64_t{1};
   draft.Maybe(node, "scale", 0.25F);
+  if (draft.opset() < 25) return;
+  draft.Maybe(node, "left_window_size", draft.Pick(-1, 5));
+  draft.Maybe(node, "right_window_size", draft.Pick(-1, 2));
 }
 
 void GenerateRotary(Draft& draft, std::string_view op) {

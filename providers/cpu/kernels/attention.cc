@@ -73,15 +73,21 @@ void Attend(const KernelContext& context) {
                                              : 1 / std::sqrt(static_cast<T>(attention.q.shape[3]));
   attention.cap = attributes.Float("softcap", 0);
   attention.mask = Mask<T>(context, keys);
-  const bool is_causal = attributes.Flag("is_causal");
   const int64_t queries = attention.q.shape[2];
+  // How many keys a query sees on one side of its own position.
+  const auto reach = [&](std::string_view side) {
+    const int64_t size = attributes.Int(side, -1);
+    return size < 0 ? keys + queries : std::min(size, keys + queries);
+  };
+  const int64_t left = reach("left_window_size");
+  const int64_t right = attributes.Flag("is_causal") ? 0 : reach("right_window_size");
   const TensorView past = context.input(4);
   const std::span<const int64_t> lengths = context.Input<int64_t>(6);
   // The queries follow the past, or else are the last of a cache's filled positions.
   attention.visible = [=](int64_t batch, int64_t query) {
     const int64_t filled = lengths.empty() ? keys : std::clamp<int64_t>(lengths[batch], 0, keys);
     const int64_t offset = past ? past.shape()[2] : lengths.empty() ? 0 : filled - queries;
-    return KeyRange{0, is_causal ? std::min(offset + query + 1, filled) : filled};
+    return KeyRange{offset + query - left, std::min(offset + query + right + 1, filled)};
   };
   attention.masked_to_zero = true;
   attention.lengths = lengths;

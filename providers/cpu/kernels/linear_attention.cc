@@ -14,15 +14,17 @@ namespace {
 
 void LinearAttention(const KernelContext& context) {
   const Attributes attributes = context.attributes();
-  const int64_t heads = attributes.Int("q_num_heads");
+  const int64_t query_heads = attributes.Int("q_num_heads");
   const int64_t key_heads = attributes.Int("kv_num_heads");
-  const auto q = Heads<float>::Of(context.input(0), heads);
+  const int64_t heads = std::max(key_heads, attributes.Int("v_num_heads", 0));  // With a state.
+  const int64_t output_heads = std::max(query_heads, heads);
+  const auto q = Heads<float>::Of(context.input(0), query_heads);
   const auto k = Heads<float>::Of(context.input(1), key_heads);
-  const auto v = Heads<float>::Of(context.input(2), key_heads);
-  const auto y = Heads<float>::Of(context.output(0), heads);
+  const auto v = Heads<float>::Of(context.input(2), heads);
+  const auto y = Heads<float>::Of(context.output(0), output_heads);
   const auto states = Heads<float>::Of(context.output(1));
-  const auto decay =
-      context.input(4) ? Heads<float>::Of(context.input(4), key_heads) : Heads<float>();
+  float* trajectory = context.Output<float>(2).data();
+  const auto decay = context.input(4) ? Heads<float>::Of(context.input(4), heads) : Heads<float>();
   const TensorView given_rates = context.input(5);
   const auto rates =
       given_rates ? Heads<float>::Of(given_rates, given_rates.shape()[2]) : Heads<float>();
@@ -33,13 +35,13 @@ void LinearAttention(const KernelContext& context) {
 
   std::ranges::fill(context.Output<float>(1), 0.0F);
   std::ranges::copy(context.Input<float>(3), states.data);
-  ParallelItems(context, q.shape[0] * key_heads, q.shape[2] * rows * columns, [&](int64_t item) {
-    const int64_t batch = item / key_heads;
-    const int64_t head = item % key_heads;
+  ParallelItems(context, q.shape[0] * heads, q.shape[2] * rows * columns, [&](int64_t item) {
+    const int64_t batch = item / heads;
+    const int64_t head = item % heads;
     float* state = states.at(batch, head);
     std::vector<float> update(columns);
     for (int64_t t = 0; t < q.shape[2]; ++t) {
-      const float* key = k.at(batch, head, t);
+      const float* key = k.at(batch, head * key_heads / heads, t);
       const float* value = v.at(batch, head, t);
       for (int64_t i = 0; decay.data != nullptr && i < rows; ++i) {
         const float kept = std::exp(decay.at(batch, head, t)[i * decay.strides[3]]);
@@ -55,9 +57,14 @@ void LinearAttention(const KernelContext& context) {
       for (int64_t i = 0; i < rows; ++i) {
         for (int64_t j = 0; j < columns; ++j) state[i * columns + j] += key[i] * value[j];
       }
-      for (int64_t own = head * heads / key_heads; own < (head + 1) * heads / key_heads; ++own) {
-        SumRows(IsaOf(context), q.at(batch, own, t), state, columns, rows, columns,
-                y.at(batch, own, t));
+      if (trajectory != nullptr) {
+        std::copy_n(state, rows * columns,
+                    trajectory + ((batch * q.shape[2] + t) * heads + head) * rows * columns);
+      }
+      const int64_t readers = output_heads / heads;
+      for (int64_t own = head * readers; own < (head + 1) * readers; ++own) {
+        SumRows(IsaOf(context), q.at(batch, own * query_heads / output_heads, t), state, columns,
+                rows, columns, y.at(batch, own, t));
         for (float& element : std::span(y.at(batch, own, t), columns)) element *= scale;
       }
     }
