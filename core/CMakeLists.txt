@@ -28,6 +28,7 @@ add_library(tenon_loading OBJECT
   ops/infer.cc
   ops/left_out.cc
   ops/parameters.cc
+  ops/rank_switch.cc
   ops/signature.cc
   optimize/fold_constants.cc
   optimize/rewrites.cc

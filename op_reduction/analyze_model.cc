@@ -52,7 +52,7 @@ void AddModel(const std::filesystem::path& path, Config& config) {
   });
   core::Analyze(model, [](const core::Node&) { return true; });
   ForEachNode(model.graph, [&](const core::Node& node) {
-    if (node.rule == nullptr) return;
+    if (FindRule(node) == nullptr) return;  // It is unknown, or in every build.
     if (IsPruned(node)) config.Add({kTenonDomain, 1, "SparseMatMul"}, {});
     config.Add({node.domain, node.opset, node.op},
                node.rule->runs_on_host() ? Usage{} : UsageOf(node, node.rule->signature));

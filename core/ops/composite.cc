@@ -1,18 +1,27 @@
 #include "core/ops/composite.h"
 
 #include <algorithm>
+#include <iterator>
 #include <utility>
 
 #include "core/ops/infer.h"
 #include "core/ops/parameters.h"
+#include "core/ops/rank_switch.h"
 #include "core/ops/rule.h"
+#include "core/ops/widening.h"
 
 namespace tenon::core {
+namespace {
+
+// Interrupts a formula that asks for the rank of this value.
+struct UnknownRank {
+  Value* value;
+};
+
+}  // namespace
 
 Shape Wire::shape() const {
-  if (!has_rank()) {
-    Fail(TENON_UNSUPPORTED, "the rank of \"", value->name, "\" must be known before the run");
-  }
+  if (!has_rank()) throw UnknownRank{value};
   return value->shape();
 }
 
@@ -39,27 +48,55 @@ Setting::Setting(const char* name, TensorView tensor) : name(name) {
 }
 
 std::list<Node> Composite::Expand(Model& model, Node& node) {
-  Composite composite(model, node);
-  AtNode(node, [&] {
+  return AtNode(node, [&] { return Write(model, node, /*tries_rank=*/false); });
+}
+
+std::list<Node> Composite::Write(Model& model, Node& node, bool tries_rank) {
+  const AttributeList attributes = node.attribute_list;
+  Composite composite(model, node, tries_rank);
+  try {
     node.rule->expand(composite);
-    for (size_t i = 0; i < node.outputs.size(); ++i) {
-      if (node.outputs[i] != nullptr && node.outputs[i]->producer == &node &&
-          node.outputs[i]->readers > 0) {
-        Fail(TENON_UNSUPPORTED, "output ", i, " is not implemented");
-      }
+  } catch (const UnknownRank& unknown) {
+    node.attribute_list = attributes;
+    return SwitchOnRank(model, node, composite.InputBehind(unknown.value),
+                        [&](Node& variant) { return Write(model, variant, /*tries_rank=*/true); });
+  }
+  for (size_t i = 0; i < node.outputs.size(); ++i) {
+    if (node.outputs[i] != nullptr && node.outputs[i]->producer == &node &&
+        node.outputs[i]->readers > 0) {
+      Fail(TENON_UNSUPPORTED, "output ", i, " is not implemented");
     }
-  });
+  }
   return std::move(composite.parts_);
 }
 
-// Inferring now tells the formula types and ranks. Misfits are reported when the parts have their
-// turn, under the composite's label.
+Value* Composite::InputBehind(Value* value) const {
+  std::vector<Value*> unranked = {value};
+  const auto is_new = [&](Value* input) {
+    return input != nullptr && !input->tensor.has_rank() &&
+           std::ranges::count(unranked, input) == 0;
+  };
+  // A formula that has used up the node's graphs cannot be written again.
+  for (size_t i = 0; i < unranked.size() && node_.branches.empty(); ++i) {
+    if (std::ranges::count(node_.inputs, unranked[i]) != 0) return unranked[i];
+    std::ranges::copy_if(unranked[i]->producer->inputs, std::back_inserter(unranked), is_new);
+  }
+  Fail(TENON_UNSUPPORTED, "the rank of \"", value->name, "\" must be known before the run");
+}
+
+// Inferring now tells the formula types and ranks. Misfits are otherwise reported when the parts
+// have their turn, under the composite's label.
 void Composite::Add(Node part) {
   part.name = node_.name;
   Node& added = parts_.emplace_back(WithRule(std::move(part)));
   for (Value* output : added.outputs) output->producer = &added;
-  Infer(model_, added, /*in_branch=*/true);
+  Infer(model_, added, /*in_branch=*/!tries_rank_);
   added.origin = node_.origin.empty() ? label_ : node_.origin;
+  if (tries_rank_ && added.rule != nullptr && added.rule->trait == Trait::kComposite) {
+    std::list<Node> inner = Write(model_, added, /*tries_rank=*/true);
+    parts_.pop_back();
+    parts_.splice(parts_.end(), inner);
+  }
 }
 
 void Composite::Copy(Wire source, Value* target) {
@@ -129,6 +166,8 @@ Wire Composite::Scalar(double number, ElementType type) {
 Wire Composite::Cast(Wire x, ElementType type) {
   return !x || x.type() == type || type == kUndefined ? x : Op("Cast", {x}, {{"to", int{type}}});
 }
+
+Wire Composite::Widened(Wire x) { return x && Wider(x.type()) == kFloat32 ? Cast(x, kFloat32) : x; }
 
 Wire Composite::Sizes(Wire x, int64_t start, int64_t end) {
   return Op("Shape", {x}, {{"start", start}, {"end", end}});

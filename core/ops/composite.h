@@ -19,9 +19,10 @@ struct Wire {
   explicit operator bool() const { return value != nullptr; }
   ElementType type() const { return value->type(); }
   bool has_rank() const { return value->tensor.has_rank(); }
-  // These refuse the model if the answer is not known before the run.
+  // If only the run knows the rank, the formula is written once for each; see rank_switch.h.
   Shape shape() const;
   int64_t rank() const { return std::ssize(shape()); }
+  // Refuses the model if the size is not known before the run.
   int64_t FixedDim(int64_t axis) const;
 
   Composite* owner = nullptr;
@@ -78,6 +79,8 @@ class Composite {
   Wire Like(double number, Wire other) { return Scalar(number, other.type()); }
 
   Wire Cast(Wire x, ElementType type);
+  // As float32 if its type is a narrower float, so that steps in between do not round or overflow.
+  Wire Widened(Wire x);
   Wire Reshape(Wire x, const Dims& shape) { return Op("Reshape", {x, Ints(shape)}); }
   Wire Unsqueeze(Wire x, const Dims& axes) {
     return axes.empty() ? x : Op("Unsqueeze", {x, Ints(axes)});
@@ -93,13 +96,19 @@ class Composite {
   Composite& operator=(const Composite&) = delete;
 
  private:
-  Composite(Model& model, Node& node) : model_(model), node_(node), label_(node.Label()) {}
+  Composite(Model& model, Node& node, bool tries_rank)
+      : model_(model), node_(node), tries_rank_(tries_rank), label_(node.Label()) {}
 
+  // When it tries a rank, any part that does not fit is an error at once.
+  static std::list<Node> Write(Model& model, Node& node, bool tries_rank);
+  // The input of the node whose unknown rank makes that of this value unknown.
+  Value* InputBehind(Value* value) const;
   void Add(Node part);
   void Copy(Wire source, Value* target);
 
   Model& model_;
   Node& node_;
+  bool tries_rank_;
   std::string label_;
   std::list<Node> parts_;
 };
