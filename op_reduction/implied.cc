@@ -40,11 +40,14 @@ void Add(Config& config, const Key& key, Types types) {
   config.Add(key, {FindOperator(key)->signature, types});
 }
 
-// The newest form of an operator, whose name may start with a domain.
+// An operator whose name may start with a domain, and end in an opset as "Gemm-13" does. Without
+// an opset, its newest form.
 Key KeyOf(std::string_view name) {
+  const std::vector<std::string_view> words = Split(name, '-');
   const size_t dot = name.rfind('.');
-  return {Text(dot == std::string_view::npos ? "" : name.substr(0, dot)), core::kNow,
-          Text(name.substr(dot + 1))};
+  return {Text(dot == std::string_view::npos ? "" : name.substr(0, dot)),
+          words.size() > 1 ? std::stoi(std::string(words[1])) : core::kNow,
+          Text(words[0].substr(dot + 1))};
 }
 
 // The types of standard operators with | between them.

@@ -182,7 +182,8 @@ class Reader {
   void AddOriginals(const StandIn& stand_in) {
     for (const std::string_view original : Split(stand_in.originals, ' ')) {
       for (const Operator& entry : Operators()) {
-        if (entry.Is("", original) && entry.last_opset == core::kNow) {
+        const bool is_old_form = !entry.parts.empty() && entry.last_opset < core::kNow;
+        if (entry.Is("", original) && !is_old_form) {
           AddAtEveryOpset(entry, stand_in.types);
         }
       }

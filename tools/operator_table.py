@@ -20,7 +20,7 @@ FAMILIES = {
     "halves": "float16 bfloat16",
     "integers": "int8 int16 int32 int64 uint8 uint16 uint32 uint64",
     "float8": "float8e4m3fn float8e4m3fnuz float8e5m2 float8e5m2fnuz",
-    "packed": "int4 uint4 int2 uint2 float4e2m1",
+    "packed": "int4 uint4 int2 uint2 float4e2m1 float6e2m3 float6e3m2",
     "complex": "complex64 complex128",
 }
 INTRODUCTION = """# Operators

@@ -48,10 +48,26 @@ void ReadBools(std::span<const int32_t> numbers, Tensor& tensor) {
   std::ranges::transform(numbers, tensor.As<bool>().begin(), [](int32_t n) { return n != 0; });
 }
 
+// Each number holds one element, although raw data has four in three bytes.
+void ReadSixBitFloats(std::span<const int32_t> numbers, Tensor& tensor) {
+  RequireSize(tensor, numbers.size(), tensor.count(), "numbers");
+  tensor.Attach(AllocateHeap(tensor.bytes()));
+  auto* bytes = static_cast<uint8_t*>(tensor.data());
+  for (size_t first = 0; first < numbers.size(); first += 4) {
+    const size_t count = std::min<size_t>(4, numbers.size() - first);
+    int32_t packed = 0;
+    for (size_t i = 0; i < count; ++i) packed |= (numbers[first + i] & 63) << 6 * i;
+    std::memcpy(bytes + first / 4 * 3, &packed, (6 * count + 7) / 8);
+  }
+}
+
 void ReadTyped(const onnx_TensorProto* proto, Tensor& tensor) {
   switch (tensor.type()) {
     case kBool:
       return ReadBools(Repeated(onnx_TensorProto_int32_data, proto), tensor);
+    case kFloat6E2M3:
+    case kFloat6E3M2:
+      return ReadSixBitFloats(Repeated(onnx_TensorProto_int32_data, proto), tensor);
     case kFloat32:
     case kComplex64:
       return ReadNumbers(Repeated(onnx_TensorProto_float_data, proto), tensor);

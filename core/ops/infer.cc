@@ -36,11 +36,9 @@ void AssignRule(Model& model, Node& node, const Rule* providers_own) {
     node.rule = providers_own;
     return;
   }
-  // A later opset changes few operators, and mostly by adding attributes, inputs or types. Opset 29
-  // gives HammingWindow other coefficients.
+  // A later opset changes few operators, and mostly by adding attributes, inputs or types.
   const int imported = node.opset;
-  const bool has_changed = node.Is("HammingWindow") && imported >= 29;
-  if (node.rule == nullptr && imported > kNow && !has_changed) {
+  if (node.rule == nullptr && imported > kNow) {
     node.opset = kNow;
     node.rule = FindRule(node);
     if (node.rule == nullptr) node.opset = imported;

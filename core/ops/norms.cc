@@ -27,8 +27,9 @@ void BatchNormShape(RuleContext& context) {
   const int64_t channels = input.size() > 2 ? Image(context).channels : Product(input.subspan(1));
   RequirePerChannelParameters(context, channels);
   context.SetShape(0, input);
-  context.SetShape(1, Dims{channels});
-  context.SetShape(2, Dims{channels});
+  Require(context.opset() < 14 || context.output_count() <= 3,
+          "from opset 14 on, it has at most 3 outputs");
+  for (size_t i = 1; i < context.output_count(); ++i) context.SetShape(i, Dims{channels});
 }
 
 void InstanceNormShape(RuleContext& context) {

@@ -39,6 +39,18 @@ void MatMulShape(RuleContext& context) { context.SetShape(0, MatMulResult(contex
 
 void GemmShape(RuleContext& context) { context.SetShape(0, GemmResult(context, 1, 2)); }
 
+void GroupedMatMulShape(RuleContext& context) {
+  RequireRank(context, 0, 2);
+  RequireRank(context, 1, 3);
+  const Shape a = context.shape(0);
+  const Shape b = context.shape(1);
+  const size_t b_depth = context.attributes().Flag("transB") ? 2 : 1;
+  RequireSameDepth(context, a[1], b[b_depth]);
+  RequireShape(context, 2, Dims{a[0], kUnknown});
+  RequireShape(context, 3, Dims{b[0], b[3 - b_depth]});
+  context.SetShape(0, Dims{a[0], context.shape(2)[1], b[3 - b_depth]});
+}
+
 void QLinearMatMulShape(RuleContext& context) { context.SetShape(0, MatMulResult(context, 3)); }
 
 void DetShape(RuleContext& context) {

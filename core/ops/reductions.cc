@@ -37,4 +37,9 @@ void CumSumShape(RuleContext& context) {
   context.SetShape(0, context.shape(0));
 }
 
+void LogCumSumExpShape(RuleContext& context) {
+  ResolveAxis(context.attributes().Int("axis", 0), context.input(0).rank());
+  context.SetShape(0, context.shape(0));
+}
+
 }  // namespace tenon::core

@@ -23,7 +23,7 @@ static TenonError* PrepareRelu(const void* user, const TenonCall* call, TenonKer
 static const TenonKernelDef kKernels[] = {
     {.op = "Relu",
      .first_opset = 6,
-     .last_opset = 27,
+     .last_opset = 29,
      .types = 1 << TENON_FLOAT32,
      .prepare = PrepareRelu},
 };

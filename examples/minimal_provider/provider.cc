@@ -12,7 +12,7 @@ void Relu(tenon::KernelContext& context) {
 }
 
 constexpr tenon::KernelDef kKernels[] = {
-    {.op = "Relu", .opsets = {6, 27}, .types = {tenon::kFloat32}, .run = Relu},
+    {.op = "Relu", .opsets = {6, 29}, .types = {tenon::kFloat32}, .run = Relu},
 };
 
 }  // namespace

@@ -90,9 +90,9 @@ void CheckArithmetic(tenon::PrepareContext& node) {
 }
 
 constexpr tenon::KernelDef kKernels[] = {
-    {.op = "Add", .opsets = {7, 27}, .types = {tenon::kFloat32}, .check = CheckArithmetic},
-    {.op = "Mul", .opsets = {7, 27}, .types = {tenon::kFloat32}, .check = CheckArithmetic},
-    {.op = "Relu", .opsets = {6, 27}, .types = {tenon::kFloat32}},
+    {.op = "Add", .opsets = {7, 29}, .types = {tenon::kFloat32}, .check = CheckArithmetic},
+    {.op = "Mul", .opsets = {7, 29}, .types = {tenon::kFloat32}, .check = CheckArithmetic},
+    {.op = "Relu", .opsets = {6, 29}, .types = {tenon::kFloat32}},
 };
 
 constexpr TenonEntry kOptions[] = {{"arithmetic", "off: take only Relu"}};

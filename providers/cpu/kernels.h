@@ -63,6 +63,7 @@ inline void CheckOneType(PrepareContext& context) {
 void CheckAttention(PrepareContext& context);
 void CheckCast(PrepareContext& context);
 void CheckConvChain(PrepareContext& context);
+void CheckDequantizePacked(PrepareContext& context);
 void CheckElementwiseChain(PrepareContext& context);
 void CheckEpilogue(PrepareContext& context);
 void CheckFloat32Result(PrepareContext& context);

@@ -13,7 +13,7 @@ NAMES = (
     *("undefined", "float", "uint8", "int8", "uint16", "int16", "int32", "int64", "string", "bool"),
     *("float16", "double", "uint32", "uint64", "complex64", "complex128", "bfloat16"),
     *("float8e4m3fn", "float8e4m3fnuz", "float8e5m2", "float8e5m2fnuz", "uint4", "int4"),
-    *("float4e2m1", "float8e8m0", "uint2", "int2"),
+    *("float4e2m1", "float8e8m0", "uint2", "int2", "float6e2m3", "float6e3m2"),
 )
 _STRING = NAMES.index("string")
 _FIRST_EXTRA = NAMES.index("bfloat16")  # From here on, the types are those of ml_dtypes.
@@ -26,9 +26,11 @@ _NUMBERS = {dtype: number for number, dtype in _DTYPES.items()}
 _EXTRA_NAMES = (
     *("bfloat16", "float8_e4m3fn", "float8_e4m3fnuz", "float8_e5m2", "float8_e5m2fnuz"),
     *("uint4", "int4", "float4_e2m1fn", "float8_e8m0fnu", "uint2", "int2"),
+    *("float6_e2m3fn", "float6_e3m2fn"),
 )
 # ONNX packs these from a byte's lowest bits up. ml_dtypes gives each element a byte.
 _PACKED_BITS = {"uint4": 4, "int4": 4, "float4e2m1": 4, "uint2": 2, "int2": 2}
+_PACKED_BITS |= {"float6e2m3": 6, "float6e3m2": 6}
 
 _TENSOR, _SEQUENCE, _MAP, _NONE = range(4)
 
@@ -69,8 +71,9 @@ def from_flat(flat: Any, element: int, shape: list[int]) -> NDArray[Any]:
     if element == _STRING:
         return np.array(flat, object).reshape(shape)
     if bits := _PACKED_BITS.get(NAMES[element]):
-        fields = flat[:, None] >> np.arange(0, 8, bits, dtype=np.uint8) & (1 << bits) - 1
-        flat = fields.ravel()[: np.prod(shape, dtype=int)]
+        count = np.prod(shape, dtype=int)
+        fields = np.unpackbits(flat, count=count * bits, bitorder="little").reshape(count, bits)
+        flat = fields @ (1 << np.arange(bits, dtype=np.uint8))
     array: NDArray[Any] = flat.view(_extra_dtype(element))
     return array.reshape(shape)
 
@@ -79,9 +82,8 @@ def _extra_feed(array: NDArray[Any]) -> Feed:
     element = _FIRST_EXTRA + _EXTRA_NAMES.index(array.dtype.name)
     data = array.reshape(-1).view(np.uint8)
     if bits := _PACKED_BITS.get(NAMES[element]):
-        fields = np.pad(data & (1 << bits) - 1, (0, -data.size % (8 // bits)))
-        shifted = fields.reshape(-1, 8 // bits) << np.arange(0, 8, bits, dtype=np.uint8)
-        data = np.bitwise_or.reduce(shifted, axis=1)
+        fields = np.unpackbits(data, bitorder="little").reshape(-1, 8)[:, :bits]
+        data = np.packbits(fields, bitorder="little")
     return _TENSOR, element, array.shape, data
 
 

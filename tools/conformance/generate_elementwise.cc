@@ -102,7 +102,8 @@ void GenerateDivision(Draft& draft, std::string_view op) {
   const bool is_float = kFloats.contains(draft.type());
   const Values divisors = {is_float && op == "Div" ? 0.25 : -5, 5, false, op == "Mod"};
   Node& node = draft.Add(op, {a.name, draft.Other(Partner(draft, a.shape), divisors)});
-  if (op == "Mod" && (is_float || draft.OneIn(2))) node.attributes["fmod"] = int64_t{1};
+  if (op == "Mod" && ((is_float && draft.opset() < 28) || draft.OneIn(2)))
+    node.attributes["fmod"] = int64_t{1};
 }
 
 void GenerateVariadic(Draft& draft, std::string_view op) {
@@ -156,8 +157,11 @@ void GenerateQuantization(Draft& draft, std::string_view op) {
 }
 
 void GenerateBitShift(Draft& draft, std::string_view op) {
-  const Operand x = AnyData(draft, {0, 255});
-  draft.Add(op, {x.name, draft.Other(Partner(draft, x.shape), {0, 7})}).attributes["direction"] =
+  const bool is_signed = TypeSet{kInt8, kInt16, kInt32, kInt64}.contains(draft.type());
+  const Operand x = AnyData(draft, is_signed ? Values{-128, 127} : Values{0, 255});
+  // Opset 28 defines shifts by the whole width and more.
+  const Values shifts = {0, draft.opset() >= 28 ? 70.0 : 7.0};
+  draft.Add(op, {x.name, draft.Other(Partner(draft, x.shape), shifts)}).attributes["direction"] =
       std::string(draft.OneOf({"LEFT", "RIGHT"}));
 }
 

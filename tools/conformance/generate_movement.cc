@@ -249,6 +249,7 @@ void GenerateScatter(Draft& draft, std::string_view op) {
   if (op != "ScatterND") node.attributes["axis"] = draft.Spell(axis, x.rank());
   if (draft.opset() >= 18 && draft.type() != kBool) {
     draft.Maybe(node, "reduction", std::string(draft.OneOf({"add", "mul", "max", "min"})));
+    if (draft.opset() >= 29 && draft.OneIn(3)) node.attributes["reduction"] = std::string("mean");
   }
 }
 
@@ -274,7 +275,7 @@ void GenerateBlocks(Draft& draft, std::string_view op) {
   if (size == 1) throw Misfit();
   Node& node = draft.Add(op, {x.name});
   node.attributes["blocksize"] = size;
-  if (spreads && draft.opset() >= 11) {
+  if (draft.opset() >= (spreads ? 11 : 28)) {
     draft.Maybe(node, "mode", std::string(draft.OneOf({"DCR", "CRD"})));
   }
 }

@@ -89,6 +89,21 @@ void GenerateGemm(Draft& draft, std::string_view op) {
   draft.Maybe(node, "beta", draft.OneOf({1.0F, -1.0F, 0.0F}));
 }
 
+void GenerateGroupedMatMul(Draft& draft, std::string_view op) {
+  const Operand a = draft.Data(2, 2, Empty::kFirstAxis);
+  const int64_t groups = draft.Pick(1, 4);
+  const int64_t columns = draft.Size();
+  const int64_t transpose_b = draft.Pick(0, 1);
+  const Dims b =
+      transpose_b == 1 ? Dims{groups, columns, a.shape[1]} : Dims{groups, a.shape[1], columns};
+  const std::vector<std::string> inputs = {
+      a.name, draft.Other(b, kWeights),
+      draft.Other({a.shape[0], draft.Pick(1, 3)}, {0, static_cast<double>(groups - 1)},
+                  draft.OneOf({kInt32, kInt64})),
+      draft.OneIn(2) ? "" : draft.Other({groups, columns})};
+  draft.Add(op, inputs).attributes["transB"] = transpose_b;
+}
+
 void GenerateMatMul(Draft& draft, std::string_view op) {
   const Operand a = draft.Data(1, 4);
   Dims b = draft.OneIn(2) ? Dims() : Narrowed(draft, BatchAxes(a.shape));

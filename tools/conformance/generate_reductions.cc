@@ -23,6 +23,11 @@ void GenerateCumSum(Draft& draft, std::string_view op) {
   draft.Maybe(node, "reverse", draft.Pick(0, 1));
 }
 
+void GenerateLogCumSumExp(Draft& draft, std::string_view op) {
+  const Operand x = draft.Data(1, 4);
+  draft.Maybe(draft.Add(op, {x.name}), "axis", draft.Spell(draft.Pick(0, x.rank() - 1), x.rank()));
+}
+
 void GenerateReduction(Draft& draft, std::string_view op) {
   // A long product stays in range only near 1, and only sums have a value for no elements.
   const Values values = op == "ReduceProd"     ? Values{0.999, 1.001}

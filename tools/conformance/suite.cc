@@ -51,7 +51,7 @@ std::vector<int> Opsets(const TenonKernelDef& kernel) {
 bool IsView(const TenonKernelDef& kernel) {
   const reduction::Operator* entry =
       reduction::FindOperator({kernel.domain, core::kNow, kernel.op});
-  return entry != nullptr && !entry->needs_kernel;
+  return entry != nullptr && !entry->needs_kernel && entry->parts.empty();
 }
 
 bool CanChain(const TenonKernelDef& kernel, ElementType type) {

@@ -44,6 +44,8 @@ Labels Parse(std::string_view text, int64_t ellipsis_axes) {
   return labels;
 }
 
+bool HasEllipsis(std::string_view text) { return text.find("...") != text.npos; }
+
 class Einsum {
  public:
   explicit Einsum(Composite& c) : c_(c) {}
@@ -56,7 +58,8 @@ class Einsum {
       for (size_t later = next + 1; later < terms_.size(); ++later) needed += terms_[later].labels;
       total = Contract(total, terms_[next], needed);
     }
-    return Arranged(Keeping(total, result), result);
+    const Wire y = Arranged(Keeping(total, result), result);
+    return fillers_.empty() ? y : WithoutFillers(y, result);
   }
 
  private:
@@ -68,15 +71,24 @@ class Einsum {
     std::string_view rest = std::string_view(equation).substr(0, arrow);
     Require(std::ranges::count(rest, ',') + 1 == std::ssize(c_.node().inputs), "the equation \"",
             equation, "\" does not have one term for each input");
-    Labels all;
-    int64_t ellipsis_axes = 0;
-    for (size_t i = 0; i < c_.node().inputs.size(); ++i) {
-      const std::string_view text = rest.substr(0, rest.find(','));
+    std::vector<std::string_view> texts(c_.node().inputs.size());
+    for (std::string_view& text : texts) {
+      text = rest.substr(0, rest.find(','));
       rest.remove_prefix(std::min(text.size() + 1, rest.size()));
+    }
+    Labels all;
+    const int64_t filled_axes = FilledAxes(texts);
+    int64_t ellipsis_axes = 0;
+    for (size_t i = 0; i < texts.size(); ++i) {
+      const std::string_view text = texts[i];
       Wire value = c_.input(i);
-      const int64_t unnamed = value.has_rank() || text.find('.') != text.npos
-                                  ? value.rank() - std::ssize(Parse(text, 0))
-                                  : 0;
+      int64_t unnamed = 0;
+      if (HasEllipsis(text) && filled_axes > 0) {
+        value = WithFillers(value, text, filled_axes);
+        unnamed = filled_axes;
+      } else if (HasEllipsis(text)) {
+        unnamed = value.rank() - std::ssize(Parse(text, 0));
+      }
       const Labels labels = Parse(text, unnamed);
       Require(!value.has_rank() || std::ssize(labels) == value.rank(), "the term \"", text,
               "\" does not fit the shape ", value.value->shape());
@@ -100,6 +112,41 @@ class Einsum {
       if (std::ranges::count(all, label) == 1) result += label;
     }
     return result;
+  }
+
+  // With several ellipses of unknown length, a formula for each combination of lengths would be too
+  // many. Each ellipsis is then filled up with leading axes of size 1, to as many axes as the
+  // letters leave room for. Returns that number, or else 0.
+  int64_t FilledAxes(std::span<const std::string_view> texts) const {
+    int unknown = 0;
+    Labels letters;
+    size_t longest = 0;
+    for (size_t i = 0; i < texts.size(); ++i) {
+      unknown += HasEllipsis(texts[i]) && !c_.input(i).has_rank() ? 1 : 0;
+      const Labels own = Parse(texts[i], 0);
+      letters += Without(own, letters);
+      longest = std::max({longest, letters.size(), own.size()});
+    }
+    return unknown > 1 ? TENON_MAX_RANK - static_cast<int64_t>(longest) : 0;
+  }
+
+  Wire WithFillers(Wire value, std::string_view text, int64_t filled_axes) {
+    const auto start = static_cast<int64_t>(text.find("..."));
+    const Wire rank = c_.Sizes(c_.Sizes(value, 0), 0);
+    const Wire count = c_.Ints({filled_axes + std::ssize(Parse(text, 0))}) - rank;
+    fillers_.push_back(count);
+    return Reshaped(value, {c_.Sizes(value, 0, start), c_.Op("Expand", {c_.Ints({1}), count}),
+                            c_.Sizes(value, start)});
+  }
+
+  // The result keeps as many axes as the longest ellipsis had.
+  Wire WithoutFillers(Wire y, const Labels& labels) {
+    const int64_t start =
+        std::ranges::find_if(labels, [](char label) { return label < 'A'; }) - labels.begin();
+    if (start == std::ssize(labels)) return y;
+    const Wire count = c_.Ops("Min", fillers_, {}, 1)[0];
+    const Wire kept = c_.Op("Slice", {c_.Sizes(y, start), count, c_.Ints({INT64_MAX})});
+    return Reshaped(y, {c_.Sizes(y, 0, start), kept});
   }
 
   Wire Arranged(const Term& term, const Labels& order) {
@@ -197,6 +244,7 @@ class Einsum {
 
   Composite& c_;
   std::vector<Term> terms_;
+  std::vector<Wire> fillers_;  // How many axes each ellipsis was filled up with.
 };
 
 }  // namespace

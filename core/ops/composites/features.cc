@@ -20,6 +20,9 @@ TensorView Required(const Composite& c, std::string_view name) {
   return attribute;
 }
 
+// A float32 would lose digits of an int64 or a float64, and with them all of a small difference.
+Wire AsFloats(Composite& c, Wire x) { return x.type() == kFloat32 ? x : c.Cast(x, kFloat64); }
+
 }  // namespace
 
 void ExpandArrayFeatures(Composite& c) {
@@ -29,7 +32,7 @@ void ExpandArrayFeatures(Composite& c) {
 
 void ExpandBinarizer(Composite& c) {
   const ElementType type = c.input(0).type();
-  const Wire x = type == kFloat32 ? c.input(0) : c.Cast(c.input(0), kFloat64);
+  const Wire x = AsFloats(c, c.input(0));
   c.Return(c.Cast(c.Op("Greater", {x, c.Like(c.attributes().Float("threshold", 0), x)}), type));
 }
 
@@ -67,8 +70,9 @@ void ExpandFeatureVectorizer(Composite& c) {
           "expected one of inputdimensions for each input");
   std::vector<Wire> parts;
   for (const int64_t width : widths) {
-    const Wire x = c.input(parts.size());
-    const Wire rows = c.Op("Flatten", {c.Cast(x, kFloat32)}, {{"axis", x.rank() > 1 ? 1 : 0}});
+    Wire x = c.Cast(c.input(parts.size()), kFloat32);
+    if (!x.has_rank() || x.rank() < 2) x = c.Op("Expand", {x, c.Ints({1, 1})});  // One row.
+    const Wire rows = c.Op("Flatten", {x});
     parts.push_back(
         c.Op("Pad", {rows, c.Concat({c.Ints({0, 0, 0}), c.Ints({width}) - c.Sizes(rows, 1)})}));
   }
@@ -93,10 +97,11 @@ void ExpandImputer(Composite& c) {
 
 void ExpandNormalizer(Composite& c) {
   constexpr const char* kNorms[] = {"ReduceMax", "ReduceL1", "ReduceL2"};
-  const Wire x = c.Cast(c.input(0), kFloat32);
+  const Wire x = AsFloats(c, c.input(0));
   const Wire norm =
       c.Op(kNorms[c.attributes().Choose("norm", {"MAX", "L1", "L2"})], {x, c.Ints({-1})});
-  c.Return(x / c.Op("Where", {c.Op("Equal", {norm, c.Like(0, x)}), c.Like(1, x), norm}));
+  const Wire y = x / c.Op("Where", {c.Op("Equal", {norm, c.Like(0, x)}), c.Like(1, x), norm});
+  c.Return(c.Cast(y, kFloat32));
 }
 
 void ExpandOneHotEncoder(Composite& c) {
@@ -112,10 +117,13 @@ void ExpandOneHotEncoder(Composite& c) {
 }
 
 void ExpandScaler(Composite& c) {
-  Wire x = c.Cast(c.input(0), kFloat32);
-  if (!c.attributes().Floats("offset").empty()) x = x - c.Constant(c.attributes().Find("offset"));
-  c.Return(c.attributes().Floats("scale").empty() ? x
-                                                  : x * c.Constant(c.attributes().Find("scale")));
+  Wire x = AsFloats(c, c.input(0));
+  const auto list = [&](std::string_view name) {
+    return c.Cast(c.Constant(c.attributes().Find(name)), x.type());
+  };
+  if (!c.attributes().Floats("offset").empty()) x = x - list("offset");
+  if (!c.attributes().Floats("scale").empty()) x = x * list("scale");
+  c.Return(c.Cast(x, kFloat32));
 }
 
 }  // namespace tenon::core

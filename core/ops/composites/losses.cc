@@ -5,7 +5,7 @@
 namespace tenon::core {
 
 void ExpandLikelihood(Composite& c) {
-  const Wire x = c.input(0);
+  const Wire x = c.Widened(c.input(0));
   Wire target = c.Cast(c.input(1), kInt64);
   const Wire zero = c.Like(0, x);
   const Wire is_ignored =
@@ -17,14 +17,15 @@ void ExpandLikelihood(Composite& c) {
   };
   target = unless_ignored(target, c.Like(0, target));
   const Wire picked = c.Op("GatherElements", {x, c.Unsqueeze(target, {1})}, {{"axis", 1}});
-  const Wire weight = c.input(2) ? c.Op("Gather", {c.input(2), target})
+  const Wire weight = c.input(2) ? c.Op("Gather", {c.Widened(c.input(2)), target})
                                  : c.Op("Expand", {c.Like(1, x), c.Sizes(target, 0)});
   const Wire loss =
       unless_ignored(c.Op("Neg", {c.Op("Squeeze", {picked, c.Ints({1})})}) * weight, zero);
   const auto total = [&](Wire value) { return c.Op("ReduceSum", {value}, {{"keepdims", 0}}); };
   const size_t reduction = c.attributes().Choose("reduction", {"mean", "sum", "none"});
-  if (reduction == 0) return c.Return(total(loss) / total(unless_ignored(weight, zero)));
-  c.Return(reduction == 1 ? total(loss) : loss);
+  Wire result = reduction == 2 ? loss : total(loss);
+  if (reduction == 0) result = result / total(unless_ignored(weight, zero));
+  c.Return(c.Cast(result, c.input(0).type()));
 }
 
 void ExpandCrossEntropy(Composite& c) {

@@ -58,9 +58,11 @@ void ExpandOldBatchNorm(Composite& c) {
   }
   const bool trains = c.wants(1) && !c.attributes().Flag("is_test");
   const std::vector<Wire> results =
-      c.Ops("BatchNormalization", inputs, {"epsilon", "momentum"}, trains ? 3 : 1);
-  c.Return(is_spatial ? results[0] : c.Op("Reshape", {results[0], c.Sizes(c.input(0), 0)}));
-  for (size_t i = 1; i < results.size() && is_spatial; ++i) c.Return(results[i], i);
+      c.Ops("BatchNormalization", inputs, {"epsilon", "momentum"}, trains ? 5 : 1, 9);
+  for (size_t i = 0; i < results.size(); ++i) {
+    const Wire like = c.input(i == 0 ? 0 : 1);
+    c.Return(is_spatial ? results[i] : c.Op("Reshape", {results[i], c.Sizes(like, 0)}), i);
+  }
 }
 
 void ExpandOldCast(Composite& c) {

@@ -38,7 +38,7 @@ void ExpandHardmax(Composite& c) {
   c.Return(is_old ? c.Op("Reshape", {y, c.Sizes(c.input(0), 0)}) : y);
 }
 
-// The indices count in the shape that the window implies. A given shape adds zeros at its ends.
+// The indices count through the whole result, whose shape is given or follows from the window.
 void ExpandMaxUnpool(Composite& c) {
   const Wire x = c.input(0);
   const Dims kernel = c.attributes().Ints("kernel_shape");
@@ -50,13 +50,11 @@ void ExpandMaxUnpool(Composite& c) {
     factors.push_back(window.strides[axis]);
     terms.push_back(kernel[axis] - window.strides[axis] - window.before[axis] - window.after[axis]);
   }
-  const Wire shape = c.Sizes(x, 0) * c.Ints(factors) + c.Ints(terms);
+  const Wire shape = c.input(2) ? c.input(2) : c.Sizes(x, 0) * c.Ints(factors) + c.Ints(terms);
   const Wire zeros = c.Op("Expand", {c.Like(0, x), c.Op("ReduceProd", {shape})});
   const Wire flat =
       c.Op("ScatterElements", {zeros, c.Reshape(c.input(1), {-1}), c.Reshape(x, {-1})});
-  const Wire y = c.Op("Reshape", {flat, shape}, {{"allowzero", 1}});
-  if (!c.input(2)) return c.Return(y);
-  c.Return(c.Op("Pad", {y, c.Concat({c.Ints(Dims::Filled(terms.size(), 0)), c.input(2) - shape})}));
+  c.Return(c.Op("Reshape", {flat, shape}, {{"allowzero", 1}}));
 }
 
 void ExpandOneHot(Composite& c) {

@@ -1,23 +1,44 @@
 // Layers of sequence models that other operators make up.
 
 #include "core/ops/composite.h"
-#include "core/ops/rule.h"
 
 namespace tenon::core {
+namespace {
 
-// Only its twin in com.microsoft has a dilation.
-void ExpandCausalConv(Composite& c) {
-  const int64_t dilation = c.attributes().Int("dilation", 1);
-  Require(dilation > 0 && dilation <= INT32_MAX, "the dilation is out of range");
+// Conv needs the number of channels while loading. Without it, each window is gathered.
+Wire ConvolveEachChannel(Composite& c, Wire padded, int64_t dilation) {
   const Wire x = c.input(0);
   const Wire weights = c.input(1);
-  const Wire padded =
-      c.input(3)
-          ? c.Concat({c.input(3), x}, 2)
-          : c.Op("Pad",
-                 {x, c.Ints({0, 0, Product(Dims{weights.FixedDim(2) - 1, dilation}), 0, 0, 0})});
-  const Wire y = c.Op("Conv", {padded, weights, c.input(2)},
-                      {{"group", weights.FixedDim(0)}, {"dilations", Dims{dilation}}});
+  const Wire bias = c.input(2);
+  const Wire length = c.Sizes(x, 2);
+  if (!weights.has_rank() || weights.rank() != 3 || !IsKnown(weights.shape()[0])) {
+    const Wire taps = c.Iota(c.Sizes(weights, 2)) * c.Ints({dilation});
+    const Wire windows =
+        c.Op("Gather", {padded, c.Unsqueeze(c.Iota(length), {1}) + taps}, {{"axis", 2}});
+    return c.Op("ReduceSum", {windows * weights, c.Ints({3})}, {{"keepdims", 0}}) +
+           (bias ? c.Unsqueeze(bias, {1}) : bias);
+  }
+  // Conv also needs one window, so an input that may be empty gets a spare one.
+  const bool has_length = x.has_rank() && x.rank() == 3 && x.shape()[2] > 0;
+  const Wire y = c.Op("Conv", {padded, weights, bias},
+                      {{"dilations", Dims{dilation}},
+                       {"group", weights.shape()[0]},
+                       {"pads", Dims{0, has_length ? 0 : 1}}});
+  return has_length ? y : c.Op("Slice", {y, c.Ints({0}), length, c.Ints({2})});
+}
+
+}  // namespace
+
+void ExpandCausalConv(Composite& c) {
+  const Wire x = c.input(0);
+  const int64_t dilation = c.attributes().Int("dilation", 1);
+  Require(dilation >= 1 && dilation <= INT32_MAX, "the dilation ", dilation, " is out of range");
+  const auto after_zeros = [&] {
+    const Wire history = (c.Sizes(c.input(1), 2) - c.Ints({1})) * c.Ints({dilation});
+    return c.Op("Pad", {x, c.Concat({history, c.Ints({0})}), {}, c.Ints({2})});
+  };
+  const Wire padded = c.input(3) ? c.Concat({c.input(3), x}, 2) : after_zeros();
+  const Wire y = ConvolveEachChannel(c, padded, dilation);
   c.Return(
       c.attributes().Choose("activation", {"none", "silu", "swish"}) == 0 ? y : c.Op("Swish", {y}));
   c.Return(c.Op("Slice", {padded, c.Sizes(x, 2), c.Ints({INT64_MAX}), c.Ints({2})}), 1);

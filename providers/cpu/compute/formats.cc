@@ -46,6 +46,10 @@ SmallFloat FormatOf(ElementType type) {
       return {2, 16, 0x7f, SmallFloat::kMinusZeroIsNan};
     case kFloat4E2M1:
       return {1, 1, 0x7, SmallFloat::kNone};
+    case kFloat6E2M3:
+      return {3, 1, 0x1f, SmallFloat::kNone};
+    case kFloat6E3M2:
+      return {2, 3, 0x1f, SmallFloat::kNone};
     default:
       Fail(TENON_UNSUPPORTED, type, " is not a type of real numbers");
   }
@@ -100,7 +104,11 @@ uint32_t EncodePower(double value, Rounding rounding) {
 
 uint64_t LoadBits(const void* data, size_t bits, int64_t index) {
   const uint8_t* first = static_cast<const uint8_t*>(data) + index * bits / 8;
-  if (bits < 8) return (*first >> (index * bits % 8)) & ((1U << bits) - 1);
+  if (bits < 8) {
+    const size_t shift = index * bits % 8;
+    const unsigned next = shift + bits > 8 ? first[1] : 0;  // Six bits may reach into it.
+    return (*first | next << 8) >> shift & ((1U << bits) - 1);
+  }
   uint64_t element = 0;
   DispatchSize(bits / 8, [&]<class Element> {
     std::memcpy(&element, first, std::min(sizeof(Element), sizeof(element)));
@@ -112,8 +120,9 @@ void StoreBits(void* data, size_t bits, int64_t index, uint64_t element) {
   uint8_t* first = static_cast<uint8_t*>(data) + index * bits / 8;
   if (bits < 8) {
     const size_t shift = index * bits % 8;
-    *first =
-        static_cast<uint8_t>((shift == 0 ? 0 : *first) | (element & ((1U << bits) - 1)) << shift);
+    const uint64_t placed = (element & ((1U << bits) - 1)) << shift;
+    *first = static_cast<uint8_t>((shift == 0 ? 0 : *first) | placed);
+    if (shift + bits > 8) first[1] = static_cast<uint8_t>(placed >> 8);
     return;
   }
   DispatchSize(bits / 8, [&]<class Element> {

@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <numeric>
 #include <span>
+#include <utility>
 
 #include "providers/cpu/dispatch.h"
 #include "tenon/provider.hpp"
@@ -27,6 +29,24 @@ inline std::span<const int64_t> ResolveIndices(const KernelContext& context, int
                            [&](int64_t index) { return ResolveIndex(index, size); });
   });
   return {resolved, static_cast<size_t>(indices.count())};
+}
+
+// An input of int32 or int64, as it is given.
+inline std::span<const int64_t> IndicesAsInt64(const KernelContext& context, size_t index) {
+  const TensorView indices = context.input(index);
+  if (indices.type() == kInt64) return indices.As<const int64_t>();
+  const std::span wide(context.Scratch<int64_t>(indices.count()), indices.count());
+  std::ranges::copy(indices.As<const int32_t>(), wide.begin());
+  return wide;
+}
+
+// The positions of some indices, ordered by the index and then by the position.
+inline std::span<const int64_t> OrderOf(const KernelContext& context,
+                                        std::span<const int64_t> indices) {
+  const std::span order(context.Scratch<int64_t>(std::ssize(indices)), indices.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, {}, [&](int64_t i) { return std::pair(indices[i], i); });
+  return order;
 }
 
 }  // namespace tenon::cpu

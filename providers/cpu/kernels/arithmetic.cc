@@ -40,6 +40,9 @@ constexpr auto kRemainder = []<class T>(T a, T b) {
 // With the sign of the divisor.
 constexpr auto kModulo = []<class T>(T a, T b) {
   const T rest = kRemainder(a, b);
+  if constexpr (std::is_floating_point_v<T>) {
+    if (rest == 0) return std::copysign(rest, b);
+  }
   return rest != 0 && (rest > 0) != (b > 0) ? static_cast<T>(rest + b) : rest;
 };
 

@@ -1,11 +1,20 @@
 // Operators on the bits of elements.
 
 #include <cstring>
+#include <type_traits>
 
 #include "providers/cpu/compute/elementwise.h"
 #include "providers/cpu/kernels.h"
 
 namespace tenon::cpu {
+namespace {
+
+template <class T>
+bool IsWithinWidth(T shift) {
+  return static_cast<std::make_unsigned_t<T>>(shift) < 8 * sizeof(T);
+}
+
+}  // namespace
 
 Kernel MakeBitwiseAnd(PrepareContext& context) {
   return Binary<kOnnxBitwiseAndTypes>(context,
@@ -26,15 +35,17 @@ Kernel MakeBitwiseNot(PrepareContext& context) {
   return Unary<kOnnxBitwiseNotTypes>(context, []<class T>(T x) { return static_cast<T>(~x); });
 }
 
-// A shift by the whole width or more leaves nothing.
+// A shift by the whole width or more, or by a negative amount, leaves only what is shifted in:
+// zeros, or from the left the sign.
 Kernel MakeBitShift(PrepareContext& context) {
   if (context.attributes().Choose("direction", {"LEFT", "RIGHT"}) == 0) {
     return Binary<kOnnxBitShiftTypes>(context, []<class T>(T x, T by) {
-      return static_cast<T>(by < 8 * sizeof(T) ? x << by : 0);
+      return static_cast<T>(IsWithinWidth(by) ? x << by : 0);
     });
   }
-  return Binary<kOnnxBitShiftTypes>(
-      context, []<class T>(T x, T by) { return static_cast<T>(by < 8 * sizeof(T) ? x >> by : 0); });
+  return Binary<kOnnxBitShiftTypes>(context, []<class T>(T x, T by) {
+    return static_cast<T>(IsWithinWidth(by) ? x >> by : x >> (8 * sizeof(T) - 1) >> 1);
+  });
 }
 
 Kernel MakeBitCast(PrepareContext& /*context*/) {

@@ -1,7 +1,5 @@
 // Operators that make a tensor from a description.
 
-#include <cstring>
-
 #include "providers/cpu/compute/strided.h"
 #include "providers/cpu/kernels.h"
 
@@ -14,14 +12,14 @@ void ConstantOfShape(const KernelContext& context) {
   const TensorView output = context.output(0);
   const size_t size = SizeOf(output.type());
   if (size == 0) {
+    // Elements smaller than a byte repeat after three bytes, since 2, 4 and 6 all divide 24.
     const size_t bits = Bits(output.type());
     const unsigned mask = (1U << bits) - 1;
-    auto* bytes = static_cast<uint8_t*>(output.data());
-    std::memset(
-        bytes,
-        static_cast<int>((*static_cast<const uint8_t*>(value.data()) & mask) * (0xff / mask)),
-        output.bytes());
-    bytes[output.bytes() - 1] >>= 8 * output.bytes() - output.count() * bits;
+    const unsigned pattern =
+        (*static_cast<const uint8_t*>(value.data()) & mask) * (0xffffff / mask);
+    const std::span bytes(static_cast<uint8_t*>(output.data()), output.bytes());
+    for (size_t i = 0; i < bytes.size(); ++i) bytes[i] = static_cast<uint8_t>(pattern >> i % 3 * 8);
+    bytes.back() &= 0xff >> (8 * bytes.size() - output.count() * bits);
     return;
   }
   CopyStrided(context, Dims{output.count()}, {output.data(), size, {1}},

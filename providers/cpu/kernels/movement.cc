@@ -117,7 +117,9 @@ void DepthToSpace(const KernelContext& context) {
 void SpaceToDepth(const KernelContext& context) {
   const Shape x = context.input(0).shape();
   const int64_t block = context.attributes().Int("blocksize");
-  Rearrange(context, {x[0], x[1], x[2] / block, block, x[3] / block, block}, {0, 3, 5, 1, 2, 4});
+  const bool is_dcr = context.attributes().Choose("mode", {"DCR", "CRD"}) == 0;
+  Rearrange(context, {x[0], x[1], x[2] / block, block, x[3] / block, block},
+            is_dcr ? Dims{0, 3, 5, 1, 2, 4} : Dims{0, 1, 3, 5, 2, 4});
 }
 
 void ReverseSequence(const KernelContext& context) {

@@ -143,6 +143,12 @@ Moments Train(const KernelContext& context, const AroundAxis& channels, int64_t 
     context.Output<T>(2)[channel] =
         static_cast<T>(std::lerp(own.variance, running.variance, momentum));
   }
+  // As in ONNX Runtime, the output that ONNX calls the saved variance is the inverse deviation.
+  if (context.output(3)) context.Output<T>(3)[channel] = static_cast<T>(own.mean);
+  if (context.output(4)) {
+    context.Output<T>(4)[channel] =
+        static_cast<T>(InverseDeviation(own.variance, Epsilon(context)));
+  }
   return own;
 }
 
@@ -151,8 +157,8 @@ void BatchNormalization(const KernelContext& context) {
   const Shape shape = context.input(0).shape();
   const size_t axis = context.attributes().Flag("channels_last") ? shape.size() - 1 : 1;
   const AroundAxis channels(shape, axis, std::min(axis + 1, shape.size()));
-  const bool training =
-      context.attributes().Flag("training_mode") || context.output(1) || context.output(2);
+  bool training = context.attributes().Flag("training_mode");
+  for (size_t i = 1; i < context.output_count(); ++i) training = training || context.output(i);
   const float epsilon = Epsilon(context);
   const std::array parameters = {context.Input<T>(1), context.Input<T>(2), context.Input<T>(3),
                                  context.Input<T>(4)};

@@ -1,5 +1,6 @@
 // Operators that go along one axis in order.
 
+#include <cmath>
 #include <functional>
 #include <type_traits>
 
@@ -54,6 +55,32 @@ void Accumulate(const KernelContext& context) {
   });
 }
 
+// The sum of exponentials is kept as exp(largest) * (1 + rest), which cannot overflow, and whose
+// logarithm keeps a small rest.
+template <class T>
+void LogCumSumExp(const KernelContext& context) {
+  const TensorView input = context.input(0);
+  const AroundAxis around(input.shape(),
+                          ResolveAxis(context.attributes().Int("axis", 0), input.rank()));
+  const T* data = context.Input<T>(0).data();
+  T* output = context.Output<T>(0).data();
+  ParallelItems(context, around.lines(), 32 * around.size, [&](int64_t line) {
+    double largest = kLowest<double>;
+    double rest = 0;
+    for (int64_t step = 0, i = around.start_of(line); step < around.size;
+         ++step, i += around.inner) {
+      const double x = data[i];
+      if (x > largest) {
+        rest = (1 + rest) * std::exp(largest - x);
+        largest = x;
+      } else {
+        rest += x == largest ? 1 : std::exp(x - largest);  // Two infinities have no difference.
+      }
+      output[i] = static_cast<T>(largest + std::log1p(rest));
+    }
+  });
+}
+
 }  // namespace
 
 Kernel MakeArgMax(PrepareContext& context) {
@@ -74,6 +101,10 @@ Kernel MakeCumSum(PrepareContext& context) {
 Kernel MakeCumProd(PrepareContext& context) {
   return KernelByType<kOnnxCumProdTypes>(
       context, []<class T> { return Accumulate<T, std::multiplies<>, 1>; });
+}
+
+Kernel MakeLogCumSumExp(PrepareContext& context) {
+  return KernelByType<kOnnxLogCumSumExpTypes>(context, []<class T> { return LogCumSumExp<T>; });
 }
 
 }  // namespace tenon::cpu

@@ -28,7 +28,7 @@ Places PlacesOfCoordinates(const KernelContext& context, size_t batch_axes) {
   const int64_t block = ElementCount(data.subspan(batch_axes + length));
   const int64_t in_a_batch =
       ElementCount(indices.subspan(batch_axes, indices.size() - 1 - batch_axes));
-  const int64_t* coordinate = context.Input<int64_t>(1).data();
+  const int64_t* coordinate = IndicesAsInt64(context, 1).data();
   const std::span offsets(context.Scratch<int64_t>(count), count);
   for (int64_t i = 0; i < count; ++i) {
     int64_t offset = i / in_a_batch;
@@ -60,12 +60,35 @@ std::byte* CopyToOutput(const KernelContext& context) {
   return static_cast<std::byte*>(output);
 }
 
+constexpr size_t kMean = 5;
+
 size_t Reduction(const Context& context) {
-  return context.attributes().Choose("reduction", {"none", "add", "mul", "max", "min"});
+  return context.attributes().Choose("reduction", {"none", "add", "mul", "max", "min", "mean"});
 }
 
 constexpr TypeSet kReducible =
     (kNumbers | kBools) & (kOnnxScatterNDTypes | kOnnxScatterElementsTypes);
+
+// Gives each place the mean of its own value and its updates, rounded down for integers. The sums
+// are wide enough not to overflow.
+template <class T>
+void ScatterMeans(const KernelContext& context, const Places& places) {
+  __extension__ using Sum = std::conditional_t<std::is_integral_v<T>, __int128, long double>;
+  const std::span<const int64_t> order = OrderOf(context, places.offsets);
+  const auto offset_of = [&](int64_t update) { return places.offsets[update]; };
+  const T* updates = context.Input<T>(2).data();
+  for (auto first = order.begin(), last = first; first != order.end(); first = last) {
+    while (last != order.end() && offset_of(*last) == offset_of(*first)) ++last;
+    const auto count = static_cast<Sum>(last - first + 1);
+    T* place = context.Output<T>(0).data() + offset_of(*first);
+    for (int64_t i = 0; i < places.block; ++i) {
+      auto sum = static_cast<Sum>(+place[i]);
+      for (const int64_t update : std::span(first, last)) sum += updates[update * places.block + i];
+      if (std::is_integral_v<T> && sum < 0) sum -= count - 1;
+      place[i] = static_cast<T>(sum / count);
+    }
+  }
+}
 
 // In order, since places may repeat.
 void Scatter(const KernelContext& context, const Places& places) {
@@ -79,6 +102,10 @@ void Scatter(const KernelContext& context, const Places& places) {
       update += places.block * size;
     }
     return;
+  }
+  if (reduction == kMean) {
+    return Dispatch<kReducible & kNumbers>(context.input(0).type(),
+                                           [&]<class T> { ScatterMeans<T>(context, places); });
   }
   Dispatch<kReducible>(context.input(0).type(), [&]<class T> {
     using Wide = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
@@ -135,7 +162,8 @@ void TensorScatter(const KernelContext& context) {
 
 void CheckScatter(PrepareContext& context) {
   const ElementType type = context.input(0).type();
-  if (Reduction(context) != 0 && !kReducible.contains(type)) {
+  const size_t reduction = Reduction(context);
+  if ((reduction != 0 && !kReducible.contains(type)) || (reduction == kMean && type == kBool)) {
     Fail(TENON_UNSUPPORTED, "no reduction for ", type);
   }
 }

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from harness import build, check, noise, operators
+from harness import build, check, noise, operators, session
 
 SIZES = dict(zip("abcdij", [2, 3, 4, 5, 3, 6], strict=True))
 EQUATIONS = [
@@ -67,4 +67,75 @@ def test_dft_of_any_length(size):
     spectrum = np.fft.fft(np.float64(feeds["x"]) @ [1, 1j])
     check(
         build("y = DFT(x)", feeds, opset=20), feeds, [np.stack([spectrum.real, spectrum.imag], -1)]
+    )
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.int64, np.int32])
+def test_scaler_subtracts_before_it_rounds(dtype):
+    feeds = {"x": np.array([[1_700_000_001, 5], [1_699_999_955, 7]], dtype)}
+    model = build("y = ai.onnx.ml.Scaler <offset = [1.7e9, 6.0], scale = [0.5, 2.0]> (x)", feeds)
+    check(model, feeds, [np.float32([[0.5, -2], [-22.5, 2]])])
+
+
+def test_normalizer_takes_float64_beyond_the_range_of_float32():
+    feeds = {"x": np.float64([[3e100, -4e100], [3e-100, 4e-100]])}
+    model = build('y = ai.onnx.ml.Normalizer <norm = "L2"> (x)', feeds)
+    check(model, feeds, [np.float32([[0.6, -0.8], [0.6, 0.8]])])
+
+
+def test_array_features_of_a_vector_are_one_row():
+    feeds = {"x": noise(5), "i": np.int64([4, 0])}
+    check(
+        build("y = ai.onnx.ml.ArrayFeatureExtractor(x, i)", feeds),
+        feeds,
+        [feeds["x"][None, [4, 0]]],
+    )
+
+
+@pytest.mark.parametrize("shape", [(2, 3, 7), (2, 3, 5, 7), (1, 2, 3, 4, 5)])
+def test_max_unpool_puts_maxima_back_where_they_were(shape):
+    feeds = {"x": noise(*shape)}
+    twos = [2] * (len(shape) - 2)
+    window = f"<kernel_shape = {twos}, strides = {twos}>"
+    nodes = f"peaks, at = MaxPool {window} (x) s = Shape(x) y = MaxUnpool {window} (peaks, at, s)"
+    model = build(nodes, feeds, outputs=["peaks", "y"])
+    peaks, _ = session(model).run(None, feeds)
+    check(model, feeds, [peaks, np.where(np.isin(feeds["x"], peaks), feeds["x"], 0)])
+
+
+def standardized(x, axes, epsilon=0, after_root=0):
+    """The reference counts from one of the values, which is exact for constant data."""
+    x = np.longdouble(x) - np.longdouble(x).max(axes, keepdims=True)
+    spread = np.sqrt(x.var(axes, keepdims=True) + epsilon) + after_root
+    return np.float64((x - x.mean(axes, keepdims=True)) / spread)
+
+
+NORMALIZATIONS = {
+    "y = MeanVarianceNormalization(x)": lambda x: standardized(x, (0, 2, 3), after_root=1e-9),
+    "y, m, v = BatchNormalization <training_mode = 1> (x, ones, zeros, zeros, ones)": (
+        lambda x: standardized(x, (0, 2, 3), 1e-5)
+    ),
+    "y = GroupNormalization <num_groups = 3> (x, ones, zeros)": lambda x: standardized(
+        x, (2, 3), 1e-5
+    ),
+    "y = LpNormalization(x)": lambda x: x / np.linalg.norm(np.float64(x), axis=-1, keepdims=True),
+    "y = LpNormalization <p = 1> (x)": lambda x: x / np.abs(np.float64(x)).sum(-1, keepdims=True),
+}
+
+
+@pytest.mark.parametrize("node", NORMALIZATIONS, ids=lambda node: node.split(" = ")[1])
+@pytest.mark.parametrize(
+    ("dtype", "mean", "tolerance"),
+    [
+        (np.float16, 2000, 1e-3),
+        (np.float32, 0.1, 1e-5),
+        (np.float32, 1234567.8, 1e-5),
+        (np.float64, 1.1e9, 1e-6),
+    ],
+)
+def test_a_normalization_of_a_constant_channel_and_of_a_large_mean(node, dtype, mean, tolerance):
+    x = (np.float64(noise(3, 3, 7, 37)) * np.reshape([0, 1, 9], (3, 1, 1)) + mean).astype(dtype)
+    constants = {"ones": np.ones(3, dtype), "zeros": np.zeros(3, dtype)}
+    check(
+        build(node, {"x": x}, constants, opset=21), {"x": x}, [NORMALIZATIONS[node](x)], tolerance
     )

@@ -38,8 +38,19 @@ def test_a_newer_opset_that_is_allowed_is_refused_only_for_what_is_new():
         load("Neg <novelty = 1> (x)")
     with pytest.raises(tenon.Error, match="Novel, opset 99"):
         load("Novel(x)")
-    with pytest.raises(tenon.Error, match="HammingWindow, opset 99"):
-        load("HammingWindow(x)")
+
+
+@pytest.mark.parametrize("opset", [7, 9, 13])
+def test_batch_normalization_trains_if_it_has_five_outputs(opset):
+    """As in ONNX Runtime, the last one is the inverse deviation."""
+    names = ["y", "mean", "variance", "own_mean", "inverse"]
+    node = f"{', '.join(names)} = BatchNormalization <momentum = 0.75> (x, v, v, v, v)"
+    mean, variance = X.mean((0, 2)), X.var((0, 2))
+    inverse = (variance + 1e-5) ** -0.5
+    y = (X - mean[:, None]) * (V * inverse)[:, None] + V[:, None]
+    expected = [y, 0.75 * V + mean / 4, 0.75 * V + variance / 4, mean, inverse]
+    check(build(node, FEEDS, outputs=names, opset=opset), FEEDS, expected)
+    check(build(node, FEEDS, opset=opset), FEEDS, [y])
 
 
 def with_sparse_weights(indices):

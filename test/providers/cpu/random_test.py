@@ -2,6 +2,7 @@
 
 import math
 
+import ml_dtypes
 import numpy as np
 import pytest
 
@@ -18,6 +19,14 @@ def draw(node, feeds=FEEDS):
 def assert_shares(hits, shares):
     for hit, share in zip(hits, shares, strict=True):
         assert abs(hit.mean() - share) <= 5 * math.sqrt(share * (1 - share) / COUNT)
+
+
+@pytest.mark.parametrize("op", ["NormalLike <mean = 0.5,", "UniformLike <"])
+@pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16])
+def test_draws_like_a_narrow_float(op, dtype):
+    y = draw(f"Random{op} seed = 3.0> (x)", {"x": FEEDS["x"].astype(dtype)})
+    assert y.dtype == dtype
+    assert_shares([np.float32(y) <= 0.5], [0.5])
 
 
 @pytest.mark.parametrize("dtype", [1, 11])
