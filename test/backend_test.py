@@ -1,8 +1,21 @@
 """ONNX's own backend cases, at ONNX's own tolerances."""
 
+import onnx
 import pytest
 
-from harness import BACKEND, ISAS, UNSUPPORTED, refused_backend_cases
+from harness import (
+    BACKEND,
+    ISAS,
+    NEWEST_ONNX,
+    UNSUPPORTED,
+    has_composite,
+    newest_backend_cases,
+    unlisted,
+    verify_cases,
+    without_ranks,
+)
+
+needs_newest_onnx = pytest.mark.skipif(not NEWEST_ONNX.exists(), reason="run tools/dev test")
 
 
 @pytest.fixture(
@@ -12,15 +25,48 @@ def flags(request):
     return request.param
 
 
+def assert_as_listed(refused, prefixes):
+    assert unlisted(refused) == {}
+    listed = {case for case in UNSUPPORTED if case.startswith(prefixes)}
+    assert sorted(listed - set(refused)) == [], "remove these from backend_unsupported.txt"
+
+
 @pytest.mark.large
 def test_the_whole_networks_pass(flags):
-    refused, _ = refused_backend_cases(*flags, cases=["real"])
-    assert refused == set()
+    assert verify_cases(BACKEND, ["real"], *flags)[0] == {}
 
 
-def test_every_other_case_passes_unless_listed_as_unsupported(flags):
-    folders = {folder.name for folder in BACKEND.iterdir()} - {"real"}
-    refused, _ = refused_backend_cases(*flags, cases=folders)
-    assert sorted(refused - UNSUPPORTED) == [], "these should pass"
-    if "--no-optimize" not in flags:
-        assert sorted(UNSUPPORTED - refused) == [], "remove these from backend_unsupported.txt"
+def test_the_small_models_pass_unless_listed(flags):
+    folders = "pytorch-converted", "pytorch-operator", "simple"
+    assert_as_listed(verify_cases(BACKEND, folders, *flags)[0], folders)
+
+
+@needs_newest_onnx
+def test_the_node_cases_pass_unless_listed(flags):
+    refused = newest_backend_cases(*flags)
+    # Without the optimizer, each node rounds to its own type, and some listed cases pass by that.
+    assert_as_listed(refused, () if "--no-optimize" in flags else "1.24/")
+    assert len(refused) <= 2228 - 2190
+
+
+@pytest.mark.large
+def test_the_node_cases_of_onnx_1_22_pass_unless_listed():
+    """They have the earlier versions of the operators that opsets 28 and 29 change."""
+    assert_as_listed(verify_cases(BACKEND, ["node"])[0], "node/")
+
+
+@needs_newest_onnx
+@pytest.mark.parametrize("options", [[], ["--no-optimize"]], ids=" ".join)
+def test_composites_need_no_ranks_while_loading(options, tmp_path):
+    count = 0
+    for path in NEWEST_ONNX.glob("node/*/model.onnx"):
+        model = onnx.load(path)
+        if len(model.graph.node) > 1 or not has_composite(model):
+            continue
+        case = tmp_path / "node" / path.parent.name
+        case.mkdir(parents=True)
+        onnx.save(without_ranks(model), case / "model.onnx")
+        (case / "test_data_set_0").symlink_to(path.parent / "test_data_set_0")
+        count += 1
+    assert count > 150
+    assert unlisted(newest_backend_cases(*options, root=tmp_path)) == {}

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -19,8 +20,11 @@ ROOT = Path(__file__).parent.parent
 BUILD = Path(os.environ["TENON_BUILD"])
 SYSTEM_COMPILER = shutil.which("g++", path="/usr/bin") or os.environ["CXX"]
 BACKEND = Path(onnx.__file__).parent / "backend/test/data"
-_LISTED = (ROOT / "test/backend_unsupported.txt").read_text().splitlines()[1:]
-UNSUPPORTED = {line.split(":")[0] for line in _LISTED}
+NEWEST_ONNX = BUILD / "onnx-1.24"  # What tools/write_node_cases.py writes.
+# For each backend case that does not pass, a regular expression for what `tenon verify` says.
+UNSUPPORTED = dict(
+    re.findall(r"^([^#\s]+): (.*)", (ROOT / "test/backend_unsupported.txt").read_text(), re.M)
+)
 DIGITS = ROOT / "examples/digits/digits.onnx"
 
 
@@ -132,14 +136,48 @@ def assert_close(actual, expected, tolerance=1e-5):
     np.testing.assert_allclose(actual, expected, rtol=0, atol=tolerance * largest)
 
 
+def _composites():
+    domains = {"Onnx": "", "Ml": "ai.onnx.ml", "Preview": "ai.onnx.preview"}
+    text = "".join((ROOT / f"{x}/composites.def").read_text() for x in ("core/ops", "contrib_ops"))
+    return {
+        (domains.get(domain, "com.microsoft"), op, opset)
+        for domain, op, first, last in re.findall(
+            r"^COMPOSITE\((\w+), (\w+), (\d+), (\w+)", text, re.M
+        )
+        for opset in range(int(first), 1 + (99 if last == "kNow" else int(last)))
+    }
+
+
+_COMPOSITES = _composites()
+
+
+def has_composite(model):
+    opsets = {entry.domain: entry.version for entry in model.opset_import}
+    return any((x.domain, x.op_type, opsets.get(x.domain)) in _COMPOSITES for x in model.graph.node)
+
+
+def without_ranks(model):
+    """A copy whose inputs may have any shape."""
+    copy = onnx.ModelProto()
+    copy.CopyFrom(model)
+    for port in copy.graph.input:
+        if port.type.HasField("tensor_type"):
+            port.type.tensor_type.ClearField("shape")
+    return copy
+
+
 def check(model, feeds, expected=None, tolerance=1e-5, **options):
     """Runs a model twice with the optimizer and twice without. By default, the expected outputs
-    are those of ONNX's reference implementation."""
+    are those of ONNX's reference implementation. A model with a composite also runs without knowing
+    the ranks of its inputs."""
     if expected is None:
         expected = ReferenceEvaluator(model).run(None, feeds)
     originals = {name: value.copy() for name, value in feeds.items()}
-    for optimize in (True, False):
-        runner = session(model, optimize=optimize, **options)
+    variants = [(model, True), (model, False)]
+    if has_composite(model):
+        variants.append((without_ranks(model), True))
+    for variant, optimize in variants:
+        runner = session(variant, optimize=optimize, **options)
         for _ in range(2):
             for actual, wanted in zip(runner.run(None, feeds), expected, strict=True):
                 assert_close(actual, wanted, tolerance)
@@ -161,11 +199,34 @@ def write_case(folder, model, data_sets):
                 )
 
 
-def refused_backend_cases(*flags, cases=("",)):
-    """Runs ONNX's backend cases at ONNX's tolerances, and returns those that do not pass,
+def verify_cases(root, cases, *flags, tolerance=(1e-3, 1e-7)):
+    """Runs the cases in some folders under `root`. Returns the reason of each that does not pass,
     and the report."""
-    folders = (BACKEND / case for case in cases)
-    words = BUILD / "bin/tenon", "verify", *folders, "--json", "--rtol", "1e-3", "--atol", "1e-7"
-    report = json.loads(subprocess.run([*words, *flags], stdout=subprocess.PIPE).stdout)
-    refused = (case["case"] for case in report["cases"] if case["status"] != "passed")
-    return {str(Path(case).relative_to(BACKEND)) for case in refused}, report
+    words = BUILD / "bin/tenon", "verify", *(root / case for case in cases), "--json", *flags
+    words += "--rtol", str(tolerance[0]), "--atol", str(tolerance[1])
+    report = json.loads(subprocess.run(words, stdout=subprocess.PIPE).stdout)
+    refused = (case for case in report["cases"] if case["status"] != "passed")
+    return {str(Path(case["case"]).relative_to(root)): case["reason"] for case in refused}, report
+
+
+def newest_backend_cases(*flags, root=NEWEST_ONNX):
+    """Runs the cases of ONNX 1.24 that `root` has, each at its own tolerance. Returns the reason of
+    each that does not pass."""
+    groups = {}
+    for case, tolerance in json.loads((NEWEST_ONNX / "tolerances.json").read_text()).items():
+        if (root / case).exists():
+            groups.setdefault(tuple(tolerance), []).append(case)
+    return {
+        f"1.24/{case}": reason
+        for tolerance, cases in groups.items()
+        for case, reason in verify_cases(root, cases, *flags, tolerance=tolerance)[0].items()
+    }
+
+
+def unlisted(refused):
+    """Those of the refused cases that backend_unsupported.txt lacks, or has with another reason."""
+    return {
+        case: reason
+        for case, reason in refused.items()
+        if case not in UNSUPPORTED or not re.search(UNSUPPORTED[case], reason)
+    }

@@ -1,20 +1,25 @@
 """The tables against ONNX's schemas: every operator, opset, attribute and element type."""
 
+import json
 import re
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import onnx
 import pytest
 from onnx import helper, numpy_helper
 
-from harness import BACKEND, BUILD, ROOT, run, session
+from harness import BUILD, NEWEST_ONNX, ROOT, run, session
+
+needs_newest_onnx = pytest.mark.skipif(not NEWEST_ONNX.exists(), reason="run tools/dev test")
 
 DOMAINS = {"Onnx": "", "Ml": "ai.onnx.ml", "Preview": "ai.onnx.preview"}
 SCHEMAS = [
     schema
-    for schema in onnx.defs.get_all_schemas_with_history()
-    if schema.domain in DOMAINS.values() and schema.name not in ("Constant", "ImageDecoder")
+    for path in NEWEST_ONNX.glob("schemas.json")
+    for schema in json.loads(path.read_text(), object_hook=lambda fields: SimpleNamespace(**fields))
+    if schema.domain in DOMAINS.values() and schema.op not in ("Constant", "ImageDecoder")
 ]
 
 
@@ -24,9 +29,10 @@ def lines(pattern, *names):
     return [(DOMAINS[domain], *rest) for domain, *rest in found if domain in DOMAINS]
 
 
+@needs_newest_onnx
 def test_each_version_of_each_operator_has_one_line():
     ranges = lines(r"(\d+), (\w+),", "rules", "composites", "hosted")
-    versions = {(schema.domain, schema.name, schema.since_version) for schema in SCHEMAS}
+    versions = {(schema.domain, schema.op, schema.version) for schema in SCHEMAS}
     for domain, op, version in versions:
         covering = [
             first
@@ -38,6 +44,7 @@ def test_each_version_of_each_operator_has_one_line():
     assert {(domain, op, int(first)) for domain, op, first, _ in ranges} <= versions
 
 
+@needs_newest_onnx
 def test_the_attributes_are_those_of_the_schemas():
     listed = {
         (domain, op): set(names.split()) for domain, op, names in lines('"(.*)"', "attributes")
@@ -45,7 +52,7 @@ def test_the_attributes_are_those_of_the_schemas():
     wanted = {}
     for schema in SCHEMAS:
         if names := set(schema.attributes):
-            wanted.setdefault((schema.domain, schema.name), set()).update(names)
+            wanted.setdefault((schema.domain, schema.op), set()).update(names)
     assert listed == wanted
 
 
@@ -56,12 +63,12 @@ def test_the_table_in_the_manual_is_current():
 
 def one_case_for_each_operator():
     cases = {}
-    for path in sorted(BACKEND.glob("node/*/model.onnx")):
+    for path in sorted(NEWEST_ONNX.glob("node/*/model.onnx")):
         graph = onnx.load(path).graph
         ports = [*graph.input, *graph.output]
         if len(graph.node) == 1 and all(port.type.HasField("tensor_type") for port in ports):
             cases.setdefault((graph.node[0].domain, graph.node[0].op_type), path.parent)
-    known = {(schema.domain, schema.name) for schema in SCHEMAS}
+    known = {(schema.domain, schema.op) for schema in SCHEMAS}
     # The types of these are tied to an attribute or a body.
     tied = {"BitCast", "CastLike", "If", "LabelEncoder", "Loop", "Scan", "TreeEnsemble"}
     return {
@@ -83,7 +90,11 @@ def test_every_type_that_the_schema_allows(op):
     the inputs and the results, the numbers stay."""
     model = onnx.load(CASES[op] / "model.onnx")
     (node,) = model.graph.node
-    schema = onnx.defs.get_schema(op, model.opset_import[0].version, node.domain)
+    opset = model.opset_import[0].version
+    schema = max(
+        (x for x in SCHEMAS if (x.domain, x.op) == (node.domain, op) and x.version <= opset),
+        key=lambda x: x.version,
+    )
     originals = {
         port.name: numpy_helper.to_array(
             onnx.load_tensor(CASES[op] / f"test_data_set_0/input_{i}.pb")
@@ -93,7 +104,7 @@ def test_every_type_that_the_schema_allows(op):
     for output in model.graph.output:
         output.ClearField("type")
     groups = {
-        name: schema.inputs[min(i, len(schema.inputs) - 1)].type_str
+        name: schema.inputs[min(i, len(schema.inputs) - 1)]
         for i, name in enumerate(node.input)
         if name and originals[name].dtype != object
     }
@@ -105,10 +116,11 @@ def test_every_type_that_the_schema_allows(op):
             )
         return session(model).run(None, feeds)
 
-    for constraint in schema.type_constraints:
-        names = [name for name in groups if groups[name] == constraint.type_param_str]
-        for text in constraint.allowed_type_strs if names else []:
-            if not re.fullmatch(r"tensor\((?!string|complex)\w+\)", text):
+    for variable, allowed in vars(schema.types).items():
+        names = [name for name in groups if groups[name] == variable]
+        for text in allowed if names else []:
+            # The installed ONNX has no float6, which has reference cases instead.
+            if not re.fullmatch(r"tensor\((?!string|complex|float6e)\w+\)", text):
                 continue
             feeds = originals | {name: originals[name].astype(dtype_of(text)) for name in names}
             rounded = {name: value.astype(originals[name].dtype) for name, value in feeds.items()}

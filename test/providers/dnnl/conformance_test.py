@@ -6,7 +6,15 @@ import re
 
 import pytest
 
-from harness import ROOT, UNSUPPORTED, command, refused_backend_cases
+from harness import (
+    BACKEND,
+    NEWEST_ONNX,
+    ROOT,
+    command,
+    newest_backend_cases,
+    unlisted,
+    verify_cases,
+)
 
 
 def verify(*arguments, **environment):
@@ -35,5 +43,10 @@ def test_the_kit_in_other_settings(provider, isa, tmp_path):
 
 
 def test_no_backend_case_is_lost():
-    assert refused_backend_cases("-p", "dnnl")[0] <= UNSUPPORTED
-    assert refused_backend_cases("-p", "dnnl", "--no-fallback")[1]["passed"] >= 500
+    assert unlisted(verify_cases(BACKEND, [""], "-p", "dnnl")[0]) == {}
+    assert verify_cases(BACKEND, [""], "-p", "dnnl", "--no-fallback")[1]["passed"] >= 500
+
+
+@pytest.mark.skipif(not NEWEST_ONNX.exists(), reason="run tools/dev test")
+def test_no_case_of_the_newest_onnx_is_lost():
+    assert unlisted(newest_backend_cases("-p", "dnnl")) == {}

@@ -8,7 +8,7 @@ import re
 
 import onnx
 
-from harness import BACKEND, ROOT, UNSUPPORTED, refused_backend_cases
+from harness import BACKEND, ROOT, UNSUPPORTED, verify_cases
 
 TABLE = (ROOT / "providers/opencl/kernels.def").read_text()
 OPERATORS = set(re.findall(r"^KERNEL\(Onnx, (\w+),", TABLE, re.MULTILINE))
@@ -20,7 +20,7 @@ def test_no_backend_case_is_lost():
         for model in BACKEND.glob("*/*/model.onnx")
         if {node.op_type for node in onnx.load(model).graph.node} <= OPERATORS
     }
-    cases = sorted(name for name in names - UNSUPPORTED if "_expanded" not in name)
-    refused, report = refused_backend_cases("-p", "opencl", "--cache", "", cases=cases)
-    assert refused == set()
+    cases = sorted(name for name in names - set(UNSUPPORTED) if "_expanded" not in name)
+    refused, report = verify_cases(BACKEND, cases, "-p", "opencl", "--cache", "")
+    assert refused == {}
     assert report["ran"] >= 450
