@@ -32,6 +32,17 @@ def layer_norm(d):
     return d.op("Add", y, parameter()) if d.chance(0.7) else y
 
 
+def log_softmax(d):
+    x = d.source()
+    axis = d.axis(x)
+
+    def reduce(op, v):
+        return d.along(op, v, [d.axis(v) if d.slip() else axis], keepdims=int(not d.slip()))
+
+    shifted = d.op("Sub", x, reduce("ReduceMax", x))
+    return d.op("Sub", shifted, d.op("Log", reduce("ReduceSum", d.op("Exp", shifted))))
+
+
 def gate(d, x=None):
     x = x or d.source()
     kind = d.randrange(4)
@@ -267,6 +278,7 @@ def dynamically_quantized(d):
 
 PATTERNS = {
     layer_norm: 3,
+    log_softmax: 0.5,
     gate: 2,
     conv: 5,
     conv_chain: 0.5,

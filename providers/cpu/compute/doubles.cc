@@ -48,10 +48,13 @@ void Activate(Isa /*isa*/, const Activation& activation, const double* input, do
 
 void LogSoftmaxRow(Isa /*isa*/, const double* input, double* output, int64_t count) {
   if (count == 0) return;
-  const double largest = *std::max_element(input, input + count);
-  double sum = 0;
-  for (int64_t i = 0; i < count; ++i) sum += std::exp(input[i] - largest);
-  for (int64_t i = 0; i < count; ++i) output[i] = input[i] - largest - std::log(sum);
+  const int64_t peak = std::max_element(input, input + count) - input;
+  const double largest = input[peak];
+  // The 1 that the largest element adds would round a small rest away.
+  double rest = std::isfinite(largest) ? 0 : NAN;
+  for (int64_t i = 0; i < count; ++i) rest += i != peak ? std::exp(input[i] - largest) : 0;
+  const double logarithm = std::log1p(rest);
+  for (int64_t i = 0; i < count; ++i) output[i] = input[i] - largest - logarithm;
 }
 
 void SoftmaxRow(Isa isa, const double* input, double* output, int64_t count) {

@@ -74,12 +74,17 @@ void Softmax(const float* input, float* output, int64_t count) {
   });
 }
 
+// The 1 that the largest element adds stays out of the sum, where it would round a small rest away.
 void LogSoftmax(const float* input, float* output, int64_t count) {
   const Vector largest = Largest(input, count);
-  const float sum = SumOf(count, [&](int64_t i, auto lanes) TENON_INLINE_LAMBDA {
-    return ExpNotAboveOne(hn::Sub(lanes.Load(input + i), largest));
+  Vector ties = Splat(0);
+  const float rest = SumOf(count, [&](int64_t i, auto lanes) TENON_INLINE_LAMBDA {
+    const Vector shifted = lanes.Fill(hn::Sub(lanes.Load(input + i), largest), Splat(-1));
+    const auto is_largest = hn::Eq(shifted, Splat(0));
+    ties = hn::Add(ties, hn::IfThenElseZero(is_largest, Splat(1)));
+    return hn::IfThenZeroElse(is_largest, ExpNotAboveOne(shifted));
   });
-  const Vector logarithm = Splat(std::log(sum));
+  const Vector logarithm = Splat(std::log1p(rest + (hn::ReduceSum(Floats(), ties) - 1)));
   ForEachVector(count, [&](int64_t i, auto lanes) TENON_INLINE_LAMBDA {
     lanes.Store(hn::Sub(hn::Sub(lanes.Load(input + i), largest), logarithm), output + i);
   });
