@@ -1,6 +1,7 @@
 // Conversions between element types.
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 
 #include "hwy/base.h"
@@ -55,10 +56,16 @@ void CastOthers(const KernelContext& context) {
   } else if (output.type() == kString) {
     FormatNumbers(context, input, output);
   } else {
+    // ONNX leaves a float that is out of range undefined. For the integers smaller than a byte, its
+    // cases expect a wrapped number up to opset 25, and 0 from opset 28 on.
+    const bool wraps = context.opset() < 28 || IsInteger(input.type()) ||
+                       !IsInteger(output.type()) || Bits(output.type()) >= 8;
     // A range starts at a whole byte.
     ParallelRanges(context, CeilDiv(input.count(), 4), 64, [&](int64_t begin, int64_t end) {
       for (int64_t i = 4 * begin, last = std::min(4 * end, input.count()); i < last; ++i) {
-        StoreNumber(output.type(), output.data(), i, LoadNumber(input, i), rounding);
+        const double number = LoadNumber(input, i);
+        const bool keeps = wraps || RoundedTo(output.type(), number) == std::trunc(number);
+        StoreNumber(output.type(), output.data(), i, keeps ? number : 0, rounding);
       }
     });
   }
