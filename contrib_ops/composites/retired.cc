@@ -2,6 +2,7 @@
 // converted from Core ML and Caffe2, still have them, and ONNX Runtime still runs them.
 
 #include <algorithm>
+#include <limits>
 
 #include "core/ops/composite.h"
 
@@ -61,13 +62,15 @@ void ExpandDynamicSlice(Composite& c) {
   c.Return(c.Op("Slice", {c.input(0), c.input(1), c.input(2), c.input(3)}));
 }
 
-// The statistics span the batch, and there is no epsilon.
+// The statistics span the batch. There is no epsilon, but the least one makes constant data zero.
 void ExpandEarlyMeanVariance(Composite& c) {
-  const Wire axes =
-      c.Ints(c.attributes().Flag("across_channels") ? Dims{0, 1, 2, 3} : Dims{0, 2, 3});
-  const Wire centred = c.input(0) - c.Op("ReduceMean", {c.input(0), axes});
-  if (!c.attributes().Flag("normalize_variance", true)) return c.Return(centred);
-  c.Return(centred / c.Op("Sqrt", {c.Op("ReduceMean", {centred * centred, axes})}));
+  const Wire x = c.input(0);
+  const Dims axes = c.attributes().Flag("across_channels") ? Dims{0, 1, 2, 3} : Dims{0, 2, 3};
+  if (!c.attributes().Flag("normalize_variance", true)) {
+    return c.Return(x - c.Op("ReduceMean", {x, c.Ints(axes)}));
+  }
+  c.Return(c.Op("MeanVarianceNormalization", {x},
+                {{"axes", axes}, {"epsilon", std::numeric_limits<float>::min()}}));
 }
 
 void ExpandEarlyThresholdedRelu(Composite& c) {
