@@ -10,6 +10,7 @@ namespace tenon::reduction {
 namespace {
 
 using core::kNow;
+using core::kTrainingDomain;
 
 constexpr bool NeedsKernel(std::string_view trait) { return trait != "View" && trait != "Measure"; }
 

@@ -138,6 +138,7 @@ def assert_close(actual, expected, tolerance=1e-5):
 
 def _composites():
     domains = {"Onnx": "", "Ml": "ai.onnx.ml", "Preview": "ai.onnx.preview"}
+    domains["Training"] = "ai.onnx.preview.training"
     text = "".join((ROOT / f"{x}/composites.def").read_text() for x in ("core/ops", "contrib_ops"))
     return {
         (domains.get(domain, "com.microsoft"), op, opset)

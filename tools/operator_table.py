@@ -13,6 +13,7 @@ DOMAINS = {
     "Onnx": "",
     "Ml": "ai.onnx.ml",
     "Preview": "ai.onnx.preview",
+    "Training": "ai.onnx.preview.training",
     "Microsoft": "com.microsoft",
 }
 FAMILIES = {
@@ -25,13 +26,14 @@ FAMILIES = {
 }
 INTRODUCTION = """# Operators
 
-`tools/dev operators` writes this page from the tables in the source. Every operator of ONNX 1.22
-runs, up to opset 27, except ImageDecoder and the training domain. A newer opset or IR version is
-refused only where a model uses an operator, attribute or type that is unknown, or HammingWindow
-from opset 29 on, which has other coefficients.
+`tools/dev operators` writes this page from the tables in the source. Every operator of ONNX 1.24
+runs, up to opset 29, except ImageDecoder and Gradient. A model of a newer opset is
+[refused](limits.md#opsets) unless the caller allows it.
 
 An operator that is *made of* others is replaced by them while loading, so any provider's kernels
-serve it. Control flow, containers and views belong to the *executor*.
+serve it. If its formula depends on a rank that only the run knows, it becomes a node `tenon.ByRank`
+with one branch for each rank that fits. Control flow, containers and views belong to the
+*executor*.
 
 The types are those of the data that `cpu` has kernels for. A node that no provider takes is
 computed in a wider type: float32 for the floats of 16 bits or fewer, and a byte for the integers of
@@ -42,9 +44,11 @@ computed in a wider type: float32 for the floats of 16 bits or fewer, and a byte
 LIMITS = """
 ## Limits
 
-- A few operators that are made of others need their inputs' ranks while loading, and say so.
 - Where ONNX 1.24 corrects a definition, Tenon follows that: in Attention with a padded cache or
-  with rows that see no key, and in Resize with `align_corners` or a crop.
+  with rows that see no key, in Resize with `align_corners` or a crop, and in MaxUnpool with an
+  `output_shape`.
+- ONNX leaves the Cast of a float that is out of range undefined. An integer of 2 or 4 bits wraps
+  around, or from opset 28 on becomes 0, as in ONNX's own cases of those opsets.
 - Complex numbers are only moved, not computed with.
 - A seed fixes the series of a session's random draws, so each run gives other numbers. They are not
   those of NumPy or of ONNX Runtime.

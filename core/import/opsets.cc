@@ -14,7 +14,7 @@ namespace {
 std::optional<int> NewestOpset(std::string_view domain) {
   constexpr std::pair<std::string_view, int> kNewest[] = {
       {kOnnxDomain, kNow},   {kMlDomain, 5},    {kPreviewDomain, 1},
-      {kMicrosoftDomain, 1}, {kTenonDomain, 1},
+      {kMicrosoftDomain, 1}, {kTenonDomain, 1}, {kTrainingDomain, 1},
   };
   for (const auto& [known, version] : kNewest) {
     if (domain == known) return version;

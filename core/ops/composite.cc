@@ -25,14 +25,6 @@ Shape Wire::shape() const {
   return value->shape();
 }
 
-int64_t Wire::FixedDim(int64_t axis) const {
-  const int64_t dim = shape()[ResolveAxis(axis, shape().size())];
-  if (!IsKnown(dim)) {
-    Fail(TENON_UNSUPPORTED, "axis ", axis, " of \"", value->name, "\" must have a fixed size");
-  }
-  return dim;
-}
-
 Wire operator+(Wire a, Wire b) { return b ? a.owner->Op("Add", {a, b}) : a; }
 Wire operator-(Wire a, Wire b) { return a.owner->Op("Sub", {a, b}); }
 Wire operator*(Wire a, Wire b) { return a.owner->Op("Mul", {a, b}); }

@@ -22,8 +22,6 @@ struct Wire {
   // If only the run knows the rank, the formula is written once for each; see rank_switch.h.
   Shape shape() const;
   int64_t rank() const { return std::ssize(shape()); }
-  // Refuses the model if the size is not known before the run.
-  int64_t FixedDim(int64_t axis) const;
 
   Composite* owner = nullptr;
   Value* value = nullptr;

@@ -26,6 +26,9 @@ namespace tenon::core {
 
 inline constexpr int kNow = 29;  // The newest opset of ONNX's own domain that the rules describe.
 
+// Its operators are all composites, so no provider needs this name.
+inline constexpr const char* kTrainingDomain = "ai.onnx.preview.training";
+
 struct Parameter {
   bool is_variable() const { return type.size() == 1; }
   size_t variable() const { return type[0] - 'T'; }

@@ -59,10 +59,11 @@ const Rule* FindRule(const Node& node) {
 }
 
 bool HasAttribute(const Node& node, std::string_view name) {
-  const char* domain = node.domain.empty()             ? "Onnx"
-                       : node.domain == kMlDomain      ? "Ml"
-                       : node.domain == kPreviewDomain ? "Preview"
-                                                       : "Microsoft";
+  const char* domain = node.domain.empty()              ? "Onnx"
+                       : node.domain == kMlDomain       ? "Ml"
+                       : node.domain == kPreviewDomain  ? "Preview"
+                       : node.domain == kTrainingDomain ? "Training"
+                                                        : "Microsoft";
   // An operator that ONNX once had as an experiment has a line in both tables.
   const std::string line = Text("\n", domain, " ", node.op, ":");
   for (size_t start = 0; (start = kAttributes.find(line, start)) != std::string_view::npos;) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "core/ops/parameters.h"
 #include "op_reduction/catalog.h"
 #include "op_reduction/implied.h"
 #include "op_reduction/text.h"
@@ -14,9 +15,10 @@ namespace {
 // The first columns of a line about an operator. One of attributes has no opsets.
 Operator OperatorOf(const std::vector<std::string_view>& columns) {
   const std::map<std::string_view, std::string_view> domains = {
-      {"Onnx", kOnnxDomain},           {"Ml", kMlDomain},       {"Preview", kPreviewDomain},
-      {"Microsoft", kMicrosoftDomain}, {"Tenon", kTenonDomain}, {"Lowered", kLoweredDomain},
-      {"Quantized", kOnnxDomain}};
+      {"Onnx", kOnnxDomain},       {"Ml", kMlDomain},
+      {"Preview", kPreviewDomain}, {"Microsoft", kMicrosoftDomain},
+      {"Tenon", kTenonDomain},     {"Lowered", kLoweredDomain},
+      {"Quantized", kOnnxDomain},  {"Training", core::kTrainingDomain}};
   const auto opset = [&](size_t index) {
     return columns.at(index) == "kNow" ? INT32_MAX : std::stoi(std::string(columns.at(index)));
   };

@@ -155,6 +155,11 @@ def test_rewrites_that_can_fire_stay_with_what_they_make(trim, listed, added, re
     assert kept.rewrites == set(rewrites.split())
 
 
+@pytest.mark.parametrize("config", ["ai.onnx;29;Gemm", "com.microsoft;1;FusedGemm"])
+def test_a_composite_keeps_the_older_form_that_it_is_made_of(trim, config):
+    assert {"Gemm", "Lowered.MatMul"} <= trim(config).kernels
+
+
 def test_a_config_from_onnx_runtimes_optimizer(trim):
     kept = trim(
         "ai.onnx;1;LayerNormalization,MemcpyToHost\n"

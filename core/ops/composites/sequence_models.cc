@@ -8,8 +8,8 @@ namespace {
 // Conv needs the number of channels while loading. Without it, each window is gathered.
 Wire ConvolveEachChannel(Composite& c, Wire padded, int64_t dilation) {
   const Wire x = c.input(0);
-  const Wire weights = c.input(1);
-  const Wire bias = c.input(2);
+  const Wire weights = c.Widened(c.input(1));
+  const Wire bias = c.Widened(c.input(2));
   const Wire length = c.Sizes(x, 2);
   if (!weights.has_rank() || weights.rank() != 3 || !IsKnown(weights.shape()[0])) {
     const Wire taps = c.Iota(c.Sizes(weights, 2)) * c.Ints({dilation});
@@ -38,9 +38,9 @@ void ExpandCausalConv(Composite& c) {
     return c.Op("Pad", {x, c.Concat({history, c.Ints({0})}), {}, c.Ints({2})});
   };
   const Wire padded = c.input(3) ? c.Concat({c.input(3), x}, 2) : after_zeros();
-  const Wire y = ConvolveEachChannel(c, padded, dilation);
-  c.Return(
-      c.attributes().Choose("activation", {"none", "silu", "swish"}) == 0 ? y : c.Op("Swish", {y}));
+  Wire y = ConvolveEachChannel(c, c.Widened(padded), dilation);
+  if (c.attributes().Choose("activation", {"none", "silu", "swish"}) != 0) y = c.Op("Swish", {y});
+  c.Return(c.Cast(y, x.type()));
   c.Return(c.Op("Slice", {padded, c.Sizes(x, 2), c.Ints({INT64_MAX}), c.Ints({2})}), 1);
 }
 

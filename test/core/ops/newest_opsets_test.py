@@ -143,3 +143,32 @@ BAD_NODES = {
 def test_a_bad_node_names_its_fault(node):
     with pytest.raises(tenon.Error, match=BAD_NODES[node]):
         session(build(f"y = {node}", BAD_FEEDS, BAD_CONSTANTS, opset=29)).run(None, BAD_FEEDS)
+
+
+@pytest.mark.parametrize(("opset", "expected"), [(25, [7, -8, 7, -8]), (28, [0, -8, 7, 0])])
+def test_a_float_beyond_int4_is_cast_as_in_the_cases_of_its_opset(opset, expected):
+    feeds = {"x": np.float32([-9, -8.5, 7.5, 8])}
+    model = build("a = Cast <to = 22> (x) y = Cast <to = 3> (a)", feeds, opset=opset)
+    check(model, feeds, [np.int8(expected)])
+
+
+@pytest.mark.parametrize(("of_max", "of_sum"), [(1, 1), (0, -2), (0, 1)])
+def test_a_spelled_out_log_softmax_is_fused_if_it_has_one_axis(of_max, of_sum):
+    feeds = {"x": noise(3, 37)}
+    nodes = (
+        "m = ReduceMax(x, a) s = Sub(x, m) e = Exp(s) t = ReduceSum(e, b) l = Log(t) y = Sub(s, l)"
+    )
+    model = build(nodes, feeds, {"a": [of_max], "b": [of_sum]})
+    assert (operators(model) == ["LogSoftmax"]) == ((of_max - of_sum) % 2 == 0)
+    check(model, feeds)
+
+
+def test_adam_corrects_its_rate_after_the_first_update():
+    x, g, v, h = noise(4, 5)
+    feeds = {"r": np.array(0.1, np.float32), "x": x, "g": g, "v": v, "h": h * h}
+    node = (
+        "y, a, b = ai.onnx.preview.training.Adam <norm_coefficient_post = 0.25> (r, t, x, g, v, h)"
+    )
+    model = build(node, feeds, {"t": 3}, outputs="yab")
+    model.opset_import.add(domain="ai.onnx.preview.training", version=1)
+    check(model, feeds, tolerance=1e-4)

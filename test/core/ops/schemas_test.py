@@ -14,12 +14,18 @@ from harness import BUILD, NEWEST_ONNX, ROOT, run, session
 
 needs_newest_onnx = pytest.mark.skipif(not NEWEST_ONNX.exists(), reason="run tools/dev test")
 
-DOMAINS = {"Onnx": "", "Ml": "ai.onnx.ml", "Preview": "ai.onnx.preview"}
+DOMAINS = {
+    "Onnx": "",
+    "Ml": "ai.onnx.ml",
+    "Preview": "ai.onnx.preview",
+    "Training": "ai.onnx.preview.training",
+}
 SCHEMAS = [
     schema
     for path in NEWEST_ONNX.glob("schemas.json")
     for schema in json.loads(path.read_text(), object_hook=lambda fields: SimpleNamespace(**fields))
-    if schema.domain in DOMAINS.values() and schema.op not in ("Constant", "ImageDecoder")
+    if schema.domain in DOMAINS.values()
+    and schema.op not in ("Constant", "Gradient", "ImageDecoder")
 ]
 
 
