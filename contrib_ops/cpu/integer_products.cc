@@ -7,17 +7,25 @@
 
 namespace tenon::cpu {
 
-// The scales may come in either order, since ONNX Runtime's optimizer takes them from a Mul. A
-// vector beside one value is therefore for the columns.
+namespace {
+
+// The scales may come in either order, since ONNX Runtime's optimizer takes them from a Mul. Beside
+// a single scale, the other one is for the columns if it varies along its last axis, and otherwise
+// for the rows.
+bool AreSwapped(TensorView of_a, TensorView of_b) {
+  if (of_a.count() > 1) return of_b.count() == 1 && of_a.shape().back() > 1;
+  return of_b.count() > 1 && of_b.shape().back() == 1;
+}
+
+}  // namespace
+
 Kernel MakeMatMulIntegerToFloat(PrepareContext& context) {
   ProductInputs inputs = {
       .a_scale = 2, .a_zero_point = 4, .b = 1, .b_scale = 3, .b_zero_point = 5, .bias = 6};
   const Kernel as_given = IntegerProductKernel(context, inputs);
   std::swap(inputs.a_scale, inputs.b_scale);
   return {[as_given, swapped = IntegerProductKernel(context, inputs)](KernelContext& run) {
-    const bool swaps =
-        run.input(2).rank() == 1 && run.input(2).count() > 1 && run.input(3).count() == 1;
-    (swaps ? swapped : as_given).run(run);
+    (AreSwapped(run.input(2), run.input(3)) ? swapped : as_given).run(run);
   }};
 }
 

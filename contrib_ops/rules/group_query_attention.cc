@@ -60,6 +60,7 @@ void GroupQueryAttentionShape(RuleContext& context) {
     const bool borrows = context.input(1).rank() == 3 && context.shape(1)[1] == 0;
     RequireShape(context, 1, Dims{q[0], borrows ? 0 : q[1], Product(Dims{key_heads, size})});
     RequireShape(context, 2, context.shape(1));
+    Require(!borrows || !context.input(16), "query_seqlens needs new keys");
   }
   RequireShape(context, 3, cache);
   if (context.input(3)) RequireShape(context, 4, context.shape(3));

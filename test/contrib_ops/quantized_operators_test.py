@@ -176,7 +176,7 @@ OPERANDS = {"q": Q, "r": R, "m": M, "a": MATRIX, "at": MATRIX.T, "c": BIAS, "x":
 OPERANDS |= {"picks": Q[0] > 99, "shorts": np.int16(M) * 9}
 CONSTANTS = {"s": S, "t": T, "z": Z, "zy": Y, "sm": abs(noise(5)) / 99, "b": noise(5)}
 CONSTANTS |= {"zm": np.zeros(5, np.int8), "fine": np.float32(1 / 256)}
-CONSTANTS |= {"filters": M.T[..., None, None], "rows": np.int16(MATRIX)}
+CONSTANTS |= {"filters": M.T[..., None, None], "rows": np.int16(MATRIX), "each_row": noise(4, 1)}
 GEMM = X[0, 0] @ W + BIAS * S * CONSTANTS["sm"]
 SPREAD = (X.max() - X.min()) / np.float32(255)
 ZERO = np.uint8(np.rint(-X.min() / SPREAD))
@@ -203,6 +203,7 @@ FORMULAS = {
     "MatMulInteger16(rows, shorts)": np.int32(MATRIX) * 9 @ np.int32(M),
     "MatMulIntegerToFloat(q, m, s, sm, z, zm, b)": X @ W + noise(5),
     "MatMulIntegerToFloat(q, m, sm, s, z)": X @ W,
+    "MatMulIntegerToFloat(q, m, s, each_row, z)": X @ M * noise(4, 1),
     "QLinearAveragePool <kernel_shape = [1, 20], strides = [1, 20], ceil_mode = 1,"
     " count_include_pad = 1> (q, s, z, t, zy)": quantize(np.add.reduceat(X, [0, 20], 3) / 20, T, Y),
     "DynamicQuantizeMatMul(x, m, sm, , b)": dequantize(quantize(X, SPREAD, ZERO), SPREAD, ZERO) @ W
