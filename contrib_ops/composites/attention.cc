@@ -88,8 +88,9 @@ void ExpandDecoderAttention(Composite& c) {
 // Unlike the standard operator, this one may have fewer heads of queries or keys than of values,
 // and ignores a decay or a rate that its rule has no use for.
 void ExpandLinearAttention(Composite& c) {
-  if (c.attributes().Flag("state_window"))
+  if (c.attributes().Flag("state_window")) {
     Fail(TENON_UNSUPPORTED, "state_window is not implemented");
+  }
   const int64_t heads = c.attributes().Int("q_num_heads");
   const int64_t value_heads = c.attributes().Int("kv_num_heads");
   Require(heads > 0 && value_heads > 0, "q_num_heads or kv_num_heads is not positive");
@@ -129,8 +130,9 @@ void ExpandRotaryEmbedding(Composite& c) {
                 {tokens, InRowsOf(c, c.input(2), pairs), InRowsOf(c, c.input(3), pairs), rows},
                 {"interleaved", "num_heads", "rotary_embedding_dim"});
   };
-  if (c.attributes().Int("num_heads", 0) != 0 || x.rank() != 3)
+  if (c.attributes().Int("num_heads", 0) != 0 || x.rank() != 3) {
     return c.Return(rotate(x, positions));
+  }
   // The tables give the size of a head. Each token becomes a sequence of its own, whose heads then
   // have an axis without being moved.
   const Wire size = c.Sizes(c.input(2), 1) * c.Ints({2});

@@ -110,8 +110,9 @@ class GroupQueryAttention {
                 (slides_ ? end == past + step.fresh : end <= capacity_),
             "seqlens_k of ", end - 1, " does not fit ", tokens, " new tokens, a cache of ", buffer_,
             " and a total of ", total_);
-    if (step.evicted > 0 && step.resident - step.evicted < window_ - 1)
+    if (step.evicted > 0 && step.resident - step.evicted < window_ - 1) {
       staging_ = buffer_ + length_;
+    }
     steps_.push_back(step);
     pasts_.push_back(past);
     lengths_.push_back(borrows ? end : std::min(end, past + tokens));

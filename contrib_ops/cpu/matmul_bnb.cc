@@ -53,8 +53,9 @@ void MatMulBnb4(const KernelContext& context) {
     if (is_transposed) {
       weights.Dequantize(first * depth, own * depth, floats);
     } else {
-      for (int64_t k = 0; k < depth; ++k)
+      for (int64_t k = 0; k < depth; ++k) {
         weights.Dequantize(k * columns + first, own, floats + k * own);
+      }
     }
     const Matrix matrix = {floats, depth, own, is_transposed ? 1 : own, is_transposed ? depth : 1};
     RightMatrix<float>::Packing(IsaOf(context), matrix, floats + room)

@@ -45,7 +45,7 @@ class Tokenizer {
     const std::span<const TenonString> texts = context.Input<TenonString>(0);
     std::vector<Tokens> rows(texts.size());
     ParallelItems(context, std::ssize(texts), kCostOfAText, [&](int64_t i) {
-      rows[i] = pattern_ ? Matches(View(texts[i])) : Pieces(View(texts[i]));
+      rows[i] = pattern_ ? Matches(*pattern_, View(texts[i])) : Pieces(View(texts[i]));
     });
     size_t width = 0;
     for (const Tokens& row : rows) width = std::max(width, row.size());
@@ -78,9 +78,9 @@ class Tokenizer {
   }
 
   // After a match that is too short, the search goes on from its second character.
-  Tokens Matches(std::string_view text) const {
+  Tokens Matches(const Regex& pattern, std::string_view text) const {
     Tokens tokens;
-    RegexSearch search(*pattern_, text);
+    RegexSearch search(pattern, text);
     for (size_t from = 0; from < text.size();) {
       const std::optional<std::string_view> match = search.Find(from);
       if (!match) break;
