@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <span>
+#include <vector>
 
 #include "core/ops/composite.h"
 
@@ -50,8 +51,8 @@ void ExpandFusedConv(Composite& c) {
 }
 
 void ExpandFusedGemm(Composite& c) {
-  const Wire product =
-      c.Op("Gemm", {c.input(0), c.input(1), c.input(2)}, {"alpha", "beta", "transA", "transB"});
+  const Wire product = c.Ops("Gemm", std::vector{c.input(0), c.input(1), c.input(2)},
+                             {"alpha", "beta", "transA", "transB"}, 1, 13)[0];
   const Attributes attributes = c.attributes();
   if (attributes.Choose("activation",
                         {"", "Celu", "Elu", "HardSigmoid", "LeakyRelu", "ParametricSoftplus",
@@ -99,8 +100,8 @@ void ExpandDistances(Composite& c) {
   const auto squares = [&](size_t index) {
     return c.Op("ReduceSumSquare", {c.input(index), c.Ints({1})}, {{"keepdims", 0}});
   };
-  const Wire rest =
-      c.Op("Gemm", {c.input(0), c.input(1), squares(1)}, {{"alpha", -2.0F}, {"transB", 1}});
+  const Wire rest = c.Ops("Gemm", std::vector{c.input(0), c.input(1), squares(1)},
+                          {{"alpha", -2.0F}, {"transB", 1}}, 1, 13)[0];
   const Wire square = c.Op("Relu", {rest + c.Unsqueeze(squares(0), {1})});
   const bool takes_root = c.attributes().Choose("metric", {"sqeuclidean", "euclidean"}) == 1;
   c.Return(takes_root ? c.Op("Sqrt", {square}) : square);
