@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from contrib import rotate, run, split
-from harness import assert_close, build, check, integers, noise, session
+from harness import build, check, integers, noise, session
 
 
 def normalize(x, centres=True):
@@ -86,10 +86,9 @@ def test_rms_norms_give_their_inverse_deviation():
 def test_early_layer_normalization_has_the_type_of_its_scale(data, scale):
     feeds = {"x": X.astype(data), "g": G.astype(scale), "b": B.astype(scale)}
     model = build("y = LayerNormalization <epsilon = 0.01> (x, g, b)", feeds, opset=14)
-    (y,) = session(model).run(None, feeds)
-    assert y.dtype == scale
+    assert session(model).run(None, feeds)[0].dtype == scale
     expected = normalize(np.float64(feeds["x"])) * feeds["g"] + feeds["b"]
-    assert_close(y, expected, 1e-3 if scale == "float16" else 1e-5)
+    check(model, feeds, [expected], 1e-3 if scale == "float16" else 1e-5)
 
 
 def test_embed_layer_normalization():

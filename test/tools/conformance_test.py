@@ -3,13 +3,9 @@
 import json
 import re
 
-import numpy as np
-import onnx
 import pytest
-from onnx import numpy_helper
-from onnx.reference import ReferenceEvaluator
 
-from harness import BUILD, ISAS, PLAIN, ROOT, command, plugin
+from harness import BUILD, ISAS, NEWEST_ONNX, PLAIN, ROOT, command, plugin, run
 
 FAULTY = plugin("faulty")
 
@@ -90,10 +86,10 @@ def test_folders_count_what_really_ran(folder):
 
 # These are left to ONNX's own cases: the random operators, text, signals and rare ones.
 WITHOUT_GENERATOR = """
-    AffineGrid BitCast Col2Im DFT DeformConv Det LinearAttention MaxRoiPool MelWeightMatrix
-    Multinomial NonMaxSuppression RandomNormal RandomNormalLike RandomUniform RandomUniformLike
-    RegexFullMatch ReverseSequence RoiAlign STFT StringConcat StringNormalizer StringSplit
-    TensorScatter TfIdfVectorizer Unique"""
+    AffineGrid BitCast Col2Im DFT DeformConv DequantizePacked Det LinearAttention MaxRoiPool
+    MelWeightMatrix Multinomial NonMaxSuppression Pack RandomNormal RandomNormalLike RandomUniform
+    RandomUniformLike RegexFullMatch ReverseSequence RoiAlign STFT StringConcat StringNormalizer
+    StringSplit TensorScatter TfIdfVectorizer Unique Unpack"""
 
 
 def test_every_operator_that_a_provider_can_be_offered_has_a_generator():
@@ -116,34 +112,7 @@ def test_the_optimized_cpu_provider_agrees_with_its_plain_self(isa):
     assert {case["reason"] for case in cases} <= {"", "nothing ran on cpu", cannot}
 
 
+@pytest.mark.skipif(not NEWEST_ONNX.exists(), reason="run tools/dev test")
 def test_generated_cases_are_valid_and_cpu_agrees_with_onnx(folder):
     command("verify", "-p", "cpu", "--cases", 5, "--save-all", "-o", ".")
-    compared = 0
-    for case in sorted(folder.iterdir()):
-        model = onnx.load(case / "model.onnx")
-        onnx.checker.check_model(model, full_check=True)
-        inputs, outputs = (
-            {
-                t.name: numpy_helper.to_array(t)
-                for t in map(onnx.load_tensor, case.glob(f"*_0/{kind}*"))
-            }
-            for kind in ("input", "output")
-        )
-        # The reference is slow, fails on some scalars, and has only the newest of many operators.
-        is_small = all(
-            value.ndim and 0 < value.size < 2000 for value in [*inputs.values(), *outputs.values()]
-        )
-        # Its GatherElements refuses a negative axis, its LRN counts images in place of channels,
-        # its ConvTranspose fails on most groups, and its recurrent layers only run forwards.
-        faulty = {"GatherElements", "LRN", "ConvTranspose", "GRU", "LSTM", "RNN"}
-        is_float = "_float32_" in case.name and faulty.isdisjoint(
-            n.op_type for n in model.graph.node
-        )
-        if is_float and model.opset_import[0].version >= 22 and is_small:
-            expected = ReferenceEvaluator(model).run(list(outputs), inputs)
-            for actual, wanted in zip(outputs.values(), expected, strict=True):
-                assert actual.shape == wanted.shape
-                atol = max(1e-4 * float(np.abs(np.float64(wanted)).max()), 1e-6)  # As in the kit.
-                np.testing.assert_allclose(actual, wanted, rtol=0, atol=atol, err_msg=case.name)
-            compared += 1
-    assert compared > 150
+    run(NEWEST_ONNX / "venv/bin/python", ROOT / "test/tools/check_generated_cases.py", folder)

@@ -173,6 +173,10 @@ std::vector<Case> Generate(const Plan& plan, int64_t most_elements) {
                          plan.kernels.size() > 1 || plan.seed % 3 == 0;
   Recipe recipe = {plan.type, is_newest ? opsets.back() : opsets[plan.seed / 3 % opsets.size()],
                    plan.seed, most_elements};
+  // Opset 28 takes integers away from ReduceLogSum and ReduceLogSumExp.
+  if (plan.subject.starts_with("ReduceLogSum") && !kFloats.contains(plan.type)) {
+    recipe.opset = std::min(recipe.opset, 27);
+  }
   if (IsGroup(kernel)) recipe.quantized = std::exchange(recipe.type, kFloat32);
   recipe.is_coarse = Bits(plan.type) == 16;
   try {

@@ -83,6 +83,12 @@ def test_normalizer_takes_float64_beyond_the_range_of_float32():
     check(model, feeds, [np.float32([[0.6, -0.8], [0.6, 0.8]])])
 
 
+def test_category_mapper_goes_both_ways():
+    mapper = 'ai.onnx.ml.CategoryMapper <cats_int64s = [5, 7], cats_strings = ["a", "b"]>'
+    feeds = {"x": np.int64([[7, 6, 5]])}
+    check(build(f"s = {mapper} (x) y = {mapper} (s)", feeds), feeds, [np.int64([[7, -1, 5]])])
+
+
 def test_array_features_of_a_vector_are_one_row():
     feeds = {"x": noise(5), "i": np.int64([4, 0])}
     check(

@@ -53,6 +53,13 @@ def test_several_ellipses_broadcast_in_one_formula(equation, shapes):
     assert "ByRank" not in operators(without_ranks(model))
 
 
+def test_a_quantized_softmax():
+    feeds = {"x": np.uint8([[[0, 0], [0, 200]]])}
+    node = "y = com.microsoft.QLinearSoftmax <opset = 13> (x, step, zero, share, zero)"
+    model = build(node, feeds, {"step": 1.0, "share": 1 / 256, "zero": np.uint8(0)})
+    check(model, feeds, [np.uint8([[[128, 128], [0, 255]]])])
+
+
 def test_the_highest_rank():
     feeds = {"x": noise(2, *[1] * 14, 4)}
     model = build('y = Einsum <equation = "...i,ij"> (x, w)', feeds, {"w": W})

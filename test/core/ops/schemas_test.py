@@ -70,13 +70,15 @@ def test_the_table_in_the_manual_is_current():
 def one_case_for_each_operator():
     cases = {}
     for path in sorted(NEWEST_ONNX.glob("node/*/model.onnx")):
+        if re.search("attention_2[34]_|scatter.*_mean", path.parent.name):
+            continue  # A mask of bools means something else as numbers, and bools have no mean.
         graph = onnx.load(path).graph
         ports = [*graph.input, *graph.output]
         if len(graph.node) == 1 and all(port.type.HasField("tensor_type") for port in ports):
             cases.setdefault((graph.node[0].domain, graph.node[0].op_type), path.parent)
     known = {(schema.domain, schema.op) for schema in SCHEMAS}
-    # The types of these are tied to an attribute or a body.
-    tied = {"BitCast", "CastLike", "If", "LabelEncoder", "Loop", "Scan", "TreeEnsemble"}
+    # The types of these are tied to an attribute, a body or the size of an axis.
+    tied = {"BitCast", "CastLike", "If", "LabelEncoder", "Loop", "Scan", "TreeEnsemble", "Unpack"}
     return {
         op: case for (domain, op), case in cases.items() if (domain, op) in known and op not in tied
     }

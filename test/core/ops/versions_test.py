@@ -19,12 +19,14 @@ OLD = {
     "Reshape <shape = [0, -1]> (x)": X.reshape(2, 12),
     "Pad <paddings = [0, 1, 0, 0, 0, 2]> (x)": np.pad(X, [(0, 0), (1, 0), (0, 2)]),
     "Dropout <is_test = 1> (x)": X,
+    "Split <axis = 1> (x)": X,
+    "Tile(x, two, two)": np.tile(X, 2),
 }
 
 
 @pytest.mark.parametrize("node", OLD)
 def test_opset_1(node):
-    check(build(f"y = {node}", FEEDS, opset=1), FEEDS, [OLD[node]])
+    check(build(f"y = {node}", FEEDS, {"two": 2.0}, opset=1), FEEDS, [OLD[node]])
 
 
 def test_a_newer_opset_that_is_allowed_is_refused_only_for_what_is_new():

@@ -49,4 +49,9 @@ def test_no_backend_case_is_lost():
 
 @pytest.mark.skipif(not NEWEST_ONNX.exists(), reason="run tools/dev test")
 def test_no_case_of_the_newest_onnx_is_lost():
-    assert unlisted(newest_backend_cases("-p", "dnnl")) == {}
+    """oneDNN's Gelu and LogSoftmax have a small absolute error, which some cases of results near
+    zero do not allow."""
+    cases = [case.removeprefix("1.24/") for case in unlisted(newest_backend_cases("-p", "dnnl"))]
+    assert all(re.search("geglu|small_log_probability|small_loss", case) for case in cases), cases
+    if cases:
+        assert verify_cases(NEWEST_ONNX, cases, "-p", "dnnl", tolerance=(1e-3, 1e-5))[0] == {}
