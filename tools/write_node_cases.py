@@ -29,7 +29,8 @@ class Case(NamedTuple):
 
 
 def node_cases() -> Iterator[Case]:
-    for case in collect_testcases():
+    # mypy sees ONNX 1.22, where the name of an operator is still required.
+    for case in collect_testcases():  # type: ignore[call-arg]
         yield Case(f"node/{case.name}", case.model, case.data_sets, case.rtol, case.atol)
 
 
@@ -48,7 +49,7 @@ def reference_case(name: str, op: str, inputs: list[Any], **attributes: Any) -> 
 def reference_cases() -> Iterator[Case]:
     """The node cases have only five formats of DequantizePacked, and no float6."""
     random = np.random.default_rng(0)
-    for line in onnx.defs.get_schema("DequantizePacked").doc.splitlines():
+    for line in str(onnx.defs.get_schema("DequantizePacked").doc).splitlines():
         if line.startswith("| gguf:"):
             name, _, elements, size = line.replace("|", " ").split()
             blocks = random.integers(0, 256, 256 * int(size), np.uint8)
@@ -68,7 +69,7 @@ def reference_cases() -> Iterator[Case]:
             words = case.data_sets[0][1][0]
             yield reference_case(f"unpack_{name}", "Unpack", [words, np.array(47)], **packing)
 
-    numbers = np.float32([*np.arange(-32, 32, 1 / 32), np.inf, -np.inf, -0.0])
+    numbers = np.array([*np.arange(-32, 32, 1 / 32), np.inf, -np.inf, -0.0], np.float32)
     for name in "FLOAT6E2M3", "FLOAT6E3M2":
         to = getattr(onnx.TensorProto, name)
         codes = (np.arange(67, dtype=np.uint8) % 64).view(helper.tensor_dtype_to_np_dtype(to))
