@@ -5,25 +5,8 @@ import pytest
 
 from harness import PROVIDERS, build, noise, session, steps
 
-MAGNITUDES = [
-    0,
-    1e-45,
-    1e-40,
-    1e-20,
-    0.5,
-    1,
-    3,
-    20,
-    87,
-    90,
-    100,
-    110,
-    1e9,
-    1e20,
-    1e30,
-    3e38,
-    np.inf,
-]
+SMALL = [0, 1e-45, 1e-40, 1e-20, 0.5, 1, 3, 20]
+MAGNITUDES = [*SMALL, 87, 90, 100, 110, 12345, 1e9, 1e20, 1e30, 3e38, np.inf]
 EXTREMES = np.float32([np.nan, *MAGNITUDES, *(-np.float32(MAGNITUDES))])
 CONSTANTS = {
     "half": 0.5,
@@ -111,10 +94,10 @@ IMAGE_OPERATORS = {
     "GlobalAveragePool(t)": 1e-6,
     'Resize <mode = "linear"> (t, "", double)': 1e-5,
     "PRelu(t, slopes)": 0,
-    "LRN <size = 3> (t)": 1e-6,
+    "LRN <size = 5, alpha = 0.3> (t)": 1e-6,
     "Softmax(t)": 0,
     "Softmax <axis = 1> (t)": 0,
-    "LogSoftmax(t)": 1e-5,
+    "LogSoftmax(t)": 1e-36,  # cpu leaves subnormal terms out of its sum.
     "LayerNormalization(t, scales, biases)": 1e-5,
     "InstanceNormalization(t, scales, biases)": 1e-5,
     "GroupNormalization <num_groups = 4> (t, scales, biases)": 1e-5,

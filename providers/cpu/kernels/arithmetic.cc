@@ -130,7 +130,7 @@ Kernel MakePow(PrepareContext& context) {
 
 Kernel MakePRelu(PrepareContext& context) {
   return Binary<kOnnxPReluTypes>(
-      context, []<class T>(T x, T slope) { return x > 0 ? x : static_cast<T>(x * slope); });
+      context, []<class T>(T x, T slope) { return x >= 0 ? x : static_cast<T>(x * slope); });
 }
 
 Kernel MakeMax(PrepareContext& context) {

@@ -92,7 +92,7 @@ void CombineElements(const Context& context, Combination kind, std::span<const f
     case Combination::kAtMost:
       return with([](float x, float high) { return std::min(x, high); });
     case Combination::kPRelu:
-      return with([](float x, float slope) { return x > 0 ? x : x * slope; });
+      return with([](float x, float slope) { return x >= 0 ? x : x * slope; });
   }
 }
 

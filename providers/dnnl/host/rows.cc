@@ -74,6 +74,14 @@ void RestoreSubnormals(Row row, float* y) {
   }
 }
 
+// Where one element dominates, oneDNN's sum of exponentials rounds to 1 and its logarithm to 0.
+void RestoreSmallLogarithm(Row row, float* y) {
+  if (Count({y, row.size()}, [](float result) { return result > -0.02F; }) == 0) return;
+  const float top = Largest(row);
+  const double rest = Sum(row, [=](float x) { return x == top ? 0 : std::exp(x - top); });
+  y[std::ranges::find(row, top) - row.begin()] = static_cast<float>(-std::log1p(rest));
+}
+
 // Whether enough elements differ from the first by half of its size or more. The mean is then at
 // most a few standard deviations from zero, or a single outlier away from that.
 bool IsWellSpread(Row row) {
@@ -134,15 +142,18 @@ void ForEachRow(const Context& context, Rows rows, const Body& body) {
 
 }  // namespace
 
-void RepairSoftmax(const Context& context, Rows x, float* y, bool restores_subnormals) {
+void RepairSoftmax(const Context& context, SoftmaxKind kind, Rows x, float* y) {
   ForEachRow(context, x, [&](int64_t index) {
     const Row row = x[index];
-    if (restores_subnormals && AreWithin(row, 43)) return;
+    float* results = y + index * x.length;
+    if (kind == SoftmaxKind::kProbabilities && AreWithin(row, 43)) return;
     if (Count(row, [](float each) { return each < INFINITY; }) < x.length ||
         std::ranges::all_of(row, [](float each) { return each == -INFINITY; })) {
-      std::fill_n(y + index * x.length, x.length, NAN);
-    } else if (restores_subnormals) {
-      RestoreSubnormals(row, y + index * x.length);
+      std::fill_n(results, x.length, NAN);
+    } else if (kind == SoftmaxKind::kProbabilities) {
+      RestoreSubnormals(row, results);
+    } else if (kind == SoftmaxKind::kLogarithms) {
+      RestoreSmallLogarithm(row, results);
     }
   });
 }

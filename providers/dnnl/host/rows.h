@@ -21,9 +21,15 @@ struct Rows {
   int64_t length;
 };
 
-// Makes a row of a softmax, or of its logarithm, NaN if its largest argument is not finite or one
-// is NaN. If asked, also restores the subnormal results that oneDNN has left at zero.
-void RepairSoftmax(const Context& context, Rows x, float* y, bool restores_subnormals);
+enum class SoftmaxKind : uint8_t {
+  kProbabilities,
+  kWeights,  // The same, but one that would be subnormal may be zero.
+  kLogarithms,
+};
+
+// Makes a row of results NaN if its largest argument is not finite, or one is NaN. Also restores
+// the tiny probabilities and logarithms that oneDNN has left at zero.
+void RepairSoftmax(const Context& context, SoftmaxKind kind, Rows x, float* y);
 
 struct Normalization {
   float epsilon;

@@ -168,15 +168,26 @@ Result TranslateLrn(Node& node) {
   const Lrn lrn = {attributes.Int("size"), attributes.Float("alpha", 1e-4F),
                    attributes.Float("beta", 0.75F), attributes.Float("bias", 1)};
   if (lrn.size % 2 == 0) Decline("oneDNN has no window of even size");
+  Builder& builder = node.builder();
   const Tensor x = node.Input(0);
+  const Dims shape = x.shape();
+  // In the plain layout oneDNN slides one sum along the channels, where an outlier leaves its
+  // rounding error behind. An image of one pixel has no other layout.
+  if (ElementCount(Shape(shape).subspan(2)) == 1) return LrnOnHost(builder, lrn, x);
+  const Tensor image =
+      x.layout.get_inner_nblks() > 0 ? x : builder.Reorder(x, ChannelsLast(shape, x.type()));
+  Operation operation = {
+      shape, x.type(), {{DNNL_ARG_SRC, image, Argument::Wish::kFixed}}, [lrn](Request& request) {
+        return dnnl::lrn_forward::primitive_desc(
+            request.engine, kInference, algorithm::lrn_across_channels, request[0], request[0],
+            lrn.size, lrn.alpha, lrn.beta, lrn.bias, request.attributes);
+      }};
   // oneDNN cubes the scaled sum of squares, which overflows from 7e12 on.
   const double limit = std::sqrt(1e12 / std::max(std::abs(lrn.alpha), 1e-12F));
-  if (!node.builder().AssumeWithin(x, limit)) return LrnOnHost(node.builder(), lrn, x);
-  return Operation{x.shape(), x.type(), {{DNNL_ARG_SRC, x}}, [lrn](Request& request) {
-                     return dnnl::lrn_forward::primitive_desc(
-                         request.engine, kInference, algorithm::lrn_across_channels, request[0],
-                         request[0], lrn.size, lrn.alpha, lrn.beta, lrn.bias, request.attributes);
-                   }};
+  if (builder.SpeedOf(operation) == Speed::kTuned && builder.AssumeWithin(image, limit)) {
+    return operation;
+  }
+  return LrnOnHost(builder, lrn, x);
 }
 
 }  // namespace tenon::onednn

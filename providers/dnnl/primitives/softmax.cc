@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <tenon/geometry.hpp>
 
-#include "providers/dnnl/host/rows.h"
-
 namespace tenon::onednn {
 
 Tensor Softmax(Builder& builder, SoftmaxKind kind, const Tensor& x, size_t axis) {
@@ -24,8 +22,8 @@ Tensor Softmax(Builder& builder, SoftmaxKind kind, const Tensor& x, size_t axis)
                                                      request[0], 1, request.attributes);
       }});
   builder.AddHostStep({rows, y}, [dims, kind](const HostCall& call) {
-    RepairSoftmax(call.context, {call.Floats(0).data(), dims[0], dims[1]}, call.Floats(1).data(),
-                  kind == SoftmaxKind::kProbabilities);
+    RepairSoftmax(call.context, kind, {call.Floats(0).data(), dims[0], dims[1]},
+                  call.Floats(1).data());
   });
   Tensor result = builder.Reshape(builder.MakePlain(y, x.type()), moved);
   result.layout = Transposed(result.layout, Inverse(order));

@@ -4,6 +4,12 @@
 // Some drivers compute tanh from exponentials, which overflow to NaN. From 10 on it rounds to 1.
 float clamped_tanh(float x) { return fabs(x) > 10.0f ? copysign(1.0f, x) : tanh(x); }
 
+// An exponential that cannot overflow keeps the subnormal results.
+float sigmoid(float x) {
+  const float small = exp(-fabs(x));
+  return quotient(x < 0 ? small : 1, 1 + small);
+}
+
 #define Add(a, b) (a + b)
 #define Sub(a, b) (a - b)
 #define Mul(a, b) (a * b)
@@ -46,7 +52,7 @@ float clamped_tanh(float x) { return fabs(x) > 10.0f ? copysign(1.0f, x) : tanh(
 #define LeakyRelu(x, alpha) PRelu(x, alpha)
 #define Elu(x, alpha) (x < 0 ? alpha * expm1(x) : x)
 #define Selu(x, alpha, gamma) (gamma * Elu(x, alpha))
-#define Sigmoid(x) quotient(1, 1.0f + exp(-x))
+#define Sigmoid(x) sigmoid(x)
 #define Swish(x, alpha) quotient(x, 1.0f + exp(-alpha * x))
 #define Softplus(x) (Relu(x) + log1p(exp(-fabs(x))))
 #define Mish(x) (x * Tanh(Softplus(x)))

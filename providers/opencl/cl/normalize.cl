@@ -15,7 +15,8 @@ kernel void run(OPERANDS, int rows, int size, float epsilon, Walk scale, Walk bi
   const float mean = quotient(sum, size);
 #define DEVIATION(i) (LOAD0(i) * shrink - pivot - mean)
   REDUCE(squares, Add, 0, size, DEVIATION(start + i) * DEVIATION(start + i));
-  const float variance = squares == 0 ? epsilon : quotient(squares, size) + epsilon * shrink * shrink;
+  const float variance =
+      squares == 0 ? epsilon : quotient(squares, size) + epsilon * shrink * shrink;
   const float factor = quotient(1, square_root(variance));
   for (int i = start + LANE; i < start + size; i += LANES) {
     float y = DEVIATION(i) * factor * LOAD1(locate(scale, i));

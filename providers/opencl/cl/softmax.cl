@@ -6,10 +6,16 @@ kernel void run(OPERANDS, int rows, int size, int inner) {
   const int row = ROW;
   const int start = row / inner * size * inner + row % inner;
   REDUCE(top, fmax, -INFINITY, size, LOAD0(start + i * inner));
-  REDUCE(sum, Add, 0, size, exp(LOAD0(start + i * inner) - top));
-  const float logarithm = log(sum);
-  for (int i = LANE; i < size; i += LANES) {
-    const float x = LOAD0(start + i * inner) - top;
-    STORE(start + i * inner, LOGARITHM ? x - logarithm : quotient(exp(x), sum));
-  }
+#define SHIFTED(i) (LOAD0(start + i * inner) - top)
+#if LOGARITHM
+  // The 1 that the largest element adds would round a small rest away, so it stays out of the sum.
+  REDUCE(ties, Add, 0, size, SHIFTED(i) == 0);
+  REDUCE(rest, Add, 0, size, SHIFTED(i) == 0 ? 0 : exp(SHIFTED(i)));
+  const float logarithm = log1p(rest + (ties - 1));
+#define RESULT(x) (x - logarithm)
+#else
+  REDUCE(sum, Add, 0, size, exp(SHIFTED(i)));
+#define RESULT(x) quotient(exp(x), sum)
+#endif
+  for (int i = LANE; i < size; i += LANES) STORE(start + i * inner, RESULT(SHIFTED(i)));
 }
