@@ -23,6 +23,7 @@ Total Fold(Row row, Total start, const Combine& combine, const Term& term = {}) 
     std::array<Total, kLanes> totals;
     totals.fill(start);
     for (size_t first = 0; first < whole; first += kLanes) {
+#pragma GCC unroll 1  // GCC would unroll this first, and then find no loop to vectorize.
       for (size_t i = 0; i < kLanes; ++i) totals[i] = combine(totals[i], term(row[first + i]));
     }
     total = std::accumulate(totals.begin(), totals.end(), start, combine);
@@ -55,12 +56,15 @@ bool AreWithin(Row row, float limit) {
   return Count(row, [=](float x) { return std::abs(x) <= limit; }) == std::ssize(row);
 }
 
+bool HasNan(Row row) { return !AreWithin(row, INFINITY); }
+
+// These two ignore a NaN.
 float Largest(Row row) {
-  return Fold(row, -INFINITY, [](float a, float b) { return std::isnan(b) ? b : std::max(a, b); });
+  return Fold(row, -INFINITY, [](float a, float b) { return b > a ? b : a; });
 }
 
 float Smallest(Row row) {
-  return Fold(row, INFINITY, [](float a, float b) { return std::isnan(b) ? b : std::min(a, b); });
+  return Fold(row, INFINITY, [](float a, float b) { return b < a ? b : a; });
 }
 
 // oneDNN's exponential is zero from about -87 down, where the true one is subnormal until -104.
@@ -118,11 +122,11 @@ double Reduce(Reduction kind, Row row) {
     case Reduction::kLogSum:
       return std::log(Sum(row));
     case Reduction::kMax:
-      return Largest(row);
+      return HasNan(row) ? NAN : Largest(row);
     case Reduction::kMean:
       return Sum(row) / static_cast<double>(row.size());
     case Reduction::kMin:
-      return Smallest(row);
+      return HasNan(row) ? NAN : Smallest(row);
     case Reduction::kProd:
       return Fold(row, 1.0, std::multiplies<double>());
     case Reduction::kSum:
