@@ -6,6 +6,7 @@ include(cmake/Dependencies.cmake)
 include(cmake/Sanitizers.cmake)
 include(cmake/Targets.cmake)
 include(cmake/Tables.cmake)
+include(cmake/Unity.cmake)
 include(cmake/External.cmake)
 
 add_subdirectory(core)

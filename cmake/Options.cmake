@@ -15,6 +15,7 @@ include(CMakeDependentOption)
 cmake_dependent_option(TENON_BUILD_CLI "Build the tenon command" ${PROJECT_IS_TOP_LEVEL} is_full OFF)
 cmake_dependent_option(TENON_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL} is_full OFF)
 option(TENON_BUNDLE_LIBRARIES "Install the libraries that providers and the command load, in lib/tenon" ON)
+option(TENON_UNITY_BUILD "Compile the files of a folder together, which is faster" ON)
 option(TENON_BUILD_PYTHON "Build the Python package" OFF)
 option(TENON_BUILD_TESTS "Build the tests, which need the command and the Python package" OFF)
 

@@ -31,12 +31,5 @@ function(_tenon_shorten_the_build)
     list(APPEND unoptimized tenon_core tenon_cpu tenon_loading)
   endif()
   set_property(TARGET ${unoptimized} APPEND PROPERTY COMPILE_OPTIONS -O0)
-  # Half of the compiler's time would go into these headers.
-  foreach(target tenon_api tenon_cli tenon_conformance tenon_core tenon_cpu tenon_loading)
-    target_precompile_headers(${target} PRIVATE <algorithm> <cmath> <filesystem> <functional> <map>
-                              <ranges> <unordered_map> <vector> <tenon/provider.hpp>)
-  endforeach()
-  target_precompile_headers(tenon_cli PRIVATE <nlohmann/json.hpp>)
-  target_precompile_headers(tenon_tests PRIVATE <gmock/gmock.h> <tenon/tenon.hpp>)
 endfunction()
 cmake_language(DEFER CALL _tenon_shorten_the_build)

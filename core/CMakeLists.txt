@@ -57,10 +57,7 @@ add_library(tenon_loading OBJECT
 target_link_libraries(tenon_loading PRIVATE
                       tenon_headers tenon_sources tenon_abseil_headers tenon_onnx_proto)
 tenon_optimize(tenon_loading -Os)
-if(TENON_OPS_CONFIG)
-  target_precompile_headers(tenon_loading PRIVATE <filesystem> <functional> <map> <ranges>
-                            <unordered_map> <unordered_set> graph/graph.h)
-endif()
+tenon_compile_together(tenon_loading)
 
 # The core does no arithmetic, so -O3 would only make the rest larger. It stands apart from the C
 # API so that tests and the command can reach its parts.
@@ -81,8 +78,8 @@ add_library(tenon_core STATIC
 target_link_libraries(tenon_core PUBLIC tenon_headers tenon_sources tenon_abseil_headers
                       PRIVATE tenon_onnx_proto Threads::Threads ${CMAKE_DL_LIBS})
 tenon_optimize(tenon_core -O2)
+tenon_compile_together(tenon_core)
 if(TENON_OPS_CONFIG)
-  target_precompile_headers(tenon_core PRIVATE <filesystem> <map> ops/rule.h)
   target_compile_options(tenon_core PRIVATE
                          "$<$<CXX_COMPILER_ID:GNU>:-fno-align-functions;-fno-align-jumps;-fno-align-loops>")
 endif()
@@ -109,6 +106,7 @@ add_library(tenon_api OBJECT
 target_compile_definitions(tenon_api PRIVATE TENON_VERSION="${PROJECT_VERSION}")
 target_link_libraries(tenon_api PRIVATE tenon_headers tenon_sources tenon_abseil_headers)
 tenon_optimize(tenon_api -Os)
+tenon_compile_together(tenon_api)
 
 add_library(tenon SHARED)
 add_library(tenon::tenon ALIAS tenon)

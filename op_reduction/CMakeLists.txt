@@ -7,6 +7,7 @@ if(TENON_BUILD_CLI)
     analyze_model.cc catalog.cc implied.cc read_config.cc read_types.cc text.cc)
   target_link_libraries(tenon_reduction PUBLIC tenon_core PRIVATE nlohmann_json::nlohmann_json)
   tenon_optimize(tenon_reduction -O1)
+  tenon_compile_together(tenon_reduction)
 
   # What `tenon reduce build` compiles. The build tree has links in the same place.
   set(share ${PROJECT_BINARY_DIR}/share/tenon)

@@ -31,6 +31,7 @@ target_link_libraries(allocation_tests PRIVATE tenon::tenon tenon_sources GTest:
 foreach(program tenon_tests allocation_tests)
   target_compile_definitions(${program} PRIVATE MODELS="${models}" PLUGINS="${plugins}")
   tenon_optimize(${program} -O1)
+  tenon_compile_together(${program})
   add_dependencies(${program} tenon_device tenon_plain tenon_test_models)
   gtest_discover_tests(${program} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES
                        PROPERTIES ENVIRONMENT TENON_CACHE=${CMAKE_CURRENT_BINARY_DIR}/cache)

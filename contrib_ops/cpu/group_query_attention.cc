@@ -15,13 +15,13 @@ namespace {
 
 using Floats = Heads<float>;
 
-constexpr size_t kPastKeys = 3;
+constexpr size_t kCachedKeys = 3;
 constexpr size_t kLastPositions = 5;
 constexpr size_t kTotal = 6;
 constexpr size_t kCosines = 7;
 constexpr size_t kSines = 8;
 constexpr size_t kPositions = 9;
-constexpr size_t kBias = 10;
+constexpr size_t kAttentionBias = 10;
 constexpr size_t kSinks = 11;
 constexpr size_t kKeyScales = 12;
 constexpr size_t kQueryNorm = 14;
@@ -38,7 +38,7 @@ class GroupQueryAttention {
         key_heads_(attributes_.Int("kv_num_heads")),
         length_(context.input(0).shape()[1]),
         total_(context.Input<int32_t>(kTotal)[0]),
-        buffer_(context.input(kPastKeys) ? context.input(kPastKeys).shape()[2] : 0),
+        buffer_(context.input(kCachedKeys) ? context.input(kCachedKeys).shape()[2] : 0),
         window_(attributes_.Int("local_window_size", -1)),
         slides_(attributes_.Flag("sliding_window_cache")),
         capacity_(slides_ ? buffer_ : std::max(total_, buffer_)),
@@ -77,7 +77,7 @@ class GroupQueryAttention {
       attention.stage = attributes_.Int("qk_output", 0) == 1 ? Attention<float>::Stage::kMasked
                                                              : Attention<float>::Stage::kWeights;
     }
-    if (context_.input(kBias)) attention.mask = Bias(attention.k.shape[2]);
+    if (context_.input(kAttentionBias)) attention.mask = Bias(attention.k.shape[2]);
     attention.sinks = context_.Input<float>(kSinks).data();
     if (attention.sinks == nullptr && attributes_.Int("smooth_softmax", 0) == 1) {
       attention.sinks = std::fill_n(context_.Scratch<float>(heads_), heads_, 0.0F) - heads_;
@@ -162,7 +162,7 @@ class GroupQueryAttention {
 
   // Updates the cache of keys or of values, and returns those to attend to.
   Floats Present(size_t which, const Floats& fresh) const {
-    const KeyCache cache(context_, steps_, context_.input(kPastKeys + which - 1),
+    const KeyCache cache(context_, steps_, context_.input(kCachedKeys + which - 1),
                          context_.Input<float>(kKeyScales + which - 1), fresh);
     // The output may overwrite the past, so it is written second.
     std::byte* staged = staging_ > 0 ? cache.Scratch(staging_) : nullptr;
@@ -176,7 +176,7 @@ class GroupQueryAttention {
 
   // The bias has a column for each position, and the result has one for each row of the cache.
   Floats Bias(int64_t rows) const {
-    Floats bias = Floats::Of(context_.input(kBias));
+    Floats bias = Floats::Of(context_.input(kAttentionBias));
     for (size_t batch = 0; batch < steps_.size(); ++batch) {
       Require(bias.shape[3] >= (context_.output(3) ? total_ : origins_[batch] + lengths_[batch]),
               "a bias of shape ", bias.shape, " does not fit the scores");
@@ -223,7 +223,7 @@ void CheckGroupQueryAttention(PrepareContext& context) {
   if (context.input(kQueryNorm) || context.input(kKeyNorm)) {
     Fail(TENON_UNSUPPORTED, "q_norm_weight and k_norm_weight are not implemented");
   }
-  const TensorView cache = context.input(kPastKeys);
+  const TensorView cache = context.input(kCachedKeys);
   if (cache && !(kFloat | kBytes).contains(cache.type())) {
     Fail(TENON_UNSUPPORTED, "no kernel for a cache of ", cache.type());
   }
@@ -231,7 +231,7 @@ void CheckGroupQueryAttention(PrepareContext& context) {
 
 Kernel MakeGroupQueryAttention(PrepareContext& /*context*/) {
   return {.run = [](KernelContext& context) { GroupQueryAttention(context).Run(); },
-          .in_place = {0, 1U << kPastKeys, 1U << (kPastKeys + 1)}};
+          .in_place = {0, 1U << kCachedKeys, 1U << (kCachedKeys + 1)}};
 }
 
 }  // namespace tenon::cpu

@@ -15,7 +15,7 @@ namespace {
 
 using Floats = Heads<float>;
 
-constexpr size_t kBias = 3;
+constexpr size_t kProjectionBias = 3;
 constexpr size_t kPadding = 4;
 constexpr size_t kScoreBias = 5;
 constexpr size_t kPastKeys = 6;
@@ -79,9 +79,10 @@ class MultiHeadAttention {
   Floats Biased(size_t which) const {
     const Floats x = Given(which);
     const TensorView own = context_.input(which);
-    if (!context_.input(kBias) || (own && own.rank() == 4)) return x;
+    if (!context_.input(kProjectionBias) || (own && own.rank() == 4)) return x;
     const int64_t size = x.shape[3];
-    const float* bias = context_.Input<float>(kBias).data() + which * heads_ * Given(0).shape[3];
+    const float* bias =
+        context_.Input<float>(kProjectionBias).data() + which * heads_ * Given(0).shape[3];
     const Floats sum = Floats::InScratch(context_, x.shape);
     ParallelItems(context_, x.shape[0] * heads_, x.shape[2] * size, [&](int64_t item) {
       const int64_t head = item % heads_;

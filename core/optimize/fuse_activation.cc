@@ -20,7 +20,7 @@ Pattern Gelu(const Pattern& x, const Pattern& curve) {
   return ((x * gate) * half) | ((x * half) * gate) | (x * (gate * half));
 }
 
-struct Patterns {
+struct ActivationPatterns {
   Pattern x = Pattern::Any();
   Pattern gelu = Gelu(
       x, Pattern::Op("Erf", {(x / Pattern::Scalar(sqrt2)) | (x * Pattern::Scalar(1 / sqrt2))}));
@@ -41,7 +41,7 @@ bool IsHardSwishGate(const Node& hard_sigmoid) {
 
 void FuseActivation(Model& model, Node& node) {
   if (!node.Is("Mul")) return;
-  static const Patterns kPatterns;
+  static const ActivationPatterns kPatterns;
   const auto replace = [&](const Match& match, Node fused) {
     fused.inputs.push_back(match[kPatterns.x]);
     Replace(model, match.nodes(), std::move(fused));

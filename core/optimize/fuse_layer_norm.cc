@@ -17,7 +17,7 @@ Pattern Divided(const Pattern& x, const Pattern& by) {
   return (x / by) | (x * (Pattern::Op("Reciprocal", {by}) | (Pattern::Scalar(1) / by)));
 }
 
-struct Patterns {
+struct NormPatterns {
   Pattern x = Pattern::Any();
   Pattern scale = Pattern::Any();
   Pattern bias = Pattern::Any();
@@ -54,13 +54,13 @@ bool FitsRow(const Value* parameter, Shape input, size_t axes) {
          ElementCount(shape.first(shape.size() - axes)) == 1;
 }
 
-const Patterns& AllPatterns() {
-  static const Patterns kPatterns;
+const NormPatterns& AllPatterns() {
+  static const NormPatterns kPatterns;
   return kPatterns;
 }
 
 void Fuse(Model& model, const Match& match, const Pattern& moment, Node fused) {
-  const Patterns& patterns = AllPatterns();
+  const NormPatterns& patterns = AllPatterns();
   Value* x = match[patterns.x];
   const Value* mean = match[patterns.mean];
   const size_t axes = TrailingAxes(*match[moment]->producer);

@@ -12,9 +12,9 @@
 namespace tenon::core {
 namespace {
 
-constexpr size_t kRank = 4;
+constexpr size_t kRotatedRank = 4;
 
-struct Patterns {
+struct RotationPatterns {
   Pattern x = Pattern::Any();
   Pattern cosines = Pattern::Any();
   Pattern sines = Pattern::Any();
@@ -34,17 +34,17 @@ bool TakesHalf(const Node& slice, int64_t which) {
   }
   const Slices slices(NodeView(BoundNode(slice).abi()));
   return SameShape(slices.starts, Dims{0, 0, 0, which * half.back()}) &&
-         SameShape(slices.steps, Dims::Filled(kRank, 1));
+         SameShape(slices.steps, Dims::Filled(kRotatedRank, 1));
 }
 
 }  // namespace
 
 void FuseRotation(Model& model, Node& node) {
   if (!node.Is("Add") || node.output()->type() != kFloat32 ||
-      node.output()->tensor.rank() != kRank) {
+      node.output()->tensor.rank() != kRotatedRank) {
     return;
   }
-  static const Patterns kPatterns;
+  static const RotationPatterns kPatterns;
   const std::optional<Match> found = Match::Find(kPatterns.rotation, node);
   if (!found) return;
   const Match& match = *found;
@@ -57,7 +57,7 @@ void FuseRotation(Model& model, Node& node) {
   const auto has_whole_rows = [&](const Value* input) {
     return input->tensor.rank() > 0 && input->shape().back() == size;
   };
-  if (x->tensor.rank() != kRank || !IsKnown(size) || size % 2 != 0 ||
+  if (x->tensor.rank() != kRotatedRank || !IsKnown(size) || size % 2 != 0 ||
       !std::ranges::all_of(fused.inputs, has_whole_rows) ||
       match[kPatterns.turned]->producer->inputs.size() != 2 ||
       !SameShape(match[kPatterns.turned]->shape(), x->shape()) ||
@@ -68,7 +68,7 @@ void FuseRotation(Model& model, Node& node) {
   std::vector<Node*> parts = match.nodes();
   Node* transpose = MadeBy(x, "Transpose");
   const Dims order = transpose != nullptr ? Permutation(*transpose).value_or(Dims{0}) : Dims{0};
-  if (order.back() == kRank - 1 && x->readers == 3) {
+  if (order.back() == kRotatedRank - 1 && x->readers == 3) {
     parts.insert(parts.begin(), transpose);
     fused.inputs[0] = transpose->input(0);
     fused.attribute_list.SetInts("perm", order);

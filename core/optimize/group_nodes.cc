@@ -13,7 +13,7 @@
 namespace tenon::core {
 namespace {
 
-constexpr size_t kMostParts = 16;
+constexpr size_t kMostGrouped = 16;
 
 bool IsLowered(const Node& node, std::string_view op) {
   return node.domain == kLoweredDomain && node.op == op;
@@ -22,7 +22,7 @@ bool IsLowered(const Node& node, std::string_view op) {
 // Puts a group of two nodes, of which the first may be a group already, in `place`.
 bool Join(std::string_view op, const Node& first, const Node& second, Node& place,
           Acceptance accepts) {
-  if (first.provider != second.provider || first.parts.size() >= kMostParts) return false;
+  if (first.provider != second.provider || first.parts.size() >= kMostGrouped) return false;
   std::vector<Node> parts = first.shows_parts ? first.parts : std::vector{first};
   parts.push_back(second);
   Node group = WithRule(Enclose(kLoweredDomain, op, std::move(parts)));

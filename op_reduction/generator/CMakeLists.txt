@@ -9,6 +9,7 @@ add_executable(tenon-trim
   main.cc tables.cc ../catalog.cc ../config.cc ../implied.cc ../read_config.cc ../read_types.cc
   ../text.cc ${root}/core/ops/parameters.cc)
 set_target_properties(tenon-trim PROPERTIES
-  CXX_STANDARD 20 CXX_SCAN_FOR_MODULES OFF RUNTIME_OUTPUT_DIRECTORY $<1:${PROJECT_BINARY_DIR}>)
+  CXX_STANDARD 20 CXX_SCAN_FOR_MODULES OFF UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 5
+  UNITY_BUILD_RELOCATABLE ON RUNTIME_OUTPUT_DIRECTORY $<1:${PROJECT_BINARY_DIR}>)
 target_include_directories(tenon-trim PRIVATE ${root} ${root}/core/include)
 target_link_libraries(tenon-trim PRIVATE nlohmann_json::nlohmann_json)

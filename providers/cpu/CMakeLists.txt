@@ -20,6 +20,11 @@ if(TENON_OPS_CONFIG)
   target_precompile_headers(tenon_cpu PRIVATE <algorithm> <cmath> <numeric> <tenon/provider.hpp>)
   set_source_files_properties(settings.cc simd/integer_panel.cc simd/quantize.cc PROPERTIES
                               SKIP_PRECOMPILE_HEADERS ON)
+else()
+  # Highway includes each SIMD source again for every instruction set, so those stay apart.
+  tenon_compile_together(tenon_cpu providers/cpu/simd)
+  # GCC would otherwise stop inlining once a large unit had grown by 40%.
+  target_compile_options(tenon_cpu PRIVATE $<$<CXX_COMPILER_ID:GNU>:--param=large-unit-insns=1000000>)
 endif()
 
 if(${CMAKE_CURRENT_SOURCE_DIR}/compute/regex.cc IN_LIST sources)

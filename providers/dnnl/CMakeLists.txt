@@ -31,7 +31,7 @@ tenon_add_provider(dnnl ${sources}
   trial.cc)
 target_include_directories(tenon_dnnl SYSTEM PRIVATE ${dnnl_include_dirs})
 tenon_optimize(tenon_dnnl -O1)  # The arithmetic is oneDNN's, but for the loops in host/.
-set_source_files_properties(host/elements.cc host/rows.cc PROPERTIES SKIP_PRECOMPILE_HEADERS ON
+set_source_files_properties(host/elements.cc host/rows.cc PROPERTIES
                             COMPILE_OPTIONS "$<${tenon_optimized}:-O3;-fno-trapping-math>")
 tenon_provider_links(dnnl ${dnnl_library})
 if(dnnl_threads STREQUAL "OMP")
@@ -42,8 +42,5 @@ endif()
 if(TENON_DNNL_SOURCE)
   add_dependencies(tenon_dnnl external_dnnl)
 endif()
-if(TENON_OPS_CONFIG)
-  target_precompile_headers(tenon_dnnl PRIVATE <map> <set> <variant> <oneapi/dnnl/dnnl.hpp>
-                            <tenon/provider.hpp>)
-endif()
+tenon_compile_together(tenon_dnnl)
 include(Portable.cmake)

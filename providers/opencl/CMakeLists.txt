@@ -50,6 +50,4 @@ target_include_directories(tenon_opencl SYSTEM PRIVATE
 tenon_optimize(tenon_opencl -O1)  # The arithmetic is all on the device.
 # Only the system's own loader knows where the system's drivers are.
 tenon_provider_links(opencl ${OpenCL_LIBRARY} SYSTEM)
-if(TENON_OPS_CONFIG)
-  target_precompile_headers(tenon_opencl PRIVATE <deque> <map> <mutex> <variant> <tenon/provider.hpp>)
-endif()
+tenon_compile_together(tenon_opencl)

@@ -3,6 +3,7 @@ add_library(tenon_cli_files STATIC EXCLUDE_FROM_ALL
   elements.cc files.cc inputs.cc npy.cc npy_strings.cc outputs.cc)
 target_link_libraries(tenon_cli_files PUBLIC tenon_headers PRIVATE tenon_sources)
 tenon_optimize(tenon_cli_files -Os)
+tenon_compile_together(tenon_cli_files)
 
 # A full build has it only on request, to time it beside a reduced one.
 add_executable(tenon_run tenon_run.cc)
@@ -45,5 +46,6 @@ if(TENON_BUILD_CLI)
   target_include_directories(tenon_cli SYSTEM PRIVATE ${TENON_MINIZ_INCLUDE_DIR})
   tenon_provider_links(cli ${TENON_MINIZ_LIBRARY})
   tenon_optimize(tenon_cli -O1)
+  tenon_compile_together(tenon_cli)
   tenon_install(tenon_cli bin)
 endif()

@@ -142,7 +142,7 @@ class Comparison {
   InputFiles files_;
 };
 
-void Print(const Json& report) {
+void PrintComparison(const Json& report) {
   const auto text = [](const Json& json) { return json.get<std::string>(); };
   std::cout << text(report["checked"]) << " against " << text(report["trusted"]) << ": ";
   const Json& first = report["first_difference"];
@@ -167,7 +167,7 @@ int CompareProviders(const Arguments& arguments) {
   if (arguments.json) {
     std::cout << Dump(report);
   } else {
-    Print(report);
+    PrintComparison(report);
   }
   return report["first_difference"].is_null() ? 0 : 1;
 }

@@ -78,7 +78,7 @@ std::string Plain(const Json& json) {
   return Text("[", items, "]");
 }
 
-void Print(const Json& report) {
+void PrintNodes(const Json& report) {
   for (const char* section : {"properties", "metadata"}) {
     for (const auto& [key, value] : report[section].items()) {
       if (!Plain(value).empty()) std::cout << key << ": " << Plain(value) << '\n';
@@ -119,7 +119,7 @@ int Inspect(const Arguments& arguments) {
   } else if (arguments.json) {
     std::cout << Dump(report);
   } else {
-    Print(report);
+    PrintNodes(report);
   }
   return 0;
 }

@@ -43,7 +43,7 @@ void AddProvider(void* user, const char* path, const TenonProviderDef* provider,
   list.push_back(entry);
 }
 
-void Print(const Json& provider) {
+void PrintProviders(const Json& provider) {
   const auto text = [](const Json& json) { return json.get<std::string>(); };
   if (provider.contains("problem")) {
     std::cout << text(provider["path"]) << "\n  " << text(provider["problem"]) << '\n';
@@ -81,7 +81,7 @@ int Providers(const Arguments& arguments) {
   if (arguments.json) {
     std::cout << Dump({{"providers", list}});
   } else {
-    for (const Json& provider : list) Print(provider);
+    for (const Json& provider : list) PrintProviders(provider);
   }
   const auto is_broken = [](const Json& provider) { return provider.contains("problem"); };
   return !chosen.empty() && std::any_of(list.begin(), list.end(), is_broken) ? 1 : 0;

@@ -3,3 +3,4 @@ add_library(tenon_conformance STATIC
   generate_reductions.cc generate_sequence_models.cc generators.cc oracle.cc suite.cc write_onnx.cc)
 target_link_libraries(tenon_conformance PRIVATE tenon::tenon tenon_onnx_proto tenon_reduction)
 tenon_optimize(tenon_conformance -O1)
+tenon_compile_together(tenon_conformance)

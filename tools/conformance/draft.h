@@ -33,6 +33,9 @@ struct Values {
   bool are_whole = false;
 };
 
+// For the operands of long sums of products, whose results should stay near 1.
+inline constexpr Values kSmall = {-0.5, 0.5};
+
 enum class Empty : uint8_t { kNever, kFirstAxis, kAnyAxis };
 
 struct Operand {

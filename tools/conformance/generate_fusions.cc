@@ -5,8 +5,6 @@
 namespace tenon::conformance {
 namespace {
 
-constexpr Values kSmall = {-0.5, 0.5};
-
 std::string Result(Draft& draft, std::string_view op, std::vector<std::string> inputs) {
   return draft.Add(op, std::move(inputs)).outputs[0];
 }

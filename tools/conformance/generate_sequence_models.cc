@@ -5,11 +5,6 @@
 #include "tools/conformance/generators.h"
 
 namespace tenon::conformance {
-namespace {
-
-constexpr Values kSmall = {-0.5, 0.5};
-
-}  // namespace
 
 void GenerateStandardAttention(Draft& draft, std::string_view op) {
   const Operand q = draft.Data(4, 4, Empty::kNever, kSmall);

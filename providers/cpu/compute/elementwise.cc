@@ -4,8 +4,8 @@
 
 namespace tenon::cpu {
 
-void Broadcast(const KernelContext& context, size_t arity,
-               absl::FunctionRef<void(const Row&)> function) {
+void MapWithBroadcast(const KernelContext& context, size_t arity,
+                      absl::FunctionRef<void(const Row&)> function) {
   const TensorView output = context.output(0);
   absl::InlinedVector<Strided, Row::kMaxOperands> operands = {Strided::Dense(output)};
   for (size_t i = 0; i < arity; ++i) {
@@ -15,7 +15,7 @@ void Broadcast(const KernelContext& context, size_t arity,
 }
 
 Kernel ElementwiseKernel(size_t arity, RowFunction function) {
-  return {.run = [=](KernelContext& context) { Broadcast(context, arity, function); },
+  return {.run = [=](KernelContext& context) { MapWithBroadcast(context, arity, function); },
           .in_place = {(1U << arity) - 1}};
 }
 

@@ -23,8 +23,8 @@ void ApplyToRow(const Row& given) {
 }
 
 // Broadcasts the node's first `arity` inputs to its output.
-void Broadcast(const KernelContext& context, size_t arity,
-               absl::FunctionRef<void(const Row&)> function);
+void MapWithBroadcast(const KernelContext& context, size_t arity,
+                      absl::FunctionRef<void(const Row&)> function);
 
 Kernel ElementwiseKernel(size_t arity, RowFunction function);
 

@@ -11,7 +11,7 @@
 namespace tenon::cpu {
 namespace {
 
-constexpr int64_t kStrip = 1024;
+constexpr int64_t kStripLength = 1024;
 
 // Operands are numbered as in the Row of the whole, where 0 stands for the result so far.
 struct Link {
@@ -61,8 +61,8 @@ class Chain {
     }
     ForEachRow(context, output.shape(), std::span(operands).first(inputs_.size() + 1),
                [&](const Row& row) {
-                 for (int64_t first = 0; first < row.count; first += kStrip) {
-                   RunStrip(row, first, std::min(kStrip, row.count - first));
+                 for (int64_t first = 0; first < row.count; first += kStripLength) {
+                   RunStrip(row, first, std::min(kStripLength, row.count - first));
                  }
                });
   }
@@ -79,7 +79,7 @@ class Chain {
 
   // Only the last link writes the output, which may be the memory of an input.
   void RunStrip(const Row& row, int64_t first, int64_t count) const {
-    alignas(64) float strip[kStrip];
+    alignas(64) float strip[kStripLength];
     Row own;
     own.count = count;
     for (const Link& link : links_) {

@@ -13,7 +13,7 @@
 namespace tenon::cpu {
 namespace {
 
-constexpr TypeSet kResults = kQuantized & kOnnxQuantizeLinearKept.second;
+constexpr TypeSet kQuantizedResults = kQuantized & kOnnxQuantizeLinearKept.second;
 
 // Elements that follow one another, and the first of their parameters.
 struct Stretch {
@@ -174,7 +174,8 @@ void DynamicQuantize(const KernelContext& context) {
 
 void CheckQuantize(PrepareContext& context) {
   const ElementType type = context.output(0).type();
-  if (!kResults.contains(type)) Fail(TENON_UNSUPPORTED, "no kernel for a result of ", type);
+  if (!kQuantizedResults.contains(type))
+    Fail(TENON_UNSUPPORTED, "no kernel for a result of ", type);
 }
 
 Kernel MakeQuantize(PrepareContext& /*context*/) { return {Quantize}; }

@@ -273,20 +273,20 @@ Kernel Recurrent(const PrepareContext& context, Cell cell,
   return kernel;
 }
 
-using enum GateFunction::Kind;
-
 }  // namespace
 
 Kernel MakeRnn(PrepareContext& context) {
-  return Recurrent<kOnnxRNNTypes>(context, Cell::kRnn, {kTanh});
+  return Recurrent<kOnnxRNNTypes>(context, Cell::kRnn, {GateFunction::kTanh});
 }
 
 Kernel MakeGru(PrepareContext& context) {
-  return Recurrent<kOnnxGRUTypes>(context, Cell::kGru, {kSigmoid, kTanh});
+  return Recurrent<kOnnxGRUTypes>(context, Cell::kGru,
+                                  {GateFunction::kSigmoid, GateFunction::kTanh});
 }
 
 Kernel MakeLstm(PrepareContext& context) {
-  return Recurrent<kOnnxLSTMTypes>(context, Cell::kLstm, {kSigmoid, kTanh, kTanh});
+  return Recurrent<kOnnxLSTMTypes>(
+      context, Cell::kLstm, {GateFunction::kSigmoid, GateFunction::kTanh, GateFunction::kTanh});
 }
 
 }  // namespace tenon::cpu

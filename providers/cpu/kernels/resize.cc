@@ -14,9 +14,7 @@
 namespace tenon::cpu {
 namespace {
 
-using Filter = Resampling::Filter;
-
-struct Tap {
+struct WeightedPixel {
   int64_t source;
   double weight;
 };
@@ -35,7 +33,7 @@ class Taps {
       if (resampling.crops() && (position < 0 || position > static_cast<double>(size_ - 1))) {
         outside_.push_back(index);
         taps_.push_back({0, 0});
-      } else if (resampling.filter == Filter::kNearest) {
+      } else if (resampling.filter == Resampling::Filter::kNearest) {
         taps_.push_back({resampling.Nearest(axis, index), 1});
       } else {
         AddAround(position, resampling.filter);
@@ -46,7 +44,7 @@ class Taps {
 
   size_t axis() const { return axis_; }
   int64_t count() const { return std::ssize(starts_) - 1; }
-  std::span<const Tap> of(int64_t index) const {
+  std::span<const WeightedPixel> of(int64_t index) const {
     return {taps_.data() + starts_[index], taps_.data() + starts_[index + 1]};
   }
   // The outputs that get the extrapolation value.
@@ -55,19 +53,20 @@ class Taps {
   bool is_identity() const {
     int64_t next = 0;
     return count() == size_ && std::ssize(taps_) == size_ && outside_.empty() &&
-           std::ranges::all_of(taps_, [&](const Tap& tap) { return tap.source == next++; });
+           std::ranges::all_of(taps_,
+                               [&](const WeightedPixel& tap) { return tap.source == next++; });
   }
 
  private:
-  double Weight(double distance, Filter filter) const {
+  double Weight(double distance, Resampling::Filter filter) const {
     const double x = std::abs(distance) * narrowing_;
-    if (filter == Filter::kLinear) return std::max(1 - x, 0.0);
+    if (filter == Resampling::Filter::kLinear) return std::max(1 - x, 0.0);
     if (x < 1) return ((cubic_ + 2) * x - (cubic_ + 3)) * x * x + 1;
     return x < 2 ? cubic_ * (x - 1) * (x - 2) * (x - 2) : 0;
   }
 
-  void AddAround(double position, Filter filter) {
-    const double reach = (filter == Filter::kLinear ? 1 : 2) / narrowing_;
+  void AddAround(double position, Resampling::Filter filter) {
+    const double reach = (filter == Resampling::Filter::kLinear ? 1 : 2) / narrowing_;
     const auto last = static_cast<int64_t>(std::floor(position + reach));
     double total = 0;
     for (auto source = static_cast<int64_t>(std::ceil(position - reach)); source <= last;
@@ -79,7 +78,7 @@ class Taps {
       total += weight;
     }
     if (taps_.size() == starts_.back()) taps_.push_back({0, 0});
-    for (Tap& tap : std::span(taps_).subspan(starts_.back())) {
+    for (WeightedPixel& tap : std::span(taps_).subspan(starts_.back())) {
       tap.weight /= total;
     }
   }
@@ -89,16 +88,16 @@ class Taps {
   double cubic_;
   bool excludes_outside_;
   double narrowing_;  // Antialiasing stretches the filter by the inverse.
-  std::vector<Tap> taps_;
+  std::vector<WeightedPixel> taps_;
   std::vector<size_t> starts_ = {0};
   std::vector<int64_t> outside_;
 };
 
 template <class T>
-void Blend(std::span<const Tap> taps, const T* lines, int64_t width, T* output) {
+void Blend(std::span<const WeightedPixel> taps, const T* lines, int64_t width, T* output) {
   const T* first = lines + taps[0].source * width;
   for (int64_t i = 0; i < width; ++i) output[i] = static_cast<T>(taps[0].weight) * first[i];
-  for (const Tap& tap : taps.subspan(1)) {
+  for (const WeightedPixel& tap : taps.subspan(1)) {
     const T* line = lines + tap.source * width;
     for (int64_t i = 0; i < width; ++i) output[i] += static_cast<T>(tap.weight) * line[i];
   }
@@ -188,7 +187,7 @@ void Resize(const KernelContext& context) {
   const std::vector<Taps> passes = PlanPasses(context.attributes(), resampling);
   const TensorView input = context.input(0);
   const TensorView output = context.output(0);
-  if (resampling.filter == Filter::kNearest) {
+  if (resampling.filter == Resampling::Filter::kNearest) {
     DispatchSize(SizeOf(input.type()), [&]<class Element> {
       RunPasses(context, passes, input.data(), output.data(), Pick<Element>);
     });

@@ -49,20 +49,20 @@ float WithoutParameters(float x, float /*alpha*/, float /*beta*/) {
   return kFunction(x);
 }
 
-struct Recipe {
+struct UnaryRecipe {
   std::vector<Function> functions;         // To be applied in turn.
   std::optional<Definition> definition{};  // None if they are right for every value.
 };
 
-Recipe RecipeOf(const Node& node) {
+UnaryRecipe RecipeOf(const Node& node) {
   const std::string_view op = node.op();
   const Attributes attributes = node.attributes();
   const auto alpha = [&](float fallback) { return attributes.Float("alpha", fallback); };
   const auto with = [](algorithm kind, auto* function, float first = 0, float second = 0) {
-    return Recipe{{{kind, first, second}}, Definition{kSafeRange, function, first, second}};
+    return UnaryRecipe{{{kind, first, second}}, Definition{kSafeRange, function, first, second}};
   };
   const auto within = [](Range trusted, algorithm kind, auto* function) {
-    return Recipe{{{kind}}, Definition{trusted, function}};
+    return UnaryRecipe{{{kind}}, Definition{trusted, function}};
   };
   if (op == "Abs") return {{{eltwise_abs}}};
   if (op == "Celu") {
