@@ -36,6 +36,12 @@ def inputs(batch=2, heads=3, queries=5, keys=7, depth=4, mask=None):
 @pytest.mark.parametrize("form", FORMS)
 def test_each_form_becomes_one_node(form):
     model = build(f"{HEADS} {FORMS[form]} {TAIL}", inputs(), CONSTANTS, free=True)
+    # With free heads, the Reshapes stay, since a size of zero would change their meaning.
+    assert operators(model)[-1] == "FusedAttention"
+    assert len(operators(model)) == 1 or "Reshape" in FORMS[form]
+    check(model, inputs())
+    for axis, size in (2, 3), (3, 4):
+        model.graph.input[1].type.tensor_type.shape.dim[axis].dim_value = size
     assert operators(model) == ["FusedAttention"]
     check(model, inputs())
 
