@@ -21,13 +21,12 @@ def test_sides_that_agree(flags):
 
 
 def test_it_names_the_first_node_inside_a_subgraph(tmp_path):
-    """oneDNN's Relu turns a NaN into a number."""
-    nodes = "a = Neg(x) l = Log(a) m = Mul(l, x) r = Relu(m) y = Add(r, x)"
-    report = compare(
-        build(nodes, {"x": noise(4, 64)}), tmp_path, "-p", "dnnl", "-p", "cpu", status=1
-    )
+    """oneDNN's logarithm rounds differently."""
+    nodes = "a = Neg(x) m = Abs(a) r = Log(m) y = Add(r, x)"
+    flags = ["-p", "dnnl", "-p", "cpu", "--rtol", 0, "--atol", 0]
+    report = compare(build(nodes, {"x": noise(4, 64)}), tmp_path, *flags, status=1)
     first = report["first_difference"]
-    assert (first["node"], first["op"], first["provider"]) == ("r", "Relu", "dnnl")
+    assert (first["node"], first["op"], first["provider"]) == ("r", "Log", "dnnl")
     assert not report["outputs_agree"]
 
 

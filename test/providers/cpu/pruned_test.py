@@ -166,7 +166,7 @@ def test_a_skipped_zero_still_meets_an_infinity_or_nan(node, block, isa):
     assert_close(skipping, plain)
 
 
-@pytest.mark.parametrize("size", [2000, 200_000])
+@pytest.mark.parametrize("size", [5000, 200_000])
 def test_a_provider_that_declines_leaves_weights_sparse(size):
     x = noise(64, size) if size < 10_000 else noise(1, size)
     parts = (
@@ -175,7 +175,7 @@ def test_a_provider_that_declines_leaves_weights_sparse(size):
     )
     model = build("y = MatMul(x, w)", {"x": x})
     model.graph.sparse_initializer.append(helper.make_sparse_tensor(*parts, [size, size]))
-    options = tenon.SessionOptions(memory_limit=15 << 20)
+    options = tenon.SessionOptions(memory_limit=64 << 20, intra_op_num_threads=1)
     runner = tenon.InferenceSession(model.SerializeToString(), options, [PLAIN, "cpu"])
     assert_close(runner.run(None, {"x": x})[0], 2 * x)
 
