@@ -44,6 +44,15 @@ def test_a_sound_provider_passes_and_leaves_nothing(folder):
     assert list(folder.iterdir()) == []
 
 
+def test_cases_are_chosen_by_name():
+    only = ["--only", "Relu_*_2", "--only", "*_float32_1[12]"]
+    report = json.loads(command("verify", "-p", FAULTY, *only, "--json").stdout)
+    names = [case["case"] for case in report["cases"] if case["case"].startswith("Relu")]
+    assert names == [f"Relu_float32_{number}" for number in (2, 11, 12)]
+    error = command("verify", "-p", FAULTY, "--only", "Conv*", status=1).stderr
+    assert "--only matches no case" in error
+
+
 def test_a_provider_that_cannot_start_is_one_error(folder):
     result = command("verify", "-p", f"{FAULTY}:fault=create", status=1)
     assert (result.stdout, result.stderr) == (

@@ -24,6 +24,7 @@ struct KitArguments {
   int count = 30;
   int64_t most_elements = 60'000;
   uint64_t seed = 0;
+  std::vector<std::string> patterns;  // Of the names of the cases to run; empty for all.
   std::filesystem::path folder = "failed_cases";
   bool saves_all = false;
 };

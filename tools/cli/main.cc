@@ -122,6 +122,10 @@ class Parser {
         ->capture_default_str()
         ->excludes(folders);
     verify.add_option("--seed", kit.seed, "Generate other cases")->excludes(folders);
+    verify.add_option("--only", kit.patterns, "Only the generated cases whose names match")
+        ->type_name("PATTERN")
+        ->allow_extra_args(false)
+        ->excludes(folders);
     verify.add_option("-o,--output", kit.folder, "Save failing cases here")
         ->type_name("DIR")
         ->capture_default_str()

@@ -1,6 +1,9 @@
 // tenon verify without folders: the conformance kit. Each case is written in ONNX's test layout and
 // run from there, so a saved one fails in just the same way.
 
+#include <fnmatch.h>
+
+#include <algorithm>
 #include <cstdlib>
 
 #include "absl/cleanup/cleanup.h"
@@ -35,6 +38,17 @@ void WriteCase(const std::vector<Case>& data_sets, const fs::path& folder) {
   WriteFiles(files);
 }
 
+std::vector<Plan> Chosen(std::vector<Plan> plans, const std::vector<std::string>& patterns) {
+  if (patterns.empty()) return plans;
+  std::erase_if(plans, [&](const Plan& plan) {
+    return std::ranges::none_of(patterns, [&](const std::string& pattern) {
+      return fnmatch(pattern.c_str(), plan.name.c_str(), 0) == 0;
+    });
+  });
+  Require(!plans.empty(), "--only matches no case; their names are like Relu_float32_0");
+  return plans;
+}
+
 }  // namespace
 
 int VerifyGenerated(const Arguments& arguments) {
@@ -50,7 +64,8 @@ int VerifyGenerated(const Arguments& arguments) {
 
   const KitArguments& kit = arguments.kit;
   std::set<std::string> failed;
-  for (const Plan& plan : conformance::PlanSuite(*report.provider(), kit.count, kit.seed)) {
+  for (const Plan& plan :
+       Chosen(conformance::PlanSuite(*report.provider(), kit.count, kit.seed), kit.patterns)) {
     const std::string group = Text(plan.subject, " ", plan.type);
     std::vector<Case> data_sets;
     try {
