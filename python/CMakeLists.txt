@@ -1,6 +1,7 @@
 nanobind_add_module(tenon_python NB_SUPPRESS_WARNINGS STABLE_ABI interpreter.cc native.cc values.cc)
 target_link_libraries(tenon_python PRIVATE tenon::tenon tenon_sources)
 tenon_compile_together(tenon_python)
+add_dependencies(tenon_python tenon_all_providers)
 
 # With this folder of the build on PYTHONPATH, `import tenon` works.
 set(package ${CMAKE_CURRENT_BINARY_DIR}/tenon)

@@ -5,6 +5,7 @@ if(TARGET tenon_opencl)
   target_link_libraries(tenon-sgemm PRIVATE tenon::tenon tenon_conformance tenon_sources
                         ${OpenCL_LIBRARY} ${CMAKE_DL_LIBS})
   tenon_optimize(tenon-sgemm -O1)
+  add_dependencies(tenon-sgemm tenon_opencl)
 endif()
 
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
