@@ -73,12 +73,13 @@ if(TENON_SANITIZE STREQUAL "address")
   # Python does not load libstdc++ by itself, and leaks. The C++ tests and the fuzzers check for leaks.
   list(APPEND environment ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1
                           "LD_PRELOAD=${tenon_sanitizer_runtime} libstdc++.so.6"
-                          "PYTEST_ADDOPTS=-m 'not large'")
+                          "PYTEST_ADDOPTS=-m 'not large and not exhaustive'")
 endif()
 foreach(suite IN LISTS suites)
   add_test(NAME ${suite} COMMAND Python::Interpreter -m pytest --quiet ${suite}
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
-  set_tests_properties(${suite} PROPERTIES ENVIRONMENT "${environment}")
+  # pytest exits with 5 if a marker leaves out all of a file's tests.
+  set_tests_properties(${suite} PROPERTIES ENVIRONMENT "${environment}" SKIP_RETURN_CODE 5)
 endforeach()
 # Without their times from an earlier run, ctest would start these long ones last.
 set_tests_properties(op_reduction/build_test.py providers/opencl/backend_cases_test.py
@@ -86,4 +87,3 @@ set_tests_properties(op_reduction/build_test.py providers/opencl/backend_cases_t
 # These compile Tenon again, on all processors.
 set_tests_properties(op_reduction/aarch64_test.py op_reduction/build_test.py
                      op_reduction/parent_test.py PROPERTIES RESOURCE_LOCK compiler)
-set_tests_properties(op_reduction/aarch64_test.py PROPERTIES SKIP_REGULAR_EXPRESSION "\n[0-9]+ skipped")

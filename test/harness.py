@@ -47,6 +47,14 @@ def command(*arguments, **options):
     return run(BUILD / "bin/tenon", *arguments, **options)
 
 
+def compiler_cache(folder):
+    """The variables with which a build in `folder` uses the ccache of tools/dev, if any."""
+    if "CCACHE_DIR" not in os.environ:
+        return {}
+    launchers = {f"CMAKE_{kind}_COMPILER_LAUNCHER": shutil.which("ccache") for kind in ("C", "CXX")}
+    return launchers | {"CCACHE_DIR": os.environ["CCACHE_DIR"], "CCACHE_BASEDIR": str(folder)}
+
+
 def _isas():
     (cpu,) = json.loads(command("providers", "-p", "cpu", "--json").stdout)["providers"]
     return cpu["devices"][0].split(": ")[1].split()

@@ -1,6 +1,4 @@
-"""A cross build under qemu-user. It runs only with TENON_TEST_AARCH64 set; see the guide."""
-
-import os
+"""A cross build under qemu-user. docs/reduced-builds.md says what it needs."""
 
 import numpy as np
 import pytest
@@ -9,7 +7,7 @@ from onnx.reference import ReferenceEvaluator
 from harness import assert_close, build, command, integers, noise, run, session
 from samples import MINILM_CONFIG, RESNET_CONFIG, convolutions, pruned, save, transformer
 
-pytestmark = pytest.mark.skipif("TENON_TEST_AARCH64" not in os.environ, reason="optional")
+pytestmark = pytest.mark.exhaustive
 PROCESSORS = pytest.mark.parametrize("processor", ["cortex-a53", "cortex-a76"])
 MORE = "ai.onnx;18;MatMulInteger,ConvInteger\ncom.microsoft;1;MatMulNBits\ntenon;1;SparseMatMul\n"
 

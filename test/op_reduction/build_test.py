@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from onnx.reference import ReferenceEvaluator
 
-from harness import BUILD, ROOT, assert_close, build, command, noise, run
+from harness import BUILD, ROOT, assert_close, build, command, compiler_cache, noise, run
 from samples import FLOAT, MINILM_CONFIG, RESNET_CONFIG, convolutions, pruned, save, transformer
 
 ADD_CONFIG = f"ai.onnx;18;Add{FLOAT}\n"
@@ -28,12 +28,14 @@ class Workshop:
         self.config = folder / "my; ops.config"
         self.output = folder / "reduced: build"
         self.runner = self.output / "bin/tenon-run"
+        # Nothing of the tests' environment but its compiler cache.
+        self.environment = {"PATH": "/usr/bin:/bin"} | compiler_cache(folder)
 
     def build(self, config, *options, status=0):
         self.config.write_text(config)
         arguments = ["reduce", "build", self.config, "-o", self.output, *options]
         tenon = self.prefix / "bin/tenon"
-        return run(tenon, *arguments, status=status, env={"PATH": "/usr/bin:/bin"})
+        return run(tenon, *arguments, status=status, env=self.environment)
 
 
 @pytest.fixture(scope="module")
@@ -74,6 +76,7 @@ def test_a_program_links_either_library(workshop, library, tmp_path):
     assert [name for name in symbols if not name.startswith(("Tenon", "DW.ref."))] == []
 
 
+@pytest.mark.exhaustive
 def test_a_refusal_gives_the_lines_that_end_it(workshop, tmp_path):
     workshop.build(ADD_CONFIG)
     feeds = {"x": noise(2, 3)}
@@ -92,7 +95,7 @@ def test_a_refusal_gives_the_lines_that_end_it(workshop, tmp_path):
     log = workshop.build(ADD_CONFIG + advice(error), "--check", arguments[0]).stdout
     assert "the outputs match" in log
     assert "kernels/cast.cc" in log
-    assert "graph_reader.cc" not in log
+    assert "unity_core_import" not in log
     assert_runs(workshop.runner, model, feeds, tmp_path)
 
     other_result = save(build("y = Cast <to = 6> (x)", feeds), feeds, tmp_path)
@@ -103,6 +106,7 @@ def test_a_refusal_gives_the_lines_that_end_it(workshop, tmp_path):
     assert not advice(run(workshop.runner, *unknown, status=1).stderr)
 
 
+@pytest.mark.exhaustive
 def test_the_advice_for_a_global_list_replaces_it(workshop, tmp_path):
     workshop.build("!globally_allowed_types;float\nai.onnx;18;Add\n")
     feeds = {"x": np.float64([1])}
@@ -117,8 +121,8 @@ def test_the_advice_for_a_global_list_replaces_it(workshop, tmp_path):
     ("config", "sample", "limit"),
     [
         (ADD_CONFIG, addition, 400_000),
-        (RESNET_CONFIG, convolutions, 880_000),
-        (MINILM_CONFIG, transformer, 770_000),
+        pytest.param(RESNET_CONFIG, convolutions, 880_000, marks=pytest.mark.exhaustive),
+        pytest.param(MINILM_CONFIG, transformer, 770_000, marks=pytest.mark.exhaustive),
     ],
     ids=["add", "resnet50", "minilm"],
 )
@@ -140,6 +144,7 @@ def test_it_is_small_and_runs_the_full_builds_nodes(workshop, config, sample, li
     assert command(*inspect, env=reduced).stdout == full
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("is_named", [False, True])
 def test_the_sparse_kernels_stay_only_if_they_are_named(workshop, is_named, tmp_path):
     workshop.build(
@@ -151,6 +156,7 @@ def test_the_sparse_kernels_stay_only_if_they_are_named(workshop, is_named, tmp_
     assert ("blocks of 4x1" in report) == is_named
 
 
+@pytest.mark.exhaustive
 def test_a_loadable_provider_with_one_instruction_set(workshop, tmp_path):
     provider = workshop.output / "lib/libtenon_cpu.so"
     workshop.build(ADD_CONFIG, "-p", "cpu:loadable", "--isa", "baseline")
@@ -166,6 +172,7 @@ def test_a_loadable_provider_with_one_instruction_set(workshop, tmp_path):
     assert advice(run(workshop.runner, tmp_path / "model.onnx", status=1).stderr) == ADD_CONFIG
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("how", ["blas", "blas:static"])
 def test_another_provider_comes_with_its_library(workshop, how, tmp_path):
     workshop.build("ai.onnx;18;Gemm" + FLOAT.replace("float", "double"), "-p", how)
@@ -178,6 +185,7 @@ def test_another_provider_comes_with_its_library(workshop, how, tmp_path):
     assert re.search(rf"calling init: {copy}/.*libopenblas", result.stderr)
 
 
+@pytest.mark.exhaustive
 def test_the_onednn_provider_is_trimmed_too(workshop, tmp_path):
     workshop.build("ai.onnx;18;Gemm" + FLOAT, "-p", "dnnl")
     listing = command(
@@ -194,12 +202,13 @@ def test_the_onednn_provider_is_trimmed_too(workshop, tmp_path):
 
 def test_a_file_is_replaced_whole_or_not_at_all(workshop):
     workshop.build(ADD_CONFIG)
-    before = workshop.runner.read_bytes()
+    before = workshop.runner.read_bytes() + b"of an earlier build"
+    workshop.runner.write_bytes(before)
     cmake = workshop.prefix / "share/tenon/cmake/Package.cmake"
     original = cmake.read_text()
     cmake.write_text(original + 'install(CODE "message(FATAL_ERROR full)")')
     try:
-        assert "installing failed" in workshop.build("", status=1).stderr
+        assert "installing failed" in workshop.build(ADD_CONFIG, status=1).stderr
     finally:
         cmake.write_text(original)
     assert workshop.runner.read_bytes() == before

@@ -2,6 +2,8 @@
 
 import shutil
 
+import pytest
+
 from harness import BUILD, ROOT, SYSTEM_COMPILER, build, noise, run
 from samples import save
 
@@ -15,6 +17,7 @@ def publish(folder):
     return folder.as_uri()
 
 
+@pytest.mark.exhaustive
 def test_the_build_follows_its_config(tmp_path):
     config = tmp_path / "ops.config"
     config.write_text("ai.onnx;18;Abs,Gemm\n")
@@ -42,13 +45,15 @@ def test_the_build_follows_its_config(tmp_path):
     feeds = {"x": noise(2)}
     program = [tmp_path / "build/program", save(build("y = Neg(x)", feeds), feeds, tmp_path)[0]]
 
-    assert "kernels/conv.cc" not in run(*compile_program).stdout
+    log = run(*compile_program).stdout
+    assert "unity_core_import" in log
+    assert "kernels/conv.cc" not in log
     assert "Neg, opset 18: left out" in run(*program, status=1).stdout
 
     config.write_text("ai.onnx;18;Abs,Gemm\nai.onnx;18;Negg\n")
     assert f"{config}:2: " in run(*compile_program, status=1).stderr
 
     config.write_text("ai.onnx;18;Abs,Gemm,Neg\n")
-    assert "graph_reader.cc" not in run(*compile_program).stdout
+    assert "unity_core_import" not in run(*compile_program).stdout
     assert run(*program).stdout == "Neg\n"
     assert run(tmp_path / "build/static_program", program[1]).stdout == "Neg\n"

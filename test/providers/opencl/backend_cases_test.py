@@ -7,6 +7,7 @@ hand: the driver takes longer to compile them than all the rest.
 import re
 
 import onnx
+import pytest
 
 from harness import BACKEND, ROOT, UNSUPPORTED, verify_cases
 
@@ -14,6 +15,7 @@ TABLE = (ROOT / "providers/opencl/kernels.def").read_text()
 OPERATORS = set(re.findall(r"^KERNEL\(Onnx, (\w+),", TABLE, re.MULTILINE))
 
 
+@pytest.mark.exhaustive
 def test_no_backend_case_is_lost():
     names = {
         str(model.parent.relative_to(BACKEND))

@@ -10,10 +10,14 @@ from harness import BUILD, ROOT, command, run
 
 TABLE = (ROOT / "providers/opencl/kernels.def").read_text()
 OPERATORS = set(re.findall(r"^KERNEL\(\w+, (\w+),", TABLE, re.MULTILINE))
+ONE_FOR_EACH = [word for name in ("*_float32_0", "*_bool_0") for word in ("--only", name)]
 
 
-def test_the_kit_runs_every_operator_here(tmp_path):
-    report = command("verify", "-p", "opencl", "--cases", 2, "--json", "-o", tmp_path).stdout
+@pytest.mark.parametrize(
+    "only", [ONE_FOR_EACH, pytest.param([], marks=pytest.mark.exhaustive)], ids=["few", "all"]
+)
+def test_the_kit_runs_every_operator_here(only, tmp_path):
+    report = command("verify", "-p", "opencl", "--cases", 2, *only, "--json", "-o", tmp_path).stdout
     passed = [case["case"] for case in json.loads(report)["cases"] if case["status"] == "passed"]
     assert {name.split("_")[0].removeprefix("tenon.") for name in passed} >= OPERATORS
 
