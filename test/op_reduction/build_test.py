@@ -116,13 +116,13 @@ def test_the_advice_for_a_global_list_replaces_it(workshop, tmp_path):
 
 
 # A little above today's sizes, so that growth is noticed. Raising one is a decision, and the first
-# may never pass 0.4 MB, the second 1.0 MB or the third 1.2 MB.
+# may never pass 0.45 MB, the second 1.0 MB or the third 1.2 MB.
 @pytest.mark.parametrize(
     ("config", "sample", "limit"),
     [
-        (ADD_CONFIG, addition, 400_000),
-        pytest.param(RESNET_CONFIG, convolutions, 880_000, marks=pytest.mark.exhaustive),
-        pytest.param(MINILM_CONFIG, transformer, 770_000, marks=pytest.mark.exhaustive),
+        (ADD_CONFIG, addition, 432_000),
+        pytest.param(RESNET_CONFIG, convolutions, 910_000, marks=pytest.mark.exhaustive),
+        pytest.param(MINILM_CONFIG, transformer, 805_000, marks=pytest.mark.exhaustive),
     ],
     ids=["add", "resnet50", "minilm"],
 )

@@ -102,8 +102,9 @@ void GenerateDivision(Draft& draft, std::string_view op) {
   const bool is_float = kFloats.contains(draft.type());
   const Values divisors = {is_float && op == "Div" ? 0.25 : -5, 5, false, op == "Mod"};
   Node& node = draft.Add(op, {a.name, draft.Other(Partner(draft, a.shape), divisors)});
-  if (op == "Mod" && ((is_float && draft.opset() < 28) || draft.OneIn(2)))
+  if (op == "Mod" && ((is_float && draft.opset() < 28) || draft.OneIn(2))) {
     node.attributes["fmod"] = int64_t{1};
+  }
 }
 
 void GenerateVariadic(Draft& draft, std::string_view op) {

@@ -174,8 +174,9 @@ void DynamicQuantize(const KernelContext& context) {
 
 void CheckQuantize(PrepareContext& context) {
   const ElementType type = context.output(0).type();
-  if (!kQuantizedResults.contains(type))
+  if (!kQuantizedResults.contains(type)) {
     Fail(TENON_UNSUPPORTED, "no kernel for a result of ", type);
+  }
 }
 
 Kernel MakeQuantize(PrepareContext& /*context*/) { return {Quantize}; }

@@ -96,19 +96,23 @@ float AddInPairs(const float* terms, int64_t stride) {
   }
 }
 
-// The pools of squeeze-and-excitation are too large to convert every element to double. This adds
-// blocks of rows as floats first, and returns how many rows it took: none if a float overflowed.
-[[maybe_unused]] int64_t AddBlocks(const float* input, const AroundAxis& around,
-                                   std::array<double, kStrip>& totals) {
-  constexpr int kBlock = 16;
-  int64_t row = 0;
-  for (; row + kBlock <= around.size; row += kBlock) {
-    for (int64_t i = 0; i < kStrip; ++i) {
-      totals[i] += AddInPairs<kBlock>(input + row * around.inner + i, around.inner);
+// The pools of squeeze-and-excitation are too large to convert every element to double. For a mean,
+// this adds blocks of rows as floats first, and returns how many rows it took: none if a float
+// overflowed.
+template <class Reduction, class T>
+int64_t AddBlocks(const T* input, const AroundAxis& around,
+                  std::array<typename Reduction::Total, kStrip>& totals) {
+  if constexpr (std::is_same_v<Reduction, Mean<float>>) {
+    constexpr int kBlock = 16;
+    int64_t row = 0;
+    for (; row + kBlock <= around.size; row += kBlock) {
+      for (int64_t i = 0; i < kStrip; ++i) {
+        totals[i] += AddInPairs<kBlock>(input + row * around.inner + i, around.inner);
+      }
     }
+    if (std::ranges::all_of(totals, [](double total) { return std::isfinite(total); })) return row;
+    totals.fill(0);
   }
-  if (std::ranges::all_of(totals, [](double total) { return std::isfinite(total); })) return row;
-  totals.fill(0);
   return 0;
 }
 
@@ -132,8 +136,7 @@ void ReduceStrip(const void* source, void* target, const AroundAxis& around, int
       totals[0] = Reduction::Combine(totals[0], totals[i]);
     }
   } else if (width == kStrip) {
-    int64_t done = 0;
-    if constexpr (std::is_same_v<Reduction, Mean<float>>) done = AddBlocks(input, around, totals);
+    const int64_t done = AddBlocks<Reduction>(input, around, totals);
     for (int64_t i = done; i < around.size; ++i) add(input + i * around.inner, kStrip);
   } else {
     for (int64_t i = 0; i < around.size; ++i) add(input + i * around.inner, width);

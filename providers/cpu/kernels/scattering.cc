@@ -79,7 +79,7 @@ void ScatterMeans(const KernelContext& context, const Places& places) {
   const T* updates = context.Input<T>(2).data();
   for (auto first = order.begin(), last = first; first != order.end(); first = last) {
     while (last != order.end() && offset_of(*last) == offset_of(*first)) ++last;
-    const auto count = static_cast<Sum>(last - first + 1);
+    const Sum count = static_cast<Sum>(last - first) + 1;
     T* place = context.Output<T>(0).data() + offset_of(*first);
     for (int64_t i = 0; i < places.block; ++i) {
       auto sum = static_cast<Sum>(+place[i]);
