@@ -2,14 +2,17 @@
 # templates that its neighbours instantiate too. So the files of a folder are compiled together, as
 # a unity build. Names that are private to a file must therefore differ from its neighbours'.
 
-# tenon_compile_together(TARGET [FOLDER_TO_SKIP...]) joins the target's sources, folder by folder.
-# CMake leaves out a source that has compile options of its own.
+# tenon_compile_together(TARGET [MOST_FILES N] [SKIP FOLDER]) joins the target's sources, folder by
+# folder. CMake leaves out a source that has compile options of its own.
 function(tenon_compile_together target)
   if(NOT TENON_UNITY_BUILD)
     return()
   endif()
-  # Larger groups would leave processors idle, and make a change to one file slow to compile.
-  set(most_files 16)
+  cmake_parse_arguments(PARSE_ARGV 1 "" "" "MOST_FILES;SKIP" "")
+  if(NOT _MOST_FILES)
+    # Larger groups would leave processors idle, and make a change to one file slow to compile.
+    set(_MOST_FILES 16)
+  endif()
   get_target_property(sources ${target} SOURCES)
   list(FILTER sources INCLUDE REGEX "^[^$].*[.]cc$")
   list(REMOVE_DUPLICATES sources)
@@ -17,7 +20,7 @@ function(tenon_compile_together target)
     cmake_path(ABSOLUTE_PATH source NORMALIZE)
     cmake_path(RELATIVE_PATH source BASE_DIRECTORY ${PROJECT_SOURCE_DIR} OUTPUT_VARIABLE folder)
     cmake_path(GET folder PARENT_PATH folder)
-    if(NOT folder IN_LIST ARGN)
+    if(NOT folder STREQUAL "${_SKIP}")
       string(MAKE_C_IDENTIFIER ${folder} folder)
       list(APPEND folders ${folder})
       list(APPEND in_${folder} ${source})
@@ -27,7 +30,7 @@ function(tenon_compile_together target)
   foreach(folder IN LISTS folders)
     list(SORT in_${folder})
     list(LENGTH in_${folder} count)
-    math(EXPR groups "(${count} + ${most_files} - 1) / ${most_files}")
+    math(EXPR groups "(${count} + ${_MOST_FILES} - 1) / ${_MOST_FILES}")
     set(index 0)
     foreach(source IN LISTS in_${folder})
       math(EXPR group "${index} * ${groups} / ${count}")

@@ -72,18 +72,22 @@ set(environment TENON_BUILD=${PROJECT_BINARY_DIR} PYTHONPATH=${PROJECT_BINARY_DI
 if(TENON_SANITIZE STREQUAL "address")
   # Python does not load libstdc++ by itself, and leaks. The C++ tests and the fuzzers check for leaks.
   list(APPEND environment ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1
-                          "LD_PRELOAD=${tenon_sanitizer_runtime} libstdc++.so.6"
-                          "PYTEST_ADDOPTS=-m 'not large and not exhaustive'")
+                          "LD_PRELOAD=${tenon_sanitizer_runtime} libstdc++.so.6")
+  # A caller's own choice of markers comes later, and so wins.
+  set(markers "PYTEST_ADDOPTS=string_prepend:-m 'not large and not exhaustive' ")
 endif()
 foreach(suite IN LISTS suites)
   add_test(NAME ${suite} COMMAND Python::Interpreter -m pytest --quiet ${suite}
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
   # pytest exits with 5 if a marker leaves out all of a file's tests.
-  set_tests_properties(${suite} PROPERTIES ENVIRONMENT "${environment}" SKIP_RETURN_CODE 5)
+  set_tests_properties(${suite} PROPERTIES ENVIRONMENT "${environment}"
+                       ENVIRONMENT_MODIFICATION "${markers}" SKIP_RETURN_CODE 5)
 endforeach()
 # Without their times from an earlier run, ctest would start these long ones last.
 set_tests_properties(op_reduction/build_test.py providers/opencl/backend_cases_test.py
                      providers/opencl/conformance_test.py PROPERTIES COST 500)
+set_tests_properties(backend_test.py differential/differential_test.py fuzz/fuzz_test.py
+                     providers/dnnl/conformance_test.py PROPERTIES COST 50)
 # These compile Tenon again, on all processors.
 set_tests_properties(op_reduction/aarch64_test.py op_reduction/build_test.py
                      op_reduction/parent_test.py PROPERTIES RESOURCE_LOCK compiler)

@@ -18,10 +18,15 @@ from harness import (
 )
 
 needs_newest_onnx = pytest.mark.skipif(not NEWEST_ONNX.exists(), reason="run tools/dev test")
+WAYS = [*(["-p", f"cpu:isa={isa}"] for isa in ISAS), ["--no-optimize"]]
+BEST = WAYS[len(ISAS) - 1]
 
 
 @pytest.fixture(
-    params=[["--no-optimize"], *(["-p", f"cpu:isa={isa}"] for isa in ISAS)], ids=" ".join
+    params=[
+        way if way == BEST else pytest.param(way, marks=pytest.mark.exhaustive) for way in WAYS
+    ],
+    ids=" ".join,
 )
 def flags(request):
     return request.param
@@ -57,6 +62,7 @@ def test_the_node_cases_pass_unless_listed(flags):
         assert 'the output "y" has 0 at element 0' in reason
 
 
+@pytest.mark.exhaustive
 @pytest.mark.large
 def test_the_node_cases_of_onnx_1_22_pass_unless_listed():
     """They have the earlier versions of the operators that opsets 28 and 29 change."""
@@ -64,7 +70,9 @@ def test_the_node_cases_of_onnx_1_22_pass_unless_listed():
 
 
 @needs_newest_onnx
-@pytest.mark.parametrize("options", [[], ["--no-optimize"]], ids=" ".join)
+@pytest.mark.parametrize(
+    "options", [[], pytest.param(["--no-optimize"], marks=pytest.mark.exhaustive)], ids=" ".join
+)
 def test_composites_need_no_ranks_while_loading(options, tmp_path):
     count = 0
     for path in NEWEST_ONNX.glob("node/*/model.onnx"):

@@ -22,7 +22,7 @@ if(TENON_OPS_CONFIG)
                               SKIP_PRECOMPILE_HEADERS ON)
 else()
   # Highway includes each SIMD source again for every instruction set, so those stay apart.
-  tenon_compile_together(tenon_cpu providers/cpu/simd)
+  tenon_compile_together(tenon_cpu MOST_FILES 10 SKIP providers/cpu/simd)
   # GCC would otherwise stop inlining once a large unit had grown by 40%.
   target_compile_options(tenon_cpu PRIVATE $<$<CXX_COMPILER_ID:GNU>:--param=large-unit-insns=1000000>)
 endif()

@@ -11,9 +11,15 @@ from differential.shrink import shrink
 from harness import ISAS, PROVIDERS, build, noise
 
 
-def test_every_way_agrees_on_random_graphs(tmp_path):
+@pytest.mark.parametrize("first", [0, pytest.param(100, marks=pytest.mark.exhaustive)])
+def test_every_way_agrees_on_random_graphs(first, tmp_path):
     ways = [*ISAS, "unoptimized", "threads", *(name for name in PROVIDERS if name != "cpu")]
-    assert main(["--graphs", "200", "--output", str(tmp_path), "--rivals", *ways]) == 0
+    assert (
+        main(
+            ["--first", str(first), "--graphs", "100", "--output", str(tmp_path), "--rivals", *ways]
+        )
+        == 0
+    )
 
 
 def test_a_seed_gives_one_model():

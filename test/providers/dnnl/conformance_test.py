@@ -21,8 +21,9 @@ def verify(*arguments, **environment):
     return json.loads(command("verify", *arguments, "--json", env=os.environ | environment).stdout)
 
 
-def test_the_kit_runs_every_operator_here(tmp_path):
-    cases = verify("-p", "dnnl", "-o", tmp_path)["cases"]
+@pytest.mark.parametrize("count", [6, pytest.param(30, marks=pytest.mark.exhaustive)])
+def test_the_kit_runs_every_operator_here(count, tmp_path):
+    cases = verify("-p", "dnnl", "--cases", count, "-o", tmp_path)["cases"]
     passed = {case["case"].split("_")[0] for case in cases if case["status"] == "passed"}
     prefixes = {"Onnx": "", "Tenon": "tenon.", "Quantized": "tenon.quantized."}
     table = re.findall(
@@ -34,6 +35,7 @@ def test_the_kit_runs_every_operator_here(tmp_path):
     assert {prefixes[domain] + op for domain, op in table} - passed == missing
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize(
     ("provider", "isa"), [("dnnl:memory=engine,shapes=1", "DEFAULT"), ("dnnl", "AVX2")]
 )
@@ -42,6 +44,7 @@ def test_the_kit_in_other_settings(provider, isa, tmp_path):
     assert verify(*arguments, ONEDNN_MAX_CPU_ISA=isa)["ran"] > 300
 
 
+@pytest.mark.exhaustive
 def test_no_backend_case_is_lost():
     assert unlisted(verify_cases(BACKEND, [""], "-p", "dnnl")[0]) == {}
     assert verify_cases(BACKEND, [""], "-p", "dnnl", "--no-fallback")[1]["passed"] >= 500
