@@ -113,7 +113,9 @@ def test_every_operator_that_a_provider_can_be_offered_has_a_generator():
     assert entries("tools/conformance/generators.def") == rules - missing
 
 
-@pytest.mark.parametrize("isa", ISAS)
+@pytest.mark.parametrize(
+    "isa", [ISAS[-1], *(pytest.param(isa, marks=pytest.mark.exhaustive) for isa in ISAS[:-1])]
+)
 def test_the_optimized_cpu_provider_agrees_with_its_plain_self(isa):
     report = command("verify", "-p", f"cpu:isa={isa}", "--cases", 6, "--seed", len(isa), "--json")
     cases = json.loads(report.stdout)["cases"]

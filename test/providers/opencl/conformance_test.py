@@ -10,7 +10,16 @@ from harness import BUILD, ROOT, command, run
 
 TABLE = (ROOT / "providers/opencl/kernels.def").read_text()
 OPERATORS = set(re.findall(r"^KERNEL\(\w+, (\w+),", TABLE, re.MULTILINE))
-ONE_FOR_EACH = [word for name in ("*_float32_0", "*_bool_0") for word in ("--only", name)]
+# The provider declines some filters of Resize, so that gets a second chance.
+FIRST_CASES = (
+    "*_float32_0",
+    "And_bool_0",
+    "Not_bool_0",
+    "Or_bool_0",
+    "Xor_bool_0",
+    "Resize_float32_1",
+)
+ONE_FOR_EACH = [word for name in FIRST_CASES for word in ("--only", name)]
 
 
 @pytest.mark.parametrize(
