@@ -70,6 +70,7 @@ def test_the_node_cases_of_onnx_1_22_pass_unless_listed():
 
 
 @needs_newest_onnx
+@pytest.mark.large
 @pytest.mark.parametrize(
     "options", [[], pytest.param(["--no-optimize"], marks=pytest.mark.exhaustive)], ids=" ".join
 )
