@@ -39,6 +39,7 @@ block()
   endif()
 endblock()
 
+target_compile_definitions(tenon_sources INTERFACE TENON_NARROWED_TYPES="kept/narrowed_types.def")
 add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-fno-rtti>)
 # The cold part of a function would need its own unwind table.
 add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-fno-reorder-blocks-and-partition>)

@@ -9,7 +9,6 @@
 namespace tenon::reduction {
 namespace {
 
-using core::kNow;
 using core::kTrainingDomain;
 
 constexpr bool NeedsKernel(std::string_view trait) { return trait != "View" && trait != "Measure"; }

@@ -19,7 +19,7 @@ struct Operator {
   }
   bool Covers(const Key& key) const {
     return Is(key.domain, key.op) && first_opset <= key.opset &&
-           std::min(key.opset, core::kNow) <= last_opset;
+           std::min(key.opset, kLatestOpset) <= last_opset;
   }
 
   std::string_view domain;

@@ -44,7 +44,7 @@ std::string FormatTypes(const Usage& usage) {
   std::string outputs;
   for (const core::Role role : {core::Role::kData, core::Role::kSecond}) {
     const TypeSet types = role == core::Role::kData ? usage.types.data : usage.types.second;
-    if (types == kAllTypes) continue;
+    if (types == kEveryType) continue;
     if (const std::optional<core::Operand> operand = FirstOperand(usage.signature, role)) {
       std::string& map = operand->is_output ? outputs : inputs;
       map += Text(map.empty() ? "\"" : ", \"", operand->index, "\": [\"",

@@ -46,7 +46,7 @@ Key KeyOf(std::string_view name) {
   const std::vector<std::string_view> words = Split(name, '-');
   const size_t dot = name.rfind('.');
   return {Text(dot == std::string_view::npos ? "" : name.substr(0, dot)),
-          words.size() > 1 ? std::stoi(std::string(words[1])) : core::kNow,
+          words.size() > 1 ? std::stoi(std::string(words[1])) : kLatestOpset,
           Text(words[0].substr(dot + 1))};
 }
 
@@ -84,7 +84,7 @@ void AddWiderTypes(Config& config) {
   for (const auto& [key, usage] : config.operators()) {
     if (!core::MayBeWidened(key.op) || !FindOperator(key)->needs_kernel) continue;
     const auto widened = [&](TypeSet types) {
-      for (auto type = kFloat32; types != kAllTypes && Bits(type) != 0;
+      for (auto type = kFloat32; types != kEveryType && Bits(type) != 0;
            type = static_cast<ElementType>(type + 1)) {
         if (!types.contains(type) || core::Wider(type) == type) continue;
         types = types | TypeSet{core::Wider(type)};
@@ -118,7 +118,7 @@ std::set<std::string_view> AddRewriteResults(Config& config) {
       rewrites.insert(condition.rewrite);
       if (condition.op.empty()) continue;
       Add(config, {std::string(condition.domain), condition.opset, std::string(condition.op)},
-          {condition.types == MadeTypes::kAny ? kAllTypes : TypesOfAny(config, needs.front())});
+          {condition.types == MadeTypes::kAny ? kEveryType : TypesOfAny(config, needs.front())});
     }
   }
   return rewrites;

@@ -88,11 +88,11 @@ class Reader {
       }
     }
     if (wants_all_ && !has_entries_) {
-      for (const Operator& entry : Operators()) AddAtEveryOpset(entry, kAllTypes);
+      for (const Operator& entry : Operators()) AddAtEveryOpset(entry, kEveryType);
     } else if (!has_entries_) {
       result_.notes.push_back(Text(path_.native(), ": the file lists no operator"));
     }
-    const TypeSet global = global_types_.value_or(kAllTypes);
+    const TypeSet global = global_types_.value_or(kEveryType);
     for (const auto& [key, usage] : config_.operators()) {
       result_.config.Add(
           key, {usage.signature, {usage.types.data & global, usage.types.second & global}});
@@ -182,7 +182,7 @@ class Reader {
   void AddOriginals(const StandIn& stand_in) {
     for (const std::string_view original : Split(stand_in.originals, ' ')) {
       for (const Operator& entry : Operators()) {
-        const bool is_old_form = !entry.parts.empty() && entry.last_opset < core::kNow;
+        const bool is_old_form = !entry.parts.empty() && entry.last_opset < kLatestOpset;
         if (entry.Is("", original) && !is_old_form) {
           AddAtEveryOpset(entry, stand_in.types);
         }

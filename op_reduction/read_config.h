@@ -12,9 +12,9 @@
 namespace tenon::reduction {
 
 struct Reading {
-  Config config;                     // Only operators that Tenon has.
-  TypeSet global_types = kAllTypes;  // Already applied. Set only if there is just one file.
-  std::vector<std::string> notes;    // On the operators that were replaced or passed over.
+  Config config;                      // Only operators that Tenon has.
+  TypeSet global_types = kEveryType;  // Already applied. Set only if there is just one file.
+  std::vector<std::string> notes;     // On the operators that were replaced or passed over.
 };
 
 // Unites the files. An error or a note starts with a file's name, and a line's number if it has

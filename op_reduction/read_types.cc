@@ -77,7 +77,7 @@ Types ReadTypes(std::string_view& text, std::string_view signature) {
       types = types | ReadList(names);
     }
   }
-  listed.insert({{Role::kData, kAllTypes}, {Role::kSecond, kAllTypes}});
+  listed.insert({{Role::kData, kEveryType}, {Role::kSecond, kEveryType}});
   return {listed[Role::kData], listed[Role::kSecond]};
 }
 

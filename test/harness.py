@@ -153,7 +153,7 @@ def _composites():
         for domain, op, first, last in re.findall(
             r"^COMPOSITE\((\w+), (\w+), (\d+), (\w+)", text, re.M
         )
-        for opset in range(int(first), 1 + (99 if last == "kNow" else int(last)))
+        for opset in range(int(first), 1 + (99 if last == "kLatestOpset" else int(last)))
     }
 
 

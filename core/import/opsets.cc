@@ -13,8 +13,8 @@ namespace {
 // Nothing for a domain that only a provider can know.
 std::optional<int> NewestOpset(std::string_view domain) {
   constexpr std::pair<std::string_view, int> kNewest[] = {
-      {kOnnxDomain, kNow},   {kMlDomain, 5},    {kPreviewDomain, 1},
-      {kMicrosoftDomain, 1}, {kTenonDomain, 1}, {kTrainingDomain, 1},
+      {kOnnxDomain, kLatestOpset}, {kMlDomain, 5},    {kPreviewDomain, 1},
+      {kMicrosoftDomain, 1},       {kTenonDomain, 1}, {kTrainingDomain, 1},
   };
   for (const auto& [known, version] : kNewest) {
     if (domain == known) return version;

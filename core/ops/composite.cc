@@ -92,7 +92,7 @@ void Composite::Add(Node part) {
 }
 
 void Composite::Copy(Wire source, Value* target) {
-  Add({.op = "Identity", .opset = kNow, .inputs = {source.value}, .outputs = {target}});
+  Add({.op = "Identity", .opset = kLatestOpset, .inputs = {source.value}, .outputs = {target}});
 }
 
 void Composite::Return(Wire result, size_t output) {
@@ -108,7 +108,7 @@ std::vector<Wire> Composite::Ops(std::string_view op, std::span<const Wire> inpu
   const size_t dot = op.rfind('.');
   Node part = {.domain = Text(dot == std::string_view::npos ? "" : op.substr(0, dot)),
                .op = Text(op.substr(dot + 1)),
-               .opset = opset != 0 ? opset : kNow};
+               .opset = opset != 0 ? opset : kLatestOpset};
   if (part.domain == kMicrosoftDomain) part.opset = 1;
   for (const Wire& input : inputs) part.inputs.push_back(input.value);
   while (!part.inputs.empty() && part.inputs.back() == nullptr) part.inputs.pop_back();

@@ -38,8 +38,8 @@ void AssignRule(Model& model, Node& node, const Rule* providers_own) {
   }
   // A later opset changes few operators, and mostly by adding attributes, inputs or types.
   const int imported = node.opset;
-  if (node.rule == nullptr && imported > kNow) {
-    node.opset = kNow;
+  if (node.rule == nullptr && imported > kLatestOpset) {
+    node.opset = kLatestOpset;
     node.rule = FindRule(node);
     if (node.rule == nullptr) node.opset = imported;
   }
@@ -48,7 +48,7 @@ void AssignRule(Model& model, Node& node, const Rule* providers_own) {
   for (const TenonTensor* attribute : std::span(attributes.items, attributes.count)) {
     const std::string_view name = attribute->name;
     if (name.starts_with("__") || HasAttribute(node, name)) continue;
-    if (imported <= kNow && node.domain != kMicrosoftDomain) {
+    if (imported <= kLatestOpset && node.domain != kMicrosoftDomain) {
       Fail(TENON_INVALID_MODEL, node.Label(), ": it has no attribute \"", name, "\"");
     }
     model.unsupported.push_back(

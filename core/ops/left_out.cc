@@ -5,7 +5,6 @@
 
 namespace tenon::core {
 
-using reduction::kAllTypes;
 using reduction::kGlobalTypes;
 using reduction::Omission;
 
@@ -17,7 +16,7 @@ void InferLeftOut(const Node& node) {
 reduction::Usage UsageOf(const Node& node, std::string_view signature) {
   const auto types = [&](Role role) {
     const ElementType type = TypeInRole(node, signature, role);
-    return type == kUndefined ? kAllTypes : TypeSet{type};
+    return type == kUndefined ? kEveryType : TypeSet{type};
   };
   return {signature, {types(Role::kData), types(Role::kSecond)}};
 }
@@ -35,8 +34,8 @@ bool LeftOut::Add(const Node& node) {
     if (!kGlobalTypes.contains(type)) missing_global_types_ = missing_global_types_ | TypeSet{type};
   }
   // A config with a global list of types may have no others.
-  if (kGlobalTypes == kAllTypes ? is_missing : node.rule == nullptr) {
-    const bool names_types = kGlobalTypes == kAllTypes && !takes_any_type;
+  if (kGlobalTypes == kEveryType ? is_missing : node.rule == nullptr) {
+    const bool names_types = kGlobalTypes == kEveryType && !takes_any_type;
     missing_.Add({node.domain, node.opset, node.op},
                  names_types ? UsageOf(node, omission->signature()) : reduction::Usage{});
   }

@@ -22,9 +22,9 @@
 #include <string_view>
 #include <vector>
 
-namespace tenon::core {
+#include "tenon/node.hpp"
 
-inline constexpr int kNow = 29;  // The newest opset of ONNX's own domain that the rules describe.
+namespace tenon::core {
 
 // Its operators are all composites, so no provider needs this name.
 inline constexpr const char* kTrainingDomain = "ai.onnx.preview.training";

@@ -108,7 +108,7 @@ class QuantizedFusion {
   static Node Renamed(Node node, const char* domain, const char* op) {
     node.domain = domain;
     node.op = op;
-    node.opset = node.domain.empty() ? kNow : 1;
+    node.opset = node.domain.empty() ? kLatestOpset : 1;
     node.inputs.clear();
     return node;
   }
@@ -208,7 +208,7 @@ class QuantizedFusion {
     const float lowest = type == kInt8 ? -128 : 0;
     Node clip = {.name = clamp.name,
                  .op = "Clip",
-                 .opset = kNow,
+                 .opset = kLatestOpset,
                  .inputs = {nullptr, nullptr, nullptr},
                  .outputs = quantize.outputs,
                  .provider = quantize.provider};

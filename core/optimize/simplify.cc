@@ -62,7 +62,8 @@ class Propagator {
   // Puts other nodes after one that cannot run as it is. A reduced build may have no use for either
   // way, and then drops its code.
   bool Substitute(Graph& graph, std::list<Node>::iterator node) {
-    constexpr bool kCanCast = reduction::KeptTypes(kOnnxDomain, "Cast", kNow).data != TypeSet{};
+    constexpr bool kCanCast =
+        reduction::KeptTypes(kOnnxDomain, "Cast", kLatestOpset).data != TypeSet{};
     if (kHasComposites && node->rule->trait == Trait::kComposite) {
       graph.nodes.splice(std::next(node), Composite::Expand(model_, *node));
     } else if (kCanCast && Widener::Applies(*node) && !is_taken_(*node)) {

@@ -35,7 +35,8 @@ bool IsContinuous(const Node& node) {
 }
 
 Node Cast(const Node& owner, Value* from, Value* to) {
-  Node cast = {.name = owner.name, .op = "Cast", .opset = kNow, .inputs = {from}, .outputs = {to}};
+  Node cast = {
+      .name = owner.name, .op = "Cast", .opset = kLatestOpset, .inputs = {from}, .outputs = {to}};
   cast.attribute_list.SetInt("to", to->type());
   cast.attribute_list.SetInt("saturate", 0);  // An infinity that was moved is one still.
   return WithRule(std::move(cast));

@@ -75,7 +75,7 @@ void Offer(Node& quantize, const Providers& providers) {
 
 void ClaimQuantizedGroups(Model& model, const Providers& providers) {
   // This lets a reduced build drop the rest of the file.
-  constexpr TypeSet kKept = reduction::KeptTypes(kOnnxDomain, "QuantizeLinear", kNow).data;
+  constexpr TypeSet kKept = reduction::KeptTypes(kOnnxDomain, "QuantizeLinear", kLatestOpset).data;
   if (kKept == TypeSet{}) return;
   ForEachNode(model.graph, [&](Node& node) {
     if (node.rule != nullptr && node.Is("QuantizeLinear")) Offer(node, providers);

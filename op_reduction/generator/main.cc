@@ -42,6 +42,7 @@ void Generate(const fs::path& sources, const fs::path& output, std::span<const f
       Update(output / path.lexically_relative(sources), TrimTable(table, config, rewrites));
     }
   }
+  Update(output / "narrowed_types.def", ListNarrowedTypes(config));
   Update(output / "omissions.def", ListOmissions(config, global_types));
 }
 

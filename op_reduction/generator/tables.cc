@@ -20,7 +20,8 @@ Operator OperatorOf(const std::vector<std::string_view>& columns) {
       {"Tenon", kTenonDomain},     {"Lowered", kLoweredDomain},
       {"Quantized", kOnnxDomain},  {"Training", core::kTrainingDomain}};
   const auto opset = [&](size_t index) {
-    return columns.at(index) == "kNow" ? INT32_MAX : std::stoi(std::string(columns.at(index)));
+    return columns.at(index) == "kLatestOpset" ? INT32_MAX
+                                               : std::stoi(std::string(columns.at(index)));
   };
 
   Require(domains.contains(columns.at(0)), "a table has the unknown domain ", columns.at(0));
@@ -36,7 +37,7 @@ bool KeepsLine(const Config& config, const std::vector<std::string_view>& column
 }
 
 std::string Literal(TypeSet types) {
-  return types == kAllTypes ? "kAllTypes" : Text("TypesWithBits(", types.bits, ")");
+  return types == kEveryType ? "kEveryType" : Text("TypesWithBits(", types.bits, ")");
 }
 
 }  // namespace
@@ -56,6 +57,18 @@ std::string TrimTable(std::istream& table, const Config& config,
     }
   }
   return kept;
+}
+
+std::string ListNarrowedTypes(const Config& config) {
+  std::string text;
+  for (const Operator& entry : Operators()) {
+    const Types types = Keeps(config, entry) ? TypesOf(config, entry.domain, entry.op) : kNoTypes;
+    if (!entry.needs_kernel || types == Types{}) continue;
+    text +=
+        Text("{\"", entry.domain, "\", \"", entry.op, "\", ", entry.first_opset, ", ",
+             entry.last_opset, ", {", Literal(types.data), ", ", Literal(types.second), "}},\n");
+  }
+  return text;
 }
 
 std::string ListOmissions(const Config& config, TypeSet global_types) {

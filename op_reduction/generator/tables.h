@@ -15,6 +15,9 @@ namespace tenon::reduction {
 std::string TrimTable(std::istream& table, const Config& config,
                       const std::set<std::string_view>& rewrites);
 
+// What tenon/kernel_table.hpp includes: the types that are left of each operator that has lost any.
+std::string ListNarrowedTypes(const Config& config);
+
 // What op_reduction/omissions.h includes. It has Tenon's own names, and no text of the config's.
 std::string ListOmissions(const Config& config, TypeSet global_types);
 

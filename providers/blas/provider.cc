@@ -3,9 +3,9 @@
 
 #include <tenon/provider.hpp>
 
-#include "op_reduction/kernel_table.h"
 #include "providers/blas/library.h"
 #include "providers/blas/products.h"
+#include "tenon/kernel_table.hpp"
 
 namespace tenon::blas {
 namespace {

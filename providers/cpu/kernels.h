@@ -3,9 +3,9 @@
 
 #pragma once
 
-#include "op_reduction/omissions.h"
 #include "providers/cpu/dispatch.h"
 #include "providers/cpu/settings.h"
+#include "tenon/kernel_table.hpp"
 #include "tenon/provider.hpp"
 
 namespace tenon::cpu {
@@ -33,10 +33,9 @@ inline constexpr TypeSet kReals = kNumbers | kBools | kHalves | kQuantized | Typ
 inline constexpr TypeSet kMovable = kNumbers | kBools | kHalves | kFloat8s | kStrings |
                                     TypeSet{kComplex64, kComplex128, kFloat8E8M0};
 
-#define KERNEL(domain, op, first, last, types, factory, check, source) \
-  Kernel Make##factory(PrepareContext& context);                       \
-  inline constexpr reduction::Types k##domain##op##Kept =              \
-      reduction::KeptTypes(k##domain##Domain, #op, first);             \
+#define KERNEL(domain, op, first, last, types, factory, check, source)                          \
+  Kernel Make##factory(PrepareContext& context);                                                \
+  inline constexpr OperandTypes k##domain##op##Kept = KeptTypes(k##domain##Domain, #op, first); \
   inline constexpr TypeSet k##domain##op##Types = (types) & k##domain##op##Kept.data;
 #include "contrib_ops/cpu/kernels.def"
 #include "providers/cpu/kernels.def"

@@ -1,6 +1,5 @@
 // The CPU provider's entry point.
 
-#include "op_reduction/kernel_table.h"
 #include "providers/cpu/kernels.h"
 
 namespace tenon::cpu {

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <tenon/provider.hpp>
 
-#include "op_reduction/kernel_table.h"
 #include "providers/dnnl/kernels.h"
 #include "providers/dnnl/subgraph.h"
+#include "tenon/kernel_table.hpp"
 
 namespace tenon::onednn {
 namespace {

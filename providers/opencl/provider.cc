@@ -4,11 +4,11 @@
 #include <memory>
 #include <tenon/provider.hpp>
 
-#include "op_reduction/kernel_table.h"
 #include "providers/opencl/kernels.h"
 #include "providers/opencl/run.h"
 #include "providers/opencl/subgraph.h"
 #include "providers/opencl/tuner.h"
+#include "tenon/kernel_table.hpp"
 
 namespace tenon::opencl {
 namespace {

@@ -50,7 +50,7 @@ def trim(tmp_path):
             {
                 op: tuple(map(type_set, types[int(place)]))
                 for place, op in re.findall(r"(\d+)\},  // (\w+)", omissions)
-                if op in rules and types[int(place)] != ("kAllTypes", "kAllTypes")
+                if op in rules and types[int(place)] != ("kEveryType", "kEveryType")
             },
             result.stdout.replace(f"{tmp_path}/", "").splitlines(),
         )

@@ -34,14 +34,14 @@ const Generator* GeneratorOf(const TenonKernelDef& kernel) {
 
 // The opsets of ONNX's domain at which both the provider and Tenon have the operator.
 std::vector<int> Opsets(const TenonKernelDef& kernel) {
-  if (*kernel.domain != '\0' && !IsGroup(kernel)) return {core::kNow};
+  if (*kernel.domain != '\0' && !IsGroup(kernel)) return {kLatestOpset};
   // ONNX's checker refuses the deprecated first form of GroupNormalization.
   const int first = kernel.op == std::string_view("GroupNormalization") ? 21
                     : IsGroup(kernel)                                   ? 13
                                                                         : 7;
   std::vector<int> opsets;
   for (int opset = std::max(kernel.first_opset, first);
-       opset <= std::min(kernel.last_opset, core::kNow); ++opset) {
+       opset <= std::min(kernel.last_opset, kLatestOpset); ++opset) {
     if (reduction::FindOperator({"", opset, kernel.op}) != nullptr) opsets.push_back(opset);
   }
   return opsets;
@@ -50,7 +50,7 @@ std::vector<int> Opsets(const TenonKernelDef& kernel) {
 // The host runs a view itself, unless it follows a node of a subgraph.
 bool IsView(const TenonKernelDef& kernel) {
   const reduction::Operator* entry =
-      reduction::FindOperator({kernel.domain, core::kNow, kernel.op});
+      reduction::FindOperator({kernel.domain, kLatestOpset, kernel.op});
   return entry != nullptr && !entry->needs_kernel && entry->parts.empty();
 }
 

@@ -14,6 +14,9 @@
 
 namespace tenon {
 
+// The newest opset of ONNX's own domain that this version of Tenon knows.
+inline constexpr int kLatestOpset = 29;
+
 inline constexpr const char* kOnnxDomain = "";
 inline constexpr const char* kMlDomain = "ai.onnx.ml";
 inline constexpr const char* kPreviewDomain = "ai.onnx.preview";

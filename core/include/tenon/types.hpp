@@ -134,6 +134,25 @@ struct TypeSet {
   uint64_t bits = 0;
 };
 
+constexpr TypeSet TypesWithBits(uint64_t bits) {
+  TypeSet types;
+  types.bits = bits;
+  return types;
+}
+
+inline constexpr TypeSet kEveryType = TypesWithBits(~uint64_t{0});
+
+// The element types that an operator's operands may have.
+struct OperandTypes {
+  friend constexpr OperandTypes operator|(OperandTypes a, OperandTypes b) {
+    return {a.data | b.data, a.second | b.second};
+  }
+  friend constexpr bool operator==(OperandTypes a, OperandTypes b) = default;
+
+  TypeSet data = kEveryType;    // The type by which a kernel is chosen.
+  TypeSet second = kEveryType;  // A type that varies besides, such as Cast's result.
+};
+
 using Shape = std::span<const int64_t>;
 
 // Before the run, a dimension may be kUnknown or a symbol just below it; equal symbols are equal

@@ -44,7 +44,7 @@ def test_each_version_of_each_operator_has_one_line():
             first
             for *key, first, last in ranges
             if key == [domain, op]
-            and int(first) <= version <= (99 if last == "kNow" else int(last))
+            and int(first) <= version <= (99 if last == "kLatestOpset" else int(last))
         ]
         assert len(covering) == 1, (op, version)
     assert {(domain, op, int(first)) for domain, op, first, _ in ranges} <= versions
