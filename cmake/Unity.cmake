@@ -2,13 +2,15 @@
 # templates that its neighbours instantiate too. So the files of a folder are compiled together, as
 # a unity build. Names that are private to a file must therefore differ from its neighbours'.
 
-# tenon_compile_together(TARGET [MOST_FILES N] [SKIP FOLDER]) joins the target's sources, folder by
-# folder. CMake leaves out a source that has compile options of its own.
+# tenon_compile_together(TARGET [MOST_FILES N] [JOIN FOLDER...]) joins the target's sources, folder
+# by folder. The subfolders after JOIN are too small for a translation unit each, so they count as
+# one folder. A source stays apart if it has SKIP_UNITY_BUILD_INCLUSION or its own compile options.
 function(tenon_compile_together target)
   if(NOT TENON_UNITY_BUILD)
     return()
   endif()
-  cmake_parse_arguments(PARSE_ARGV 1 "" "" "MOST_FILES;SKIP" "")
+  cmake_parse_arguments(PARSE_ARGV 1 "" "" "MOST_FILES" "JOIN")
+  list(TRANSFORM _JOIN PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
   if(NOT _MOST_FILES)
     # Larger groups would leave processors idle, and make a change to one file slow to compile.
     set(_MOST_FILES 16)
@@ -18,13 +20,18 @@ function(tenon_compile_together target)
   list(REMOVE_DUPLICATES sources)
   foreach(source IN LISTS sources)
     cmake_path(ABSOLUTE_PATH source NORMALIZE)
-    cmake_path(RELATIVE_PATH source BASE_DIRECTORY ${PROJECT_SOURCE_DIR} OUTPUT_VARIABLE folder)
-    cmake_path(GET folder PARENT_PATH folder)
-    if(NOT folder STREQUAL "${_SKIP}")
-      string(MAKE_C_IDENTIFIER ${folder} folder)
-      list(APPEND folders ${folder})
-      list(APPEND in_${folder} ${source})
+    get_property(stays_apart SOURCE ${source} PROPERTY SKIP_UNITY_BUILD_INCLUSION)
+    if(stays_apart)
+      continue()
     endif()
+    cmake_path(GET source PARENT_PATH folder)
+    if(folder IN_LIST _JOIN)
+      set(folder ${CMAKE_CURRENT_SOURCE_DIR}/joined)
+    endif()
+    cmake_path(RELATIVE_PATH folder BASE_DIRECTORY ${PROJECT_SOURCE_DIR})
+    string(MAKE_C_IDENTIFIER ${folder} folder)
+    list(APPEND folders ${folder})
+    list(APPEND in_${folder} ${source})
   endforeach()
   list(REMOVE_DUPLICATES folders)
   foreach(folder IN LISTS folders)

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "providers/cpu/compute/attention.h"
+#include "providers/cpu/attention/scaled_dot_product.h"
 #include "providers/cpu/kernels.h"
 
 namespace tenon::cpu {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "providers/cpu/compute/around_axis.h"
-#include "providers/cpu/compute/formats.h"
-#include "providers/cpu/compute/parallel.h"
+#include "providers/cpu/common/around_axis.h"
+#include "providers/cpu/common/number_formats.h"
+#include "providers/cpu/common/parallel.h"
 #include "providers/cpu/kernels.h"
 
 namespace tenon::cpu {

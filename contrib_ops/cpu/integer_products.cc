@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "providers/cpu/compute/integer_stacks.h"
+#include "providers/cpu/quantize/integer_gemm.h"
 #include "providers/cpu/kernels.h"
 
 namespace tenon::cpu {

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <span>
 
-#include "providers/cpu/compute/parallel.h"
+#include "providers/cpu/common/parallel.h"
 #include "providers/cpu/kernels.h"
 
 namespace tenon::cpu {

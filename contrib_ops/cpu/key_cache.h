@@ -9,8 +9,8 @@
 #include <cstring>
 #include <span>
 
-#include "providers/cpu/compute/heads.h"
-#include "providers/cpu/compute/parallel.h"
+#include "providers/cpu/attention/heads.h"
+#include "providers/cpu/common/parallel.h"
 #include "providers/cpu/dispatch.h"
 
 namespace tenon::cpu {

@@ -6,7 +6,7 @@
 #include <array>
 #include <bit>
 
-#include "providers/cpu/compute/right_matrix.h"
+#include "providers/cpu/matmul/right_matrix.h"
 #include "providers/cpu/kernels.h"
 
 namespace tenon::cpu {

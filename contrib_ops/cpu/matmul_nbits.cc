@@ -4,13 +4,13 @@
 #include <array>
 #include <numeric>
 
-#include "providers/cpu/compute/formats.h"
-#include "providers/cpu/compute/panel_tasks.h"
-#include "providers/cpu/compute/parallel.h"
+#include "providers/cpu/common/number_formats.h"
+#include "providers/cpu/matmul/panel_tasks.h"
+#include "providers/cpu/common/parallel.h"
 #include "providers/cpu/kernels.h"
-#include "providers/cpu/simd/block_panel.h"
-#include "providers/cpu/simd/gemm_panel.h"
-#include "providers/cpu/simd/transpose.h"
+#include "providers/cpu/quantize/block_panel.h"
+#include "providers/cpu/matmul/gemm_panel.h"
+#include "providers/cpu/common/transpose.h"
 
 namespace tenon::cpu {
 namespace {

@@ -6,8 +6,8 @@
 #include <functional>
 #include <limits>
 
-#include "providers/cpu/compute/attention.h"
-#include "providers/cpu/compute/parallel.h"
+#include "providers/cpu/attention/scaled_dot_product.h"
+#include "providers/cpu/common/parallel.h"
 #include "providers/cpu/kernels.h"
 
 namespace tenon::cpu {

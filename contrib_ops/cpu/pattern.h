@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <utility>
 
-#include "providers/cpu/simd/sparse_tile.h"
+#include "providers/cpu/matmul/sparse_tile.h"
 #include "tenon/provider.hpp"
 
 namespace tenon::cpu {

@@ -2,8 +2,8 @@
 
 #include <array>
 
-#include "providers/cpu/compute/integer_gemm.h"
-#include "providers/cpu/compute/strided.h"
+#include "providers/cpu/quantize/integer_operands.h"
+#include "providers/cpu/common/strided.h"
 #include "providers/cpu/kernels.h"
 
 namespace tenon::cpu {

@@ -1,7 +1,7 @@
 // tenon.Rotate.
 
-#include "providers/cpu/compute/heads.h"
-#include "providers/cpu/compute/parallel.h"
+#include "providers/cpu/attention/heads.h"
+#include "providers/cpu/common/parallel.h"
 #include "providers/cpu/kernels.h"
 
 namespace tenon::cpu {

@@ -3,13 +3,13 @@
 #include <algorithm>
 
 #include "contrib_ops/cpu/pattern.h"
-#include "providers/cpu/compute/gemm.h"
-#include "providers/cpu/compute/parallel.h"
-#include "providers/cpu/compute/sparse_formats.h"
-#include "providers/cpu/compute/sparse_product.h"
-#include "providers/cpu/compute/strided.h"
+#include "providers/cpu/matmul/gemm.h"
+#include "providers/cpu/common/parallel.h"
+#include "providers/cpu/matmul/sparse_formats.h"
+#include "providers/cpu/matmul/sparse_product.h"
+#include "providers/cpu/common/strided.h"
 #include "providers/cpu/kernels.h"
-#include "providers/cpu/simd/row_products.h"
+#include "providers/cpu/matmul/row_products.h"
 
 namespace tenon::cpu {
 namespace {

@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "contrib_ops/cpu/pattern.h"
-#include "providers/cpu/compute/parallel.h"
+#include "providers/cpu/common/parallel.h"
 #include "providers/cpu/kernels.h"
-#include "providers/cpu/simd/softmax.h"
+#include "providers/cpu/normalize/softmax.h"
 
 namespace tenon::cpu {
 namespace {

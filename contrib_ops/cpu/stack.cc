@@ -1,6 +1,6 @@
 // tenon.Stack.
 
-#include "providers/cpu/compute/strided.h"
+#include "providers/cpu/common/strided.h"
 #include "providers/cpu/kernels.h"
 
 namespace tenon::cpu {

@@ -7,8 +7,8 @@
 #include <utility>
 #include <vector>
 
-#include "providers/cpu/compute/parallel.h"
-#include "providers/cpu/compute/regex.h"
+#include "providers/cpu/common/parallel.h"
+#include "providers/cpu/text/regex.h"
 #include "providers/cpu/kernels.h"
 
 namespace tenon::cpu {

@@ -1,33 +1,46 @@
+# Each folder holds one family of operators, and has three kinds of sources:
+#
+# - Kernel sources, which the last column of kernels.def names. A reduced build compiles one only if
+#   it keeps a line that names it.
+# - Helpers, which are all the others. A reduced build compiles a helper only if the first header
+#   that the helper includes is also included by a source that the build compiles.
+# - Among the helpers, vector code in files that end in _simd.cc. Highway includes such a file again
+#   for every instruction set, so it must be a translation unit of its own.
+
 set(sources ${CMAKE_CURRENT_SOURCE_DIR}/provider.cc)
-tenon_table_sources(sources providers/cpu/kernels.def providers/cpu/kernels)
+tenon_table_sources(sources providers/cpu/kernels.def providers/cpu)
 tenon_table_sources(sources contrib_ops/cpu/kernels.def contrib_ops/cpu)
-file(GLOB helpers CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} compute/*.cc simd/*.cc)
+# This reads the whole table, so that a kernel that a reduced build drops is not taken for a helper.
+file(STRINGS kernels.def kernel_sources REGEX "^KERNEL\\(")
+list(TRANSFORM kernel_sources REPLACE "^.*, ([a-z_/]+)\\)$" "\\1.cc")
+file(GLOB helpers CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*.cc)
+list(REMOVE_ITEM helpers ${kernel_sources})
 tenon_add_helpers(sources settings.cc ${helpers})
 
 tenon_add_provider(cpu ${sources})
 target_link_libraries(tenon_cpu PRIVATE tenon_highway_headers tenon_abseil_headers)
-# ONNX's integers wrap around, and nothing reads errno.
+# Integer arithmetic in ONNX wraps around, and no kernel reads errno.
 target_compile_options(tenon_cpu PRIVATE -fwrapv -fno-math-errno)
 if(TENON_SANITIZE STREQUAL "address")
   # Reporting each comparison to the fuzzer would slow the inner loops several times.
   target_compile_options(tenon_cpu PRIVATE -fno-sanitize-coverage=trace-cmp)
 endif()
 set_source_files_properties(settings.cc PROPERTIES COMPILE_OPTIONS $<${tenon_optimized}:-Os>)
-# Quantized results are the same with and without fused multiplication.
-set_source_files_properties(simd/integer_panel.cc simd/quantize.cc PROPERTIES
-                            COMPILE_OPTIONS -ffp-contract=off)
+# Quantized results must not depend on whether the instruction set has a fused multiply-add.
+set(uncontracted quantize/integer_panel_simd.cc quantize/quantize_bytes_simd.cc)
+set_source_files_properties(${uncontracted} PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 if(TENON_OPS_CONFIG)
   target_precompile_headers(tenon_cpu PRIVATE <algorithm> <cmath> <numeric> <tenon/provider.hpp>)
-  set_source_files_properties(settings.cc simd/integer_panel.cc simd/quantize.cc PROPERTIES
-                              SKIP_PRECOMPILE_HEADERS ON)
+  set_source_files_properties(settings.cc ${uncontracted} PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 else()
-  # Highway includes each SIMD source again for every instruction set, so those stay apart.
-  tenon_compile_together(tenon_cpu MOST_FILES 10 SKIP providers/cpu/simd)
+  list(FILTER helpers INCLUDE REGEX "_simd[.]cc$")
+  set_source_files_properties(${helpers} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+  tenon_compile_together(tenon_cpu JOIN generate recurrent signal text)
   # GCC would otherwise stop inlining once a large unit had grown by 40%.
   target_compile_options(tenon_cpu PRIVATE $<$<CXX_COMPILER_ID:GNU>:--param=large-unit-insns=1000000>)
 endif()
 
-if(${CMAKE_CURRENT_SOURCE_DIR}/compute/regex.cc IN_LIST sources)
+if(${CMAKE_CURRENT_SOURCE_DIR}/text/regex.cc IN_LIST sources)
   find_library(TENON_PCRE2_LIBRARY pcre2-8 REQUIRED)
   find_path(TENON_PCRE2_INCLUDE_DIR pcre2.h REQUIRED)
   target_include_directories(tenon_cpu SYSTEM PRIVATE ${TENON_PCRE2_INCLUDE_DIR})
@@ -52,7 +65,7 @@ target_compile_definitions(tenon_cpu PRIVATE "TENON_KEEPS_BASELINE=$<IN_LIST:bas
 if(isas STREQUAL "baseline")
   target_compile_definitions(tenon_cpu PRIVATE HWY_COMPILE_ONLY_STATIC)
 else()
-  # Float code gains nothing from these.
+  # Float code gains nothing from these targets of Highway.
   set(disabled "HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_AVX3_ZEN4|HWY_AVX3_SPR|HWY_AVX10_2")
   if(NOT "avx2" IN_LIST isas)
     string(APPEND disabled "|HWY_AVX2")

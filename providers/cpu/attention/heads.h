@@ -1,0 +1,51 @@
+// A tensor as [batch, head, row, column], read through strides.
+
+#pragma once
+
+#include <cstdint>
+
+#include "providers/cpu/common/strided.h"
+
+namespace tenon::cpu {
+
+template <class T>
+struct Heads {
+  // Of dense data with its axes in this order. Those that broadcast have stride 0.
+  static Heads Of(const T* data, Shape shape, Shape order) {
+    Dims full = Dims::Filled(4 - shape.size(), 1);
+    full.append(shape);
+    return {const_cast<T*>(data), Permute(full, order), Permute(BroadcastStrides(full, 4), order)};
+  }
+  // With three axes, a tensor has this many heads side by side.
+  static Heads Of(TensorView tensor, int64_t heads = 1) {
+    const Shape shape = tensor.shape();
+    const T* data = tensor.As<const T>().data();
+    if (shape.size() != 3) return Of(data, shape, FirstAxes(4));
+    return Of(data, Dims{shape[0], shape[1], heads, shape[2] / heads}, Dims{0, 2, 1, 3});
+  }
+  static Heads InScratch(const Context& context, Shape shape) {
+    return Of(context.Scratch<T>(ElementCount(shape)), shape, FirstAxes(4));
+  }
+
+  // Some neighbouring heads or rows.
+  Heads Part(size_t axis, int64_t first, int64_t count) const {
+    Heads part = {data + first * strides[axis], shape, strides};
+    part.shape[axis] = count;
+    return part;
+  }
+
+  void CopyTo(const Context& context, const Heads& target) const {
+    CopyStrided(context, shape, Strided::Of(target.data, target.strides),
+                Strided::Of(data, strides));
+  }
+
+  T* at(int64_t batch, int64_t head, int64_t row = 0) const {
+    return data + batch * strides[0] + head * strides[1] + row * strides[2];
+  }
+
+  T* data = nullptr;
+  Dims shape{};
+  Dims strides{};
+};
+
+}  // namespace tenon::cpu

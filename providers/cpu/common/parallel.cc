@@ -1,0 +1,22 @@
+#include "providers/cpu/common/parallel.h"
+
+#include <algorithm>
+
+namespace tenon::cpu {
+
+void ParallelRanges(const Context& context, int64_t count, int64_t cost,
+                    absl::FunctionRef<void(int64_t, int64_t)> body) {
+  // A few microseconds of work, and enough tasks for the threads to even out their speeds.
+  constexpr int64_t kTaskCost = 8192;
+  constexpr int64_t kTasksPerThread = 8;
+  const int64_t affordable = count / CeilDiv(kTaskCost, std::max<int64_t>(cost, 1));
+  const int64_t tasks = std::min(affordable, kTasksPerThread * context.threads());
+  if (context.threads() == 1 || tasks <= 1) {
+    if (count > 0) body(0, count);
+    return;
+  }
+  context.ParallelFor(
+      tasks, [&](int64_t task, int) { body(count * task / tasks, count * (task + 1) / tasks); });
+}
+
+}  // namespace tenon::cpu

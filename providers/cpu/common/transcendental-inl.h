@@ -1,0 +1,90 @@
+// Transcendental functions on vectors. The polynomials are minimax fits on the stated intervals.
+
+#if defined(TENON_CPU_TRANSCENDENTAL_INL_H_) == defined(HWY_TARGET_TOGGLE)
+#ifdef TENON_CPU_TRANSCENDENTAL_INL_H_
+#undef TENON_CPU_TRANSCENDENTAL_INL_H_
+#else
+#define TENON_CPU_TRANSCENDENTAL_INL_H_
+#endif
+
+#include <numbers>
+
+#include "providers/cpu/common/vectors-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tenon::cpu::HWY_NAMESPACE {
+
+// The coefficients start with the constant one.
+template <class... Higher>
+HWY_INLINE Vector Polynomial(Vector x, float coefficient, Higher... higher) {
+  if constexpr (sizeof...(higher) == 0) {
+    return Splat(coefficient);
+  } else {
+    return hn::MulAdd(Polynomial(x, higher...), x, Splat(coefficient));
+  }
+}
+
+// A power of two that lifts the smallest subnormal float into the normal range. A quotient of two
+// numbers that are both this much too large can be subnormal, and is rounded only once.
+inline constexpr int kLift = 27;
+
+// 2^(x + kScale) for x <= 0, within 2e-7 of the result. What would be subnormal, and slow to
+// multiply by later, is zero.
+template <int kScale = 0>
+HWY_INLINE Vector Exp2NotAboveOne(Vector x) {
+  // Adding 1.5 * 2^23 rounds to an integer and leaves it in the low bits, here with the bias of a
+  // float's exponent.
+  const Vector shifter = Splat(0x1.8p23F + 127 + kScale);
+  const Vector shifted = hn::Add(x, shifter);
+  const Vector fraction = hn::Sub(x, hn::Sub(shifted, shifter));
+  const Vector whole = hn::BitCast(
+      Floats(), hn::ShiftLeft<23>(hn::BitCast(hn::RebindToUnsigned<Floats>(), shifted)));
+  const Vector rest = Polynomial(fraction, 1, 0.693147004F, 0.240222424F, 0.0555073358F,
+                                 0.00967151299F, 0.00132647238F);
+  return hn::IfThenZeroElse(hn::Lt(x, Splat(-125 - kScale)), hn::Mul(whole, rest));
+}
+
+template <int kScale = 0>
+HWY_INLINE Vector ExpNotAboveOne(Vector x) {
+  return Exp2NotAboveOne<kScale>(hn::Mul(x, Splat(std::numbers::log2e_v<float>)));
+}
+
+// With kLift as the scale, it has subnormal results too.
+template <int kScale = 0>
+HWY_INLINE Vector Sigmoid(Vector x) {
+  const Vector small = ExpNotAboveOne<kScale>(hn::Neg(hn::Abs(x)));
+  const Vector one = Splat(1 << kScale);
+  return hn::Div(hn::IfThenElse(hn::Lt(x, Splat(0)), small, one), hn::Add(one, small));
+}
+
+// From here on, the normal distribution's tail is zero as a float.
+inline constexpr float kTailEnd = 12;
+
+// P(N > x) for 0 <= x <= kTailEnd, within 1e-7. Its logarithm is nearly a parabola, so fitting that
+// (on [0, 6]) needs no division and keeps small results accurate.
+HWY_INLINE Vector NormalTail(Vector x) {
+  return Exp2NotAboveOne(Polynomial(x, -0.999999821F, -1.15111625F, -0.459113568F, -0.0527910888F,
+                                    0.00749302935F, -0.000461895426F, -5.54369035e-05F,
+                                    1.29861064e-05F, -7.42788586e-07F));
+}
+
+HWY_INLINE Vector Gelu(Vector x) {
+  const Vector tail = NormalTail(AtMost(hn::Abs(x), Splat(kTailEnd)));
+  return hn::Mul(x, hn::IfThenElse(hn::Lt(x, Splat(0)), tail, hn::Sub(Splat(1), tail)));
+}
+
+HWY_INLINE Vector Erf(Vector x) {
+  const Vector size = hn::Abs(x);
+  const Vector tail =
+      NormalTail(AtMost(hn::Mul(size, Splat(std::numbers::sqrt2_v<float>)), Splat(kTailEnd)));
+  // Near zero, 1 - 2 * tail would cancel.
+  const Vector series = Polynomial(hn::Mul(x, x), 1.12837911F, -0.3761262F, 0.112833932F,
+                                   -0.0268354341F, 0.00511598168F, -0.000676109572F);
+  return hn::IfThenElse(hn::Lt(size, Splat(0.75F)), hn::Mul(x, series),
+                        hn::CopySignToAbs(hn::NegMulAdd(Splat(2), tail, Splat(1)), x));
+}
+
+}  // namespace tenon::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,25 @@
+// Sliding windows that treat each channel alone, on images with their channels last.
+
+#pragma once
+
+#include <cstdint>
+
+#include "providers/cpu/settings.h"
+#include "providers/cpu/elementwise/activate.h"
+#include "providers/cpu/conv/window_span.h"
+
+namespace tenon::cpu {
+
+struct Images {
+  const float* input;
+  float* output;
+  int64_t channels;
+};
+
+// `weights` are laid out as [tap][channel].
+void DepthwiseSpan(Isa isa, const Images& images, const WindowSpan& span, const float* weights,
+                   const Epilogue& epilogue);
+void MaxPoolSpan(Isa isa, const Images& images, const WindowSpan& span);
+void SumPoolSpan(Isa isa, const Images& images, const WindowSpan& span, float scale);
+
+}  // namespace tenon::cpu

@@ -1,0 +1,109 @@
+#include "providers/cpu/conv/window_rows.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "providers/cpu/common/parallel.h"
+#include "providers/cpu/common/sizes.h"
+
+namespace tenon::cpu {
+namespace {
+
+// Fills `offsets` with those of a grid's points, in row-major order.
+void GridOffsets(Shape counts, Shape steps, int64_t* offsets) {
+  offsets[0] = 0;
+  int64_t size = 1;
+  for (size_t axis = counts.size(); axis-- > 0; size *= counts[axis]) {
+    for (int64_t i = size; i < size * counts[axis]; ++i) {
+      offsets[i] = offsets[i - size] + steps[axis];
+    }
+  }
+}
+
+Dims RunsOf(const Filter& filter, Shape dilations) {
+  Dims runs = filter.kernel;
+  if (filter.groups == 1 && (dilations.empty() || dilations.back() == 1)) runs.back() = 1;
+  return runs;
+}
+
+// `padded` is [batch, space..., channels].
+const void* Pad(const Context& context, const Window& window, Shape padded, const void* images,
+                size_t element_size, uint32_t fill) {
+  const size_t last = window.input.size() - 1;
+  const Shape rows = padded.first(last + 1);
+  const int64_t pixel = padded.back() * static_cast<int64_t>(element_size);
+  const int64_t row_size = padded[last + 1] * pixel;
+  const int64_t width = window.input[last] * pixel;
+  auto* data = context.Scratch<std::byte>(ElementCount(rows) * row_size + 4);
+  const auto fill_between = [&](std::byte* begin, std::byte* end) {
+    if (element_size == 2) {
+      return std::fill(reinterpret_cast<uint16_t*>(begin), reinterpret_cast<uint16_t*>(end), fill);
+    }
+    std::fill(begin, end, static_cast<std::byte>(fill));
+  };
+  ParallelItems(context, ElementCount(rows), row_size / 4, [&](int64_t row) {
+    std::byte* target = data + row * row_size;
+    int64_t source_row = 0;
+    int64_t source_stride = 1;
+    for (size_t axis = last; axis-- > 0; row /= rows[axis + 1]) {
+      const int64_t position = row % rows[axis + 1] - window.before[axis];
+      if (position < 0 || position >= window.input[axis]) {
+        return fill_between(target, target + row_size);
+      }
+      source_row += position * source_stride;
+      source_stride *= window.input[axis];
+    }
+    std::byte* inside = target + window.before[last] * pixel;
+    fill_between(target, inside);
+    std::copy_n(static_cast<const std::byte*>(images) + (source_row + row * source_stride) * width,
+                width, inside);
+    fill_between(inside + width, target + row_size);
+  });
+  return data;
+}
+
+}  // namespace
+
+PaddedImages::PaddedImages(const Context& context, const Window& window, int64_t batch,
+                           int64_t channels, const void* images, size_t element_size, uint32_t fill)
+    : data(images) {
+  Dims padded = {batch};
+  for (size_t axis = 0; axis < window.input.size(); ++axis) {
+    padded.push_back(window.before[axis] + window.input[axis] + window.after[axis]);
+  }
+  padded.push_back(channels);
+  if (!SameShape(Shape(padded).subspan(1, window.input.size()), window.input)) {
+    CheckedCount(padded);
+    data = Pad(context, window, padded, images, element_size, fill);
+  }
+  strides = Strides(padded);
+}
+
+WindowRows::WindowRows(const Context& context, const Filter& filter, const Window& window,
+                       int64_t batch, const void* images, size_t element_size, uint32_t fill)
+    : count(batch * ElementCount(window.output)) {
+  const auto [padded, strides] =
+      PaddedImages(context, window, batch, filter.inputs, images, element_size, fill);
+  data = padded;
+  if (filter.taps() <= 1 && std::ranges::max(window.strides) == 1) return;
+  Dims windows = {batch};
+  Dims window_steps = {strides[0]};
+  Dims run_steps;
+  for (size_t axis = 0; axis < window.input.size(); ++axis) {
+    windows.push_back(window.output[axis]);
+    window_steps.push_back(window.strides[axis] * strides[axis + 1]);
+    run_steps.push_back(window.dilations[axis] * strides[axis + 1]);
+  }
+  const Dims run_counts = RunsOf(filter, window.dilations);
+  auto* offsets = context.Scratch<int64_t>(count + ElementCount(run_counts));
+  GridOffsets(windows, window_steps, offsets);
+  GridOffsets(run_counts, run_steps, offsets + count);
+  starts = offsets;
+  runs = {offsets + count, static_cast<size_t>(ElementCount(run_counts))};
+}
+
+int64_t RunCount(const Filter& filter, Shape dilations) {
+  return ElementCount(RunsOf(filter, dilations));
+}
+
+}  // namespace tenon::cpu

@@ -1,0 +1,285 @@
+// 3x3 convolution by Winograd's minimal filtering. Transformed, a tile's positions no longer mix,
+// so each is one matrix product of [tiles, inputs] by [inputs, outputs]. Tiles of 2x2 need 2.25
+// times fewer multiplications than the direct way, and tiles of 4x4 four times fewer.
+//
+// An output must depend on its own window alone, to within rounding. The input transform notices
+// the tiles where it would not, and those are computed the direct way afterwards.
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+#include <span>
+#include <vector>
+
+#include "providers/cpu/conv/convolution.h"
+#include "providers/cpu/matmul/gemm.h"
+#include "providers/cpu/common/parallel.h"
+#include "providers/cpu/conv/window_rows.h"
+#include "providers/cpu/conv/winograd_tile.h"
+
+namespace tenon::cpu {
+namespace {
+
+constexpr int64_t kTaps = 9;
+
+// Writes how much each input channel counts when a tile's range is judged, which is in proportion
+// to its largest weight. Weights that are huge or not finite make every tile fail.
+void MeasureStrengths(const void* weights, int64_t outputs, std::span<float> strengths) {
+  constexpr float kStrongest = 0x1p20F;
+  // Without their signs, the bits of floats are in order, with NaN last.
+  std::vector<int32_t> largest(strengths.size() * kTaps);
+  const auto* next = static_cast<const char*>(weights);
+  for (int64_t output = 0; output < outputs; ++output) {
+    for (int32_t& so_far : largest) {
+      int32_t bits = 0;
+      std::memcpy(&bits, next, sizeof bits);
+      so_far = std::max(so_far, bits & INT32_MAX);
+      next += sizeof bits;
+    }
+  }
+  const auto size_of = [](std::span<const int32_t> bits) {
+    return std::bit_cast<float>(*std::ranges::max_element(bits));
+  };
+  const float unit = std::min(size_of(largest), 1.0F);
+  for (size_t c = 0; c < strengths.size(); ++c) {
+    const float size = size_of(std::span(largest).subspan(c * kTaps, kTaps));
+    strengths[c] = std::max(size / unit * kStrongest, 1.0F);
+  }
+}
+
+class Winograd final : public Convolution {
+ public:
+  Winograd(Isa isa, const Filter& filter, int size)
+      : isa_(isa),
+        filter_(filter),
+        inputs_(filter.inputs),
+        outputs_(filter.outputs),
+        size_(size),
+        positions_(static_cast<int64_t>(size + 2) * (size + 2)),
+        matrix_size_(PackedSize(isa, inputs_, outputs_)) {}
+
+  std::string layout() const override { return Text("winograd/", size_); }
+  // A matrix for each position, then the plain weights, then the strengths of the channels.
+  int64_t packed_size() const override { return strengths_start() + inputs_; }
+
+  void Pack(const Context& context, const void* weights, float* packed) const override {
+    const PanelLayout layout = PanelLayoutOf(isa_);
+    const Matrix first_tap = {weights, inputs_, outputs_, kTaps, kTaps * inputs_};
+    const int64_t panel_size = inputs_ * layout.width;
+    context.ParallelFor(layout.count(outputs_), [&](int64_t panel, int /*worker*/) {
+      float* taps = packed + plain_start() + panel * kTaps * panel_size;
+      Matrix part = first_tap.Advanced(panel * layout.width * first_tap.column_stride);
+      part.columns = std::min(layout.width, outputs_ - panel * layout.width);
+      const int64_t size = PackedSize(isa_, inputs_, part.columns);
+      for (int64_t tap = 0; tap < kTaps; ++tap) {
+        cpu::Pack(isa_, part.Advanced(tap), taps + tap * size);
+      }
+      TransformWeights(isa_, size_, taps, size, packed + panel * panel_size, matrix_size_);
+    });
+    MeasureStrengths(weights, outputs_, {packed + strengths_start(), static_cast<size_t>(inputs_)});
+  }
+
+  // A large image is cut into blocks of tiles, each of which one thread takes through all three
+  // stages while it is in the cache. A small one is a single block, whose stages are then parallel,
+  // so that the threads read different weights.
+  void Run(const Context& context, const ConvolutionRun& run) const override {
+    constexpr int64_t kBlockTiles = 4 * kTileRows;
+    const int64_t tiles = run.batch * TilesAlong(run, 0) * TilesAlong(run, 1);
+    const int64_t threads = context.threads();
+    const int64_t blocks =
+        tiles < 3 * kBlockTiles * threads ? 1 : tiles / (kBlockTiles * threads) * threads;
+    const int64_t most = CeilDiv(tiles, blocks);
+    const int64_t worker_size =
+        positions_ * (PositionStride(most, inputs_) + PositionStride(most, outputs_));
+    auto* scratch = context.Scratch<float>(std::min(blocks, threads) * worker_size);
+    auto* zeros = context.Scratch<float>(inputs_);
+    std::fill_n(zeros, inputs_, 0.0F);
+    auto* in_range = context.Scratch<bool>(tiles);
+    context.ParallelFor(blocks, [&](int64_t block, int worker) {
+      const int64_t first = tiles * block / blocks;
+      RunBlock(context, run, first, tiles * (block + 1) / blocks - first,
+               scratch + worker * worker_size, zeros, in_range + first);
+    });
+    RunDirectly(context, run, {in_range, static_cast<size_t>(tiles)});
+  }
+
+ private:
+  // The outputs of a tile.
+  struct Place {
+    int64_t image;
+    int64_t y;
+    int64_t x;
+    int64_t rows;
+    int64_t columns;
+    int64_t first_pixel;  // Counted through all images.
+  };
+
+  int64_t plain_start() const { return positions_ * matrix_size_; }
+  int64_t strengths_start() const { return plain_start() + kTaps * matrix_size_; }
+
+  // An odd number of cache lines, so that a tile's positions fall into different sets.
+  static int64_t PositionStride(int64_t tiles, int64_t channels) {
+    constexpr int64_t kLine = 16;
+    return (CeilDiv(tiles * channels, kLine) | 1) * kLine;
+  }
+
+  int64_t TilesAlong(const ConvolutionRun& run, size_t axis) const {
+    return CeilDiv(run.window.output[axis], size_);
+  }
+
+  Place PlaceOf(const ConvolutionRun& run, int64_t tile) const {
+    const int64_t height = run.window.output[0];
+    const int64_t width = run.window.output[1];
+    const int64_t row = tile / TilesAlong(run, 1);
+    const int64_t image = row / TilesAlong(run, 0);
+    const int64_t y = row % TilesAlong(run, 0) * size_;
+    const int64_t x = tile % TilesAlong(run, 1) * size_;
+    return {.image = image,
+            .y = y,
+            .x = x,
+            .rows = std::min<int64_t>(size_, height - y),
+            .columns = std::min<int64_t>(size_, width - x),
+            .first_pixel = (image * height + y) * width + x};
+  }
+
+  // Leaves the outputs of the tiles that are out of range untouched, since they may be the
+  // residual.
+  void RunBlock(const Context& context, const ConvolutionRun& run, int64_t first, int64_t count,
+                float* scratch, const float* zeros, bool* in_range) const {
+    const int64_t in_stride = PositionStride(count, inputs_);
+    const int64_t out_stride = PositionStride(count, outputs_);
+    float* products = scratch + positions_ * in_stride;
+    ParallelItems(context, count, positions_ * inputs_, [&](int64_t i) {
+      in_range[i] = ReadTile(run, PlaceOf(run, first + i), zeros, scratch + i * inputs_, in_stride);
+    });
+    if (std::count(in_range, in_range + count, true) == 0) return;
+    MultiplyAll(context, positions_, [&](int64_t position) {
+      return Product{.rows = count,
+                     .columns = outputs_,
+                     .depth = inputs_,
+                     .a = scratch + position * in_stride,
+                     .a_stride = inputs_,
+                     .b = run.weights + position * matrix_size_,
+                     .c = products + position * out_stride,
+                     .c_stride = outputs_};
+    });
+    ParallelItems(context, count, positions_ * outputs_, [&](int64_t i) {
+      if (in_range[i]) WriteTile(run, PlaceOf(run, first + i), products + i * outputs_, out_stride);
+    });
+  }
+
+  bool ReadTile(const ConvolutionRun& run, const Place& place, const float* zeros, float* positions,
+                int64_t stride) const {
+    const int64_t height = run.window.input[0];
+    const int64_t width = run.window.input[1];
+    const int64_t top = place.y - run.window.before[0];
+    const int64_t left = place.x - run.window.before[1];
+    InputTile tile;
+    tile.channels = inputs_;
+    tile.strengths = run.weights + strengths_start();
+    tile.rows = place.rows;
+    tile.columns = place.columns;
+    const float** next = tile.pixels.data();
+    for (int64_t y = top; y < top + size_ + 2; ++y) {
+      for (int64_t x = left; x < left + size_ + 2; ++x) {
+        const bool inside = y >= 0 && y < height && x >= 0 && x < width;
+        *next++ = inside ? run.input + ((place.image * height + y) * width + x) * inputs_ : zeros;
+      }
+    }
+    return TransformInputTile(isa_, size_, tile, positions, stride);
+  }
+
+  void WriteTile(const ConvolutionRun& run, const Place& place, const float* positions,
+                 int64_t stride) const {
+    const int64_t offset = place.first_pixel * outputs_;
+    TransformOutputTile(isa_, size_, positions, stride,
+                        {.pixels = run.output + offset,
+                         .row_stride = run.window.output[1] * outputs_,
+                         .channels = outputs_,
+                         .rows = place.rows,
+                         .columns = place.columns,
+                         .epilogue = run.epilogue.From(0, offset)});
+  }
+
+  // Computes the pixels of all tiles that are out of range, as the rows of one product.
+  void RunDirectly(const Context& context, const ConvolutionRun& run,
+                   std::span<const bool> in_range) const {
+    const int64_t tiles = std::ranges::count(in_range, false);
+    if (tiles == 0) return;
+    auto* pixels = context.Scratch<int64_t>(tiles * size_ * size_);
+    int64_t count = 0;
+    for (int64_t tile = 0; tile < std::ssize(in_range); ++tile) {
+      if (in_range[tile]) continue;
+      const Place place = PlaceOf(run, tile);
+      for (int64_t i = 0; i < place.rows * place.columns; ++i) {
+        pixels[count++] =
+            place.first_pixel + i / place.columns * run.window.output[1] + i % place.columns;
+      }
+    }
+    const WindowRows windows(context, filter_, run.window, run.batch, run.input, sizeof(float), 0);
+    auto* starts = context.Scratch<int64_t>(count);
+    auto* results = context.Scratch<float>(count * outputs_);
+    const float* residual = run.epilogue.residual;
+    ParallelItems(context, count, outputs_, [&](int64_t i) {
+      starts[i] = windows.starts[pixels[i]];
+      if (residual != nullptr) {
+        std::copy_n(residual + pixels[i] * outputs_, outputs_, results + i * outputs_);
+      }
+    });
+    MultiplyAll(context, 1, [&](int64_t) {
+      return Product{.rows = count,
+                     .columns = outputs_,
+                     .depth = kTaps * inputs_,
+                     .a = static_cast<const float*>(windows.data),
+                     .row_starts = starts,
+                     .runs = windows.runs,
+                     .b = run.weights + plain_start(),
+                     .c = results,
+                     .c_stride = outputs_,
+                     .epilogue = {run.epilogue.bias, residual != nullptr ? results : nullptr,
+                                  run.epilogue.activation}};
+    });
+    ParallelItems(context, count, outputs_, [&](int64_t i) {
+      std::copy_n(results + i * outputs_, outputs_, run.output + pixels[i] * outputs_);
+    });
+  }
+
+  Isa isa_;
+  Filter filter_;
+  int64_t inputs_;
+  int64_t outputs_;
+  int size_;
+  int64_t positions_;
+  int64_t matrix_size_;
+};
+
+// The time for one pair of input and output channel, in multiplications. Weights grow with the
+// number of positions, and on a small image reading them takes longer than using them.
+double Cost(double positions, double rows, double transforms) {
+  constexpr double kWeightFromMemory = 16;
+  return positions * (std::max(rows, kWeightFromMemory) + rows * transforms);
+}
+
+}  // namespace
+
+std::unique_ptr<Convolution> WinogradConvolution(Isa isa, const Filter& filter, int64_t height,
+                                                 int64_t width) {
+  constexpr double kTransformOfElement = 12;
+  constexpr double kLeastGain = 1.15;  // For the memory and the precision that it costs.
+  if (filter.inputs == 0 || filter.outputs == 0) return nullptr;
+  const double transforms = kTransformOfElement * (1 / static_cast<double>(filter.inputs) +
+                                                   1 / static_cast<double>(filter.outputs));
+  double best = Cost(9, static_cast<double>(height * width), 0);
+  int best_size = 0;
+  for (const int size : {2, 4}) {
+    const auto tiles = static_cast<double>(CeilDiv(height, size) * CeilDiv(width, size));
+    const double cost = Cost((size + 2) * (size + 2), tiles, transforms);
+    if (cost * kLeastGain < best) {
+      best = cost;
+      best_size = size;
+    }
+  }
+  return best_size != 0 ? std::make_unique<Winograd>(isa, filter, best_size) : nullptr;
+}
+
+}  // namespace tenon::cpu

@@ -1,0 +1,132 @@
+// Elementwise operators in a row, in one pass over strips that stay in the level-1 cache.
+
+#include <algorithm>
+#include <array>
+#include <vector>
+
+#include "providers/cpu/matmul/epilogue.h"
+#include "providers/cpu/kernels.h"
+#include "providers/cpu/elementwise/arithmetic.h"
+
+namespace tenon::cpu {
+namespace {
+
+constexpr int64_t kStripLength = 1024;
+
+// Operands are numbered as in the Row of the whole, where 0 stands for the result so far.
+struct Link {
+  RowFunction arithmetic = nullptr;  // Or else the activation.
+  Activation activation{};
+  std::array<size_t, 2> operands{};
+};
+
+RowFunction ArithmeticOf(Isa isa, std::string_view op) {
+  using enum Arithmetic;
+  if (op == "Add") return FloatArithmetic<kAdd>(isa);
+  if (op == "Sub") return FloatArithmetic<kSubtract>(isa);
+  if (op == "Mul") return FloatArithmetic<kMultiply>(isa);
+  return op == "Div" ? FloatArithmetic<kDivide>(isa) : nullptr;
+}
+
+Activation ActivationOf(const NodeView& node) {
+  std::optional<Activation> activation = ParseActivation(node.op(), node.attributes());
+  if (!activation) Fail(TENON_UNSUPPORTED, node.op(), " has no vector code");
+  for (const size_t index : {1, 2}) {
+    const TensorView bound = node.input(index);
+    if (!bound) continue;
+    Require(bound.is_constant() && bound.count() == 1, "the bounds must be constant");
+    (index == 1 ? activation->low : activation->high) = bound.As<const float>()[0];
+  }
+  return *activation;
+}
+
+class Chain {
+ public:
+  explicit Chain(const Context& context) : isa_(IsaOf(context)) {
+    for (size_t i = 0; i < context.body_count(); ++i) {
+      const NodeView node = context.body(i);
+      Link& link = links_.emplace_back(ArithmeticOf(isa_, node.op()));
+      if (link.arithmetic == nullptr) link.activation = ActivationOf(node);
+      for (size_t side = 0; side < (link.arithmetic != nullptr ? 2 : 1); ++side) {
+        link.operands[side] = OperandOf(context, node.input(side));
+      }
+    }
+  }
+
+  void Run(const KernelContext& context) const {
+    const TensorView output = context.output(0);
+    std::array<Strided, Row::kMaxOperands> operands = {Strided::Dense(output)};
+    for (size_t i = 0; i < inputs_.size(); ++i) {
+      operands[i + 1] = Strided::Broadcast(context.input(inputs_[i]), output.rank());
+    }
+    ForEachRow(context, output.shape(), std::span(operands).first(inputs_.size() + 1),
+               [&](const Row& row) {
+                 for (int64_t first = 0; first < row.count; first += kStripLength) {
+                   RunStrip(row, first, std::min(kStripLength, row.count - first));
+                 }
+               });
+  }
+
+ private:
+  size_t OperandOf(const Context& context, TensorView value) {
+    size_t input = 0;
+    while (input < context.input_count() && context.input(input).get() != value.get()) ++input;
+    if (input == context.input_count()) return 0;
+    if (std::ranges::count(inputs_, input) == 0) inputs_.push_back(input);
+    Require(inputs_.size() < Row::kMaxOperands, "there are too many operands");
+    return 1 + (std::ranges::find(inputs_, input) - inputs_.begin());
+  }
+
+  // Only the last link writes the output, which may be the memory of an input.
+  void RunStrip(const Row& row, int64_t first, int64_t count) const {
+    alignas(64) float strip[kStripLength];
+    Row own;
+    own.count = count;
+    for (const Link& link : links_) {
+      own.data[0] = &link == &links_.back() ? row.at<float>(0) + first : strip;
+      for (const size_t side : {0, 1}) {
+        const size_t operand = link.operands[side];
+        own.steps[side + 1] = operand == 0 ? 1 : row.steps[operand];
+        own.data[side + 1] =
+            operand == 0 ? strip : row.at<float>(operand) + first * row.steps[operand];
+      }
+      if (link.arithmetic != nullptr) {
+        link.arithmetic(own);
+        continue;
+      }
+      const bool repeats = own.steps[1] == 0;
+      Activate(isa_, link.activation, own.at<float>(1), own.at<float>(0), repeats ? 1 : count);
+      if (repeats) std::fill_n(own.at<float>(0), count, float{*own.at<float>(0)});
+    }
+  }
+
+  Isa isa_;
+  std::vector<Link> links_;
+  std::vector<size_t> inputs_;  // Those of the node that are operands, in order.
+};
+
+}  // namespace
+
+void CheckElementwiseChain(PrepareContext& context) {
+  constexpr int64_t kCached = 16 << 10;
+  const Chain chain(context);
+  const NodeView first = context.body(0);
+  const NodeView second = context.body(1);
+  // This spares a reduced build with one such operator all of this file.
+  Require(first.op() != second.op() && (ArithmeticOf(IsaOf(context), first.op()) != nullptr ||
+                                        ArithmeticOf(IsaOf(context), second.op()) != nullptr),
+          "it starts with arithmetic and another operator");
+  const Shape shape = context.output(0).shape();
+  Require(!std::ranges::all_of(shape, IsKnown) || ElementCount(shape) > kCached,
+          "the values fit the cache");
+  const auto may_equal = [](int64_t own, int64_t whole) { return own != 1 || whole == 1; };
+  Require(std::ranges::equal(first.output(0).shape(), shape, may_equal),
+          "a small value would be computed many times");
+}
+
+Kernel MakeElementwiseChain(PrepareContext& context) {
+  return {.run = [chain = Chain(context)](KernelContext& run) { chain.Run(run); },
+          .in_place = {UINT32_MAX}};
+}
+
+}  // namespace tenon::cpu

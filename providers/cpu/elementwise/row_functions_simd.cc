@@ -1,0 +1,52 @@
+#include "providers/cpu/elementwise/arithmetic.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "providers/cpu/elementwise/row_functions_simd.cc"
+#include "hwy/foreach_target.h"
+// Once for each target:
+#include "providers/cpu/common/vectors-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tenon::cpu::HWY_NAMESPACE {
+namespace {
+
+template <Arithmetic kOperation>
+void ComputeRow(const Row& given) {
+  const Row row = given;  // A copy, which the stores below cannot alias.
+  ForEachVector(row.count, [&](int64_t i, auto lanes) TENON_INLINE_LAMBDA {
+    const auto input = [&](size_t operand) TENON_INLINE_LAMBDA {
+      const float* data = row.at<float>(operand);
+      return row.steps[operand] == 0 ? Splat(*data) : lanes.Load(data + i);
+    };
+    Vector result = input(1);
+    if (kOperation == Arithmetic::kAdd) result = hn::Add(result, input(2));
+    if (kOperation == Arithmetic::kSubtract) result = hn::Sub(result, input(2));
+    if (kOperation == Arithmetic::kMultiply) result = hn::Mul(result, input(2));
+    if (kOperation == Arithmetic::kDivide) result = hn::Div(result, input(2));
+    if (kOperation == Arithmetic::kStandardize) {
+      result = hn::MulAdd(hn::Sub(result, input(2)), input(3), input(4));
+    }
+    lanes.Store(result, row.at<float>(0) + i);
+  });
+}
+
+}  // namespace
+}  // namespace tenon::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tenon::cpu {
+
+template <Arithmetic kOperation>
+RowFunction FloatArithmetic(Isa isa) {
+  return TENON_DISPATCH(isa, ComputeRow<kOperation>);
+}
+
+template RowFunction FloatArithmetic<Arithmetic::kAdd>(Isa);
+template RowFunction FloatArithmetic<Arithmetic::kSubtract>(Isa);
+template RowFunction FloatArithmetic<Arithmetic::kMultiply>(Isa);
+template RowFunction FloatArithmetic<Arithmetic::kDivide>(Isa);
+template RowFunction FloatArithmetic<Arithmetic::kStandardize>(Isa);
+
+}  // namespace tenon::cpu
+#endif

@@ -1,0 +1,93 @@
+#include "providers/cpu/matmul/sparse_plan.h"
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <mutex>
+#include <string_view>
+
+#include "providers/cpu/matmul/sparse_formats.h"
+#include "providers/cpu/matmul/sparse_product.h"
+#include "providers/cpu/matmul/gemm_panel.h"
+
+namespace tenon::cpu {
+namespace {
+
+// Times are in units of one multiply-add of vectors at the processor's peak. They are fitted to the
+// table of `tools/dev bench-sparse`.
+struct KernelCost {
+  BlockShape block;
+  // For a stored value: with up to eight rows, or else the more of the next two.
+  double narrow;
+  double per_tile;
+  double per_vector;
+  double per_output;  // For each tile: the end of a loop of unknown length.
+};
+
+constexpr KernelCost kKernels[] = {{{1, 1}, 2.1, 3.8, 2.7, 32}, {{1, 4}, 2.0, 3.0, 2.6, 30},
+                                   {{4, 1}, 1.9, 2.0, 1.35, 8}, {{4, 4}, 1.9, 2.0, 1.3, 8},
+                                   {{8, 8}, 1.9, 2.0, 1.28, 7}, {{16, 16}, 1.9, 2.0, 1.26, 6}};
+constexpr double kTransposing = 14;  // A vector of the input or the output.
+
+double DenseTime(const SparsePlan& plan, int64_t rows) {
+  constexpr int64_t kCached = 200 << 10;
+  const PanelLayout layout = PanelLayoutOf(plan.isa);
+  const auto vectors = static_cast<double>(plan.depth * CeilDiv(plan.outputs, layout.lanes));
+  const double reading =
+      (plan.depth * plan.outputs <= kCached ? 0.14 : 0.28) * static_cast<double>(layout.lanes);
+  return vectors * std::max(static_cast<double>(rows), reading);
+}
+
+double SparseTime(const SparsePlan& plan, int64_t rows) {
+  const KernelCost& cost = *std::ranges::find(kKernels, plan.block, &KernelCost::block);
+  const auto vectors = static_cast<double>(CeilDiv(rows, PanelLayoutOf(plan.isa).lanes));
+  const auto tiles = static_cast<double>(SparseTileCount(plan.isa, plan.depth, rows));
+  const double per_value =
+      rows <= 8 ? cost.narrow : std::max(cost.per_tile * tiles, cost.per_vector * vectors);
+  return static_cast<double>(plan.blocks * plan.block.size()) * per_value +
+         static_cast<double>(plan.outputs) * cost.per_output * tiles +
+         static_cast<double>(plan.outputs + plan.depth) * kTransposing * vectors;
+}
+
+SparsePlan Search(Isa isa, const SparseMatrix& weights, int64_t rows) {
+  SparsePlan best = {isa, weights.rows, weights.columns, {}, weights.blocks()};
+  for (const KernelCost& kernel : std::span(kKernels).subspan(1)) {
+    const SparsePlan plan = {isa, weights.rows, weights.columns, kernel.block,
+                             CountBlocks(weights, kernel.block)};
+    if (SparseTime(plan, rows) < SparseTime(best, rows)) best = plan;
+  }
+  return best;
+}
+
+int64_t Hash(const int32_t* numbers, int64_t count) {
+  const std::string_view bytes(reinterpret_cast<const char*>(numbers), count * sizeof(int32_t));
+  return static_cast<int64_t>(std::hash<std::string_view>()(bytes));
+}
+
+}  // namespace
+
+double SparsePlan::Gain(int64_t rows) const {
+  return DenseTime(*this, rows) / SparseTime(*this, rows);
+}
+
+// Two patterns with one hash would only get a slower plan.
+SparsePlan PlanSparse(Isa isa, const SparseMatrix& weights, int64_t rows) {
+  constexpr size_t kMostPlans = 4096;
+  static std::mutex mutex;
+  static std::map<std::array<int64_t, 6>, SparsePlan> plans;
+  const std::array key = {static_cast<int64_t>(isa),
+                          rows,
+                          weights.rows,
+                          weights.columns,
+                          Hash(weights.offsets, weights.rows + 1),
+                          Hash(weights.indices, weights.blocks())};
+  std::unique_lock lock(mutex);
+  if (const auto known = plans.find(key); known != plans.end()) return known->second;
+  lock.unlock();
+  const SparsePlan plan = Search(isa, weights, rows);
+  lock.lock();
+  if (plans.size() == kMostPlans) plans.clear();
+  return plans[key] = plan;
+}
+
+}  // namespace tenon::cpu

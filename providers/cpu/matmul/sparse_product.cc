@@ -1,0 +1,104 @@
+#include "providers/cpu/matmul/sparse_product.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <ranges>
+
+#include "providers/cpu/matmul/gemm_panel.h"
+
+namespace tenon::cpu {
+namespace {
+
+// The first row of a part, if all have equal shares of the stored values. An empty row still costs
+// as much as a few of those.
+int64_t FirstRow(const SparseMatrix& s, int64_t part, int64_t parts) {
+  const auto work_before = [&](int64_t group) {
+    return s.offsets[std::min(group * 16 / s.block.rows, s.block_rows())] * s.block.size() +
+           group * 64;
+  };
+  const int64_t groups = CeilDiv(s.rows, 16);
+  const int64_t wanted = work_before(groups) * part / parts;
+  return std::min(s.rows, 16 * *std::ranges::lower_bound(std::views::iota(int64_t{0}, groups + 1),
+                                                         wanted, {}, work_before));
+}
+
+int64_t CountNonFinite(const float* first, const float* last) {
+  return std::count_if(first, last, [](float value) { return !std::isfinite(value); });
+}
+
+// How many infinities in `x` meet a stored value of this row.
+int64_t InfinitiesMet(const SparseMatrix& s, int64_t row, const float* x) {
+  int64_t met = 0;
+  for (int64_t e = s.offsets[row / s.block.rows]; e < s.offsets[row / s.block.rows + 1]; ++e) {
+    const int64_t first = s.indices[e] * s.block.columns;
+    met += CountNonFinite(x + first, x + std::min(first + s.block.columns, s.columns));
+  }
+  return met;
+}
+
+// Writes NaN to those outputs from `begin` to `end` in which a zero that is not stored would have
+// met an infinity or a NaN. Every epilogue keeps a NaN, so this can come last.
+void MultiplySkippedZeros(const SparseProduct& product, const SparseTile& tile, int64_t begin,
+                          int64_t end) {
+  const SparseMatrix& s = product.s;
+  for (int64_t i = tile.first; i < tile.first + tile.count; ++i) {
+    const float* x =
+        product.x + (product.x_starts != nullptr ? product.x_starts[i] : i * product.x_stride);
+    const int64_t non_finite = CountNonFinite(x, x + s.columns);
+    if (non_finite == 0) continue;
+    const bool has_nan =
+        std::any_of(x, x + s.columns, [](float value) { return std::isnan(value); });
+    for (int64_t row = begin; row < end; ++row) {
+      if (has_nan || InfinitiesMet(s, row, x) < non_finite) {
+        product.y[i * product.y_stride + row] = NAN;
+      }
+    }
+  }
+}
+
+}  // namespace
+
+int64_t SparseTileCount(Isa isa, int64_t depth, int64_t count) {
+  constexpr int64_t kCached = 112 << 10;  // In floats. A tile is read at random, from level 2.
+  const int64_t lanes = PanelLayoutOf(isa).lanes;
+  const int64_t vectors =
+      std::clamp<int64_t>(kCached / ((depth + 1) * lanes), 2, MostTileVectors(isa));
+  return CeilDiv(count, vectors * lanes);
+}
+
+void MultiplySparse(const Context& context, int64_t count,
+                    absl::FunctionRef<SparseProduct(int64_t)> product) {
+  constexpr double kWorthThreads = 16 << 10;  // Vectors of products: about five microseconds.
+  const Isa isa = IsaOf(context);
+  const SparseProduct first = product(0);
+  const SparseMatrix& s = first.s;
+  const int64_t lanes = PanelLayoutOf(isa).lanes;
+  const int64_t vectors = CeilDiv(first.count, lanes);
+  if (vectors == 0) return;
+  const int64_t tiles = SparseTileCount(isa, s.columns, first.count);
+  const double work = static_cast<double>(count * vectors) *
+                      static_cast<double>(s.blocks() * s.block.size() + s.rows);
+  const int64_t threads = work < kWorthThreads ? 1 : context.threads();
+  const int64_t parts =
+      count * tiles >= 8 * threads ? 1 : threads / std::gcd(count * tiles, threads);
+  const int64_t room = TileDepth(s) * CeilDiv(vectors, tiles) * lanes;
+  auto* rooms = context.Scratch<float>(threads * room);
+  const auto task = [&](int64_t index, int worker) {
+    const SparseProduct own = product(index / parts / tiles);
+    const auto start = [&](int64_t tile) {
+      return std::min(vectors * tile / tiles * lanes, own.count);
+    };
+    const int64_t which = index / parts % tiles;
+    const SparseTile tile = {start(which), start(which + 1) - start(which), rooms + worker * room};
+    const int64_t begin = FirstRow(s, index % parts, parts);
+    const int64_t end = FirstRow(s, index % parts + 1, parts);
+    const bool may_be_non_finite = FillSparseTile(isa, own, tile);
+    MultiplySparseTile(isa, own, tile, begin, end);
+    if (may_be_non_finite && own.zeros_count) MultiplySkippedZeros(own, tile, begin, end);
+  };
+  if (threads > 1) return context.ParallelFor(count * tiles * parts, task);
+  for (int64_t index = 0; index < count * tiles; ++index) task(index, 0);
+}
+
+}  // namespace tenon::cpu

@@ -1,0 +1,44 @@
+// Local response normalization, across channels.
+
+#include <algorithm>
+#include <cmath>
+
+#include "providers/cpu/common/around_axis.h"
+#include "providers/cpu/common/parallel.h"
+#include "providers/cpu/kernels.h"
+
+namespace tenon::cpu {
+namespace {
+
+template <class T>
+void Lrn(const KernelContext& context) {
+  const Attributes attributes = context.attributes();
+  const int64_t size = attributes.Int("size");
+  const T factor = attributes.Float("alpha", 1e-4F) / static_cast<T>(size);
+  const T beta = attributes.Float("beta", 0.75F);
+  const T bias = attributes.Float("bias", 1);
+  const AroundAxis channels(context.input(0).shape(), 1);
+  const int64_t pixels = channels.inner;
+  ParallelItems(context, channels.outer * channels.size, 16 * pixels, [&](int64_t plane) {
+    const T* input = context.Input<T>(0).data() + plane * pixels;
+    T* output = context.Output<T>(0).data() + plane * pixels;
+    const int64_t channel = plane % channels.size;
+    const int64_t last = std::min(size / 2, channels.size - 1 - channel);
+    std::fill_n(output, pixels, T{});
+    for (int64_t offset = -std::min((size - 1) / 2, channel); offset <= last; ++offset) {
+      const T* neighbour = input + offset * pixels;
+      for (int64_t i = 0; i < pixels; ++i) output[i] += neighbour[i] * neighbour[i];
+    }
+    for (int64_t i = 0; i < pixels; ++i) {
+      output[i] = input[i] * std::pow(bias + factor * output[i], -beta);
+    }
+  });
+}
+
+}  // namespace
+
+Kernel MakeLrn(PrepareContext& context) {
+  return KernelByType<kOnnxLRNTypes>(context, []<class T> { return Lrn<T>; });
+}
+
+}  // namespace tenon::cpu

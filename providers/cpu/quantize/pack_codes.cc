@@ -1,0 +1,109 @@
+// Pack and Unpack, which store small codes in as few bits as they need. Words are little-endian, so
+// a line of them is one series of bits whatever their size.
+
+#include "tenon/packing.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "providers/cpu/common/around_axis.h"
+#include "providers/cpu/common/parallel.h"
+#include "providers/cpu/kernels.h"
+
+namespace tenon::cpu {
+namespace {
+
+// The lines of a tensor along the node's axis.
+AroundAxis LinesOf(const Context& context, TensorView tensor) {
+  return {tensor.shape(), ResolveAxis(context.attributes().Int("axis", -1), tensor.rank())};
+}
+
+// Goes through the bits of one line of words, from the lowest up.
+class BitCursor {
+ public:
+  BitCursor(TensorView words, const AroundAxis& lines, int64_t line)
+      : word_bytes_(static_cast<int64_t>(SizeOf(words.type()))),
+        stride_(lines.inner * word_bytes_),
+        word_(static_cast<uint8_t*>(words.data()) + lines.start_of(line) * word_bytes_) {}
+
+  uint64_t Read(int64_t count) {
+    uint64_t number = 0;
+    for (int64_t done = 0; done < count; done += Advance(count - done)) {
+      number |= static_cast<uint64_t>(word_[bit_ / 8] >> bit_ % 8) << done;
+    }
+    return number & ((uint64_t{1} << count) - 1);
+  }
+
+  // The bits must be zero before.
+  void Write(int64_t count, uint64_t number) {
+    for (int64_t done = 0; done < count; done += Advance(count - done)) {
+      word_[bit_ / 8] |= static_cast<uint8_t>(number >> done << bit_ % 8);
+    }
+  }
+
+ private:
+  // Moves on by at most this many bits, and not past the end of a byte. Returns by how many.
+  int64_t Advance(int64_t most) {
+    const int64_t step = std::min(most, 8 - bit_ % 8);
+    bit_ += step;
+    if (bit_ == 8 * word_bytes_) {
+      word_ += stride_;
+      bit_ = 0;
+    }
+    return step;
+  }
+
+  int64_t word_bytes_;
+  int64_t stride_;  // In bytes, from one word of the line to the next.
+  uint8_t* word_;
+  int64_t bit_ = 0;  // Within the word.
+};
+
+void PackCodes(const KernelContext& context) {
+  const CodePacking packing(context.attributes());
+  const TensorView words = context.output(0);
+  const AroundAxis word_lines = LinesOf(context, words);
+  const AroundAxis lines = LinesOf(context, context.input(0));
+  std::memset(words.data(), 0, words.bytes());
+  ParallelItems(context, lines.lines(), 8 * lines.size, [&](int64_t line) {
+    const uint8_t* codes = context.Input<uint8_t>(0).data() + lines.start_of(line);
+    BitCursor cursor(words, word_lines, line);
+    for (int64_t first = 0; first < lines.size; first += packing.group_size) {
+      int64_t number = 0;
+      for (int64_t i = std::min(first + packing.group_size, lines.size); i-- > first;) {
+        const uint8_t code = codes[i * lines.inner];
+        Require(code < packing.radix, "the code ", code, " is not below ", packing.radix);
+        number = number * packing.radix + code;
+      }
+      cursor.Write(packing.group_bits, number);
+    }
+  });
+}
+
+void UnpackCodes(const KernelContext& context) {
+  const CodePacking packing(context.attributes());
+  const TensorView words = context.input(0);
+  const AroundAxis word_lines = LinesOf(context, words);
+  const AroundAxis lines = LinesOf(context, context.output(0));
+  const auto radix = static_cast<uint64_t>(packing.radix);
+  ParallelItems(context, lines.lines(), 8 * lines.size, [&](int64_t line) {
+    uint8_t* codes = context.Output<uint8_t>(0).data() + lines.start_of(line);
+    BitCursor cursor(words, word_lines, line);
+    for (int64_t first = 0; first < lines.size; first += packing.group_size) {
+      uint64_t number = cursor.Read(packing.group_bits);
+      for (int64_t i = first; i < std::min(first + packing.group_size, lines.size); ++i) {
+        const uint64_t higher =
+            number < radix ? 0 : number / radix;  // Plain bits need no division.
+        codes[i * lines.inner] = static_cast<uint8_t>(number - higher * radix);
+        number = higher;
+      }
+    }
+  });
+}
+
+}  // namespace
+
+Kernel MakePack(PrepareContext& /*context*/) { return {PackCodes}; }
+Kernel MakeUnpack(PrepareContext& /*context*/) { return {UnpackCodes}; }
+
+}  // namespace tenon::cpu

@@ -1,0 +1,186 @@
+// QuantizeLinear, DequantizeLinear and DynamicQuantizeLinear.
+
+#include <algorithm>
+#include <cmath>
+#include <mutex>
+
+#include "providers/cpu/common/around_axis.h"
+#include "providers/cpu/common/number_formats.h"
+#include "providers/cpu/common/parallel.h"
+#include "providers/cpu/kernels.h"
+#include "providers/cpu/quantize/quantize_bytes.h"
+
+namespace tenon::cpu {
+namespace {
+
+constexpr TypeSet kQuantizedResults = kQuantized & kOnnxQuantizeLinearKept.second;
+
+// Elements that follow one another, and the first of their parameters.
+struct Stretch {
+  int64_t first;
+  int64_t count;
+  int64_t parameter;
+  int64_t step;  // 1 if each element has the next parameter, and 0 if they share one.
+};
+
+// Threads divide the elements at multiples of four, so that no two write one byte.
+void ForEachStretch(const KernelContext& context, int64_t cost,
+                    absl::FunctionRef<void(const Stretch&)> body) {
+  const auto [scale, zero_point, axis, block] = Quantization::Of(context);
+  const Shape shape = context.input(0).shape();
+  const int64_t count = ElementCount(shape);
+  const AroundAxis around = scale.count() == 1 ? AroundAxis(shape, 0, 0)
+                                               : AroundAxis(shape, ResolveAxis(axis, shape.size()));
+  const auto from = [&, block = block, is_one = scale.count() == 1](int64_t i) -> Stretch {
+    const int64_t within = i % around.inner;
+    const int64_t position = i / around.inner % around.size;
+    if (is_one || block == 0) {
+      if (around.inner == 1) return {i, around.size - position, position, 1};
+      return {i, around.inner - within, position, 0};
+    }
+    const int64_t row =
+        i / around.inner / around.size * CeilDiv(around.size, block) + position / block;
+    if (around.inner == 1) {
+      return {i, std::min(block - position % block, around.size - position), row, 0};
+    }
+    return {i, around.inner - within, row * around.inner + within, 1};
+  };
+  ParallelRanges(context, CeilDiv(count, 4), 4 * cost, [&](int64_t begin, int64_t end) {
+    for (int64_t i = 4 * begin, last = std::min(4 * end, count); i < last;) {
+      Stretch stretch = from(i);
+      stretch.count = std::min(stretch.count, last - i);
+      body(stretch);
+      i += stretch.count;
+    }
+  });
+}
+
+bool HasVectorCode(const Context& context, TensorView quantized, TensorView real) {
+  return kBytes.contains(quantized.type()) && real.type() == kFloat32 &&
+         context.input(1).type() == kFloat32;
+}
+
+ByteScale ScaleOf(const KernelContext& context, TensorView quantized, int64_t parameter) {
+  return {context.Input<float>(1)[parameter],
+          ZeroPoint::Of(quantized.type(), context.input(2), parameter)};
+}
+
+double ZeroOf(const KernelContext& context, int64_t parameter) {
+  return context.input(2) ? LoadNumber(context.input(2), parameter) : 0;
+}
+
+void Quantize(const KernelContext& context) {
+  const TensorView x = context.input(0);
+  const TensorView y = context.output(0);
+  const Rounding rounding = Rounding::Of(context.attributes());
+  // The division has the scale's type unless the node says otherwise.
+  auto precision = static_cast<ElementType>(context.attributes().Int("precision", 0));
+  if (precision == kUndefined) {
+    precision = kHalves.contains(context.input(1).type()) ? context.input(1).type() : kFloat32;
+  }
+  const bool is_fast = HasVectorCode(context, y, x) && precision == kFloat32;
+  ForEachStretch(context, is_fast ? 1 : 32, [&](const Stretch& stretch) {
+    const auto [first, count, parameter, step] = stretch;
+    if (is_fast && step == 0) {
+      return QuantizeBytes(IsaOf(context), ScaleOf(context, y, parameter),
+                           x.As<const float>().data() + first,
+                           static_cast<uint8_t*>(y.data()) + first, count);
+    }
+    for (int64_t i = 0; i < count; ++i) {
+      const double scale = RoundedTo(precision, LoadNumber(context.input(1), parameter + i * step));
+      double steps = RoundedTo(precision, RoundedTo(precision, LoadNumber(x, first + i)) / scale);
+      if (IsInteger(y.type())) steps = std::isnan(steps) ? 0 : std::nearbyint(steps);
+      const double zero = ZeroOf(context, parameter + i * step);
+      StoreRounded(y.type(), y.data(), first + i, context.input(2) ? steps + zero : steps,
+                   rounding);
+    }
+  });
+}
+
+// Weights come this way in every run, so that they stay small in memory.
+template <class Load>
+void DequantizeIntegers(const KernelContext& context, const Load& load) {
+  const void* x = context.input(0).data();
+  const void* zeros = context.input(2) ? context.input(2).data() : nullptr;
+  const float* scales = NumbersAs<float>(context, context.input(1)).data();
+  float* y = context.Output<float>(0).data();
+  ForEachStretch(context, 2, [=](const Stretch& stretch) {
+    const auto [first, count, parameter, step] = stretch;
+    for (int64_t i = 0, own = parameter; i < count; ++i, own += step) {
+      y[first + i] =
+          static_cast<float>(load(x, first + i) - (zeros != nullptr ? load(zeros, own) : 0)) *
+          scales[own];
+    }
+  });
+}
+
+void Dequantize(const KernelContext& context) {
+  constexpr TypeSet kWhole = kOnnxDequantizeLinearTypes & kIntegers;
+  const TensorView x = context.input(0);
+  const TensorView y = context.output(0);
+  if (HasVectorCode(context, x, y) && context.input(1).count() == 1) {
+    return ForEachStretch(context, 1, [&](const Stretch& stretch) {
+      DequantizeBytes(IsaOf(context), ScaleOf(context, x, 0),
+                      static_cast<const uint8_t*>(x.data()) + stretch.first,
+                      y.As<float>().data() + stretch.first, stretch.count);
+    });
+  }
+  if (y.type() == kFloat32 && kWhole.contains(x.type())) {
+    return Dispatch<kWhole>(x.type(), [&]<class Q> {
+      DequantizeIntegers(context, [](const void* data, int64_t i) -> int64_t {
+        return static_cast<const Q*>(data)[i];
+      });
+    });
+  }
+  if (y.type() == kFloat32 && (x.type() == kInt4 || x.type() == kUint4)) {
+    return DequantizeIntegers(
+        context, [flip = x.type() == kInt4 ? 8 : 0](const void* data, int64_t i) {
+          return ((static_cast<const uint8_t*>(data)[i >> 1] >> (i & 1) * 4 & 15) ^ flip) - flip;
+        });
+  }
+  ForEachStretch(context, 32, [&](const Stretch& stretch) {
+    const auto [first, count, parameter, step] = stretch;
+    for (int64_t i = 0, own = parameter; i < count; ++i, own += step) {
+      StoreNumber(
+          y.type(), y.data(), first + i,
+          (LoadNumber(x, first + i) - ZeroOf(context, own)) * LoadNumber(context.input(1), own));
+    }
+  });
+}
+
+void DynamicQuantize(const KernelContext& context) {
+  const std::span<const float> x = context.Input<float>(0);
+  float least = 0;
+  float greatest = 0;
+  std::mutex mutex;
+  ParallelRanges(context, std::ssize(x), 1, [&](int64_t begin, int64_t end) {
+    const auto [low, high] = RangeWithZero(IsaOf(context), x.data() + begin, end - begin);
+    const std::scoped_lock lock(mutex);
+    least = std::min(least, low);
+    greatest = std::max(greatest, high);
+  });
+  const float scale = least == greatest ? 1 : (greatest - least) / 255;
+  for (float& output : context.Output<float>(1)) output = scale;
+  uint8_t zero = 0;
+  StoreRounded(kUint8, &zero, 0, -least / scale);
+  for (uint8_t& output : context.Output<uint8_t>(2)) output = zero;
+  uint8_t* y = context.Output<uint8_t>(0).data();
+  ParallelRanges(context, std::ssize(x), 1, [&](int64_t begin, int64_t end) {
+    QuantizeBytes(IsaOf(context), {scale, {0, zero}}, x.data() + begin, y + begin, end - begin);
+  });
+}
+
+}  // namespace
+
+void CheckQuantize(PrepareContext& context) {
+  const ElementType type = context.output(0).type();
+  if (!kQuantizedResults.contains(type)) {
+    Fail(TENON_UNSUPPORTED, "no kernel for a result of ", type);
+  }
+}
+
+Kernel MakeQuantize(PrepareContext& /*context*/) { return {Quantize}; }
+Kernel MakeDequantize(PrepareContext& /*context*/) { return {Dequantize}; }
+Kernel MakeDynamicQuantize(PrepareContext& /*context*/) { return {DynamicQuantize}; }
+
+}  // namespace tenon::cpu

@@ -1,0 +1,207 @@
+// Operators on the boxes of a detector: RoiAlign, MaxRoiPool and NonMaxSuppression.
+
+#include <algorithm>
+#include <cmath>
+#include <vector>
+
+#include "providers/cpu/common/numbers.h"
+#include "providers/cpu/common/parallel.h"
+#include "providers/cpu/sampling/interpolation.h"
+#include "providers/cpu/kernels.h"
+
+namespace tenon::cpu {
+namespace {
+
+template <class T>
+const T* PlanesOf(const KernelContext& context, int64_t image) {
+  const Shape x = context.input(0).shape();
+  Require(image >= 0 && image < x[0], "the batch index ", image, " is out of range");
+  return context.Input<T>(0).data() + image * ElementCount(x.subspan(1));
+}
+
+// One side of a region, cut into bins that are each sampled evenly.
+struct Side {
+  void Extend(Sample& sample, int64_t bin, int64_t point) const {
+    const double x = start + (static_cast<double>(bin) +
+                              (static_cast<double>(point) + 0.5) / static_cast<double>(points)) *
+                                 bin_length;
+    const auto limit = static_cast<double>(size);
+    sample.ExtendLinearly(size, x < -1 || x > limit ? -2 : std::max(std::min(x, limit - 1), 0.0));
+  }
+
+  int64_t size;
+  double start;
+  double bin_length;
+  int64_t points;
+};
+
+template <class T>
+Side SideOf(const KernelContext& context, int64_t region, size_t axis) {
+  constexpr double kMostPoints = 1 << 12;
+  const Attributes attributes = context.attributes();
+  const std::string_view mode =
+      attributes.String("coordinate_transformation_mode", context.opset() < 16 ? "" : "half_pixel");
+  const double shift = mode == "half_pixel" ? 0.5 : 0;
+  const T* corner = context.Input<T>(1).data() + 4 * region + (3 - axis);
+  const T scale = attributes.Float("spatial_scale", 1);
+  const T length = shift == 0 ? std::max<T>(corner[2] * scale - corner[0] * scale, 1)
+                              : corner[2] * scale - corner[0] * scale;
+  const T bin_length = length / static_cast<T>(context.output(0).shape()[axis]);
+  const int64_t ratio = attributes.Int("sampling_ratio", 0);
+  const double points = ratio > 0 ? static_cast<double>(ratio) : std::ceil(bin_length);
+  Require(points <= kMostPoints, "a bin of region ", region,
+          " is past the limit of 4096 samples on a side");
+  return {context.input(0).shape()[axis], corner[0] * scale - shift, bin_length,
+          static_cast<int64_t>(std::max(points, 0.0))};
+}
+
+// The maximum is of each sample's four weighted pixels, as in ONNX's reference implementation.
+template <class T>
+void RoiAlign(const KernelContext& context) {
+  const Shape y = context.output(0).shape();
+  const int64_t plane = ElementCount(context.input(0).shape().subspan(2));
+  const int64_t bins = y[2] * y[3];
+  const bool averages = context.attributes().Choose("mode", {"avg", "max"}) == 0;
+  ParallelItems(context, y[0], 16 * y[1] * bins, [&](int64_t region) {
+    const T* input = PlanesOf<T>(context, context.Input<int64_t>(2)[region]);
+    T* output = context.Output<T>(0).data() + region * y[1] * bins;
+    const Side down = SideOf<T>(context, region, 2);
+    const Side across = SideOf<T>(context, region, 3);
+    const int64_t points = down.points * across.points;
+    Sample sample;
+    for (int64_t bin = 0; bin < bins; ++bin) {
+      for (int64_t c = 0; c < y[1]; ++c) {
+        output[c * bins + bin] = averages || points == 0 ? 0 : kLowest<T>;
+      }
+      for (int64_t point = 0; point < points; ++point) {
+        sample.Start(averages ? 1 / static_cast<double>(points) : 1);
+        down.Extend(sample, bin / y[3], point / across.points);
+        across.Extend(sample, bin % y[3], point % across.points);
+        for (int64_t c = 0; c < y[1]; ++c) {
+          T& result = output[c * bins + bin];
+          if (averages) {
+            result += static_cast<T>(sample.Of(input + c * plane));
+            continue;
+          }
+          if (sample.terms().size() < 4) result = std::max<T>(result, 0);
+          for (const auto& [offset, weight] : sample.terms()) {
+            result = std::max(result, static_cast<T>(weight * input[c * plane + offset]));
+          }
+        }
+      }
+    }
+  });
+}
+
+template <class T>
+void MaxRoiPool(const KernelContext& context) {
+  const Shape x = context.input(0).shape();
+  const Shape y = context.output(0).shape();
+  const T scale = context.attributes().Float("spatial_scale", 1);
+  ParallelItems(context, y[0] * y[1], x[2] * x[3], [&](int64_t item) {
+    const T* region = context.Input<T>(1).data() + item / y[1] * 5;
+    const T* input =
+        PlanesOf<T>(context, ConvertNumber<int64_t>(region[0])) + item % y[1] * x[2] * x[3];
+    const auto range = [&](size_t axis, int64_t bin) {
+      const T first = std::round(region[4 - axis] * scale);
+      const T length = std::max<T>(std::round(region[6 - axis] * scale) - first + 1, 1) /
+                       static_cast<T>(y[axis]);
+      const auto inside = [&](T position) {
+        return std::clamp<int64_t>(ConvertNumber<int64_t>(first + position), 0, x[axis]);
+      };
+      return std::pair(inside(std::floor(static_cast<T>(bin) * length)),
+                       inside(std::ceil(static_cast<T>(bin + 1) * length)));
+    };
+    for (int64_t bin = 0; bin < y[2] * y[3]; ++bin) {
+      const auto [top, bottom] = range(2, bin / y[3]);
+      const auto [left, right] = range(3, bin % y[3]);
+      T best = top < bottom && left < right ? kLowest<T> : 0;
+      for (int64_t i = top; i < bottom; ++i) {
+        for (int64_t j = left; j < right; ++j) best = std::max(best, input[i * x[3] + j]);
+      }
+      context.Output<T>(0)[item * y[2] * y[3] + bin] = best;
+    }
+  });
+}
+
+struct Box {
+  Box(const float* numbers, bool is_centred) {
+    for (const int axis : {0, 1}) {
+      const float a = is_centred ? numbers[axis] - numbers[axis + 2] / 2 : numbers[axis];
+      const float b = is_centred ? numbers[axis] + numbers[axis + 2] / 2 : numbers[axis + 2];
+      low[axis] = std::min(a, b);
+      high[axis] = std::max(a, b);
+    }
+  }
+
+  float area() const { return (high[0] - low[0]) * (high[1] - low[1]); }
+  bool Overlaps(const Box& other, float threshold) const {
+    float shared = 1;
+    for (const int axis : {0, 1}) {
+      shared *= std::max(
+          std::min(high[axis], other.high[axis]) - std::max(low[axis], other.low[axis]), 0.0F);
+    }
+    return shared > 0 && shared / (area() + other.area() - shared) > threshold;
+  }
+
+  float low[2];
+  float high[2];
+};
+
+std::vector<int64_t> Suppress(const KernelContext& context, const float* boxes,
+                              std::span<const float> scores) {
+  const int64_t most = context.input(2) ? context.Input<int64_t>(2)[0] : 0;
+  const float overlap = context.input(3) ? context.Input<float>(3)[0] : 0;
+  const bool is_centred = context.attributes().Flag("center_point_box");
+  const std::span<const float> least = context.Input<float>(4);
+  std::vector<std::pair<float, int64_t>> heap;  // Of equal scores, the first box is on top.
+  for (int64_t i = 0; i < std::ssize(scores); ++i) {
+    if (least.empty() ? !std::isnan(scores[i]) : scores[i] > least[0]) {
+      heap.emplace_back(scores[i], -i);
+    }
+  }
+  std::ranges::make_heap(heap);
+  std::vector<int64_t> chosen;
+  std::vector<Box> kept;
+  for (; !heap.empty() && std::ssize(chosen) < most; heap.pop_back()) {
+    std::ranges::pop_heap(heap);
+    const int64_t index = -heap.back().second;
+    const Box box(boxes + 4 * index, is_centred);
+    if (std::ranges::any_of(kept, [&](const Box& other) { return box.Overlaps(other, overlap); })) {
+      continue;
+    }
+    kept.push_back(box);
+    chosen.push_back(index);
+  }
+  return chosen;
+}
+
+void NonMaxSuppression(const KernelContext& context) {
+  const Shape shape = context.input(1).shape();
+  const int64_t boxes = shape[2];
+  std::vector<std::vector<int64_t>> chosen(boxes > 0 ? shape[0] * shape[1] : 0);
+  ParallelItems(context, std::ssize(chosen), 4 * boxes, [&](int64_t i) {
+    chosen[i] = Suppress(context, context.Input<float>(0).data() + i / shape[1] * 4 * boxes,
+                         context.Input<float>(1).subspan(i * boxes, boxes));
+  });
+  std::vector<int64_t> rows;
+  for (int64_t i = 0; i < std::ssize(chosen); ++i) {
+    for (const int64_t box : chosen[i]) rows.insert(rows.end(), {i / shape[1], i % shape[1], box});
+  }
+  context.ShapeOutput(0, kInt64, Dims{std::ssize(rows) / 3, 3});
+  std::ranges::copy(rows, context.Output<int64_t>(0).begin());
+}
+
+}  // namespace
+
+Kernel MakeRoiAlign(PrepareContext& context) {
+  return KernelByType<kOnnxRoiAlignTypes>(context, []<class T> { return RoiAlign<T>; });
+}
+
+Kernel MakeMaxRoiPool(PrepareContext& context) {
+  return KernelByType<kOnnxMaxRoiPoolTypes>(context, []<class T> { return MaxRoiPool<T>; });
+}
+
+Kernel MakeNonMaxSuppression(PrepareContext& /*context*/) { return {NonMaxSuppression}; }
+
+}  // namespace tenon::cpu
