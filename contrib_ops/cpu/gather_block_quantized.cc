@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "providers/cpu/common/around_axis.h"
+#include "providers/cpu/common/indices.h"
 #include "providers/cpu/common/number_formats.h"
 #include "providers/cpu/common/parallel.h"
 #include "providers/cpu/kernels.h"

@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "contrib_ops/cpu/key_cache.h"
+#include "providers/cpu/attention/heads.h"
 #include "providers/cpu/attention/scaled_dot_product.h"
 #include "providers/cpu/common/parallel.h"
-#include "providers/cpu/attention/rotary.h"
 #include "providers/cpu/kernels.h"
 
 namespace tenon::cpu {

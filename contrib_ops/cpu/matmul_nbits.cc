@@ -5,12 +5,12 @@
 #include <numeric>
 
 #include "providers/cpu/common/number_formats.h"
-#include "providers/cpu/matmul/panel_tasks.h"
 #include "providers/cpu/common/parallel.h"
+#include "providers/cpu/common/strided.h"
 #include "providers/cpu/kernels.h"
-#include "providers/cpu/quantize/block_panel.h"
+#include "providers/cpu/matmul/gemm.h"
 #include "providers/cpu/matmul/gemm_panel.h"
-#include "providers/cpu/common/transpose.h"
+#include "providers/cpu/quantize/block_panel.h"
 
 namespace tenon::cpu {
 namespace {

@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <utility>
 
-#include "providers/cpu/matmul/sparse_tile.h"
+#include "providers/cpu/matmul/sparse_formats.h"
 #include "tenon/provider.hpp"
 
 namespace tenon::cpu {

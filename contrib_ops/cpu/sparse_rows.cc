@@ -9,7 +9,7 @@
 #include "contrib_ops/cpu/pattern.h"
 #include "providers/cpu/common/parallel.h"
 #include "providers/cpu/kernels.h"
-#include "providers/cpu/normalize/softmax.h"
+#include "providers/cpu/normalize/normalize_rows.h"
 
 namespace tenon::cpu {
 namespace {

@@ -2,7 +2,6 @@
 
 #include "providers/cpu/attention/heads.h"
 #include "providers/cpu/common/parallel.h"
-#include "providers/cpu/attention/rotary.h"
 #include "providers/cpu/kernels.h"
 
 namespace tenon::cpu {

@@ -12,10 +12,10 @@
 #include <cmath>
 #include <numeric>
 
-#include "providers/cpu/elementwise/doubles.h"
+#include "providers/cpu/elementwise/activate.h"
 #include "providers/cpu/matmul/right_matrix.h"
 #include "providers/cpu/matmul/row_products.h"
-#include "providers/cpu/normalize/softmax.h"
+#include "providers/cpu/normalize/normalize_rows.h"
 
 namespace tenon::cpu {
 namespace {

@@ -13,6 +13,23 @@
 
 namespace tenon::cpu {
 
+struct AroundAxis {
+  // The middle may be several axes, from `begin` up to `end`.
+  AroundAxis(Shape shape, size_t begin, size_t end)
+      : outer(ElementCount(shape.first(begin))),
+        size(ElementCount(shape.subspan(begin, end - begin))),
+        inner(ElementCount(shape.subspan(end))) {}
+  AroundAxis(Shape shape, size_t axis) : AroundAxis(shape, axis, axis + 1) {}
+
+  // A line runs along the middle, with its elements `inner` apart.
+  int64_t lines() const { return outer * inner; }
+  int64_t start_of(int64_t line) const { return line / inner * size * inner + line % inner; }
+
+  int64_t outer;
+  int64_t size;
+  int64_t inner;
+};
+
 // Counted from the start of an axis of this size.
 inline int64_t ResolveIndex(int64_t index, int64_t size) {
   Require(index >= -size && index < size, "the index ", index,
@@ -47,6 +64,17 @@ inline std::span<const int64_t> OrderOf(const KernelContext& context,
   std::iota(order.begin(), order.end(), 0);
   std::ranges::sort(order, {}, [&](int64_t i) { return std::pair(indices[i], i); });
   return order;
+}
+
+// The host bounds the sizes of each tensor, but not a product of sizes from several.
+inline int64_t CheckedCount(const Dims& factors) {
+  constexpr int64_t kMost = int64_t{1} << 48;
+  int64_t count = 1;
+  for (const int64_t factor : factors) {
+    Require(!__builtin_mul_overflow(count, std::max<int64_t>(factor, 1), &count) && count <= kMost,
+            "working memory of shape ", factors, " is past the limit of 2^48 elements");
+  }
+  return ElementCount(factors);
 }
 
 }  // namespace tenon::cpu

@@ -5,7 +5,6 @@
 
 #include "providers/cpu/common/parallel.h"
 #include "providers/cpu/dispatch.h"
-#include "providers/cpu/common/transpose.h"
 
 namespace tenon::cpu {
 namespace {

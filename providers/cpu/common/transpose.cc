@@ -1,11 +1,10 @@
-#include "providers/cpu/common/transpose.h"
+#include "providers/cpu/common/strided.h"
 
 #include <algorithm>
 #include <cstring>
 
 #include "hwy/highway.h"
 
-// Memory is the limit here, so the baseline's 4x4 blocks serve every processor.
 namespace tenon::cpu {
 namespace {
 

@@ -4,9 +4,9 @@
 
 #include <cstdint>
 
-#include "providers/cpu/settings.h"
+#include "providers/cpu/conv/window_spans.h"
 #include "providers/cpu/elementwise/activate.h"
-#include "providers/cpu/conv/window_span.h"
+#include "providers/cpu/settings.h"
 
 namespace tenon::cpu {
 

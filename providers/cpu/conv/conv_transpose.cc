@@ -3,11 +3,11 @@
 
 #include <algorithm>
 
+#include "providers/cpu/common/indices.h"
 #include "providers/cpu/common/parallel.h"
-#include "providers/cpu/matmul/right_matrix.h"
-#include "providers/cpu/common/sizes.h"
 #include "providers/cpu/common/strided.h"
 #include "providers/cpu/kernels.h"
+#include "providers/cpu/matmul/right_matrix.h"
 
 namespace tenon::cpu {
 namespace {

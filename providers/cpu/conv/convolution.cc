@@ -1,9 +1,13 @@
 // Any convolution of float32, as a matrix product for each group.
 
 #include "providers/cpu/conv/convolution.h"
-#include "providers/cpu/matmul/gemm.h"
+
 #include "providers/cpu/common/parallel.h"
+#include "providers/cpu/common/strided.h"
+#include "providers/cpu/conv/channelwise.h"
 #include "providers/cpu/conv/window_rows.h"
+#include "providers/cpu/conv/window_spans.h"
+#include "providers/cpu/matmul/gemm.h"
 
 namespace tenon::cpu {
 namespace {
@@ -64,10 +68,37 @@ class Direct final : public Convolution {
   int64_t group_size_;
 };
 
+class Depthwise final : public Convolution {
+ public:
+  explicit Depthwise(const Filter& filter) : channels_(filter.outputs), taps_(filter.taps()) {}
+
+  std::string layout() const override { return "depthwise"; }
+  int64_t packed_size() const override { return taps_ * channels_; }
+
+  void Pack(const Context& /*context*/, const void* weights, float* packed) const override {
+    TransposeWords(weights, taps_, packed, channels_, taps_, channels_);
+  }
+
+  void Run(const Context& context, const ConvolutionRun& run) const override {
+    ForEachWindowSpan(context, run.window, run.batch, channels_, [&](const WindowSpan& span) {
+      DepthwiseSpan(IsaOf(context), {run.input, run.output, channels_}, span, run.weights,
+                    run.epilogue);
+    });
+  }
+
+ private:
+  int64_t channels_;
+  int64_t taps_;
+};
+
 }  // namespace
 
 std::unique_ptr<Convolution> DirectConvolution(Isa isa, const Filter& filter) {
   return std::make_unique<Direct>(isa, filter);
+}
+
+std::unique_ptr<Convolution> DepthwiseConvolution(const Filter& filter) {
+  return std::make_unique<Depthwise>(filter);
 }
 
 }  // namespace tenon::cpu

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "providers/cpu/conv/convolution.h"
+#include "providers/cpu/common/indices.h"
 #include "providers/cpu/common/parallel.h"
+#include "providers/cpu/conv/convolution.h"
+#include "providers/cpu/kernels.h"
 #include "providers/cpu/matmul/right_matrix.h"
 #include "providers/cpu/sampling/interpolation.h"
-#include "providers/cpu/common/sizes.h"
-#include "providers/cpu/kernels.h"
 
 namespace tenon::cpu {
 namespace {

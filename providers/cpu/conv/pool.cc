@@ -2,12 +2,11 @@
 
 #include <algorithm>
 
-#include "providers/cpu/common/layout.h"
 #include "providers/cpu/common/numbers.h"
 #include "providers/cpu/common/strided.h"
+#include "providers/cpu/conv/channelwise.h"
 #include "providers/cpu/conv/window_spans.h"
 #include "providers/cpu/kernels.h"
-#include "providers/cpu/conv/channelwise.h"
 
 namespace tenon::cpu {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "providers/cpu/common/indices.h"
 #include "providers/cpu/common/parallel.h"
-#include "providers/cpu/common/sizes.h"
 
 namespace tenon::cpu {
 namespace {

@@ -5,17 +5,18 @@
 // An output must depend on its own window alone, to within rounding. The input transform notices
 // the tiles where it would not, and those are computed the direct way afterwards.
 
+#include "providers/cpu/conv/convolution.h"
+
 #include <algorithm>
 #include <bit>
 #include <cstring>
 #include <span>
 #include <vector>
 
-#include "providers/cpu/conv/convolution.h"
-#include "providers/cpu/matmul/gemm.h"
 #include "providers/cpu/common/parallel.h"
 #include "providers/cpu/conv/window_rows.h"
 #include "providers/cpu/conv/winograd_tile.h"
+#include "providers/cpu/matmul/gemm.h"
 
 namespace tenon::cpu {
 namespace {

@@ -1,8 +1,10 @@
-#include "providers/cpu/elementwise/doubles.h"
+#include "providers/cpu/elementwise/activate.h"
 
 #include <algorithm>
 #include <cmath>
 #include <numbers>
+
+#include "providers/cpu/common/parallel.h"
 
 namespace tenon::cpu {
 namespace {
@@ -41,37 +43,43 @@ double Apply(const Activation& activation, double x) {
 
 }  // namespace
 
+std::optional<Activation> ParseActivation(std::string_view op, const Attributes& attributes) {
+  using enum Activation::Kind;
+  const auto with = [&](Activation::Kind kind, float alpha, float beta = 0) {
+    return Activation{.kind = kind,
+                      .alpha = attributes.Float("alpha", alpha),
+                      .beta = attributes.Float("beta", beta)};
+  };
+  if (op == "Relu") return Activation{.low = 0};
+  if (op == "Clip") {
+    return Activation{.low = attributes.Float("min", -LargestFinite(kFloat32)),
+                      .high = attributes.Float("max", LargestFinite(kFloat32))};
+  }
+  if (op == "Gelu") {
+    return Activation{attributes.String("approximate", "none") == "tanh" ? kGeluTanh : kGelu};
+  }
+  if (op == "HardSigmoid") return with(kHardSigmoid, 0.2F, 0.5F);
+  if (op == "LeakyRelu") return with(kLeakyRelu, 0.01F);
+  if (op == "Swish") return with(kSwish, 1);
+  if (op == "Erf") return Activation{kErf};
+  if (op == "Exp") return Activation{kExp};
+  if (op == "HardSwish") return Activation{kHardSwish};
+  if (op == "Sigmoid") return Activation{kSigmoid};
+  if (op == "Sqrt") return Activation{kSqrt};
+  if (op == "Tanh") return Activation{kTanh};
+  return std::nullopt;
+}
+
 void Activate(Isa /*isa*/, const Activation& activation, const double* input, double* output,
               int64_t count) {
   for (int64_t i = 0; i < count; ++i) output[i] = Apply(activation, input[i]);
 }
 
-void LogSoftmaxRow(Isa /*isa*/, const double* input, double* output, int64_t count) {
-  if (count == 0) return;
-  const int64_t peak = std::max_element(input, input + count) - input;
-  const double largest = input[peak];
-  // The 1 that the largest element adds would round a small rest away.
-  double rest = std::isfinite(largest) ? 0 : NAN;
-  for (int64_t i = 0; i < count; ++i) rest += i != peak ? std::exp(input[i] - largest) : 0;
-  const double logarithm = std::log1p(rest);
-  for (int64_t i = 0; i < count; ++i) output[i] = input[i] - largest - logarithm;
-}
-
-void SoftmaxRow(Isa isa, const double* input, double* output, int64_t count) {
-  LogSoftmaxRow(isa, input, output, count);
-  Activate(isa, {Activation::kExp}, output, output, count);
-}
-
-Moments MeasureRow(Isa /*isa*/, const double* input, int64_t count, Centre centre) {
-  return MeasureInDoubles(input, count, centre);
-}
-
-void NormalizeRow(Isa /*isa*/, const double* input, double* output, int64_t count, double mean,
-                  double factor, const double* scale, const double* bias) {
-  for (int64_t i = 0; i < count; ++i) {
-    output[i] = (input[i] - mean) * factor * (scale != nullptr ? scale[i] : 1) +
-                (bias != nullptr ? bias[i] : 0);
-  }
+void ActivateAll(const Context& context, const Activation& activation, const float* input,
+                 float* output, int64_t count) {
+  ParallelRanges(context, count, 1, [&](int64_t begin, int64_t end) {
+    Activate(IsaOf(context), activation, input + begin, output + begin, end - begin);
+  });
 }
 
 }  // namespace tenon::cpu

@@ -4,6 +4,8 @@
 
 #include <cmath>
 #include <cstdint>
+#include <optional>
+#include <string_view>
 
 #include "providers/cpu/settings.h"
 
@@ -35,6 +37,9 @@ struct Activation {
   float beta = 0;
 };
 
+// Nothing if the operator has no vector code. The bounds of Clip are read from attributes.
+std::optional<Activation> ParseActivation(std::string_view op, const Attributes& attributes);
+
 // What follows a product: activation(product + bias + residual).
 struct Epilogue {
   // The same, for the part of the result that starts at this column and this element.
@@ -51,5 +56,11 @@ struct Epilogue {
 // Applies it to `rows` rows of `count` elements, `stride` apart. `output` may be `input`.
 void Activate(Isa isa, const Activation& activation, const float* input, float* output,
               int64_t count, int64_t rows = 1, int64_t stride = 0);
+void Activate(Isa isa, const Activation& activation, const double* input, double* output,
+              int64_t count);
+
+// On all threads.
+void ActivateAll(const Context& context, const Activation& activation, const float* input,
+                 float* output, int64_t count);
 
 }  // namespace tenon::cpu

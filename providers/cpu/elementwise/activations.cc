@@ -4,12 +4,11 @@
 #include <cmath>
 #include <limits>
 
-#include "providers/cpu/elementwise/doubles.h"
-#include "providers/cpu/elementwise/row_functions.h"
-#include "providers/cpu/matmul/epilogue.h"
 #include "providers/cpu/common/number_formats.h"
 #include "providers/cpu/common/numbers.h"
 #include "providers/cpu/common/parallel.h"
+#include "providers/cpu/elementwise/activate.h"
+#include "providers/cpu/elementwise/row_functions.h"
 #include "providers/cpu/kernels.h"
 
 namespace tenon::cpu {

@@ -4,10 +4,9 @@
 #include <cmath>
 #include <utility>
 
-#include "providers/cpu/elementwise/row_functions.h"
 #include "providers/cpu/common/numbers.h"
+#include "providers/cpu/elementwise/row_functions.h"
 #include "providers/cpu/kernels.h"
-#include "providers/cpu/elementwise/arithmetic.h"
 
 namespace tenon::cpu {
 namespace {

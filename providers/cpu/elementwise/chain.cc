@@ -4,9 +4,10 @@
 #include <array>
 #include <vector>
 
-#include "providers/cpu/matmul/epilogue.h"
+#include "providers/cpu/common/strided.h"
+#include "providers/cpu/elementwise/activate.h"
+#include "providers/cpu/elementwise/row_functions.h"
 #include "providers/cpu/kernels.h"
-#include "providers/cpu/elementwise/arithmetic.h"
 
 namespace tenon::cpu {
 namespace {

@@ -2,13 +2,29 @@
 
 #pragma once
 
+#include <cstdint>
 #include <type_traits>
 #include <utility>
 
 #include "providers/cpu/common/strided.h"
 #include "providers/cpu/dispatch.h"
+#include "providers/cpu/settings.h"
 
 namespace tenon::cpu {
+
+enum class Arithmetic : uint8_t {
+  kAdd,
+  kSubtract,
+  kMultiply,
+  kDivide,
+  kStandardize,  // (a - b) * c + d
+};
+
+// A template, so that a reduced build links only the operations that it uses.
+template <Arithmetic kOperation>
+RowFunction FloatArithmetic(Isa isa);
+
+RowFunction HalfConversion(Isa isa, bool widens);
 
 // Applies `Function{}` along a row.
 template <class Function, class... Inputs>

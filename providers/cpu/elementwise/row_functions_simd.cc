@@ -1,4 +1,4 @@
-#include "providers/cpu/elementwise/arithmetic.h"
+#include "providers/cpu/elementwise/row_functions.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "providers/cpu/elementwise/row_functions_simd.cc"
@@ -30,6 +30,24 @@ void ComputeRow(const Row& given) {
   });
 }
 
+using Halves = hn::Rebind<hwy::float16_t, Floats>;
+
+void Widen(const Row& row) {
+  for (int64_t i = 0; i < row.count; i += kLanes) {
+    const auto count = static_cast<size_t>(row.count - i);
+    hn::StoreN(hn::PromoteTo(Floats(), hn::LoadN(Halves(), row.at<hwy::float16_t>(1) + i, count)),
+               Floats(), row.at<float>(0) + i, count);
+  }
+}
+
+void Narrow(const Row& row) {
+  for (int64_t i = 0; i < row.count; i += kLanes) {
+    const auto count = static_cast<size_t>(row.count - i);
+    hn::StoreN(hn::DemoteTo(Halves(), hn::LoadN(Floats(), row.at<float>(1) + i, count)), Halves(),
+               row.at<hwy::float16_t>(0) + i, count);
+  }
+}
+
 }  // namespace
 }  // namespace tenon::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -47,6 +65,10 @@ template RowFunction FloatArithmetic<Arithmetic::kSubtract>(Isa);
 template RowFunction FloatArithmetic<Arithmetic::kMultiply>(Isa);
 template RowFunction FloatArithmetic<Arithmetic::kDivide>(Isa);
 template RowFunction FloatArithmetic<Arithmetic::kStandardize>(Isa);
+
+RowFunction HalfConversion(Isa isa, bool widens) {
+  return widens ? TENON_DISPATCH(isa, Widen) : TENON_DISPATCH(isa, Narrow);
+}
 
 }  // namespace tenon::cpu
 #endif

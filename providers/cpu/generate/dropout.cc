@@ -10,7 +10,7 @@ namespace {
 
 // Uniform in [0, 1), from 53 bits. Unlike the standard distributions it is the same everywhere, so
 // a seed gives one mask, which is also that of ONNX's reference implementation.
-double Uniform(std::mt19937& generator) {
+double UniformDouble(std::mt19937& generator) {
   const uint64_t high = generator() >> 5;
   return static_cast<double>(high << 26 | generator() >> 6) * 0x1p-53;
 }
@@ -40,7 +40,7 @@ void Dropout(const KernelContext& context) {
   std::mt19937 generator(attributes.Find("seed") ? static_cast<uint32_t>(attributes.Int("seed"))
                                                  : std::random_device()());
   for (size_t i = 0; i < input.size(); ++i) {
-    const bool kept = Uniform(generator) >= ratio;
+    const bool kept = UniformDouble(generator) >= ratio;
     output[i] = kept ? static_cast<T>(input[i] / (1 - ratio)) : 0;
     if (!mask.empty()) mask[i] = kept;
   }

@@ -2,25 +2,15 @@
 
 #pragma once
 
-#include <optional>
-#include <string_view>
-
 #include "absl/functional/function_ref.h"
-#include "providers/cpu/common/layout.h"
+#include "providers/cpu/common/strided.h"
 #include "providers/cpu/elementwise/activate.h"
 #include "tenon/provider.hpp"
 
 namespace tenon::cpu {
 
-// Nothing if the operator has no vector code. The bounds of Clip are read from attributes.
-std::optional<Activation> ParseActivation(std::string_view op, const Attributes& attributes);
-
 // What the attribute `activation` names; by default, the identity.
 Activation EpilogueActivation(const Context& context);
-
-// On all threads.
-void ActivateAll(const Context& context, const Activation& activation, const float* input,
-                 float* output, int64_t count);
 
 inline constexpr size_t kBiasInput = 2;
 inline constexpr size_t kResidualInput = 3;

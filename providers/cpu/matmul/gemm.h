@@ -45,4 +45,16 @@ void PackAll(const Context& context, int64_t count, absl::FunctionRef<Matrix(int
 void MultiplyAll(const Context& context, int64_t count,
                  absl::FunctionRef<Product(int64_t)> product);
 
+struct ProductSizes {
+  int64_t count;
+  int64_t rows;
+  int64_t columns;
+  int64_t depth;  // In words of four bytes.
+};
+
+// Calls `multiply` for each panel of each product, with ranges of rows that together cover it.
+void ForEachPanel(
+    const Context& context, const ProductSizes& sizes,
+    absl::FunctionRef<void(int64_t product, int64_t panel, int64_t begin, int64_t end)> multiply);
+
 }  // namespace tenon::cpu

@@ -5,15 +5,14 @@
 #include <utility>
 #include <vector>
 
+#include "providers/cpu/common/numbers.h"
+#include "providers/cpu/common/strided.h"
+#include "providers/cpu/kernels.h"
 #include "providers/cpu/matmul/epilogue.h"
 #include "providers/cpu/matmul/gemm.h"
-#include "providers/cpu/common/numbers.h"
-#include "providers/cpu/matmul/panel_tasks.h"
 #include "providers/cpu/matmul/pruned_weights.h"
 #include "providers/cpu/matmul/right_matrix.h"
 #include "providers/cpu/matmul/stacks.h"
-#include "providers/cpu/common/strided.h"
-#include "providers/cpu/kernels.h"
 
 namespace tenon::cpu {
 namespace {

@@ -6,9 +6,32 @@
 #include <span>
 #include <vector>
 
-#include "providers/cpu/matmul/sparse_tile.h"
+#include "tenon/provider.hpp"
 
 namespace tenon::cpu {
+
+// 1x1, 1x4, 4x1, or a square of 4, 8 or 16.
+struct BlockShape {
+  friend bool operator==(BlockShape, BlockShape) = default;
+  int64_t size() const { return rows * columns; }
+
+  int64_t rows = 1;
+  int64_t columns = 1;
+};
+
+// Block CSR. Blocks are row-major, and may reach past the edges.
+struct SparseMatrix {
+  int64_t block_rows() const { return CeilDiv(rows, block.rows); }
+  int64_t block_columns() const { return CeilDiv(columns, block.columns); }
+  int64_t blocks() const { return offsets[block_rows()]; }
+
+  int64_t rows = 0;
+  int64_t columns = 0;
+  BlockShape block{};
+  const int32_t* offsets = nullptr;
+  const int32_t* indices = nullptr;
+  const float* values = nullptr;
+};
 
 struct OwnedSparse {
   SparseMatrix view() const {

@@ -1,4 +1,4 @@
-#include "providers/cpu/matmul/sparse_plan.h"
+#include "providers/cpu/matmul/pruned_weights.h"
 
 #include <algorithm>
 #include <array>
@@ -6,9 +6,9 @@
 #include <mutex>
 #include <string_view>
 
+#include "providers/cpu/matmul/gemm_panel.h"
 #include "providers/cpu/matmul/sparse_formats.h"
 #include "providers/cpu/matmul/sparse_product.h"
-#include "providers/cpu/matmul/gemm_panel.h"
 
 namespace tenon::cpu {
 namespace {

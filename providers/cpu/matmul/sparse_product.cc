@@ -43,8 +43,7 @@ void MultiplySkippedZeros(const SparseProduct& product, const SparseTile& tile, 
                           int64_t end) {
   const SparseMatrix& s = product.s;
   for (int64_t i = tile.first; i < tile.first + tile.count; ++i) {
-    const float* x =
-        product.x + (product.x_starts != nullptr ? product.x_starts[i] : i * product.x_stride);
+    const float* x = product.x_row(i);
     const int64_t non_finite = CountNonFinite(x, x + s.columns);
     if (non_finite == 0) continue;
     const bool has_nan =

@@ -1,4 +1,4 @@
-#include "providers/cpu/matmul/sparse_tile.h"
+#include "providers/cpu/matmul/sparse_product.h"
 
 #include <algorithm>
 #include <cmath>
@@ -86,9 +86,7 @@ class Tile {
     for (int64_t j = 0; j < kWidth; j += kSide) {
       const float* rows[kSide];
       for (int64_t i = 0; i < kSide; ++i) {
-        const int64_t row = tile.first + std::min(j + i, tile.count - 1);
-        rows[i] = product.x +
-                  (product.x_starts != nullptr ? product.x_starts[row] : row * product.x_stride);
+        rows[i] = product.x_row(tile.first + std::min(j + i, tile.count - 1));
       }
       float* target = tile.room + j;
       for (int64_t k = 0; k < depth; k += kSide) {

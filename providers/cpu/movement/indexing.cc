@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstring>
 
-#include "providers/cpu/common/around_axis.h"
 #include "providers/cpu/common/indices.h"
 #include "providers/cpu/common/parallel.h"
 #include "providers/cpu/common/strided.h"

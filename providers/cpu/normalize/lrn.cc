@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "providers/cpu/common/around_axis.h"
+#include "providers/cpu/common/indices.h"
 #include "providers/cpu/common/parallel.h"
 #include "providers/cpu/kernels.h"
 

@@ -5,13 +5,11 @@
 #include <functional>
 #include <vector>
 
-#include "providers/cpu/common/around_axis.h"
-#include "providers/cpu/elementwise/doubles.h"
-#include "providers/cpu/elementwise/row_functions.h"
+#include "providers/cpu/common/indices.h"
 #include "providers/cpu/common/parallel.h"
 #include "providers/cpu/common/strided.h"
+#include "providers/cpu/elementwise/row_functions.h"
 #include "providers/cpu/kernels.h"
-#include "providers/cpu/elementwise/arithmetic.h"
 #include "providers/cpu/normalize/normalize_rows.h"
 
 namespace tenon::cpu {

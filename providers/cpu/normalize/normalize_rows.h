@@ -43,9 +43,21 @@ Moments MeasureInDoubles(const T* input, int64_t count, Centre centre) {
 
 // In two passes, so that a large mean does not swamp a small variance.
 Moments MeasureRow(Isa isa, const float* input, int64_t count, Centre centre = Centre::kMean);
+Moments MeasureRow(Isa isa, const double* input, int64_t count, Centre centre = Centre::kMean);
 
 // (input - mean) * factor * scale + bias. `scale` and `bias` are rows, or null.
 void NormalizeRow(Isa isa, const float* input, float* output, int64_t count, double mean,
                   double factor, const float* scale, const float* bias);
+void NormalizeRow(Isa isa, const double* input, double* output, int64_t count, double mean,
+                  double factor, const double* scale, const double* bias);
+
+void SoftmaxRow(Isa isa, const float* input, float* output, int64_t count);
+void SoftmaxRow(Isa isa, const double* input, double* output, int64_t count);
+void LogSoftmaxRow(Isa isa, const float* input, float* output, int64_t count);
+void LogSoftmaxRow(Isa isa, const double* input, double* output, int64_t count);
+
+// Softmax of scale * row + mask, in place, but for the division by the sum that it returns. The
+// mask may be null.
+float Exponentiate(Isa isa, float* row, int64_t count, float scale, const float* mask);
 
 }  // namespace tenon::cpu

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "providers/cpu/quantize/integer_operands.h"
-#include "providers/cpu/common/layout.h"
-#include "providers/cpu/matmul/panel_tasks.h"
+#include "providers/cpu/common/strided.h"
 #include "providers/cpu/conv/window_rows.h"
 #include "providers/cpu/conv/window_spans.h"
 #include "providers/cpu/kernels.h"
+#include "providers/cpu/matmul/gemm.h"
+#include "providers/cpu/quantize/integer_operands.h"
 
 namespace tenon::cpu {
 namespace {

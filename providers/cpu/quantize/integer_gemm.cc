@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "providers/cpu/common/number_formats.h"
-#include "providers/cpu/matmul/panel_tasks.h"
+#include "providers/cpu/matmul/gemm.h"
 #include "providers/cpu/matmul/stacks.h"
 
 namespace tenon::cpu {

@@ -8,8 +8,8 @@
 #include <cstdint>
 #include <span>
 
+#include "providers/cpu/conv/window_spans.h"
 #include "providers/cpu/quantize/quantize_bytes.h"
-#include "providers/cpu/conv/window_span.h"
 
 namespace tenon::cpu {
 

@@ -1,14 +1,13 @@
 // Pack and Unpack, which store small codes in as few bits as they need. Words are little-endian, so
 // a line of them is one series of bits whatever their size.
 
-#include "tenon/packing.hpp"
-
 #include <algorithm>
 #include <cstring>
 
-#include "providers/cpu/common/around_axis.h"
+#include "providers/cpu/common/indices.h"
 #include "providers/cpu/common/parallel.h"
 #include "providers/cpu/kernels.h"
+#include "tenon/packing.hpp"
 
 namespace tenon::cpu {
 namespace {

@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <utility>
 
+#include "providers/cpu/common/strided.h"
 #include "providers/cpu/settings.h"
-#include "providers/cpu/common/row.h"
 
 namespace tenon::cpu {
 

@@ -8,7 +8,7 @@
 #include <span>
 #include <vector>
 
-#include "providers/cpu/elementwise/doubles.h"
+#include "providers/cpu/elementwise/activate.h"
 
 namespace tenon::cpu {
 

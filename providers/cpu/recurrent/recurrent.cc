@@ -5,10 +5,10 @@
 #include <optional>
 #include <vector>
 
-#include "providers/cpu/recurrent/gate_function.h"
-#include "providers/cpu/matmul/right_matrix.h"
-#include "providers/cpu/common/sizes.h"
+#include "providers/cpu/common/indices.h"
 #include "providers/cpu/kernels.h"
+#include "providers/cpu/matmul/right_matrix.h"
+#include "providers/cpu/recurrent/gate_function.h"
 
 namespace tenon::cpu {
 namespace {

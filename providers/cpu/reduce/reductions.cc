@@ -5,7 +5,7 @@
 #include <cmath>
 #include <functional>
 
-#include "providers/cpu/common/around_axis.h"
+#include "providers/cpu/common/indices.h"
 #include "providers/cpu/common/numbers.h"
 #include "providers/cpu/common/parallel.h"
 #include "providers/cpu/common/strided.h"

@@ -4,7 +4,7 @@
 #include <functional>
 #include <type_traits>
 
-#include "providers/cpu/common/around_axis.h"
+#include "providers/cpu/common/indices.h"
 #include "providers/cpu/common/numbers.h"
 #include "providers/cpu/common/parallel.h"
 #include "providers/cpu/kernels.h"

@@ -5,7 +5,7 @@
 #include <numeric>
 #include <vector>
 
-#include "providers/cpu/common/around_axis.h"
+#include "providers/cpu/common/indices.h"
 #include "providers/cpu/common/numbers.h"
 #include "providers/cpu/common/parallel.h"
 #include "providers/cpu/kernels.h"

@@ -5,11 +5,11 @@
 #include <cstring>
 #include <vector>
 
-#include "providers/cpu/common/around_axis.h"
+#include "providers/cpu/common/indices.h"
 #include "providers/cpu/common/number_formats.h"
-#include "providers/cpu/signal/fourier.h"
 #include "providers/cpu/common/parallel.h"
 #include "providers/cpu/kernels.h"
+#include "providers/cpu/signal/fourier.h"
 
 namespace tenon::cpu {
 namespace {

@@ -1,8 +1,7 @@
 // RegexFullMatch. It stands apart from the other kernels on strings because it needs PCRE2.
 
-#include "providers/cpu/text/regex.h"
-
 #include "providers/cpu/kernels.h"
+#include "providers/cpu/text/regex.h"
 
 namespace tenon::cpu {
 
