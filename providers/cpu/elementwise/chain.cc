@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <optional>
+#include <string_view>
 #include <vector>
 
 #include "providers/cpu/common/strided.h"
@@ -14,6 +16,20 @@ namespace {
 
 constexpr int64_t kStripLength = 1024;
 
+// A chain refers only to the vector code of the operators that this build keeps for float32. Their
+// own kernels link that code anyway, so chains add none of it to a reduced build.
+constexpr bool kKeepsActivations =
+    (kOnnxClipTypes | kOnnxErfTypes | kOnnxExpTypes | kOnnxGeluTypes | kOnnxHardSigmoidTypes |
+     kOnnxHardSwishTypes | kOnnxLeakyReluTypes | kOnnxReluTypes | kOnnxSigmoidTypes |
+     kOnnxSqrtTypes | kOnnxSwishTypes | kOnnxTanhTypes)
+        .contains(kFloat32);
+
+template <TypeSet kTypes, Arithmetic kOperation>
+RowFunction IfKept(Isa isa) {
+  if constexpr (kTypes.contains(kFloat32)) return FloatArithmetic<kOperation>(isa);
+  return nullptr;
+}
+
 // Operands are numbered as in the Row of the whole, where 0 stands for the result so far.
 struct Link {
   RowFunction arithmetic = nullptr;  // Or else the activation.
@@ -23,14 +39,15 @@ struct Link {
 
 RowFunction ArithmeticOf(Isa isa, std::string_view op) {
   using enum Arithmetic;
-  if (op == "Add") return FloatArithmetic<kAdd>(isa);
-  if (op == "Sub") return FloatArithmetic<kSubtract>(isa);
-  if (op == "Mul") return FloatArithmetic<kMultiply>(isa);
-  return op == "Div" ? FloatArithmetic<kDivide>(isa) : nullptr;
+  if (op == "Add") return IfKept<kOnnxAddTypes, kAdd>(isa);
+  if (op == "Sub") return IfKept<kOnnxSubTypes, kSubtract>(isa);
+  if (op == "Mul") return IfKept<kOnnxMulTypes, kMultiply>(isa);
+  return op == "Div" ? IfKept<kOnnxDivTypes, kDivide>(isa) : nullptr;
 }
 
 Activation ActivationOf(const NodeView& node) {
-  std::optional<Activation> activation = ParseActivation(node.op(), node.attributes());
+  std::optional<Activation> activation;
+  if constexpr (kKeepsActivations) activation = ParseActivation(node.op(), node.attributes());
   if (!activation) Fail(TENON_UNSUPPORTED, node.op(), " has no vector code");
   for (const size_t index : {1, 2}) {
     const TensorView bound = node.input(index);
@@ -93,11 +110,11 @@ class Chain {
       }
       if (link.arithmetic != nullptr) {
         link.arithmetic(own);
-        continue;
+      } else if constexpr (kKeepsActivations) {
+        const bool repeats = own.steps[1] == 0;
+        Activate(isa_, link.activation, own.at<float>(1), own.at<float>(0), repeats ? 1 : count);
+        if (repeats) std::fill_n(own.at<float>(0), count, float{*own.at<float>(0)});
       }
-      const bool repeats = own.steps[1] == 0;
-      Activate(isa_, link.activation, own.at<float>(1), own.at<float>(0), repeats ? 1 : count);
-      if (repeats) std::fill_n(own.at<float>(0), count, float{*own.at<float>(0)});
     }
   }
 
@@ -111,17 +128,11 @@ class Chain {
 void CheckElementwiseChain(PrepareContext& context) {
   constexpr int64_t kCached = 16 << 10;
   const Chain chain(context);
-  const NodeView first = context.body(0);
-  const NodeView second = context.body(1);
-  // This spares a reduced build with one such operator all of this file.
-  Require(first.op() != second.op() && (ArithmeticOf(IsaOf(context), first.op()) != nullptr ||
-                                        ArithmeticOf(IsaOf(context), second.op()) != nullptr),
-          "it starts with arithmetic and another operator");
   const Shape shape = context.output(0).shape();
   Require(!std::ranges::all_of(shape, IsKnown) || ElementCount(shape) > kCached,
           "the values fit the cache");
   const auto may_equal = [](int64_t own, int64_t whole) { return own != 1 || whole == 1; };
-  Require(std::ranges::equal(first.output(0).shape(), shape, may_equal),
+  Require(std::ranges::equal(context.body(0).output(0).shape(), shape, may_equal),
           "a small value would be computed many times");
 }
 

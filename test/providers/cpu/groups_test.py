@@ -87,6 +87,11 @@ ELEMENTWISE = [
     "a = Sub(row, x) b = Clip(a, low, high) c = Mul(b, x) y = Div(c, high)",
     "a = Relu(x) b = Mul(a, a) y = Sub(x, b)",
     "n = Neg(x) a = Sigmoid(n) b = Add(a, row) y = Mul(b, n)",
+    "a = Add(x, row) y = Add(a, column)",
+    "a = Mul(x, row) b = Mul(a, a) y = Mul(b, x)",
+    "a = Relu(x) y = Sigmoid(a)",
+    "a = Tanh(x) y = Tanh(a)",
+    "a = Clip(x, low, high) b = Exp(a) y = Add(b, row)",
 ]
 
 
@@ -98,6 +103,12 @@ def test_elementwise_operators_in_strips(nodes, isa):
     model = build(nodes, feeds, constants)
     assert [op for op in operators(model) if op != "Neg"] == ["lowered.ElementwiseChain"]
     check(model, feeds, isa=isa)
+
+
+@pytest.mark.parametrize("nodes", ["a = Add(x, x) y = Add(a, x)", "a = Relu(x) y = Sigmoid(a)"])
+def test_values_that_fit_the_cache_are_not_chained(nodes):
+    feeds = {"x": noise(3, 7)}
+    assert "lowered.ElementwiseChain" not in operators(build(nodes, feeds))
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (5, 1), (1, 9)])
