@@ -1,4 +1,5 @@
-// tenon.FusedAttention. Operands are read through strides, so nothing is transposed.
+// tenon.FusedAttention, which replaces a spelled-out attention and the Transposes around it. The
+// operands are read through strides, so no data is transposed.
 
 #include <utility>
 

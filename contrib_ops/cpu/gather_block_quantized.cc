@@ -10,7 +10,7 @@
 namespace tenon::cpu {
 namespace {
 
-// A quantized tensor, read as the numbers that it stands for.
+// A block-quantized tensor, whose elements are dequantized as they are read.
 class Table {
  public:
   explicit Table(const KernelContext& context)
@@ -21,12 +21,12 @@ class Table {
         shape_(data_.shape()) {
     const Attributes attributes = context.attributes();
     if (type_ == kUint8) {
-      // Elements that share a uint8 lie as those of the narrower types do.
+      // Several elements packed into a uint8 have the same layout as uint4 or uint2.
       const int64_t bits = attributes.Int("bits", 4);
       type_ = bits == 8 ? kUint8 : bits == 4 ? kUint4 : kUint2;
       Require(bits == static_cast<int64_t>(Bits(type_)), "bits is 2, 4 or 8, not ", bits);
       shape_.back() *= 8 / bits;
-      usual_zero_ = 1 << (bits - 1);
+      default_zero_ = 1 << (bits - 1);
     }
     axis_ = ResolveAxis(attributes.Int("quantize_axis", 1), shape_.size());
     block_ = attributes.Int("block_size", 128);
@@ -40,19 +40,21 @@ class Table {
 
   Shape shape() const { return shape_; }
 
-  // Writes `count` elements from `first` on to `output`, from `target` on.
+  // Dequantizes `count` elements from index `first` on, and writes them to `output` from index
+  // `target` on.
   void Read(int64_t first, int64_t count, TensorView output, int64_t target) const {
     for (int64_t next = first; next < first + count;) {
       int64_t scale_index = 0;
       int64_t zero_index = 0;
       for (int64_t rest = next, axis = std::ssize(shape_); axis-- > 0; rest /= shape_[axis]) {
-        const int64_t own = rest % shape_[axis] / (static_cast<size_t>(axis) == axis_ ? block_ : 1);
-        scale_index += own * scale_strides_[axis];
-        zero_index += own * zero_strides_[axis];
+        const int64_t position =
+            rest % shape_[axis] / (static_cast<size_t>(axis) == axis_ ? block_ : 1);
+        scale_index += position * scale_strides_[axis];
+        zero_index += position * zero_strides_[axis];
       }
       const double scale = LoadNumber(scales_, scale_index);
-      const double zero = zeros_ ? LoadNumber(type_, zeros_.data(), zero_index) : usual_zero_;
-      // Along the last axis, the rest of the block has the same scale.
+      const double zero = zeros_ ? LoadNumber(type_, zeros_.data(), zero_index) : default_zero_;
+      // If blocks run along the last axis, the rest of this block has the same scale.
       const int64_t column = next % shape_.back();
       const int64_t run = axis_ + 1 == shape_.size()
                               ? std::min(block_ - column % block_, shape_.back() - column)
@@ -70,14 +72,14 @@ class Table {
   TensorView zeros_;
   ElementType type_;
   Dims shape_;
-  double usual_zero_ = 0;
+  double default_zero_ = 0;
   size_t axis_;
   int64_t block_;
   Dims scale_strides_;
   Dims zero_strides_;
 };
 
-// Unlike Gather, an index that is out of range gives zeros.
+// Unlike in the standard Gather, an index that is out of range gives zeros.
 void Gather(const KernelContext& context) {
   const Table table(context);
   const TensorView output = context.output(0);

@@ -1,4 +1,5 @@
-// com.microsoft.GroupQueryAttention: appends to the cache, with rotary embedding, and attends.
+// com.microsoft.GroupQueryAttention. It applies rotary embedding, appends the new keys and values
+// to the KV cache, and computes attention over that cache.
 
 #include <algorithm>
 #include <cmath>
@@ -28,7 +29,8 @@ constexpr size_t kQueryNorm = 14;
 constexpr size_t kKeyNorm = 15;
 constexpr size_t kQueryLengths = 16;
 
-// Queries, keys and values are operands 0, 1 and 2.
+// Computes one run. Where a method takes `index` or `which`, 0 means the queries, 1 the keys and 2
+// the values.
 class GroupQueryAttention {
  public:
   explicit GroupQueryAttention(const KernelContext& context)
@@ -46,8 +48,8 @@ class GroupQueryAttention {
     for (int64_t batch = 0; batch < context.input(0).shape()[0]; ++batch) Plan(batch);
     for (size_t batch = 0; batch < steps_.size(); ++batch) {
       const CacheStep step = steps_[batch];
-      const int64_t gone = pasts_[batch] - step.resident;
-      origins_.push_back(!slides_ ? 0 : staging_ > 0 ? gone : gone + step.evicted);
+      const int64_t dropped = pasts_[batch] - step.resident;
+      origins_.push_back(!slides_ ? 0 : staging_ > 0 ? dropped : dropped + step.evicted);
       lengths_[batch] -= origins_.back();
     }
   }
@@ -86,16 +88,17 @@ class GroupQueryAttention {
   }
 
  private:
-  // How many of a sequence's positions a sliding cache holds. Each time it is full, it drops all
-  // the rows that have left the window.
+  // Returns how many rows the cache holds after a sequence has reached `positions` tokens. Whenever
+  // a sliding cache is full, it drops all rows that have left the window.
   int64_t Resident(int64_t positions) const {
     if (!slides_ || positions <= buffer_) return positions;
     const int64_t gap = buffer_ - window_ + 1;
     return positions - gap * CeilDiv(positions - buffer_, gap);
   }
 
-  // The new tokens may be padded at their end, in a first prompt or by query_seqlens. A node
-  // without new keys borrows a cache that has them already.
+  // Plans and checks the update of one sequence's cache. The new tokens may end in padding, either
+  // in a first prompt or as query_seqlens says. A node without new keys borrows a cache to which
+  // they have already been appended.
   void Plan(int64_t batch) {
     const int64_t end = context_.Input<int32_t>(kLastPositions)[batch] + int64_t{1};
     const std::span<const int32_t> given = context_.Input<int32_t>(kQueryLengths);
@@ -118,7 +121,7 @@ class GroupQueryAttention {
     lengths_.push_back(borrows ? end : std::min(end, past + tokens));
   }
 
-  // The new queries, keys or values, which may all be in the first input.
+  // Returns the new queries, keys or values. All three may be packed into the first input.
   Floats Fresh(size_t index) const {
     const int64_t heads = index == 0 ? heads_ : key_heads_;
     if (context_.input(1)) return Floats::Of(context_.input(index), heads);
@@ -126,7 +129,8 @@ class GroupQueryAttention {
     return Floats::Of(context_.input(0), heads_ + 2 * key_heads_).Part(1, first, heads);
   }
 
-  // A first prompt counts on from the first of the given positions.
+  // Returns the position of token t for rotary embedding. A first prompt counts up from the first
+  // element of position_ids.
   int64_t Position(int64_t batch, int64_t t) const {
     const std::span<const int64_t> given = context_.Input<int64_t>(kPositions);
     if (given.empty()) return pasts_[batch] + t;
@@ -160,11 +164,11 @@ class GroupQueryAttention {
     return y;
   }
 
-  // Updates the cache of keys or of values, and returns those to attend to.
+  // Updates the cache of keys or of values, and returns the rows to attend to.
   Floats Present(size_t which, const Floats& fresh) const {
     const KeyCache cache(context_, steps_, context_.input(kCachedKeys + which - 1),
                          context_.Input<float>(kKeyScales + which - 1), fresh);
-    // The output may overwrite the past, so it is written second.
+    // The output may share its memory with the past cache, so the staged copy is written first.
     std::byte* staged = staging_ > 0 ? cache.Scratch(staging_) : nullptr;
     if (staging_ > 0) cache.Write(staged, staging_, /*evicts=*/false);
     const TensorView output = context_.output(which);
@@ -174,7 +178,8 @@ class GroupQueryAttention {
                         : cache.Read(present, capacity_, lengths_);
   }
 
-  // The bias has a column for each position, and the result has one for each row of the cache.
+  // Returns the attention bias with a column for each row of the cache. The input has a column for
+  // each position in the sequence, which differs if the cache slides.
   Floats Bias(int64_t rows) const {
     Floats bias = Floats::Of(context_.input(kAttentionBias));
     for (size_t batch = 0; batch < steps_.size(); ++batch) {
@@ -182,7 +187,7 @@ class GroupQueryAttention {
               "a bias of shape ", bias.shape, " does not fit the scores");
     }
     if (!slides_) {
-      bias.shape[3] = rows;  // No query sees the keys past its end.
+      bias.shape[3] = rows;  // No query sees a key beyond the bias's last column.
       return bias;
     }
     const Floats shifted =
@@ -206,15 +211,15 @@ class GroupQueryAttention {
   bool slides_;
   int64_t capacity_;  // The length of the present cache.
   bool is_first_prompt_;
-  // If this run evicts rows that its own queries see, they attend to a copy of the cache that has
-  // this length and keeps them. Otherwise 0.
+  // If this run evicts rows that its own queries must see, the queries attend to a staged copy of
+  // the cache that keeps those rows. This is the length of that copy, or 0 if there is none.
   int64_t staging_ = 0;
 
-  // For each sequence:
+  // These have one entry for each sequence of the batch.
   std::vector<CacheStep> steps_;
   std::vector<int64_t> pasts_;    // The position of the first query.
   std::vector<int64_t> origins_;  // The position of the first row that is attended to.
-  std::vector<int64_t> lengths_;  // The number of such rows.
+  std::vector<int64_t> lengths_;  // The number of rows that are attended to.
 };
 
 }  // namespace

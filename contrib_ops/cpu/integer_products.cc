@@ -2,16 +2,16 @@
 
 #include <utility>
 
-#include "providers/cpu/quantize/integer_gemm.h"
 #include "providers/cpu/kernels.h"
+#include "providers/cpu/quantize/integer_gemm.h"
 
 namespace tenon::cpu {
 
 namespace {
 
-// The scales may come in either order, since ONNX Runtime's optimizer takes them from a Mul. Beside
-// a single scale, the other one is for the columns if it varies along its last axis, and otherwise
-// for the rows.
+// Returns whether the scales of A and B have each other's places. They may come in either order,
+// because ONNX Runtime's optimizer takes them from a Mul. If one scale is a single value, the other
+// belongs to the columns of B if it varies along its last axis, and otherwise to the rows of A.
 bool AreSwapped(TensorView of_a, TensorView of_b) {
   if (of_a.count() > 1) return of_b.count() == 1 && of_a.shape().back() > 1;
   return of_b.count() > 1 && of_b.shape().back() == 1;

@@ -1,5 +1,5 @@
-// com.microsoft.Inverse, by elimination with row exchanges in float64. The inverse of a singular
-// matrix has infinities or NaNs.
+// com.microsoft.Inverse, by Gaussian elimination with partial pivoting in float64. The result for a
+// singular matrix has infinities or NaNs.
 
 #include <algorithm>
 #include <cmath>
@@ -11,8 +11,8 @@
 namespace tenon::cpu {
 namespace {
 
-// Each row has `size` elements of the matrix and then `size` of the identity, which become those of
-// the inverse.
+// Each row has `size` elements of the matrix, and then `size` elements of the identity. Elimination
+// turns that second half into the inverse.
 void Solve(double* rows, int64_t size) {
   const auto row = [&](int64_t index) { return std::span(rows + index * 2 * size, 2 * size); };
   const auto subtract = [&](int64_t target, int64_t source, double factor, int64_t first) {
@@ -39,9 +39,9 @@ void Invert(const KernelContext& context) {
   const int64_t size = context.input(0).shape().back();
   const int64_t area = size * size;
   if (context.input(0).count() == 0) return;
-  auto* room = context.Scratch<double>(2 * context.input(0).count());
+  auto* buffer = context.Scratch<double>(2 * context.input(0).count());
   ParallelItems(context, context.input(0).count() / area, area * size, [&](int64_t matrix) {
-    double* rows = room + 2 * matrix * area;
+    double* rows = buffer + 2 * matrix * area;
     for (int64_t i = 0; i < size; ++i) {
       const T* given = &context.Input<T>(0)[matrix * area + i * size];
       double* identity = std::copy_n(given, size, rows + 2 * i * size);

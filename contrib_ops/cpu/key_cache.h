@@ -1,5 +1,5 @@
-// The cache of keys or of values that GroupQueryAttention appends to. It may hold only a window of
-// the latest positions, and may store integers of 8 or 4 bits.
+// One half of GroupQueryAttention's KV cache: its keys or its values. The cache may hold only a
+// sliding window of the latest positions, and may be quantized to 8 or 4 bits.
 
 #pragma once
 
@@ -15,8 +15,8 @@
 
 namespace tenon::cpu {
 
-// What one run does to the cache of one sequence: it appends `fresh` rows to the `resident` ones,
-// and then drops the first `evicted` of them all.
+// What one run does to the cache of one sequence. It appends `fresh` new rows to the `resident` old
+// rows, and then drops the oldest `evicted` rows of the result.
 struct CacheStep {
   int64_t resident;
   int64_t fresh;
@@ -42,8 +42,8 @@ class KeyCache {
     return context_.Scratch<std::byte>(std::ssize(steps_) * heads_ * capacity * row_bytes_);
   }
 
-  // Writes the cache after the step, with room for `capacity` rows in each head. The target may be
-  // the past cache itself. Unless it `evicts`, the oldest rows stay.
+  // Writes the updated cache to `target`, with space for `capacity` rows in each head. The target
+  // may be the past cache itself. If `evicts` is false, no rows are dropped.
   void Write(std::byte* target, int64_t capacity, bool evicts) const {
     const auto* past = static_cast<const std::byte*>(past_ ? past_.data() : nullptr);
     const bool only_appends = target == past && steps_[0].evicted == 0;
@@ -65,7 +65,8 @@ class KeyCache {
     });
   }
 
-  // What Write wrote, as floats. Only the first `lengths` rows of each sequence have a meaning.
+  // Returns a cache that Write has written, as floats. Only the first `lengths[i]` rows of sequence
+  // i are valid.
   Heads<float> Read(const std::byte* cache, int64_t capacity,
                     std::span<const int64_t> lengths) const {
     const Dims shape = {std::ssize(steps_), heads_, capacity, size_};
@@ -83,7 +84,8 @@ class KeyCache {
   }
 
  private:
-  // A byte of uint8 holds two numbers from -8 to 7, each plus 8, and the first in its low bits.
+  // A cache of uint8 has two 4-bit numbers in each byte, with the first in the low bits. Each
+  // number is from -8 to 7, and is stored with this offset added.
   static constexpr int kOffset = 8;
 
   float Scale(int64_t head, int64_t column) const {

@@ -1,18 +1,19 @@
-// MatMulBnb4, whose weights are those of the bitsandbytes library: each is one of 16 numbers, times
-// the largest magnitude of its block. They keep their 4 bits in memory, and a product dequantizes
-// them one panel at a time.
+// MatMulBnb4, whose weights have the format of the bitsandbytes library. Each weight is one of 16
+// fixed numbers, times the largest magnitude in its block. The weights stay at 4 bits in memory,
+// and each run dequantizes them one panel at a time.
 
 #include <algorithm>
 #include <array>
 #include <bit>
 
-#include "providers/cpu/matmul/right_matrix.h"
 #include "providers/cpu/kernels.h"
+#include "providers/cpu/matmul/right_matrix.h"
 
 namespace tenon::cpu {
 namespace {
 
-// For each quant_type: FP4, and NF4, whose numbers are quantiles of the normal distribution.
+// The 16 numbers for each quant_type: FP4, and NF4, whose numbers are quantiles of the normal
+// distribution.
 constexpr std::array<float, 16> kCodes[] = {
     {0, 1 / 192.0F, 2 / 3.0F, 1, 1 / 3.0F, 0.5F, 1 / 6.0F, 0.25F, -0.0F, -1 / 192.0F, -2 / 3.0F, -1,
      -1 / 3.0F, -0.5F, -1 / 6.0F, -0.25F},
@@ -44,21 +45,22 @@ void MatMulBnb4(const KernelContext& context) {
   const int64_t depth = context.input(0).shape().back();
   const int64_t columns = context.output(0).shape().back();
   const PanelLayout layout = PanelLayoutOf(IsaOf(context));
-  const int64_t room = depth * layout.width;
-  auto* rooms = context.Scratch<float>(2 * room * context.threads());
+  const int64_t panel_size = depth * layout.width;
+  auto* buffers = context.Scratch<float>(2 * panel_size * context.threads());
   context.ParallelFor(layout.count(columns), [&](int64_t panel, int worker) {
     const int64_t first = panel * layout.width;
-    const int64_t own = std::min(layout.width, columns - first);
-    float* floats = rooms + 2 * room * worker;
+    const int64_t panel_columns = std::min(layout.width, columns - first);
+    float* floats = buffers + 2 * panel_size * worker;
     if (is_transposed) {
-      weights.Dequantize(first * depth, own * depth, floats);
+      weights.Dequantize(first * depth, panel_columns * depth, floats);
     } else {
       for (int64_t k = 0; k < depth; ++k) {
-        weights.Dequantize(k * columns + first, own, floats + k * own);
+        weights.Dequantize(k * columns + first, panel_columns, floats + k * panel_columns);
       }
     }
-    const Matrix matrix = {floats, depth, own, is_transposed ? 1 : own, is_transposed ? depth : 1};
-    RightMatrix<float>::Packing(IsaOf(context), matrix, floats + room)
+    const Matrix matrix = {floats, depth, panel_columns, is_transposed ? 1 : panel_columns,
+                           is_transposed ? depth : 1};
+    RightMatrix<float>::Packing(IsaOf(context), matrix, floats + panel_size)
         .Multiply(nullptr, context.input(0).count() / depth,
                   {context.Input<float>(0).data(), depth},
                   {context.Output<float>(0).data() + first, columns});

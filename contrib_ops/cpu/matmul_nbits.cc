@@ -1,4 +1,4 @@
-// MatMulNBits. The weights keep their 2, 4 or 8 bits in memory.
+// MatMulNBits, the product with block-quantized weights. They stay at 2, 4 or 8 bits in memory.
 
 #include <algorithm>
 #include <array>
@@ -37,7 +37,7 @@ class BlockProduct {
       RequireSize(context, index);
       packed_[index] = context.Pack<float>(
           index, Text("blocks ", Dims{static_cast<int64_t>(index), columns_, blocks_, bits_}),
-          PackedSize(index), [&](float* room) { Pack(context, index, room); });
+          PackedSize(index), [&](float* buffer) { Pack(context, index, buffer); });
     }
   }
 
@@ -58,7 +58,8 @@ class BlockProduct {
       }
       a = padded;
     }
-    // Unpacking a weight costs as much as using it for a few rows.
+    // Unpacking a weight costs as much as multiplying it by a few rows. With more rows, it is
+    // faster to dequantize each panel once and use the float32 product.
     if (context.input(kGroups) || (!quantizes_ && rows > kTileRows)) {
       return ThroughFloats(context, weights, a, rows);
     }
@@ -76,14 +77,14 @@ class BlockProduct {
   }
 
  private:
-  // How many words or floats a column has of an input.
+  // Returns how many words or floats one column has in the packed form of input `index`.
   int64_t Height(size_t index) const {
     return index == kWeights ? blocks_ * block_size_ * bits_ / 32 : blocks_;
   }
   int64_t PackedSize(size_t index) const {
     return layout_.count(columns_) * layout_.width * Height(index);
   }
-  // Integer zero points fill whole bytes in each column.
+  // Returns the bytes of packed zero points for one column. Each column starts at a whole byte.
   int64_t ZeroBytes() const { return CeilDiv(blocks_ * bits_, 8); }
 
   void RequireSize(const Context& context, size_t index) const {
@@ -100,21 +101,22 @@ class BlockProduct {
     const int64_t height = Height(index);
     ParallelItems(context, layout_.count(columns_), layout_.width * height, [&](int64_t panel) {
       const int64_t first = panel * layout_.width;
-      const int64_t own = std::min(layout_.width, columns_ - first);
+      const int64_t panel_columns = std::min(layout_.width, columns_ - first);
       float* target = packed + first * height;
-      if (own < layout_.width) std::fill_n(target, layout_.width * height, 0.0F);
+      if (panel_columns < layout_.width) std::fill_n(target, layout_.width * height, 0.0F);
       if (index == kWeights || input.type() == kFloat32) {
         return TransposeWords(static_cast<const std::byte*>(input.data()) + 4 * first * height,
-                              height, target, layout_.width, height, own);
+                              height, target, layout_.width, height, panel_columns);
       }
       const bool is_packed = input.type() == kUint8;
       const ElementType type = !is_packed || bits_ == 8 ? input.type()
                                : bits_ == 4             ? kUint4
                                                         : kUint2;
       const int64_t stride = is_packed ? ZeroBytes() * 8 / bits_ : blocks_;
-      for (int64_t i = 0; i < height * own; ++i) {
-        target[i / own * layout_.width + i % own] = static_cast<float>(
-            LoadNumber(type, input.data(), (first + i % own) * stride + i / own));
+      for (int64_t i = 0; i < height * panel_columns; ++i) {
+        target[i / panel_columns * layout_.width + i % panel_columns] =
+            static_cast<float>(LoadNumber(
+                type, input.data(), (first + i % panel_columns) * stride + i / panel_columns));
       }
     });
   }
@@ -122,9 +124,9 @@ class BlockProduct {
   const float* Packed(const KernelContext& context, size_t index) const {
     if (packed_[index] != nullptr || !context.input(index)) return packed_[index];
     RequireSize(context, index);
-    auto* room = context.Scratch<float>(PackedSize(index));
-    Pack(context, index, room);
-    return room;
+    auto* buffer = context.Scratch<float>(PackedSize(index));
+    Pack(context, index, buffer);
+    return buffer;
   }
 
   BlockRows Stage(const Context& context, const BlockWeights& weights, const float* a,
@@ -144,7 +146,8 @@ class BlockProduct {
     return {bytes, sums, sums + count};
   }
 
-  // With g_idx, each row of the weights names the block whose scale and zero point it takes.
+  // Checks and returns g_idx, which may be absent. For each row of the weights, it names the block
+  // whose scale and zero point apply.
   std::span<const int32_t> Groups(const KernelContext& context) const {
     const std::span<const int32_t> groups = context.Input<int32_t>(kGroups);
     Require(!context.input(kGroups) || std::ssize(groups) >= depth_, "g_idx should have ", depth_,
@@ -155,7 +158,7 @@ class BlockProduct {
     return groups;
   }
 
-  // The same as DequantizePanel, for rows that name their blocks.
+  // Like DequantizePanel, but with each row's block taken from g_idx.
   void DequantizeGroups(const BlockWeights& weights, std::span<const int32_t> groups, int64_t panel,
                         int64_t width, float* target) const {
     const int in_a_word = 32 / bits_;
@@ -177,24 +180,24 @@ class BlockProduct {
   void ThroughFloats(const KernelContext& context, const BlockWeights& weights, const float* a,
                      int64_t rows) const {
     const int64_t depth = blocks_ * block_size_;
-    auto* rooms = context.Scratch<float>(context.threads() * depth * layout_.width);
+    auto* buffers = context.Scratch<float>(context.threads() * depth * layout_.width);
     const std::span<const int32_t> groups = Groups(context);
     const Epilogue epilogue = {.bias = context.Input<float>(kBias).data()};
     context.ParallelFor(layout_.count(columns_), [&](int64_t panel, int worker) {
       const int64_t first = panel * layout_.width;
-      const int64_t own = std::min(layout_.width, columns_ - first);
-      float* room = rooms + worker * depth * layout_.width;
+      const int64_t panel_columns = std::min(layout_.width, columns_ - first);
+      float* buffer = buffers + worker * depth * layout_.width;
       if (groups.empty()) {
-        DequantizePanel(IsaOf(context), weights, panel, layout_.padded(own), room);
+        DequantizePanel(IsaOf(context), weights, panel, layout_.padded(panel_columns), buffer);
       } else {
-        DequantizeGroups(weights, groups, panel, layout_.padded(own), room);
+        DequantizeGroups(weights, groups, panel, layout_.padded(panel_columns), buffer);
       }
       const Product product = {.rows = rows,
-                               .columns = own,
+                               .columns = panel_columns,
                                .depth = depth_,
                                .a = a,
                                .a_stride = depth,
-                               .b = room,
+                               .b = buffer,
                                .c = context.Output<float>(0).data() + first,
                                .c_stride = columns_,
                                .epilogue = epilogue.From(first, 0)};
@@ -208,7 +211,7 @@ class BlockProduct {
   int64_t block_size_;
   int64_t blocks_;
   int bits_;
-  bool quantizes_;  // The rows of A to int8, which the node allows with accuracy_level 4.
+  bool quantizes_;  // Whether the rows of A are quantized to int8, which accuracy_level 4 allows.
   std::array<const float*, kZeros + 1> packed_{};
 };
 

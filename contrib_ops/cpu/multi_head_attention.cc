@@ -22,7 +22,7 @@ constexpr size_t kPastKeys = 6;
 constexpr size_t kPastLength = 8;
 constexpr size_t kBeams = 9;
 
-// Queries, keys and values are operands 0, 1 and 2.
+// Computes one run. Where a method takes `which`, 0 means the queries, 1 the keys and 2 the values.
 class MultiHeadAttention {
  public:
   explicit MultiHeadAttention(const KernelContext& context)
@@ -37,7 +37,7 @@ class MultiHeadAttention {
 
   void Run() const {
     Attention<float> attention = {
-        .q = Biased(0), .k = OfBeams(Present(1)), .v = OfBeams(Present(2)), .y = y_};
+        .q = Biased(0), .k = GatherBeams(Present(1)), .v = GatherBeams(Present(2)), .y = y_};
     const float scale = context_.attributes().Float("scale", 0);
     attention.scale = scale != 0 ? scale : 1 / std::sqrt(static_cast<float>(attention.q.shape[3]));
     attention.mask = Mask();
@@ -50,12 +50,13 @@ class MultiHeadAttention {
     if (context_.output(3)) attention.scores = Floats::Of(context_.output(3));
     attention.stage = Attention<float>::Stage::kMasked;
     attention.Run(context_);
-    if (context_.output(3) && attention.visible) ShowHidden(attention);
+    if (context_.output(3) && attention.visible) MarkFutureKeys(attention);
   }
 
  private:
-  // The output of scores has the lowest finite number for a key in a query's future.
-  void ShowHidden(const Attention<float>& attention) const {
+  // In the output of scores, gives each key in a query's future the lowest finite number instead of
+  // -infinity.
+  void MarkFutureKeys(const Attention<float>& attention) const {
     for (int64_t item = 0; item < y_.shape[0] * heads_; ++item) {
       for (int64_t query = 0; query < y_.shape[2]; ++query) {
         float* row = attention.scores.at(item / heads_, item % heads_, query);
@@ -65,7 +66,8 @@ class MultiHeadAttention {
     }
   }
 
-  // An operand without an input of its own is packed into the last one.
+  // Returns the new queries, keys or values. They may have an input each, or be packed as QKV in
+  // input 0 or as KV in input 1.
   Floats Given(size_t which) const {
     const size_t last = context_.input(1) ? 1 : 0;
     if (context_.input(2) || which < last) return Floats::Of(context_.input(which), heads_);
@@ -75,7 +77,8 @@ class MultiHeadAttention {
     return {const_cast<float*>(data), Permute(shape, order), Permute(Strides(shape), order)};
   }
 
-  // Keys and values that are split into heads have their bias already.
+  // Adds the projection's bias. Keys and values that come already split into heads (with four axes)
+  // include their bias.
   Floats Biased(size_t which) const {
     const Floats x = Given(which);
     const TensorView own = context_.input(which);
@@ -95,7 +98,8 @@ class MultiHeadAttention {
     return sum;
   }
 
-  // The past and then the new keys or values, which are also an output if the node wants it.
+  // Concatenates the past and the new keys or values. The result is written to the node's output if
+  // that is present.
   Floats Present(size_t which) const {
     const Floats fresh = Biased(which);
     const TensorView past = context_.input(kPastKeys + which - 1);
@@ -109,8 +113,9 @@ class MultiHeadAttention {
     return present.Part(2, 0, total_);
   }
 
-  // In a step of beam search, each past position is read from the beam that this one was then.
-  Floats OfBeams(const Floats& cache) const {
+  // In a step of beam search, gathers each past position from the beam that cache_indirection names
+  // for it. Otherwise returns the cache as it is.
+  Floats GatherBeams(const Floats& cache) const {
     const TensorView beams = context_.input(kBeams);
     if (!is_buffer_ || !beams || y_.shape[2] != 1) return cache;
     const int64_t width = beams.shape()[1];
@@ -143,7 +148,7 @@ class MultiHeadAttention {
     for (int64_t i = 0; i < total_; ++i) terms[i] = row[i * steps.back()] > 0 ? 0 : hidden;
   }
 
-  // The sum of the padding mask and the bias of the scores. A padding mask of one column is a
+  // Returns the sum of the padding mask and the attention bias. A padding mask of one column is a
   // placeholder that exporters write, and hides nothing.
   Floats Mask() const {
     if (total_ == 0) return {};
@@ -170,7 +175,7 @@ class MultiHeadAttention {
 
   const KernelContext& context_;
   int64_t heads_;
-  bool is_buffer_;  // Whether the past cache has room for the new keys.
+  bool is_buffer_;  // Whether the past cache is a preallocated buffer with space for the new keys.
   int64_t past_;
   Floats y_;
   int64_t total_;

@@ -1,4 +1,4 @@
-// Reading and checking the pattern of a sparse operand.
+// Reads and checks the sparsity pattern that a sparse operator gets as its inputs.
 
 #pragma once
 
@@ -16,7 +16,8 @@ inline int64_t IndexAt(TensorView indices, int64_t i) {
                                   : static_cast<const int64_t*>(indices.data())[i];
 }
 
-// The inputs `first` and the next, which are the indices and the offsets.
+// A pattern in block compressed sparse row form. Input `first` has the indices, and the next input
+// has the offsets.
 class Pattern {
  public:
   Pattern(const KernelContext& context, size_t first, int64_t rows, int64_t columns)
@@ -32,11 +33,12 @@ class Pattern {
             "the offsets should run from 0 to ", indices_.count(), ", but run from ",
             IndexAt(offsets_, 0), " to ", IndexAt(offsets_, count));
   }
-  // Of the matrix in the first four inputs.
+  // Reads the pattern of a matrix whose values, indices, offsets and shape are the first four
+  // inputs.
   explicit Pattern(const KernelContext& context)
       : Pattern(context, 1, context.Input<int64_t>(3)[0], context.Input<int64_t>(3)[1]) {}
 
-  // Has no offsets, indices or values.
+  // Returns a matrix that has only its sizes set, without offsets, indices or values.
   const SparseMatrix& sizes() const { return sizes_; }
   int64_t index(int64_t block) const { return IndexAt(indices_, block); }
 
@@ -55,7 +57,7 @@ class Pattern {
     return {begin, end};
   }
 
-  // Checks every row.
+  // Checks every row, and returns the matrix with these values.
   SparseMatrix Whole(const float* values) const {
     for (int64_t row = 0; row < sizes_.block_rows(); ++row) Row(row);
     return {sizes_.rows,        sizes_.columns,     sizes_.block,

@@ -1,10 +1,10 @@
-// QLinearAdd and QLinearMul.
+// QLinearAdd and QLinearMul, which dequantize, compute and requantize in one pass.
 
 #include <array>
 
-#include "providers/cpu/quantize/integer_operands.h"
 #include "providers/cpu/common/strided.h"
 #include "providers/cpu/kernels.h"
+#include "providers/cpu/quantize/integer_operands.h"
 
 namespace tenon::cpu {
 

@@ -1,4 +1,4 @@
-// tenon.Rotate.
+// tenon.Rotate, which replaces a spelled-out rotary embedding: x * cos + rotate_half(x) * sin.
 
 #include "providers/cpu/attention/heads.h"
 #include "providers/cpu/common/parallel.h"

@@ -1,20 +1,22 @@
-// tenon.SparseMatMul and tenon.SampledMatMul.
+// tenon.SparseMatMul, which multiplies a sparse matrix by a dense one, and tenon.SampledMatMul,
+// which computes only those blocks of a dense product that a pattern names (SDDMM).
 
 #include <algorithm>
 
 #include "contrib_ops/cpu/pattern.h"
-#include "providers/cpu/matmul/gemm.h"
 #include "providers/cpu/common/parallel.h"
-#include "providers/cpu/matmul/sparse_formats.h"
-#include "providers/cpu/matmul/sparse_product.h"
 #include "providers/cpu/common/strided.h"
 #include "providers/cpu/kernels.h"
+#include "providers/cpu/matmul/gemm.h"
 #include "providers/cpu/matmul/row_products.h"
+#include "providers/cpu/matmul/sparse_formats.h"
+#include "providers/cpu/matmul/sparse_product.h"
 
 namespace tenon::cpu {
 namespace {
 
-// Which matrix of a stack with these axes is broadcast to matrix `index` of the result.
+// Returns which matrix of a batch with the axes `stack` is broadcast to matrix `index` of the
+// result.
 int64_t MatrixOf(int64_t index, Shape stack, Shape result) {
   return OffsetOf(index, result, BroadcastStrides(stack, result.size()));
 }
@@ -42,7 +44,7 @@ void SparseMatMul(const KernelContext& context) {
   });
 }
 
-// A stack of matrices with the axis that is summed last.
+// A batch of dense matrices, transposed if necessary so that the summed axis is the last.
 struct Factor {
   Factor(const KernelContext& context, size_t index, bool transposes)
       : data(context.Input<float>(index).data()), stack(BatchAxes(context.input(index).shape())) {
@@ -65,7 +67,7 @@ struct Factor {
   int64_t depth;
 };
 
-// A square is a small dense product, for which each column of blocks is packed once.
+// Packs each column of blocks once. Each square block of the result is then a small dense product.
 const float* PackBlockColumns(const Context& context, const Factor& b, int64_t side) {
   const int64_t size = PackedSize(IsaOf(context), b.depth, side);
   const int64_t blocks = CeilDiv(b.rows, side);

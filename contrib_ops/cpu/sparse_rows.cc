@@ -14,7 +14,8 @@
 namespace tenon::cpu {
 namespace {
 
-// Calls `visit(place, column, count)` for each piece of a row among the values, up to a column.
+// Calls `visit(place, column, count)` for each block's piece of one row. The piece is `count`
+// values from index `place` on, and starts at `column`. Columns from `columns` on are left out.
 template <class Visit>
 void ForEachPiece(const Pattern& pattern, int64_t row, int64_t columns, const Visit& visit) {
   const int64_t side = pattern.sizes().block.rows;
@@ -27,8 +28,9 @@ void ForEachPiece(const Pattern& pattern, int64_t row, int64_t columns, const Vi
   }
 }
 
-// Has `transform(x, y)` turn each row of input 0 and, if there is one, of input 4 into a new x.
-// What is past the edges or the diagonal becomes zero.
+// Calls `transform(x, y)` for each row. x has the row's stored values in input 0, and y has those
+// in input 4, if the node has one. The changed x is written to the output. Values past the matrix's
+// edges, or above the diagonal if the node is causal, become zero.
 template <class Transform>
 void TransformRows(const KernelContext& context, const Transform& transform) {
   const Pattern pattern(context);
@@ -78,7 +80,8 @@ void SparseSoftmaxGrad(const KernelContext& context) {
   });
 }
 
-// A table may be huge, so only the rows that are used are checked.
+// Returns the row that element i of input 4 selects. The table may be huge, so its pattern is
+// checked only in the rows that are used.
 int64_t ChosenRow(const KernelContext& context, const Pattern& table, int64_t i) {
   const int64_t rows = table.sizes().rows;
   const int64_t row = IndexAt(context.input(4), i);
@@ -100,7 +103,7 @@ void SparseGather(const KernelContext& context) {
   });
 }
 
-// On one thread, since a row may occur twice.
+// Runs on one thread, since the same row may be updated twice.
 void SparseUpdateRows(const KernelContext& context) {
   const Pattern table(context);
   const int64_t columns = table.sizes().columns;

@@ -1,4 +1,4 @@
-// tenon.Stack.
+// tenon.Stack, which joins tensors of one shape along a new axis.
 
 #include "providers/cpu/common/strided.h"
 #include "providers/cpu/kernels.h"

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "providers/cpu/common/parallel.h"
-#include "providers/cpu/text/regex.h"
 #include "providers/cpu/kernels.h"
+#include "providers/cpu/text/regex.h"
 
 namespace tenon::cpu {
 namespace {
@@ -18,7 +18,8 @@ using Tokens = std::vector<std::string_view>;
 
 bool StartsCharacter(char byte) { return (byte & 0xc0) != 0x80; }
 
-// The offset of the character after the one at `offset`. At the end of the text, one past the end.
+// Returns the offset of the character after the one at `offset`. If `offset` is the end of the
+// text, returns one more.
 size_t NextCharacter(std::string_view text, size_t offset) {
   for (++offset; offset < text.size() && !StartsCharacter(text[offset]);) ++offset;
   return offset;
@@ -26,13 +27,14 @@ size_t NextCharacter(std::string_view text, size_t offset) {
 
 class Tokenizer {
  public:
-  explicit Tokenizer(const Attributes& attributes) : least_(attributes.Int("mincharnum")) {
-    Require(least_ > 0, "mincharnum is ", least_, ", not positive");
+  explicit Tokenizer(const Attributes& attributes) : min_characters_(attributes.Int("mincharnum")) {
+    Require(min_characters_ > 0, "mincharnum is ", min_characters_, ", not positive");
     const std::span<const TenonString> separators = attributes.Strings("separators");
     const std::string_view pattern = attributes.String("tokenexp", "");
     Require(!separators.empty() || !pattern.empty(), "expected separators or tokenexp");
     if (separators.empty() ? pattern == "." : separators.size() == 1 && separators[0].length == 0) {
-      Require(least_ == 1, "single characters cannot have a mincharnum of ", least_);
+      Require(min_characters_ == 1, "single characters cannot have a mincharnum of ",
+              min_characters_);
       pattern_.emplace("(?s).");
     } else if (separators.empty()) {
       pattern_.emplace(pattern);
@@ -74,7 +76,7 @@ class Tokenizer {
   static constexpr int64_t kCostOfAText = 4096;
 
   bool IsLongEnough(std::string_view token) const {
-    return std::ranges::count_if(token, StartsCharacter) >= least_;
+    return std::ranges::count_if(token, StartsCharacter) >= min_characters_;
   }
 
   // After a match that is too short, the search goes on from its second character.
@@ -92,7 +94,8 @@ class Tokenizer {
     return tokens;
   }
 
-  // Each separator cuts the pieces that those before it left. An empty match drops a character.
+  // Applies the separators in turn, each to the pieces that the earlier ones left. An empty match
+  // drops one character.
   Tokens Pieces(std::string_view whole) const {
     Tokens pieces = {whole};
     for (const Regex& separator : separators_) {
@@ -110,7 +113,7 @@ class Tokenizer {
     return pieces;
   }
 
-  int64_t least_;  // The fewest characters that a token has.
+  int64_t min_characters_;  // The fewest characters that a token has.
   std::optional<Regex> pattern_;
   std::vector<Regex> separators_;
 };

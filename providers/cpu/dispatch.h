@@ -1,4 +1,4 @@
-// The one way from an element type, or an element size, to a C++ type.
+// Calls a template with the C++ type that matches an element type or an element size.
 
 #pragma once
 
@@ -39,7 +39,8 @@ bool DispatchAmong(ElementType type, const Body& body) {
   return (attempt.template operator()<Candidates>() || ...);
 }
 
-// Calls `body<T>()` for the type, and instantiates it only for those in the set.
+// Calls `body<T>()` with the C++ type T of `type`. The body is instantiated only for the types in
+// kTypes, and any other type is refused as unsupported.
 template <TypeSet kTypes, class Body>
 void Dispatch(ElementType type, const Body& body) {
   if (!DispatchAmong<kTypes, Body, float, int64_t, int32_t, bool, double, int8_t, uint8_t, int16_t,
@@ -50,7 +51,7 @@ void Dispatch(ElementType type, const Body& body) {
 
 inline size_t SizeOf(ElementType type) { return Bits(type) / 8; }
 
-// Calls `body<T>()` with a type that only has this size, for code that moves elements.
+// Calls `body<T>()` with an opaque type T of `size` bytes, for code that only copies elements.
 template <class Body>
 void DispatchSize(size_t size, const Body& body) {
   switch (size) {

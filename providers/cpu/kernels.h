@@ -1,5 +1,6 @@
-// Declares what the kernel tables name: for each line, its factory and its sets of types. Those are
-// narrowed in a reduced build, and empty for an operator that it leaves out.
+// Declares what the kernel tables name. Each line of a table gives a factory, such as MakeAdd, and
+// a set of element types, such as kOnnxAddTypes. A reduced build narrows those sets, and the set of
+// an operator that it leaves out is empty.
 
 #pragma once
 
@@ -29,7 +30,7 @@ inline constexpr TypeSet kSubBytes = {kInt4,       kUint4,      kInt2,      kUin
 inline constexpr TypeSet kQuantized = kBytes | kFloat8s | kSubBytes | TypeSet{kInt16, kUint16};
 inline constexpr TypeSet kQuantizedTables = kFloat8s | TypeSet{kInt4, kUint4, kUint8, kFloat4E2M1};
 inline constexpr TypeSet kReals = kNumbers | kBools | kHalves | kQuantized | TypeSet{kFloat8E8M0};
-// Whatever can be moved as whole bytes.
+// The types whose elements are whole bytes, and can be copied as such.
 inline constexpr TypeSet kMovable = kNumbers | kBools | kHalves | kFloat8s | kStrings |
                                     TypeSet{kComplex64, kComplex128, kFloat8E8M0};
 
@@ -41,7 +42,8 @@ inline constexpr TypeSet kMovable = kNumbers | kBools | kHalves | kFloat8s | kSt
 #include "providers/cpu/kernels.def"
 #undef KERNEL
 
-// The kernel whose function `choose<T>()` returns for the first input's type.
+// Makes a kernel whose run function is `choose<T>()`, where T is the type of the first input. Bit i
+// of `in_place` lets the first output overwrite input i.
 template <TypeSet kTypes, class Choose>
 Kernel KernelByType(const Context& context, Choose choose, uint32_t in_place = 0) {
   void (*run)(const KernelContext&) = nullptr;
@@ -50,6 +52,7 @@ Kernel KernelByType(const Context& context, Choose choose, uint32_t in_place = 0
   return {run, {in_place}};
 }
 
+// Declines a node unless all its inputs have the same element type.
 inline void CheckOneType(PrepareContext& context) {
   for (size_t i = 1; i < context.input_count(); ++i) {
     const TensorView input = context.input(i);

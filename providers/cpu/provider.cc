@@ -5,12 +5,13 @@
 namespace tenon::cpu {
 namespace {
 
-// The few factories that take more than dense tensors.
+// The kinds of value, besides dense tensors, that a factory's kernel takes. Each is one bit.
 template <Kernel (*kFactory)(PrepareContext&)>
 constexpr uint32_t kKinds = 0;
 template <>
 [[maybe_unused]] constexpr uint32_t kKinds<MakeDictVectorizer> = 1U << TENON_KIND_MAP;
 
+// The inputs, one bit each, that a factory takes as sparse constants.
 template <Kernel (*kFactory)(PrepareContext&)>
 constexpr uint32_t kSparseInputs = 0;
 #define SPARSE_WEIGHTS(factory) \
@@ -23,7 +24,7 @@ SPARSE_WEIGHTS(MakeMatMul);
 SPARSE_WEIGHTS(MakeMatMuls);
 #undef SPARSE_WEIGHTS
 
-// Not an array, since a reduced build may keep none.
+// This is not an array because a reduced build may keep no kernel, and an array cannot be empty.
 constexpr std::initializer_list<KernelDef> kKernels = {
 #define KERNEL(its_domain, name, first, last, type_set, factory, checker, source)                 \
   {TENON_KERNEL_KEY(its_domain, name, first, last), .prepare = Make##factory, .check = (checker), \

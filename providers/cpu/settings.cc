@@ -17,7 +17,8 @@ struct Target {
   bool has_dot_products = false;
 };
 
-// Highway could tell too, but that would be the only use of its library.
+// Highway can detect the instruction sets too, but only with its compiled library, which nothing
+// else here needs.
 std::vector<Target> AvailableTargets() {
   std::vector<Target> targets;
   if (TENON_KEEPS_BASELINE) targets.push_back({"baseline", Isa::kBaseline});

@@ -1,4 +1,4 @@
-// What one session has chosen for the CPU provider.
+// The CPU provider's options for one session, resolved against what the processor can do.
 
 #pragma once
 
@@ -10,11 +10,13 @@
 
 namespace tenon::cpu {
 
-// In the order of TENON_DISPATCH. The baseline is SSE2 on x86-64 and NEON on aarch64.
+// An instruction set. TENON_DISPATCH relies on this order. The baseline is SSE2 on x86-64 and NEON
+// on aarch64.
 enum class Isa : uint8_t { kBaseline, kAvx2, kAvx512 };
 
-// What a dot product multiplies signed bytes with. VNNI takes unsigned ones. Arm takes signed ones,
-// so there an unsigned byte is given less kDotOffset.
+// The type that the dot-product instruction multiplies by signed bytes. VNNI takes unsigned bytes.
+// Arm's SDOT takes signed bytes, so kDotOffset (there 128) is first subtracted from an unsigned
+// one.
 #ifdef __aarch64__
 using DotByte = int8_t;
 #else
@@ -26,7 +28,8 @@ struct Settings {
   explicit Settings(const Options& options);
 
   Isa isa;
-  // Of bytes: VNNI, or Arm's. False if the processor has none for vectors of this width.
+  // Whether to use the dot-product instructions for bytes: VNNI, or Arm's SDOT. This is false if
+  // the processor has none for the vector width of `isa`.
   bool dot_products;
   bool winograd;
   bool sparse;

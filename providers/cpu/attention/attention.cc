@@ -1,4 +1,5 @@
-// The standard Attention.
+// The standard Attention operator. It reads the node, and leaves the arithmetic to
+// scaled_dot_product.h.
 
 #include <algorithm>
 #include <cmath>
@@ -10,7 +11,8 @@
 namespace tenon::cpu {
 namespace {
 
-// The past and then the new keys or values, which are also an output if the node wants it.
+// Concatenates the past and the new keys (index 1) or values (index 2). The result is written to
+// the node's output if that is present.
 template <class T>
 Heads<T> Present(const KernelContext& context, size_t index) {
   const auto fresh =
@@ -29,8 +31,8 @@ Heads<T> Present(const KernelContext& context, size_t index) {
   return present;
 }
 
-// As numbers to add, for all keys. A mask that is too short hides the rest, and one value is for
-// all.
+// Returns the mask as numbers to add to the scores. A mask with too few columns hides the remaining
+// keys, and a mask with one column applies to all keys.
 template <class T>
 Heads<T> Mask(const KernelContext& context, int64_t keys) {
   const TensorView mask = context.input(3);
@@ -83,7 +85,8 @@ void Attend(const KernelContext& context) {
   const int64_t right = attributes.Flag("is_causal") ? 0 : reach("right_window_size");
   const TensorView past = context.input(4);
   const std::span<const int64_t> lengths = context.Input<int64_t>(6);
-  // The queries follow the past, or else are the last of a cache's filled positions.
+  // The queries are positioned after the past keys. If the lengths of a preallocated cache are
+  // given instead, the queries are the last of its filled positions.
   attention.visible = [=](int64_t batch, int64_t query) {
     const int64_t filled = lengths.empty() ? keys : std::clamp<int64_t>(lengths[batch], 0, keys);
     const int64_t offset = past ? past.shape()[2] : lengths.empty() ? 0 : filled - queries;

@@ -1,4 +1,5 @@
-// A tensor as [batch, head, row, column], read through strides.
+// What the attention operators do to single heads: viewing a tensor head by head, and rotary
+// position embedding.
 
 #pragma once
 
@@ -9,15 +10,17 @@
 
 namespace tenon::cpu {
 
+// A strided view of a tensor as [batch, head, row, column].
 template <class T>
 struct Heads {
-  // Of dense data with its axes in this order. Those that broadcast have stride 0.
+  // Views dense data of this shape, padded to four axes and then permuted by `order`. Axes of size
+  // 1 get stride 0, so that they broadcast.
   static Heads Of(const T* data, Shape shape, Shape order) {
     Dims full = Dims::Filled(4 - shape.size(), 1);
     full.append(shape);
     return {const_cast<T*>(data), Permute(full, order), Permute(BroadcastStrides(full, 4), order)};
   }
-  // With three axes, a tensor has this many heads side by side.
+  // Views a tensor. One with three axes is read as [batch, row, heads * columns].
   static Heads Of(TensorView tensor, int64_t heads = 1) {
     const Shape shape = tensor.shape();
     const T* data = tensor.As<const T>().data();
@@ -28,7 +31,7 @@ struct Heads {
     return Of(context.Scratch<T>(ElementCount(shape)), shape, FirstAxes(4));
   }
 
-  // Some neighbouring heads or rows.
+  // Returns the `count` positions from `first` on along one axis.
   Heads Part(size_t axis, int64_t first, int64_t count) const {
     Heads part = {data + first * strides[axis], shape, strides};
     part.shape[axis] = count;
@@ -49,8 +52,10 @@ struct Heads {
   Dims strides{};
 };
 
+// Rotary position embedding (RoPE) of one head of one token.
 struct Rotation {
-  // The elements after the pairs are copied. The rows may not overlap.
+  // Rotates the first 2 * `pairs` elements, and copies the rest. `input` and `output` must not
+  // overlap.
   void Apply(const float* cosines, const float* sines, const float* __restrict input,
              float* __restrict output, int64_t size) const {
     const auto rotate = [&](int64_t step, int64_t partner) {
@@ -70,7 +75,7 @@ struct Rotation {
   }
 
   int64_t pairs;
-  bool is_interleaved;  // Otherwise the second halves of the pairs follow all the first.
+  bool is_interleaved;  // Whether pair i is the elements (2i, 2i + 1), and not (i, pairs + i).
 };
 
 }  // namespace tenon::cpu

@@ -1,4 +1,5 @@
-// LinearAttention: each head keeps a matrix, to which every token adds an outer product.
+// LinearAttention. Each head keeps a state matrix, to which every token adds the outer product of
+// its key and its value.
 
 #include <algorithm>
 #include <cmath>
@@ -16,7 +17,8 @@ void LinearAttention(const KernelContext& context) {
   const Attributes attributes = context.attributes();
   const int64_t query_heads = attributes.Int("q_num_heads");
   const int64_t key_heads = attributes.Int("kv_num_heads");
-  const int64_t heads = std::max(key_heads, attributes.Int("v_num_heads", 0));  // With a state.
+  // The number of heads that have a state.
+  const int64_t heads = std::max(key_heads, attributes.Int("v_num_heads", 0));
   const int64_t output_heads = std::max(query_heads, heads);
   const auto q = Heads<float>::Of(context.input(0), query_heads);
   const auto k = Heads<float>::Of(context.input(1), key_heads);
@@ -48,7 +50,8 @@ void LinearAttention(const KernelContext& context) {
         for (float& element : std::span(state + i * columns, columns)) element *= kept;
       }
       if (rates.data != nullptr) {
-        // The delta rule stores only what the state does not yet recall for this key.
+        // The delta rule adds only the difference between the value and what the state already
+        // returns for this key.
         SumRows(IsaOf(context), key, state, columns, rows, columns, update.data());
         const float rate = *rates.at(batch, head, t);
         for (int64_t j = 0; j < columns; ++j) update[j] = rate * (value[j] - update[j]);

@@ -1,4 +1,4 @@
-// RotaryEmbedding.
+// RotaryEmbedding, which rotates each head by angles that depend on the token's position.
 
 #include "providers/cpu/attention/heads.h"
 #include "providers/cpu/common/parallel.h"
@@ -16,7 +16,7 @@ void RotaryEmbedding(const KernelContext& context) {
   const std::span<const int64_t> positions = context.Input<int64_t>(3);
   const int64_t length = x.shape[2];
   ParallelItems(context, x.shape[0] * length, x.shape[1] * x.shape[3], [&](int64_t token) {
-    // A batch of one serves all.
+    // Tables or positions with a batch size of one are broadcast over the batch.
     const int64_t row =
         positions.empty() ? token % (table[0] * length) : positions[token % positions.size()];
     Require(positions.empty() || (row >= 0 && row < table[0]), "the position ", row,

@@ -1,4 +1,5 @@
-// The one attention: Y = Softmax(cap(scale * Q K') + mask) V, over the keys that each query sees.
+// The arithmetic behind every softmax attention operator: Y = Softmax(cap(scale * Q K') + mask) V,
+// over the keys that each query sees.
 
 #pragma once
 
@@ -17,29 +18,37 @@ struct KeyRange {
 
 template <class T>
 struct Attention {
+  // The points in that formula at which the scores can be copied out.
   enum class Stage : uint8_t { kScaled, kCapped, kMasked, kWeights };
 
-  // On all threads.
+  // Computes `y` on all threads.
   void Run(const Context& context) const;
 
-  Heads<T> q;  // Its rows, and those of y and the mask, are contiguous.
-  Heads<T> k;  // A row is a key.
+  Heads<T> q;  // Each row of q, y and the mask must be contiguous.
+  Heads<T> k;  // Each row is one key.
   Heads<T> v;
   Heads<T> y;
-  int64_t group = 1;  // How many heads of queries share one of keys and values.
+  int64_t group = 1;  // How many query heads share one head of keys and values.
   T scale = 1;
-  T cap = 0;  // If positive, scores approach it softly.
+  T cap = 0;  // If positive, the soft cap: a score s becomes cap * tanh(s / cap).
   Heads<T> mask{};
-  // For each sequence, how many keys its cache holds; by default, all. The rest may be anything.
+  // How many keys the cache of each sequence holds. If this is empty, all keys are valid. The rows
+  // after a sequence's length may hold anything.
   std::span<const int64_t> lengths{};
-  // By default, all of those. Neither bound may shrink from one query to the next.
+  // Returns the keys that a query sees. If this is empty, each query sees all valid keys. Neither
+  // bound of the range may decrease from one query to the next.
   std::function<KeyRange(int64_t batch, int64_t query)> visible{};
-  const T* sinks = nullptr;  // For each head, the score of one more key that has no value.
-  Heads<T> scores{};         // If it has data, receives them at this stage.
+  // Attention sinks: for each head, the score of one extra key that has no value.
+  const T* sinks = nullptr;
+  Heads<T> scores{};  // If this has data, it receives the scores at `stage`.
   Stage stage = Stage::kScaled;
-  bool erases_hidden = false;   // Scores outside `visible` are set to 0, whatever they were.
-  bool masked_to_zero = false;  // For a query whose mask hides every key.
-  bool nan_to_zero = false;  // For a query whose weights are NaN. Only for plain scores of float32.
+  // Whether scores outside `visible` are overwritten with 0, so that not even a NaN there has an
+  // effect.
+  bool erases_hidden = false;
+  bool masked_to_zero = false;  // Whether a query gets zeros if the mask hides all its keys.
+  // Whether a query gets zeros if its weights are NaN. This works only for float32 without `cap`,
+  // `sinks` and `scores`.
+  bool nan_to_zero = false;
 };
 
 }  // namespace tenon::cpu

@@ -1,4 +1,5 @@
-// LabelEncoder and DictVectorizer. The composites that are made of them add a few attributes.
+// LabelEncoder and DictVectorizer. The composites that expand to these operators, such as CastMap,
+// pass a few attributes that the standard does not have.
 
 #include <algorithm>
 #include <cstring>
@@ -6,8 +7,8 @@
 #include <numeric>
 #include <vector>
 
-#include "providers/cpu/text/vocabulary.h"
 #include "providers/cpu/kernels.h"
+#include "providers/cpu/text/vocabulary.h"
 
 namespace tenon::cpu {
 namespace {
@@ -35,7 +36,7 @@ void StoreDefault(const Attributes& attributes, TensorView output, int64_t index
   }
 }
 
-// For CastMap.
+// Writes a map's values in the order of their keys, for CastMap.
 void ListByKey(const KernelContext& context, Shape keys, TensorView values) {
   std::vector<int64_t> order(keys.size());
   std::iota(order.begin(), order.end(), 0);

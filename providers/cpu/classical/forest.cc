@@ -9,7 +9,8 @@
 namespace tenon::cpu {
 namespace {
 
-// A list with one number for each node or vote, under either of its names.
+// An attribute with one number for each node or vote. It may be a list, or a tensor whose name ends
+// in _as_tensor.
 class Column {
  public:
   Column(const Attributes& attributes, std::string_view name, int64_t count,
@@ -35,7 +36,7 @@ void MakeLeaf(Forest& forest, int32_t index) {
   forest.nodes[index] = {.next = {index, index}, .is_leaf = true};
 }
 
-// Reads what both forms have alike.
+// Reads the attributes that all three operators share.
 void ReadTests(const Attributes& attributes, std::string_view thresholds_name, int64_t count,
                Forest& forest) {
   const Column features(attributes, "nodes_featureids", count);
@@ -50,7 +51,8 @@ void ReadTests(const Attributes& attributes, std::string_view thresholds_name, i
   }
 }
 
-// Nodes are named by their tree and a number within it, and a tree's first node is its root.
+// Reads TreeEnsembleClassifier or TreeEnsembleRegressor. These identify a node by its tree and an
+// id within that tree. The first node of a tree is its root.
 void ReadNamedNodes(const Attributes& attributes, std::string_view prefix, int64_t targets,
                     Forest& forest) {
   constexpr std::string_view kModes[] = {"BRANCH_LEQ", "BRANCH_LT",  "BRANCH_GTE", "BRANCH_GT",
@@ -95,7 +97,8 @@ void ReadNamedNodes(const Attributes& attributes, std::string_view prefix, int64
   }
 }
 
-// Inner nodes and leaves are two lists, and each leaf has one vote.
+// Reads TreeEnsemble, which has separate lists of inner nodes and of leaves. Each leaf has one
+// vote.
 void ReadNumberedNodes(const Attributes& attributes, int64_t targets, Forest& forest) {
   const auto count = static_cast<int32_t>(attributes.Ints("nodes_featureids").size());
   const auto leaves = static_cast<int32_t>(attributes.Ints("leaf_targetids").size());
@@ -104,7 +107,7 @@ void ReadNumberedNodes(const Attributes& attributes, int64_t targets, Forest& fo
                          {attributes, "nodes_truenodeids", count}};
   const Column ends[] = {{attributes, "nodes_falseleafs", count},
                          {attributes, "nodes_trueleafs", count}};
-  const TensorView sets = attributes.Find("membership_values");  // Each ends with a NaN.
+  const TensorView sets = attributes.Find("membership_values");  // Each set ends with a NaN.
   int64_t member = 0;
   forest.nodes.resize(count + leaves);
   forest.members.resize(count);
@@ -135,7 +138,7 @@ void ReadNumberedNodes(const Attributes& attributes, int64_t targets, Forest& fo
   for (int64_t i = 0; i < trees; ++i) forest.roots.push_back(roots.Below(i, count));
 }
 
-// Removes the nodes that nothing leads to, one by one. A cycle would remain.
+// Repeatedly removes the nodes that have no parent left. Any nodes that remain imply a cycle.
 bool HasCycle(const std::vector<Forest::Node>& nodes) {
   std::vector<int> parents(nodes.size());
   for (const Forest::Node& node : nodes) {

@@ -1,4 +1,4 @@
-// Decision trees, read from any of the three operators that describe them.
+// Decision trees, read from TreeEnsemble, TreeEnsembleClassifier or TreeEnsembleRegressor.
 
 #pragma once
 
@@ -11,14 +11,14 @@
 namespace tenon::cpu {
 
 struct Forest {
-  // In the order of TreeEnsemble's numbers.
+  // The values are those of TreeEnsemble's attribute nodes_modes.
   enum Test : uint8_t { kAtMost, kBelow, kAtLeast, kAbove, kEqual, kNotEqual, kMember };
 
-  // A leaf leads to itself, so that several samples can descend in step.
+  // Both branches of a leaf lead back to the leaf, so that several samples can descend in lockstep.
   struct Node {
     double threshold = 0;
     int32_t feature = 0;
-    int32_t next[2] = {};  // If the test fails, and if it holds.
+    int32_t next[2] = {};  // The next node if the test fails (0) and if it holds (1).
     Test test = kAtMost;
     bool holds_for_nan = false;
     bool is_leaf = false;
@@ -34,10 +34,10 @@ struct Forest {
 
   std::vector<Node> nodes;
   std::vector<int32_t> roots;
-  // For each node.
+  // These two are indexed by node: the votes of a leaf, and the set that a kMember test searches.
   std::vector<std::vector<Vote>> votes;
   std::vector<std::vector<double>> members;
-  int64_t features = 0;  // How many the nodes read.
+  int64_t features = 0;  // How many features the input must have.
 };
 
 }  // namespace tenon::cpu

@@ -15,8 +15,9 @@ double Dot(std::span<const double> x, const float* y) {
   return std::transform_reduce(x.begin(), x.end(), y, 0.0);
 }
 
-// One row of weights for each score, except that one row may serve two classes. The linear models
-// ignore coefficients past those rows, which some converters write.
+// Computes a linear model. The coefficients have one row for each score, except that one row may
+// serve both classes of a binary classifier. LinearClassifier and LinearRegressor ignore extra
+// coefficients after those rows, because some converters write them.
 void Linear(const KernelContext& context, std::span<const float> offsets) {
   const std::span<const float> weights = context.attributes().Floats("coefficients");
   const int64_t width = context.input(0).shape().back();
@@ -84,9 +85,9 @@ class SupportVectors {
   std::span<const float> parameters_;
 };
 
-// Probabilities from each class's chance against each other: the second method of Wu, Lin and Weng
-// (2004), stopped where libsvm stops it.
-void Couple(const std::vector<double>& chances, std::span<double> p) {
+// Computes the class probabilities `p` from the pairwise probabilities `chances`. This is the
+// second method of Wu, Lin and Weng (2004), with libsvm's stopping criterion.
+void CouplePairwise(const std::vector<double>& chances, std::span<double> p) {
   const size_t n = p.size();
   std::vector<double> q(n * n);
   for (size_t i = 0; i < n; ++i) {
@@ -118,7 +119,8 @@ void Couple(const std::vector<double>& chances, std::span<double> p) {
   }
 }
 
-// Each pair of classes has a score, whose sign is a vote.
+// Classifies one against one: each pair of classes has a score, whose sign is a vote for one of the
+// two.
 void SvmClassifier(const KernelContext& context) {
   const Attributes attributes = context.attributes();
   const std::span<const float> offsets = attributes.Floats("rho");
@@ -163,7 +165,7 @@ void SvmClassifier(const KernelContext& context) {
       }
       samples.classes[sample] = std::ranges::max_element(votes) - votes.begin();
       if (!slopes.empty()) {
-        Couple(chances, scores);
+        CouplePairwise(chances, scores);
       } else if (n == 2) {
         scores[1] = std::exchange(scores[0], -scores[0]);
       }

@@ -7,13 +7,14 @@
 #include <vector>
 
 #include "providers/cpu/common/parallel.h"
-#include "providers/cpu/text/vocabulary.h"
 #include "providers/cpu/dispatch.h"
+#include "providers/cpu/text/vocabulary.h"
 
 namespace tenon::cpu {
 namespace {
 
-// The inverse of the normal distribution, by Newton's method on the logarithm of its tail.
+// The inverse of the standard normal distribution function, by Newton's method on the logarithm of
+// its tail.
 double Probit(double p) {
   if (p <= 0 || p >= 1 || std::isnan(p)) return p == 0 ? -INFINITY : p == 1 ? INFINITY : NAN;
   const double wanted = std::log(std::min(p, 1 - p));

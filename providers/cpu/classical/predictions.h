@@ -1,4 +1,5 @@
-// What the models of ai.onnx.ml share: rows of features in, and scores and labels out.
+// What the classifiers and regressors of ai.onnx.ml share: reading rows of features, and writing
+// scores and labels.
 
 #pragma once
 
@@ -15,7 +16,7 @@ enum class PostTransform : uint8_t { kNone, kSoftmax, kLogistic, kSoftmaxZero, k
 PostTransform PostTransformOf(const Attributes& attributes);
 void Transform(PostTransform transform, std::span<double> scores);
 
-// A few neighbouring samples.
+// A block of consecutive samples. Each has `width` features and `outputs` scores.
 struct Samples {
   std::span<const double> features_of(int64_t i) const {
     return {features + i * width, static_cast<size_t>(width)};
@@ -27,13 +28,13 @@ struct Samples {
   int64_t count;
   const double* features;
   int64_t width;
-  double* scores;  // Start at zero.
+  double* scores;  // The scores start at zero.
   int64_t outputs;
-  int64_t* classes;  // If these are left negative, the highest score decides.
+  int64_t* classes;  // The class of each sample. If it is left negative, the highest score decides.
 };
 
-// Has `score` fill in all samples, on all threads, then transforms the scores and writes the node's
-// outputs. `cost` is the work for one sample.
+// Calls `score` for every block of samples, on all threads. Then applies the node's post_transform
+// and writes its outputs. `cost` is the work for one sample, as in ParallelRanges.
 void Predict(const KernelContext& context, int64_t cost,
              absl::FunctionRef<void(const Samples&)> score);
 

@@ -7,13 +7,14 @@
 
 #include "providers/cpu/classical/forest.h"
 #include "providers/cpu/classical/predictions.h"
-#include "providers/cpu/text/vocabulary.h"
 #include "providers/cpu/kernels.h"
+#include "providers/cpu/text/vocabulary.h"
 
 namespace tenon::cpu {
 namespace {
 
-enum class Aggregate : uint8_t { kAverage, kSum, kMin, kMax };  // As TreeEnsemble numbers them.
+// The values are those of TreeEnsemble's attribute aggregate_function.
+enum class Aggregate : uint8_t { kAverage, kSum, kMin, kMax };
 
 Aggregate AggregateOf(const NodeView& node) {
   const Attributes attributes = node.attributes();
@@ -39,7 +40,7 @@ class Ensemble {
       return each.test == Forest::kAtMost && !each.holds_for_nan;
     });
     if (node.op() == "TreeEnsembleClassifier" && targets == 2) {
-      NoticeOneScore(node.attributes());
+      DetectSingleScore(node.attributes());
     }
     for (std::vector<Forest::Vote>& votes : forest_.votes) {
       if (aggregate_ <= Aggregate::kSum) {
@@ -56,12 +57,14 @@ class Ensemble {
   }
 
  private:
-  // How many samples descend together. Their loads overlap, and no branch depends on one of them.
-  static constexpr int64_t kAbreast = 8;
-  using Places = std::array<int32_t, kAbreast>;
+  // How many samples descend a tree together. Their loads overlap in time, and no branch
+  // instruction depends on a single sample.
+  static constexpr int64_t kLockstep = 8;
+  using Places = std::array<int32_t, kLockstep>;
 
-  // Two classes may have only the second one's score: its probability, or a margin around zero.
-  void NoticeOneScore(const Attributes& attributes) {
+  // A binary classifier may score only its second class, as a probability or as a margin around
+  // zero. If so, this records how to derive the score of the first class.
+  void DetectSingleScore(const Attributes& attributes) {
     const Shape classes = attributes.Ints("class_ids");
     if (classes.empty() || std::ranges::min(classes) != std::ranges::max(classes)) return;
     bool are_positive = true;
@@ -73,7 +76,7 @@ class Ensemble {
     }
     if (base_.size() == 1) base_.push_back(base_[0]);
     const PostTransform transform = PostTransformOf(attributes);
-    both_scores_ =
+    score_sum_ =
         are_positive && (transform == PostTransform::kNone || transform == PostTransform::kProbit)
             ? 1
             : 0;
@@ -83,14 +86,15 @@ class Ensemble {
     const Forest::Node& node = forest_.nodes[place];
     if (std::isnan(x)) return node.holds_for_nan || node.test == Forest::kNotEqual;
     if (node.test == Forest::kMember) return std::ranges::count(forest_.members[place], x) != 0;
-    // For each test, bits for a feature below, at and above the threshold.
+    // For each test, bits 0, 1 and 2 say whether it holds for a feature below, at and above the
+    // threshold.
     constexpr uint8_t kOutcomes[] = {0b011, 0b001, 0b110, 0b100, 0b010, 0b101};
     return ((kOutcomes[node.test] >> (int{x >= node.threshold} + int{x > node.threshold})) & 1) !=
            0;
   }
 
   template <bool kIsPlain>
-  Places Descend(int32_t root, const std::array<const double*, kAbreast>& rows,
+  Places Descend(int32_t root, const std::array<const double*, kLockstep>& rows,
                  int64_t count) const {
     Places places;
     places.fill(root);
@@ -119,9 +123,9 @@ class Ensemble {
     const bool sums = aggregate_ <= Aggregate::kSum;
     if (!sums) std::fill_n(samples.scores, samples.count * samples.outputs, NAN);
     for (const int32_t root : forest_.roots) {
-      for (int64_t first = 0; first < samples.count; first += kAbreast) {
-        const int64_t count = std::min(kAbreast, samples.count - first);
-        std::array<const double*, kAbreast> rows = {};
+      for (int64_t first = 0; first < samples.count; first += kLockstep) {
+        const int64_t count = std::min(kLockstep, samples.count - first);
+        std::array<const double*, kLockstep> rows = {};
         for (int64_t i = 0; i < count; ++i) rows[i] = samples.features_of(first + i).data();
         const Places leaves =
             is_plain_ ? Descend<true>(root, rows, count) : Descend<false>(root, rows, count);
@@ -138,15 +142,17 @@ class Ensemble {
         scores[j] = (!sums && std::isnan(scores[j]) ? 0 : scores[j] * share) +
                     (j < base_.size() ? base_[j] : 0);
       }
-      if (both_scores_) scores[0] = *both_scores_ - scores[1];
+      if (score_sum_) scores[0] = *score_sum_ - scores[1];
     }
   }
 
   Forest forest_;
   Aggregate aggregate_;
   std::vector<double> base_;
+  // Whether every test is x <= threshold, and fails for NaN.
   bool is_plain_;
-  std::optional<double> both_scores_;  // What they add up to, if the first is implied.
+  // If the first class's score is derived, this is the sum of the two scores: 1 or 0.
+  std::optional<double> score_sum_;
 };
 
 }  // namespace

@@ -1,4 +1,5 @@
-// Checking the indices that a run is given.
+// Index arithmetic that many kernels share: viewing a tensor around one axis, checking the indices
+// that a run is given, and bounding the size of scratch memory.
 
 #pragma once
 
@@ -13,15 +14,17 @@
 
 namespace tenon::cpu {
 
+// Views a tensor as [outer, size, inner] around one axis. Around axis 1, the shape [2, 3, 4, 5] has
+// outer = 2, size = 3 and inner = 20.
 struct AroundAxis {
-  // The middle may be several axes, from `begin` up to `end`.
+  // Merges the axes from `begin` up to `end` into the middle one.
   AroundAxis(Shape shape, size_t begin, size_t end)
       : outer(ElementCount(shape.first(begin))),
         size(ElementCount(shape.subspan(begin, end - begin))),
         inner(ElementCount(shape.subspan(end))) {}
   AroundAxis(Shape shape, size_t axis) : AroundAxis(shape, axis, axis + 1) {}
 
-  // A line runs along the middle, with its elements `inner` apart.
+  // A line is the `size` elements along the middle axis, which lie `inner` elements apart.
   int64_t lines() const { return outer * inner; }
   int64_t start_of(int64_t line) const { return line / inner * size * inner + line % inner; }
 
@@ -30,14 +33,14 @@ struct AroundAxis {
   int64_t inner;
 };
 
-// Counted from the start of an axis of this size.
+// Checks an index into an axis of this size, and turns a negative one into its positive equivalent.
 inline int64_t ResolveIndex(int64_t index, int64_t size) {
   Require(index >= -size && index < size, "the index ", index,
           " is out of range for an axis of size ", size);
   return index < 0 ? index + size : index;
 }
 
-// Those in input 1.
+// Applies ResolveIndex to each element of input 1, and returns the results in scratch memory.
 inline std::span<const int64_t> ResolveIndices(const KernelContext& context, int64_t size) {
   const TensorView indices = context.input(1);
   auto* resolved = context.Scratch<int64_t>(indices.count());
@@ -48,7 +51,7 @@ inline std::span<const int64_t> ResolveIndices(const KernelContext& context, int
   return {resolved, static_cast<size_t>(indices.count())};
 }
 
-// An input of int32 or int64, as it is given.
+// Returns an input of int32 or int64 as int64, without checking or resolving its values.
 inline std::span<const int64_t> IndicesAsInt64(const KernelContext& context, size_t index) {
   const TensorView indices = context.input(index);
   if (indices.type() == kInt64) return indices.As<const int64_t>();
@@ -57,7 +60,7 @@ inline std::span<const int64_t> IndicesAsInt64(const KernelContext& context, siz
   return wide;
 }
 
-// The positions of some indices, ordered by the index and then by the position.
+// Returns the positions that would sort `indices`, as a stable argsort does.
 inline std::span<const int64_t> OrderOf(const KernelContext& context,
                                         std::span<const int64_t> indices) {
   const std::span order(context.Scratch<int64_t>(std::ssize(indices)), indices.size());
@@ -66,7 +69,8 @@ inline std::span<const int64_t> OrderOf(const KernelContext& context,
   return order;
 }
 
-// The host bounds the sizes of each tensor, but not a product of sizes from several.
+// Returns the product of `factors`, and fails if it is too large to allocate. The host limits the
+// size of each tensor, but not a product of dimensions from several tensors.
 inline int64_t CheckedCount(const Dims& factors) {
   constexpr int64_t kMost = int64_t{1} << 48;
   int64_t count = 1;

@@ -15,11 +15,12 @@ constexpr TypeSet kSignedIntegers = {kInt2, kInt4, kInt8, kInt16, kInt32, kInt64
 constexpr TypeSet kAllIntegers =
     kSignedIntegers | TypeSet{kUint2, kUint4, kUint8, kUint16, kUint32, kUint64};
 
-// A float of a sign, an exponent and a fraction. The codes are without the sign.
+// A floating-point format of at most 16 bits, with a sign, an exponent and a fraction. A "code" is
+// the bit pattern without the sign, and `largest` is the code of the largest finite number.
 struct SmallFloat {
   enum Special : uint8_t {
-    kInfinity,  // Follows the largest number, and NaNs follow it.
-    kOnlyNan,   // Follows the largest number.
+    kInfinity,  // The code after `largest` is infinity, and higher codes are NaN.
+    kOnlyNan,   // The code after `largest` is NaN, and there is no infinity.
     kMinusZeroIsNan,
     kNone,
   };
@@ -77,7 +78,7 @@ uint32_t Encode(ElementType type, double value, bool saturates) {
     if (special == SmallFloat::kMinusZeroIsNan || special == SmallFloat::kNone) return sign_bit;
     return sign | (largest + 1) | (1U << (fraction_bits - 1));
   }
-  // Rounding up may carry into the exponent, which the sum below does by itself.
+  // Rounding the fraction up may carry into the exponent. Adding the two fields handles that carry.
   const double size = std::min(std::abs(value), 0x1p200);
   const int exponent = std::max(size == 0 ? 0 : std::ilogb(size) + bias, 1);
   const auto code =
@@ -106,7 +107,7 @@ uint64_t LoadBits(const void* data, size_t bits, int64_t index) {
   const uint8_t* first = static_cast<const uint8_t*>(data) + index * bits / 8;
   if (bits < 8) {
     const size_t shift = index * bits % 8;
-    const unsigned next = shift + bits > 8 ? first[1] : 0;  // Six bits may reach into it.
+    const unsigned next = shift + bits > 8 ? first[1] : 0;  // A 6-bit element may span two bytes.
     return (*first | next << 8) >> shift & ((1U << bits) - 1);
   }
   uint64_t element = 0;

@@ -1,5 +1,5 @@
-// Reading and writing single elements of any numeric type, for the types and operators that are too
-// rare to have code of their own.
+// Reads and writes single elements of any numeric type as doubles. This is slow, and serves the
+// types and operators that are too rare to have code of their own.
 
 #pragma once
 
@@ -11,13 +11,13 @@
 namespace tenon::cpu {
 
 struct Rounding {
-  // Of a Cast or QuantizeLinear node.
+  // Reads the attributes of a Cast or QuantizeLinear node.
   static Rounding Of(const Attributes& attributes);
 
   enum Direction : uint8_t { kUp, kDown, kNearest };
 
-  bool saturates = true;      // To the 8-bit floats.
-  Direction direction = kUp;  // To float8e8m0.
+  bool saturates = true;      // Applies to conversions to the 8-bit floats.
+  Direction direction = kUp;  // Applies to conversions to float8e8m0.
 };
 
 double LoadNumber(ElementType type, const void* data, int64_t index);
@@ -25,13 +25,14 @@ inline double LoadNumber(TensorView tensor, int64_t index = 0) {
   return LoadNumber(tensor.type(), tensor.data(), index);
 }
 
-// Integers are truncated and wrap around. Elements that share a byte must be stored in order.
+// Stores `value` as element `index`. For an integer type, the value is truncated and wraps around.
+// Elements that share a byte must be stored in ascending order.
 void StoreNumber(ElementType type, void* data, int64_t index, double value, Rounding rounding = {});
-// The same, except that integers are rounded to even and saturate.
+// Like StoreNumber, but for an integer type the value is rounded half to even and saturates.
 void StoreRounded(ElementType type, void* data, int64_t index, double value,
                   Rounding rounding = {});
 
-// What a type keeps of a number.
+// Returns `value` after a round trip through `type`.
 inline double RoundedTo(ElementType type, double value) {
   uint64_t element = 0;
   StoreNumber(type, &element, 0, value);
@@ -40,7 +41,8 @@ inline double RoundedTo(ElementType type, double value) {
 
 bool IsInteger(ElementType type);
 
-// The elements as T: in place if they are, and otherwise in scratch. Empty if the tensor is absent.
+// Returns the tensor's elements as T: in place if they have that type, and otherwise converted into
+// scratch memory. The result is empty if the tensor is absent.
 template <class T>
 std::span<const T> NumbersAs(const Context& context, TensorView tensor) {
   if (!tensor) return {};

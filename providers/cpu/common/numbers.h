@@ -1,4 +1,4 @@
-// Scalar arithmetic that is defined for every input.
+// Scalar conversions and comparisons that are defined for every input, including NaN.
 
 #pragma once
 
@@ -9,7 +9,8 @@
 
 namespace tenon::cpu {
 
-// As static_cast, except that a float beyond 64-bit integers saturates and NaN becomes 0.
+// Converts as static_cast does, except that a float beyond the range of 64-bit integers saturates
+// to that range, and NaN becomes 0.
 template <class To, class From>
 To ConvertNumber(From value) {
   if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To> &&
@@ -30,11 +31,11 @@ bool IsNan(T value) {
   return false;
 }
 
-// These return NaN if either operand is.
+// A maximum and a minimum that return NaN if either operand is NaN.
 inline constexpr auto kLarger = []<class T>(T a, T b) { return a > b || IsNan(a) ? a : b; };
 inline constexpr auto kSmaller = []<class T>(T a, T b) { return a < b || IsNan(a) ? a : b; };
 
-// The bounds of a type, which for floats are the infinities.
+// The highest and the lowest value of a type. For floats they are the infinities.
 template <class T>
 inline constexpr T kHighest = std::is_floating_point_v<T> ? std::numeric_limits<T>::infinity()
                                                           : std::numeric_limits<T>::max();

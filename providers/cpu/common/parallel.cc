@@ -6,7 +6,8 @@ namespace tenon::cpu {
 
 void ParallelRanges(const Context& context, int64_t count, int64_t cost,
                     absl::FunctionRef<void(int64_t, int64_t)> body) {
-  // A few microseconds of work, and enough tasks for the threads to even out their speeds.
+  // A task should take at least a few microseconds. Several tasks for each thread let the faster
+  // threads take over work from the slower ones.
   constexpr int64_t kTaskCost = 8192;
   constexpr int64_t kTasksPerThread = 8;
   const int64_t affordable = count / CeilDiv(kTaskCost, std::max<int64_t>(cost, 1));

@@ -1,4 +1,4 @@
-// Dividing a loop among the session's threads.
+// Divides a loop among the session's threads.
 
 #pragma once
 
@@ -14,7 +14,7 @@ namespace tenon::cpu {
 void ParallelRanges(const Context& context, int64_t count, int64_t cost,
                     absl::FunctionRef<void(int64_t begin, int64_t end)> body);
 
-// The same, with `body(index)` for each item.
+// Like ParallelRanges, but calls `body(index)` for each item.
 template <class Body>
 void ParallelItems(const Context& context, int64_t count, int64_t cost, const Body& body) {
   ParallelRanges(context, count, cost, [&](int64_t begin, int64_t end) {

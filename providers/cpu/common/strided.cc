@@ -9,7 +9,8 @@
 namespace tenon::cpu {
 namespace {
 
-// A walk with its axes of size 1 dropped, and neighbours merged wherever every operand allows.
+// The shape and strides of an iteration, simplified: axes of size 1 are dropped, and two adjacent
+// axes are merged if every operand is contiguous across them.
 struct Walk {
   Walk(Shape full, std::span<const Strided> operands) {
     for (size_t axis = 0; axis < full.size(); ++axis) {
@@ -77,8 +78,8 @@ void CopyRow(const Row& row) {
   }
 }
 
-// Copies in blocks, where the target is contiguous along the last axis and the source along
-// `across`.
+// Transposes in blocks that fit the cache. The target is contiguous along the last axis, and the
+// source is contiguous along the axis `across`.
 void CopyTransposing(const Context& context, const Walk& walk, size_t across, const Strided& target,
                      const Strided& source) {
   constexpr int64_t kBlockElements = 4096;

@@ -1,4 +1,9 @@
-// Walking several strided tensors in step, which is how broadcasting and most data movement work.
+// Iterates over several strided tensors at once. Broadcasting, transposing and most other data
+// movement are built on this.
+//
+// For example, adding [2, 3, 4] and [4] gives the operands the strides [12, 4, 1] and [0, 0, 1].
+// ForEachRow then calls its body for six rows of four elements. If both had the shape [2, 3, 4], it
+// would merge the axes into one row of 24.
 
 #pragma once
 
@@ -12,7 +17,9 @@
 
 namespace tenon::cpu {
 
-// A stretch of the innermost axis. Operand 0 is the output.
+// One run of `count` elements along the innermost axis. For each operand, `data` points to the
+// first element and `steps` is the stride in elements, which is 0 for a broadcast. Operand 0 is the
+// output.
 struct Row {
   static constexpr size_t kMaxOperands = 6;
 
@@ -28,8 +35,9 @@ struct Row {
 
 using RowFunction = void (*)(const Row&);
 
+// A tensor's data with a stride for each axis. The shape is passed separately.
 struct Strided {
-  // A dense tensor, broadcast to `rank` axes.
+  // Views a dense tensor with `rank` axes, and stride 0 along those that broadcast.
   static Strided Broadcast(TensorView tensor, size_t rank);
   static Strided Dense(TensorView tensor);
   template <class T>
@@ -47,13 +55,14 @@ struct Strided {
   Dims strides;  // In elements.
 };
 
-// Covers `shape` with rows that are as long as the strides allow, on all threads.
+// Calls `body` for rows that together cover `shape`, on all threads. The rows are as long as the
+// strides allow.
 void ForEachRow(const Context& context, Shape shape, std::span<const Strided> operands,
                 absl::FunctionRef<void(const Row&)> body);
 
 void CopyStrided(const Context& context, Shape shape, const Strided& target, const Strided& source);
 
-// Writes the dense tensor `source` of this shape with its axes in another order.
+// Copies the dense tensor `source`, which has this shape, to `target` with its axes permuted.
 void Transpose(const Context& context, Shape shape, Shape order, size_t element_size,
                const void* source, void* target);
 
@@ -64,16 +73,18 @@ void TransposeMatrices(const Context& context, int64_t count, int64_t rows, int6
   Transpose(context, Dims{count, rows, columns}, Dims{0, 2, 1}, sizeof(T), source, target);
 }
 
-// The offset of an element, given its index in the row-major order of `shape`.
+// Returns the strided offset of the element that has this row-major index in `shape`.
 int64_t OffsetOf(int64_t index, Shape shape, Shape strides);
 
-// target[i][j] = source[j][i], for `rows` values of i and `columns` of j. Strides count elements.
-// Neither pointer needs to be aligned.
+// Transposes a matrix of four-byte elements on the calling thread: target[i][j] = source[j][i], for
+// `rows` values of i and `columns` values of j. Strides count elements. Neither pointer needs to be
+// aligned.
 void TransposeWords(const void* source, int64_t source_stride, void* target, int64_t target_stride,
                     int64_t rows, int64_t columns);
 
-// Calls `compute(input, output)` on the elements of the node's first input and on `output`, which
-// has this shape. If the node has its channels first, both go through scratch.
+// Lets code for channels-last (NHWC) images serve a node in either layout. Calls `compute(input,
+// output)`, where `input` has the shape of the node's first input. If the node has its channels
+// first, both images are transposed through scratch memory.
 template <class Input, class Output, class Compute>
 void InChannelsLast(const KernelContext& context, const Input* input, Shape output_shape,
                     Output* output, const Compute& compute) {

@@ -14,7 +14,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE {
 
-// The coefficients start with the constant one.
+// Evaluates a polynomial by Horner's rule. The coefficients start with the constant term.
 template <class... Higher>
 HWY_INLINE Vector Polynomial(Vector x, float coefficient, Higher... higher) {
   if constexpr (sizeof...(higher) == 0) {
@@ -24,16 +24,16 @@ HWY_INLINE Vector Polynomial(Vector x, float coefficient, Higher... higher) {
   }
 }
 
-// A power of two that lifts the smallest subnormal float into the normal range. A quotient of two
-// numbers that are both this much too large can be subnormal, and is rounded only once.
+// Scaling by 2^kLift lifts the smallest subnormal float into the normal range. If a dividend and
+// its divisor are both scaled like that, their quotient can be subnormal, and is rounded only once.
 inline constexpr int kLift = 27;
 
-// 2^(x + kScale) for x <= 0, within 2e-7 of the result. What would be subnormal, and slow to
-// multiply by later, is zero.
+// Returns 2^(x + kScale) for x <= 0, with a relative error below 2e-7. Subnormal results are
+// flushed to zero, because later multiplications by them would be slow.
 template <int kScale = 0>
 HWY_INLINE Vector Exp2NotAboveOne(Vector x) {
-  // Adding 1.5 * 2^23 rounds to an integer and leaves it in the low bits, here with the bias of a
-  // float's exponent.
+  // Adding 1.5 * 2^23 rounds x to an integer, and leaves that integer in the low bits. The 127 adds
+  // the bias of a float's exponent, so a shift then turns those bits into a power of two.
   const Vector shifter = Splat(0x1.8p23F + 127 + kScale);
   const Vector shifted = hn::Add(x, shifter);
   const Vector fraction = hn::Sub(x, hn::Sub(shifted, shifter));
@@ -49,7 +49,7 @@ HWY_INLINE Vector ExpNotAboveOne(Vector x) {
   return Exp2NotAboveOne<kScale>(hn::Mul(x, Splat(std::numbers::log2e_v<float>)));
 }
 
-// With kLift as the scale, it has subnormal results too.
+// With kScale = kLift, very negative inputs give subnormal results instead of zero.
 template <int kScale = 0>
 HWY_INLINE Vector Sigmoid(Vector x) {
   const Vector small = ExpNotAboveOne<kScale>(hn::Neg(hn::Abs(x)));
@@ -57,11 +57,12 @@ HWY_INLINE Vector Sigmoid(Vector x) {
   return hn::Div(hn::IfThenElse(hn::Lt(x, Splat(0)), small, one), hn::Add(one, small));
 }
 
-// From here on, the normal distribution's tail is zero as a float.
+// Beyond this argument, NormalTail is zero in float32.
 inline constexpr float kTailEnd = 12;
 
-// P(N > x) for 0 <= x <= kTailEnd, within 1e-7. Its logarithm is nearly a parabola, so fitting that
-// (on [0, 6]) needs no division and keeps small results accurate.
+// Returns P(N > x) of a standard normal N, for 0 <= x <= kTailEnd, within 1e-7. The logarithm of
+// the tail is nearly a parabola, so the polynomial fits the logarithm, on [0, 6]. That needs no
+// division, and keeps small results accurate.
 HWY_INLINE Vector NormalTail(Vector x) {
   return Exp2NotAboveOne(Polynomial(x, -0.999999821F, -1.15111625F, -0.459113568F, -0.0527910888F,
                                     0.00749302935F, -0.000461895426F, -5.54369035e-05F,
@@ -77,7 +78,7 @@ HWY_INLINE Vector Erf(Vector x) {
   const Vector size = hn::Abs(x);
   const Vector tail =
       NormalTail(AtMost(hn::Mul(size, Splat(std::numbers::sqrt2_v<float>)), Splat(kTailEnd)));
-  // Near zero, 1 - 2 * tail would cancel.
+  // Near zero, 1 - 2 * tail would lose its digits to cancellation, so a series is used there.
   const Vector series = Polynomial(hn::Mul(x, x), 1.12837911F, -0.3761262F, 0.112833932F,
                                    -0.0268354341F, 0.00511598168F, -0.000676109572F);
   return hn::IfThenElse(hn::Lt(size, Splat(0.75F)), hn::Mul(x, series),

@@ -1,3 +1,6 @@
+// TransposeWords. Memory bandwidth limits its speed, so it is compiled only for the baseline
+// instruction set, and uses 4x4 blocks on every processor.
+
 #include "providers/cpu/common/strided.h"
 
 #include <algorithm>
@@ -12,7 +15,7 @@ namespace hn = hwy::HWY_NAMESPACE;
 
 constexpr int64_t kWord = 4;
 
-// Here strides count bytes.
+// These strides count bytes.
 void Transpose4x4(const uint8_t* source, int64_t source_stride, uint8_t* target,
                   int64_t target_stride) {
   const hn::Full128<uint8_t> bytes;
@@ -45,7 +48,8 @@ void TransposeWords(const void* source, int64_t source_stride, void* target, int
   };
   const int64_t whole_rows = rows / 4 * 4;
   const int64_t whole_columns = columns / 4 * 4;
-  // Sixteen words are a cache line, so each line of the source is read at one time.
+  // Sixteen words fill a cache line, so a band of 16 uses each line of the source completely before
+  // moving on.
   for (int64_t band = 0; band < whole_rows; band += 16) {
     for (int64_t j = 0; j < whole_columns; j += 4) {
       for (int64_t i = band; i < std::min(band + 16, whole_rows); i += 4) {
@@ -53,6 +57,7 @@ void TransposeWords(const void* source, int64_t source_stride, void* target, int
       }
     }
   }
+  // Three planes that become interleaved pixels, as in an RGB image, have their own fast path.
   const bool is_colour = columns == 3 && target_stride == 3;
   for (int64_t i = 0; is_colour && i < whole_rows; i += 4) {
     const hn::Full128<uint32_t> words;

@@ -1,4 +1,5 @@
-// What every SIMD source shares. Highway includes this once for each instruction set.
+// The vector types and helpers that every _simd.cc file shares. Highway includes this header once
+// for each instruction set.
 
 #if defined(TENON_CPU_VECTORS_INL_H_) == defined(HWY_TARGET_TOGGLE)
 #ifdef TENON_CPU_VECTORS_INL_H_
@@ -14,8 +15,8 @@
 #include "providers/cpu/settings.h"
 
 #ifndef TENON_DISPATCH
-// The copy of `function` that was compiled for an Isa. Highway always compiles the baseline's, and
-// the linker drops it if nothing refers to it.
+// Yields a pointer to the version of `function` that was compiled for `isa`. Highway always
+// compiles the baseline version, and the linker drops it if nothing refers to it.
 #define TENON_DISPATCH(isa, function)                                                             \
   std::array<decltype(&HWY_STATIC_DISPATCH(function)), 3>{                                        \
       TENON_KEEPS_BASELINE ? &HWY_STATIC_DISPATCH(function) : nullptr, HWY_CHOOSE_AVX2(function), \
@@ -37,10 +38,11 @@ inline constexpr int kRegisters = HWY_ARCH_ARM_A64 || kLanes == 16 ? 32 : 16;
 
 HWY_INLINE Vector Splat(float value) { return hn::Set(Floats(), value); }
 
-// Access to a whole vector, or to the first lanes of one without touching the memory after them.
+// Whole and Partial let one loop body handle both full vectors and the remainder. Whole loads and
+// stores all lanes. Partial accesses the first `count` lanes, and never the memory after them.
 struct Whole {
   static HWY_INLINE Vector Load(const float* source) { return hn::LoadU(Floats(), source); }
-  // Replaces the lanes past the end.
+  // Replaces the lanes past the end of the data with those of `rest`. A whole vector has none.
   static HWY_INLINE Vector Fill(Vector value, Vector /*rest*/) { return value; }
   static HWY_INLINE void Store(Vector value, float* target) { hn::StoreU(value, Floats(), target); }
 };
@@ -57,7 +59,8 @@ struct Partial {
   size_t count;
 };
 
-// Calls `body(index, lanes)` for each vector of `count` elements, with Whole or Partial lanes.
+// Calls `body(index, lanes)` for each vector in a row of `count` elements. `lanes` is Whole, or
+// Partial for the remainder.
 template <class Body>
 HWY_INLINE void ForEachVector(int64_t count, const Body& body) {
   int64_t index = 0;
@@ -65,7 +68,8 @@ HWY_INLINE void ForEachVector(int64_t count, const Body& body) {
   if (index < count) body(index, Partial{static_cast<size_t>(count - index)});
 }
 
-// These keep a NaN in `value`. On x86, the plain instructions return their second operand then.
+// These clamps propagate a NaN in `value`. The min and max instructions of x86 return their second
+// operand if either is NaN, so there the order of the operands is enough.
 template <class V>
 HWY_INLINE V AtLeast(V value, V low) {
   return HWY_ARCH_X86 ? hn::Max(low, value) : hn::IfThenElse(hn::Lt(value, low), low, value);

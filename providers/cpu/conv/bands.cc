@@ -11,31 +11,33 @@
 namespace tenon::cpu {
 namespace {
 
-// One thread's way down one image.
+// The state of one thread as it moves down one image: a band of input rows for each stage but the
+// first.
 class Bands {
  public:
-  Bands(WorkerContext& context, std::span<const Stage> stages, int64_t rows, float* room,
+  Bands(WorkerContext& context, std::span<const Stage> stages, int64_t rows, float* buffer,
         int64_t image, const float* input)
       : context_(context),
         stages_(stages),
         image_(image),
         input_(input + image * stages[0].window.input[0] * stages[0].input_row),
         bands_(stages.size()) {
-    for (size_t i = stages.size(); --i > 0; room += rows * stages[i].input_row) {
+    for (size_t i = stages.size(); --i > 0; buffer += rows * stages[i].input_row) {
       rows = stages[i].InputRowsFor(rows);
-      bands_[i].data = room;
+      bands_[i].data = buffer;
     }
   }
 
-  // In floats, for this many rows of the result at a time.
-  static int64_t Room(std::span<const Stage> stages, int64_t rows) {
-    int64_t room = 0;
-    for (size_t i = stages.size(); --i > 0; room += rows * stages[i].input_row) {
+  // Returns how many floats all bands need, to compute `rows` rows of the result at a time.
+  static int64_t BufferSize(std::span<const Stage> stages, int64_t rows) {
+    int64_t floats = 0;
+    for (size_t i = stages.size(); --i > 0; floats += rows * stages[i].input_row) {
       rows = stages[i].InputRowsFor(rows);
     }
-    return room;
+    return floats;
   }
 
+  // Computes the output rows from `begin` up to `end` of stage `index`.
   void Compute(size_t index, int64_t begin, int64_t end, float* output) {
     const Stage& stage = stages_[index];
     Window window = stage.window;
@@ -54,14 +56,15 @@ class Bands {
   }
 
  private:
-  // The rows of a stage's input that are at hand.
+  // The rows of a stage's input that are currently in its buffer.
   struct Band {
     float* data = nullptr;
     int64_t begin = 0;
     int64_t end = 0;
   };
 
-  // Rows that the last band had too are moved, not computed again.
+  // Returns these rows of the input of stage `index`. Rows that overlap the previous band are moved
+  // to the front, and the stage before computes the rest.
   const float* Fetch(size_t index, int64_t begin, int64_t end) {
     Band& band = bands_[index];
     const int64_t row = stages_[index].input_row;
@@ -86,22 +89,23 @@ class Bands {
 bool RunInBands(const Context& context, std::span<const Stage> stages, int64_t largest,
                 int64_t batch, const float* input, float* output) {
   constexpr int64_t kAllBands = 64 << 10;
-  constexpr int64_t kLeastRows = 6;  // Each part of an image computes the rows at its edges again.
+  // The fewest rows for one task, since each task recomputes the rows at its edges.
+  constexpr int64_t kLeastRows = 6;
   const int64_t height = stages.back().window.output[0];
   const int64_t parts = context.threads() / std::gcd<int64_t>(batch, context.threads());
   if (largest <= kCachedMap * context.threads() || height < parts * kLeastRows) return false;
-  const int64_t growth = std::max(Bands::Room(stages, 2) - Bands::Room(stages, 1),
+  const int64_t growth = std::max(Bands::BufferSize(stages, 2) - Bands::BufferSize(stages, 1),
                                   stages[0].input_row * stages[0].window.strides[0]);
   const int64_t rows =
-      std::clamp<int64_t>(1 + (kAllBands - Bands::Room(stages, 1)) / growth, 1, height);
-  const int64_t room = CeilDiv(Bands::Room(stages, rows), 16) * 16;
-  auto* rooms = context.Scratch<float>(context.threads() * room);
+      std::clamp<int64_t>(1 + (kAllBands - Bands::BufferSize(stages, 1)) / growth, 1, height);
+  const int64_t floats = CeilDiv(Bands::BufferSize(stages, rows), 16) * 16;
+  auto* buffers = context.Scratch<float>(context.threads() * floats);
   std::mutex mutex;
   std::deque<WorkerContext> workers;
   for (int i = 0; i < context.threads(); ++i) workers.emplace_back(context, mutex);
   context.ParallelFor(batch * parts, [&](int64_t task, int worker) {
     const int64_t image = task / parts;
-    Bands bands(workers[worker], stages, rows, rooms + worker * room, image, input);
+    Bands bands(workers[worker], stages, rows, buffers + worker * floats, image, input);
     const int64_t end = height * (task % parts + 1) / parts;
     for (int64_t row = height * (task % parts) / parts; row < end; row += rows) {
       bands.Compute(stages.size() - 1, row, std::min(row + rows, end),

@@ -1,5 +1,9 @@
-// Convolutions in a row, on images that overflow the cache. Each thread takes its rows through all
-// of them in bands, so the maps between them, and their padded copies, never exist as a whole.
+// Runs consecutive convolutions depth-first, on images that are too large for the cache. Each
+// thread takes a band of a few rows through all the convolutions before it starts the next band.
+// The intermediate feature maps, and their padded copies, therefore never exist as a whole.
+//
+// For example, two rows of output from a 1x1 and then a 3x3 convolution need four rows of the map
+// in between. The next band keeps two of those rows, and computes two new ones.
 
 #pragma once
 
@@ -10,13 +14,15 @@
 
 namespace tenon::cpu {
 
-// In floats. The bands and the weights share a level-2 cache with the lines that stream through it.
+// The largest feature map that counts as cached, and the most weights that a chain may have, both
+// in floats. The bands and the weights share a level-2 cache with the data that streams through it.
 inline constexpr int64_t kCachedMap = 96 << 10;
 inline constexpr int64_t kBandWeights = 64 << 10;
 
+// One convolution of a chain.
 struct Stage {
-  // Of a Conv on two axes. The method may not be Winograd's, whose results would depend on where
-  // the bands begin.
+  // `node` is a Conv with two spatial axes. The method must not be Winograd's, because its results
+  // would depend on where the bands begin.
   Stage(const NodeView& node, const Convolution& method, const float* weights,
         const Epilogue& epilogue)
       : method(&method),
@@ -34,12 +40,12 @@ struct Stage {
   const float* weights;
   Epilogue epilogue;
   Window window;
-  int64_t input_row;  // In floats.
+  int64_t input_row;  // The number of floats in one row of the input.
   int64_t output_row;
 };
 
-// Does nothing and returns false unless that is faster. `largest` is the size of the largest map
-// that it would spare.
+// Runs the stages in bands and returns true, or returns false if bands would not be faster.
+// `largest` is the number of floats in the largest map that bands would avoid storing.
 bool RunInBands(const Context& context, std::span<const Stage> stages, int64_t largest,
                 int64_t batch, const float* input, float* output);
 

@@ -1,4 +1,5 @@
-// Sliding windows that treat each channel alone, on images with their channels last.
+// Vector code for sliding windows that treat each channel separately: depthwise convolution and
+// pooling. The images have their channels last, and each function computes one WindowSpan.
 
 #pragma once
 

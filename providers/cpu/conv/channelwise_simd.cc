@@ -12,9 +12,10 @@ HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE {
 namespace {
 
-// Folds the taps of `kPixels` neighbouring windows at once, so that they share each weight and
-// hide one another's latency. If the taps come in runs of `kRun` adjacent pixels and the windows
-// are `kStep` apart, the windows also share what they load.
+// Reduces the taps of kPixels adjacent windows at once, so that the windows share each weight and
+// hide one another's latency. If the taps come in runs of kRun adjacent pixels and the windows are
+// kStep pixels apart, overlapping windows also share the pixels that they load. `Fold` is one of
+// the three structs below.
 template <int kPixels, int kRun, int kStep, class Fold>
 HWY_INLINE void FoldPixels(const Images& images, const WindowSpan& span, int64_t pixel,
                            const Fold& fold) {
@@ -54,7 +55,8 @@ HWY_INLINE void FoldPixels(const Images& images, const WindowSpan& span, int64_t
   });
 }
 
-// Takes whole blocks of pixels from `pixel` on, and returns the first that is left.
+// Computes whole blocks of kPixels outputs from `pixel` on, and returns the first output that is
+// left.
 template <int kPixels, int kRun = 1, int kStep = 1, class Fold>
 HWY_NOINLINE int64_t FoldBlocks(const Images& images, const WindowSpan& span, int64_t pixel,
                                 const Fold fold) {

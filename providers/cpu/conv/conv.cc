@@ -1,16 +1,17 @@
-// Conv, standard or lowered.
+// Conv, both the standard operator and the lowered one with an epilogue.
 
 #include <algorithm>
 
 #include "providers/cpu/conv/conv_plan.h"
-#include "providers/cpu/matmul/epilogue.h"
 #include "providers/cpu/conv/window_spans.h"
 #include "providers/cpu/kernels.h"
+#include "providers/cpu/matmul/epilogue.h"
 
 namespace tenon::cpu {
 namespace {
 
-// Each plane of the output is an image of one channel.
+// Convolves float64 with plain loops. Each plane of the output is walked as an image of one
+// channel.
 void PlainConv(const KernelContext& context) {
   const Image image(context);
   const Filter filter(context.input(1).shape(), Groups(context));
@@ -20,16 +21,16 @@ void PlainConv(const KernelContext& context) {
   const double* input = context.Input<double>(0).data();
   const std::span<const double> bias = context.Input<double>(2);
   ForEachWindowSpan(context, window, image.batch * filter.outputs, 1, [&](const WindowSpan& span) {
-    const int64_t own = span.first / ElementCount(window.output);
-    const int64_t channel = own % filter.outputs;
-    const int64_t first = own / (filter.outputs / filter.groups) * depth;
+    const int64_t output_plane = span.first / ElementCount(window.output);
+    const int64_t channel = output_plane % filter.outputs;
+    const int64_t first = output_plane / (filter.outputs / filter.groups) * depth;
     double* output = context.Output<double>(0).data() + span.first;
     std::fill_n(output, span.count, bias.empty() ? 0 : bias[channel]);
     for (int64_t k = 0; k < depth; ++k) {
       const double* weights =
           context.Input<double>(1).data() + (channel * depth + k) * filter.taps();
       for (const Tap& tap : span.taps) {
-        const double* pixels = input + ((first + k - own) * plane + tap.input);
+        const double* pixels = input + ((first + k - output_plane) * plane + tap.input);
         for (int64_t i = 0; i < span.count; ++i) {
           output[i] += weights[tap.weight] * pixels[i * span.step];
         }

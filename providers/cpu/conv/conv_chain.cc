@@ -1,12 +1,13 @@
-// Convolutions in a row, such as a depthwise one between two of 1x1.
+// The lowered ConvChain: consecutive convolutions, such as a depthwise one between two of 1x1.
+// Large images go through the chain in bands (see bands.h), and others one convolution at a time.
 
 #include <algorithm>
 #include <vector>
 
 #include "providers/cpu/conv/bands.h"
 #include "providers/cpu/conv/conv_plan.h"
-#include "providers/cpu/matmul/epilogue.h"
 #include "providers/cpu/kernels.h"
+#include "providers/cpu/matmul/epilogue.h"
 
 namespace tenon::cpu {
 namespace {

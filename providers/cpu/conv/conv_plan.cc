@@ -6,8 +6,8 @@
 #include <cstring>
 
 #include "providers/cpu/conv/bands.h"
-#include "providers/cpu/matmul/epilogue.h"
 #include "providers/cpu/conv/window_rows.h"
+#include "providers/cpu/matmul/epilogue.h"
 
 namespace tenon::cpu {
 namespace {
@@ -16,9 +16,10 @@ bool AllOnes(Shape values) {
   return std::ranges::all_of(values, [](int64_t value) { return value == 1; });
 }
 
-// Weights that are whole numbers, or such over a small power of two, count or blur. The direct way
-// gives them exact sums, which a model may well compare or round.
-bool AreCounting(TensorView weights) {
+// Returns whether all weights are multiples of 1/256, as in filters that count or blur. Direct
+// convolution gives exact sums for such weights, and a model may compare or round those sums, so
+// Winograd's algorithm must not be used.
+bool AreCoarseWeights(TensorView weights) {
   constexpr float kSteps = 256;
   if (weights.is_sparse()) weights = weights.item(0);
   for (int64_t i = 0; i < weights.count(); ++i) {
@@ -30,15 +31,17 @@ bool AreCounting(TensorView weights) {
   return true;
 }
 
-// Transforming weights pays only if it is done once.
+// Returns null if Winograd's algorithm does not apply, or would be slower. The weights must be
+// constant, because transforming them pays only if it is done once.
 std::unique_ptr<Convolution> TryWinograd(const Context& context, const Filter& filter) {
   const Attributes attributes = context.attributes();
   if (!SettingsOf(context).winograd || !context.input(1).is_constant() || filter.groups != 1 ||
       !SameShape(filter.kernel, Dims{3, 3}) || !AllOnes(attributes.Ints("strides")) ||
-      !AllOnes(attributes.Ints("dilations")) || AreCounting(context.input(1))) {
+      !AllOnes(attributes.Ints("dilations")) || AreCoarseWeights(context.input(1))) {
     return nullptr;
   }
-  // Where the size is free, the guess is that of a classifier's layer with this many channels.
+  // If the image size is not known yet, assume that of a typical classifier's layer with this many
+  // channels.
   const int64_t guess = std::max<int64_t>(4096 / std::max<int64_t>(filter.inputs, 1), 8);
   Dims size = {guess, guess};
   if (context.output(0).rank() == 4) {
@@ -48,7 +51,7 @@ std::unique_ptr<Convolution> TryWinograd(const Context& context, const Filter& f
   return WinogradConvolution(IsaOf(context), filter, size[0], size[1]);
 }
 
-std::unique_ptr<Convolution> Choose(const Context& context) {
+std::unique_ptr<Convolution> ChooseMethod(const Context& context) {
   const Filter filter(context.input(1).shape(), Groups(context));
   if (filter.is_depthwise()) {
     return DepthwiseConvolution(filter);
@@ -74,7 +77,7 @@ void RunPruned(const Context& context, const PrunedWeights& weights, const Convo
 ConvPlan::ConvPlan(const PrepareContext& context, bool in_chain)
     : activation(EpilogueActivation(context)) {
   if (!HasConstantFilter(context, 1)) return;
-  method = Choose(context);
+  method = ChooseMethod(context);
   const Filter filter(context.input(1).shape(), Groups(context));
   if (!in_chain && filter.taps() == 1 && filter.groups == 1) {
     pruned = PrunedWeights::Of(context, filter.outputs, /*outputs_first=*/true);
@@ -88,12 +91,12 @@ ConvPlan::ConvPlan(const PrepareContext& context, bool in_chain)
 
 void ConvPlan::Run(const KernelContext& context, const float* input, float* output) const {
   if (!method) {
-    ConvPlan now = *this;
-    now.method = Choose(context);
-    auto* packed = context.Scratch<float>(now.method->packed_size());
-    now.method->Pack(context, context.input(1).data(), packed);
-    now.weights = packed;
-    return now.Run(context, input, output);
+    ConvPlan for_this_run = *this;
+    for_this_run.method = ChooseMethod(context);
+    auto* packed = context.Scratch<float>(for_this_run.method->packed_size());
+    for_this_run.method->Pack(context, context.input(1).data(), packed);
+    for_this_run.weights = packed;
+    return for_this_run.Run(context, input, output);
   }
   const Image image(context);
   const Shape filter = context.input(1).shape();

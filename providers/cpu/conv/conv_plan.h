@@ -1,4 +1,4 @@
-// A lowered or standard Conv of float32: how to compute it, and its packed weights.
+// Prepares a float32 Conv, standard or lowered: chooses its method, and packs its weights.
 
 #pragma once
 
@@ -10,11 +10,13 @@
 namespace tenon::cpu {
 
 struct ConvPlan {
-  // Without a method unless the weights are constant. In a chain they stay dense, since the size of
-  // a band would otherwise choose the kernel.
+  // If the weights are not constant, `method` stays null, and each run chooses and packs. In a
+  // chain, pruned weights stay dense, since the size of a band would otherwise decide which kernel
+  // runs.
   explicit ConvPlan(const PrepareContext& context, bool in_chain = false);
 
-  // The node's input and output may have their data elsewhere.
+  // `input` and `output` replace the data of the node's own tensors, which lets a chain pass
+  // scratch memory.
   void Run(const KernelContext& context, const float* input, float* output) const;
 
   std::shared_ptr<const Convolution> method;

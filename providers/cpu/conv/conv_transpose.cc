@@ -1,5 +1,6 @@
-// ConvTranspose, and Col2Im, which is its second half. One product gives each input pixel's share
-// for every tap and output channel, and those are then added up where they fall.
+// The standard ConvTranspose, and Col2Im. A matrix product gives each input pixel's contribution
+// (its "share") for every tap and output channel. The col2im step then adds each share to the
+// output pixel where it falls.
 
 #include <algorithm>
 
@@ -12,7 +13,7 @@
 namespace tenon::cpu {
 namespace {
 
-// Adds the shares of one tap to one output channel, from this spatial axis on.
+// Adds the shares of one tap to one output channel, recursing over the spatial axes from `axis` on.
 template <class T>
 void Scatter(const Window& window, Shape tap, size_t axis, const T* shares, T* output) {
   const int64_t stride = window.strides[axis];
@@ -61,21 +62,22 @@ void ConvTranspose(const KernelContext& context) {
   const Window window = Window::Transposed(context.attributes(), image.space, weights.subspan(2));
   const int64_t groups = context.attributes().Int("group", 1);
   const int64_t depth = image.channels / groups;
-  const int64_t rows = ElementCount(weights.subspan(1));  // Of one group's product.
+  // The rows of one group's product: its output channels times the taps.
+  const int64_t rows = ElementCount(weights.subspan(1));
   const int64_t pixels = ElementCount(image.space);
   const int64_t channels = groups * weights[1];
   const Isa isa = IsaOf(context);
 
-  T* turned = context.Scratch<T>(groups * rows * depth);
-  TransposeMatrices(context, groups, depth, rows, context.Input<T>(1).data(), turned);
-  T* packed = context.Scratch<T>(RightMatrix<T>::Room(isa, depth, pixels));
+  T* transposed = context.Scratch<T>(groups * rows * depth);
+  TransposeMatrices(context, groups, depth, rows, context.Input<T>(1).data(), transposed);
+  T* packed = context.Scratch<T>(RightMatrix<T>::BufferSize(isa, depth, pixels));
   T* shares = context.Scratch<T>(CheckedCount({groups, rows, pixels}));
   for (int64_t n = 0; n < image.batch; ++n) {
     for (int64_t group = 0; group < groups; ++group) {
       const Matrix input = {context.Input<T>(0).data() + (n * groups + group) * depth * pixels,
                             depth, pixels, pixels, 1};
       RightMatrix<T>::Packing(context, input, packed)
-          .Multiply(&context, rows, {turned + group * rows * depth, depth},
+          .Multiply(&context, rows, {transposed + group * rows * depth, depth},
                     {shares + group * rows * pixels, pixels});
     }
     AddAllShares(context, window, channels, shares, context.Input<T>(2),

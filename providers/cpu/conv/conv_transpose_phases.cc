@@ -1,15 +1,19 @@
-// The lowered ConvTranspose. Outputs that are whole strides apart get their sums from the same
-// taps, so each such phase is an ordinary convolution, and nothing is scattered.
+// The lowered ConvTranspose, by sub-pixel decomposition. Outputs that are whole strides apart form
+// a phase, and get their sums from the same taps. Each phase is therefore an ordinary convolution,
+// and nothing needs to be scattered.
+//
+// For example, with stride 2, four taps and no padding, the even outputs use taps 0 and 2, and the
+// odd outputs use taps 1 and 3.
 
 #include <algorithm>
 #include <numeric>
 #include <vector>
 
-#include "providers/cpu/matmul/epilogue.h"
-#include "providers/cpu/matmul/gemm.h"
 #include "providers/cpu/common/parallel.h"
 #include "providers/cpu/conv/window_rows.h"
 #include "providers/cpu/kernels.h"
+#include "providers/cpu/matmul/epilogue.h"
+#include "providers/cpu/matmul/gemm.h"
 
 namespace tenon::cpu {
 namespace {
@@ -63,7 +67,7 @@ class Upsampling {
  private:
   struct Tap {
     int64_t index;
-    Dims back{};  // How many inputs before the phase's last one it reads.
+    Dims back{};  // On each axis, how far before the last input of its phase this tap reads.
   };
   struct Phase {
     int64_t first_tap = 0;
@@ -75,20 +79,21 @@ class Upsampling {
     const Matrix first = {context.input(1).data(), inputs_, outputs_, outputs_ * taps, taps};
     const int64_t panels = PanelLayoutOf(IsaOf(context)).count(outputs_);
     context.ParallelFor(std::ssize(phases_) * panels, [&](int64_t task, int) {
-      const auto& [first_tap, own] = phases_[task / panels];
-      for (int64_t i = 0; i < std::ssize(own); ++i) {
-        PackPanel(IsaOf(context), first.Advanced(own[i].index), task % panels,
-                  packed + first_tap * tap_size_, i * inputs_, std::ssize(own) * inputs_);
+      const auto& [first_tap, phase_taps] = phases_[task / panels];
+      for (int64_t i = 0; i < std::ssize(phase_taps); ++i) {
+        PackPanel(IsaOf(context), first.Advanced(phase_taps[i].index), task % panels,
+                  packed + first_tap * tap_size_, i * inputs_, std::ssize(phase_taps) * inputs_);
       }
     });
   }
 
-  // Output o has the phase (o + before) % stride, and its last input is (o + before) / stride.
+  // On each axis, output o is in phase (o + before) % stride, and the last input that it reads is
+  // (o + before) / stride.
   void Run(const Context& context, const Window& window, int64_t batch, const float* input,
            float* output, const Epilogue& epilogue) const {
     const size_t last = kernel_.size() - 1;
     Window padding = window;
-    Dims shifts;  // The same as `before`, for the padded input.
+    Dims shifts;  // Takes the place of `before` in those formulas, for the padded input.
     for (size_t axis = 0; axis <= last; ++axis) {
       const int64_t stride = strides_[axis];
       const int64_t reach = (window.extent(axis) - 1) / stride * stride;
@@ -107,7 +112,8 @@ class Upsampling {
       }
     }
 
-    // A pass over one phase would have gaps.
+    // An activation that needs its own pass runs after all phases of a block, since the outputs of
+    // one phase are not contiguous.
     const Activation& activation = epilogue.activation;
     const Epilogue early = {epilogue.bias, epilogue.residual,
                             activation.needs_pass() ? Activation() : activation};

@@ -1,4 +1,5 @@
-// Any convolution of float32, as a matrix product for each group.
+// Direct convolution, which is a matrix product for each group, and depthwise convolution, whose
+// vectors run along the channels.
 
 #include "providers/cpu/conv/convolution.h"
 
@@ -25,7 +26,7 @@ class Direct final : public Convolution {
   std::string layout() const override { return Text("direct/", filter_.groups); }
   int64_t packed_size() const override { return filter_.groups * group_size_; }
 
-  // The depth runs over taps and, within a tap, over channels.
+  // The rows of the packed matrix are ordered by tap, and within a tap by input channel.
   void Pack(const Context& context, const void* weights, float* packed) const override {
     const PanelLayout layout = PanelLayoutOf(isa_);
     const int64_t panels = layout.count(columns_);
@@ -62,7 +63,7 @@ class Direct final : public Convolution {
  private:
   Isa isa_;
   Filter filter_;
-  int64_t inputs_;  // These four are of one group.
+  int64_t inputs_;  // These four sizes describe one group.
   int64_t columns_;
   int64_t depth_;
   int64_t group_size_;

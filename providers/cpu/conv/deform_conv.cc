@@ -1,4 +1,5 @@
-// DeformConv: samples every tap of every window, and multiplies the weights by that matrix.
+// DeformConv. It interpolates every tap of every window into an im2col matrix, and multiplies the
+// weights by that matrix.
 
 #include <algorithm>
 
@@ -12,7 +13,7 @@
 namespace tenon::cpu {
 namespace {
 
-// Writes [channel, tap, output pixel] for one image.
+// Writes the im2col matrix of one image, laid out as [channel, tap, output pixel].
 template <class T>
 void SampleTaps(const KernelContext& context, const Window& window, int64_t image, T* columns) {
   const int64_t channels = context.input(0).shape()[1];
@@ -62,7 +63,7 @@ void DeformConv(const KernelContext& context) {
   const int64_t rows = filter.outputs / filter.groups;
   const std::span<const T> bias = context.Input<T>(3);
   T* columns = context.Scratch<T>(CheckedCount({filter.groups, depth, pixels}));
-  T* packed = context.Scratch<T>(RightMatrix<T>::Room(IsaOf(context), depth, pixels));
+  T* packed = context.Scratch<T>(RightMatrix<T>::BufferSize(IsaOf(context), depth, pixels));
   for (int64_t n = 0; n < image.batch; ++n) {
     SampleTaps(context, window, n, columns);
     T* output = context.Output<T>(0).data() + n * filter.outputs * pixels;

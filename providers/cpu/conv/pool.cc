@@ -1,4 +1,4 @@
-// The pools that slide a window, standard or lowered.
+// AveragePool, LpPool and MaxPool, standard or lowered. The global pools are in reduce/.
 
 #include <algorithm>
 
@@ -60,7 +60,7 @@ void MaxPoolBytes(const KernelContext& context) {
                  });
 }
 
-// LpPool, and AveragePool of float64. Each plane is an image of one channel.
+// Computes LpPool, and AveragePool of float64. Each plane is walked as an image of one channel.
 template <class T>
 void PlainSumPool(const KernelContext& context) {
   const Attributes attributes = context.attributes();
@@ -88,7 +88,8 @@ void PlainSumPool(const KernelContext& context) {
                     });
 }
 
-// For float64, and for the output of indices. Each plane is an image of one channel.
+// Computes MaxPool of float64, or with the output of indices. Each plane is walked as an image of
+// one channel.
 template <class T>
 void PlainMaxPool(const KernelContext& context) {
   const Image image(context);

@@ -9,7 +9,7 @@
 namespace tenon::cpu {
 namespace {
 
-// Fills `offsets` with those of a grid's points, in row-major order.
+// Writes the offset of each point of a grid, in row-major order.
 void GridOffsets(Shape counts, Shape steps, int64_t* offsets) {
   offsets[0] = 0;
   int64_t size = 1;
@@ -26,7 +26,7 @@ Dims RunsOf(const Filter& filter, Shape dilations) {
   return runs;
 }
 
-// `padded` is [batch, space..., channels].
+// Returns a padded copy of the images. `padded` is its shape, [batch, space..., channels].
 const void* Pad(const Context& context, const Window& window, Shape padded, const void* images,
                 size_t element_size, uint32_t fill) {
   const size_t last = window.input.size() - 1;

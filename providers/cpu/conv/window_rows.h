@@ -1,6 +1,9 @@
-// Convolution as a matrix product whose left operand is never built. Once the image is padded,
-// every window has its taps at the same offsets from its corner, so the product reads the image in
-// place, given each window's corner and that one list of offsets.
+// Convolution as a matrix product without im2col. Once the image is padded, every window has its
+// taps at the same offsets from its corner. The product can therefore read the image in place,
+// given the corner of each window and one list of offsets.
+//
+// For example, a 3x3 window on a padded image of width W with C channels is three runs of 3 * C
+// contiguous elements, at the offsets 0, W * C and 2 * W * C.
 
 #pragma once
 
@@ -12,28 +15,30 @@
 namespace tenon::cpu {
 
 struct PaddedImages {
-  // The images have their channels last, and are padded with `fill`, which is zero for elements of
-  // more than two bytes.
+  // Copies the images into scratch memory with the window's padding, if it has any. The images have
+  // their channels last. `fill` is the padding value, and must be zero for elements of more than
+  // two bytes.
   PaddedImages(const Context& context, const Window& window, int64_t batch, int64_t channels,
                const void* images, size_t element_size, uint32_t fill);
 
-  const void* data;  // If this is a copy, one word after it may be read.
-  Dims strides;      // Of [batch, space..., channels].
+  const void* data;  // If this is a copy, four more bytes after its end may be read.
+  Dims strides;      // The strides of [batch, space..., channels].
 };
 
-// Offsets count elements. They are those of the first group.
+// The windows of a convolution, as the rows of a Product's matrix A. Offsets count elements, and
+// refer to the channels of the first group.
 struct WindowRows {
   WindowRows(const Context& context, const Filter& filter, const Window& window, int64_t batch,
              const void* images, size_t element_size, uint32_t fill);
 
-  const void* data;  // As in PaddedImages.
+  const void* data;  // The padded images, as in PaddedImages.
   int64_t count;
-  const int64_t* starts = nullptr;  // Null if the windows are the pixels, in order.
-  std::span<const int64_t> runs{};  // Empty then too.
+  const int64_t* starts = nullptr;  // Null if window i is simply pixel i.
+  std::span<const int64_t> runs{};  // Empty if `starts` is null.
 };
 
-// How many runs a window is gathered from. Taps that touch in memory are one, which matters when
-// there are few channels.
+// Returns how many contiguous runs a window consists of. Taps that are adjacent in memory form one
+// run, which makes the product faster when there are few channels.
 int64_t RunCount(const Filter& filter, Shape dilations);
 
 }  // namespace tenon::cpu

@@ -8,7 +8,8 @@
 namespace tenon::cpu {
 namespace {
 
-// The taps of one window along one axis.
+// The taps of one window along one axis. Those from `begin` up to `end` lie inside the image, and
+// the first `padded` lie inside the image or its padding.
 struct TapRange {
   TapRange(const Window& window, size_t axis, int64_t output) {
     const int64_t origin = output * window.strides[axis] - window.before[axis];
@@ -28,7 +29,7 @@ struct TapRange {
   int64_t padded;
 };
 
-// Outputs along the last axis with one range of taps.
+// Consecutive outputs along the last axis that have the same range of taps.
 struct Stretch {
   int64_t first;
   int64_t count;

@@ -1,5 +1,8 @@
-// Walking a sliding window in spans of outputs that see the same taps, so that inner loops never
-// test for padding.
+// Divides the outputs of a sliding window into spans that have the same taps inside the image, so
+// that inner loops never test for padding.
+//
+// For example, a window of 3 with a padding of 1 on a row of 5 pixels gives three spans: output 0
+// with two taps, outputs 1 to 3 with three taps, and output 4 with two taps.
 
 #pragma once
 
@@ -11,23 +14,23 @@
 
 namespace tenon::cpu {
 
-// Offsets in elements, for channel 0.
+// One position of the kernel, as two offsets. Both count elements, and refer to channel 0.
 struct Tap {
-  int64_t input;   // Of the span's first window, in the whole batch of images.
-  int64_t weight;  // In [tap][channel].
+  int64_t input;   // Into the whole batch of images, for the span's first window.
+  int64_t weight;  // Into weights that are laid out as [tap][channel].
 };
 
-// Neighbouring outputs along the last spatial axis.
+// Consecutive outputs along the last spatial axis, which all have the same taps.
 struct WindowSpan {
-  int64_t first;  // The first output's pixel, in the whole batch.
+  int64_t first;  // The pixel index of the first output, in the whole batch.
   int64_t count;
-  int64_t step;               // In input pixels, from one window to the next.
-  std::span<const Tap> taps;  // Those inside the image.
+  int64_t step;               // How many input pixels one window is from the next.
+  std::span<const Tap> taps;  // The taps that lie inside the image.
   int64_t run;                // The taps come in runs of this many adjacent pixels.
-  double padded_taps;         // How many are inside the image or its padding.
+  double padded_taps;         // How many taps lie inside the image or its padding.
 };
 
-// On all threads, for `images` images with their channels last.
+// Calls `body` for every span of `images` channels-last images, on all threads.
 void ForEachWindowSpan(const Context& context, const Window& window, int64_t images,
                        int64_t channels, absl::FunctionRef<void(const WindowSpan&)> body);
 

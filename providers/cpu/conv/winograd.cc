@@ -1,9 +1,11 @@
-// 3x3 convolution by Winograd's minimal filtering. Transformed, a tile's positions no longer mix,
-// so each is one matrix product of [tiles, inputs] by [inputs, outputs]. Tiles of 2x2 need 2.25
-// times fewer multiplications than the direct way, and tiles of 4x4 four times fewer.
+// 3x3 convolution by Winograd's minimal filtering algorithm. After the input transform, the
+// positions of a tile are independent, so each position is one matrix product of [tiles, inputs] by
+// [inputs, outputs]. Output tiles of 2x2 need 2.25 times fewer multiplications than direct
+// convolution, and tiles of 4x4 need four times fewer.
 //
-// An output must depend on its own window alone, to within rounding. The input transform notices
-// the tiles where it would not, and those are computed the direct way afterwards.
+// An output must depend only on its own window, to within rounding. The input transform detects the
+// tiles for which that would not hold. Such tiles are called "out of range", and are computed by
+// direct convolution afterwards.
 
 #include "providers/cpu/conv/convolution.h"
 
@@ -23,11 +25,12 @@ namespace {
 
 constexpr int64_t kTaps = 9;
 
-// Writes how much each input channel counts when a tile's range is judged, which is in proportion
-// to its largest weight. Weights that are huge or not finite make every tile fail.
+// Computes the strength of each input channel: the factor by which its values are multiplied when a
+// tile's range is checked. A strength is proportional to the channel's largest weight. Weights that
+// are huge or not finite put every tile out of range.
 void MeasureStrengths(const void* weights, int64_t outputs, std::span<float> strengths) {
   constexpr float kStrongest = 0x1p20F;
-  // Without their signs, the bits of floats are in order, with NaN last.
+  // Without the sign bit, floats sort like the integers of their bits, with NaN last.
   std::vector<int32_t> largest(strengths.size() * kTaps);
   const auto* next = static_cast<const char*>(weights);
   for (int64_t output = 0; output < outputs; ++output) {
@@ -60,7 +63,8 @@ class Winograd final : public Convolution {
         matrix_size_(PackedSize(isa, inputs_, outputs_)) {}
 
   std::string layout() const override { return Text("winograd/", size_); }
-  // A matrix for each position, then the plain weights, then the strengths of the channels.
+  // The packed weights are a transformed matrix for each position, then the untransformed weights
+  // for direct convolution, and then the strengths of the channels.
   int64_t packed_size() const override { return strengths_start() + inputs_; }
 
   void Pack(const Context& context, const void* weights, float* packed) const override {
@@ -80,9 +84,10 @@ class Winograd final : public Convolution {
     MeasureStrengths(weights, outputs_, {packed + strengths_start(), static_cast<size_t>(inputs_)});
   }
 
-  // A large image is cut into blocks of tiles, each of which one thread takes through all three
-  // stages while it is in the cache. A small one is a single block, whose stages are then parallel,
-  // so that the threads read different weights.
+  // The three stages are the input transform, the products and the output transform. A large image
+  // is cut into blocks of tiles, and one thread takes a block through all stages while it is in the
+  // cache. A small image is a single block with each stage parallel, so that the threads read
+  // different weights.
   void Run(const Context& context, const ConvolutionRun& run) const override {
     constexpr int64_t kBlockTiles = 4 * kTileRows;
     const int64_t tiles = run.batch * TilesAlong(run, 0) * TilesAlong(run, 1);
@@ -105,20 +110,21 @@ class Winograd final : public Convolution {
   }
 
  private:
-  // The outputs of a tile.
+  // Where the outputs of a tile lie.
   struct Place {
     int64_t image;
     int64_t y;
     int64_t x;
     int64_t rows;
     int64_t columns;
-    int64_t first_pixel;  // Counted through all images.
+    int64_t first_pixel;  // The pixel index in the whole batch.
   };
 
   int64_t plain_start() const { return positions_ * matrix_size_; }
   int64_t strengths_start() const { return plain_start() + kTaps * matrix_size_; }
 
-  // An odd number of cache lines, so that a tile's positions fall into different sets.
+  // The stride is an odd number of cache lines, so that a tile's positions map to different cache
+  // sets.
   static int64_t PositionStride(int64_t tiles, int64_t channels) {
     constexpr int64_t kLine = 16;
     return (CeilDiv(tiles * channels, kLine) | 1) * kLine;
@@ -143,8 +149,8 @@ class Winograd final : public Convolution {
             .first_pixel = (image * height + y) * width + x};
   }
 
-  // Leaves the outputs of the tiles that are out of range untouched, since they may be the
-  // residual.
+  // Takes `count` tiles through all three stages. The outputs of tiles that are out of range stay
+  // untouched, because that memory may still hold the residual.
   void RunBlock(const Context& context, const ConvolutionRun& run, int64_t first, int64_t count,
                 float* scratch, const float* zeros, bool* in_range) const {
     const int64_t in_stride = PositionStride(count, inputs_);
@@ -254,8 +260,9 @@ class Winograd final : public Convolution {
   int64_t matrix_size_;
 };
 
-// The time for one pair of input and output channel, in multiplications. Weights grow with the
-// number of positions, and on a small image reading them takes longer than using them.
+// Estimates the time for one pair of an input and an output channel, counted in multiplications.
+// The weights grow with the number of positions, and on a small image, reading them takes longer
+// than multiplying by them.
 double Cost(double positions, double rows, double transforms) {
   constexpr double kWeightFromMemory = 16;
   return positions * (std::max(rows, kWeightFromMemory) + rows * transforms);
@@ -266,7 +273,8 @@ double Cost(double positions, double rows, double transforms) {
 std::unique_ptr<Convolution> WinogradConvolution(Isa isa, const Filter& filter, int64_t height,
                                                  int64_t width) {
   constexpr double kTransformOfElement = 12;
-  constexpr double kLeastGain = 1.15;  // For the memory and the precision that it costs.
+  // Winograd's algorithm must gain this much to justify its extra memory and rounding error.
+  constexpr double kLeastGain = 1.15;
   if (filter.inputs == 0 || filter.outputs == 0) return nullptr;
   const double transforms = kTransformOfElement * (1 / static_cast<double>(filter.inputs) +
                                                    1 / static_cast<double>(filter.outputs));

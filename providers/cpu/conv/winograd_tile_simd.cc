@@ -66,7 +66,7 @@ HWY_INLINE void InputLine(Vector (&d)[6]) {
   d[4] = AddScaled(even_b, -kB, odd_b);
 }
 
-// Turns a line of products into outputs, which take its first places.
+// Transforms a line of products into outputs, which replace its first elements.
 HWY_INLINE void OutputLine(Vector (&m)[4]) {
   m[0] = hn::Add(m[0], hn::Add(m[1], m[2]));
   m[1] = hn::Add(hn::Sub(m[1], m[2]), m[3]);
@@ -108,12 +108,13 @@ void Weights(const float* taps, int64_t count, float* positions, int64_t stride)
   }
 }
 
-// How many times larger than the largest input of a window that of its tile may be. The error of
-// an output then stays below about 5e-6 of what its window could contribute.
+// The largest input of a tile may be this many times the largest input of a window. The error of an
+// output then stays below about 5e-6 of what its own window could contribute.
 constexpr float kMostRange = 16;
 
-// Whether each window of a tile of finite values has two pixels within range of the largest. With
-// only one, an output whose weight for that pixel is small would be mostly error.
+// Returns whether each window of a finite tile has two pixels within kMostRange of the tile's
+// largest. One pixel is not enough: an output with a small weight for that pixel would be mostly
+// error.
 HWY_NOINLINE bool WindowsAreInRange(const InputTile& tile, int64_t side) {
   std::array<float, kMaxPositions> sizes{};
   for (int64_t i = 0; i < side * side; ++i) {
@@ -136,8 +137,9 @@ HWY_NOINLINE bool WindowsAreInRange(const InputTile& tile, int64_t side) {
   return true;
 }
 
-// A quick test that most tiles pass. Every window holds one of the four pixels in the middle, so it
-// is enough that all four have their share of the tile's sum of squares.
+// A quick form of that check, which most tiles pass. Every window includes some of the four pixels
+// in the middle of the tile. So it suffices that each of the four has a large enough share of
+// `energy`, the tile's weighted sum of squares.
 HWY_INLINE bool MiddleIsInRange(const InputTile& tile, int64_t side, float energy) {
   constexpr float kClearOfUnderflow = 1e-20F;
   const int64_t rows[] = {std::min<int64_t>(tile.rows - 1, 2), std::min<int64_t>(tile.rows, 3)};

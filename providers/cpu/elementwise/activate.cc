@@ -11,7 +11,7 @@ namespace {
 
 double Sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
 
-double Apply(const Activation& activation, double x) {
+double ApplyToDouble(const Activation& activation, double x) {
   switch (activation.kind) {
     case Activation::kClamp:
       return std::min<double>(std::max<double>(x, activation.low), activation.high);
@@ -72,7 +72,7 @@ std::optional<Activation> ParseActivation(std::string_view op, const Attributes&
 
 void Activate(Isa /*isa*/, const Activation& activation, const double* input, double* output,
               int64_t count) {
-  for (int64_t i = 0; i < count; ++i) output[i] = Apply(activation, input[i]);
+  for (int64_t i = 0; i < count; ++i) output[i] = ApplyToDouble(activation, input[i]);
 }
 
 void ActivateAll(const Context& context, const Activation& activation, const float* input,

@@ -1,4 +1,5 @@
-// Functions of one float that have vector code, alone or as the end of an epilogue.
+// The activation functions that have vector code. They serve their own operators, elementwise
+// chains, and the epilogue (the fused post-ops) of a matrix product or a convolution.
 
 #pragma once
 
@@ -27,39 +28,44 @@ struct Activation {
     kTanh,
   };
 
-  // Kernels clamp in registers. Anything else is a second pass over what they have just stored.
+  // Whether a micro-kernel must call Activate on the results that it has just stored. Only a clamp,
+  // which includes Relu and the identity, is applied in registers.
   bool needs_pass() const { return kind != kClamp; }
 
   Kind kind = kClamp;
-  float low = -INFINITY;  // Both stay infinite unless the kind is kClamp.
+  float low = -INFINITY;  // Both bounds stay infinite unless the kind is kClamp.
   float high = INFINITY;
   float alpha = 0;
   float beta = 0;
 };
 
-// Nothing if the operator has no vector code. The bounds of Clip are read from attributes.
+// Returns the activation that the operator `op` computes, or nothing if it has no vector code. The
+// bounds of Clip are read only from attributes, not from inputs.
 std::optional<Activation> ParseActivation(std::string_view op, const Attributes& attributes);
 
-// What follows a product: activation(product + bias + residual).
+// The post-ops that are fused into a product: activation(product + bias + residual).
 struct Epilogue {
-  // The same, for the part of the result that starts at this column and this element.
+  // Returns the epilogue for a part of the result. The bias is advanced by `column`, and the
+  // residual by `element`.
   Epilogue From(int64_t column, int64_t element) const {
     return {bias != nullptr ? bias + column : nullptr,
             residual != nullptr ? residual + element : nullptr, activation};
   }
 
-  const float* bias = nullptr;      // One for each column or channel.
-  const float* residual = nullptr;  // Laid out like the result, and possibly the same memory.
+  const float* bias = nullptr;      // One value for each column or channel.
+  const float* residual = nullptr;  // Has the result's layout, and may be the same memory.
   Activation activation{};
 };
 
-// Applies it to `rows` rows of `count` elements, `stride` apart. `output` may be `input`.
+// Applies the activation to `rows` rows of `count` elements that start `stride` elements apart.
+// `output` may be `input`. The float64 overload is scalar code, and lets a kernel be written once
+// for both types.
 void Activate(Isa isa, const Activation& activation, const float* input, float* output,
               int64_t count, int64_t rows = 1, int64_t stride = 0);
 void Activate(Isa isa, const Activation& activation, const double* input, double* output,
               int64_t count);
 
-// On all threads.
+// Like Activate, but on all threads.
 void ActivateAll(const Context& context, const Activation& activation, const float* input,
                  float* output, int64_t count);
 

@@ -1,4 +1,4 @@
-// Activation functions. The common ones have vector code for float32.
+// The activation operators. For float32, the common ones use the vector code of activate.h.
 
 #include <algorithm>
 #include <cmath>
@@ -14,7 +14,7 @@
 namespace tenon::cpu {
 namespace {
 
-constexpr uint32_t kOverInput = 1;
+constexpr uint32_t kOverwritesInput = 1;
 
 void ActivateInput(const KernelContext& context, const Activation& activation) {
   ActivateAll(context, activation, context.Input<float>(0).data(), context.Output<float>(0).data(),
@@ -31,7 +31,7 @@ void MapInput(const KernelContext& context, const Function& function) {
 
 template <TypeSet kTypes, class Function>
 Kernel MapFloats(const Context& context, Function function) {
-  Kernel kernel = {.in_place = {kOverInput}};
+  Kernel kernel = {.in_place = {kOverwritesInput}};
   Dispatch<kTypes>(context.input(0).type(), [&]<class T> {
     kernel.run = [function](KernelContext& run) { MapInput<T>(run, function); };
   });
@@ -67,6 +67,8 @@ void Clip(const KernelContext& context) {
 
 }  // namespace
 
+// Serves every operator that ParseActivation knows. Types other than float32 are computed in
+// float64.
 Kernel MakeActivation(PrepareContext& context) {
   const std::optional<Activation> activation = ParseActivation(context.op(), context.attributes());
   if (!activation) Fail(TENON_INTERNAL_ERROR, context.op(), " has no vector code");
@@ -81,9 +83,10 @@ Kernel MakeActivation(PrepareContext& context) {
                 StoreNumber(output.type(), output.data(), i, results[i]);
               }
             },
-            {kOverInput}};
+            {kOverwritesInput}};
   }
-  return {[parsed = *activation](KernelContext& run) { ActivateInput(run, parsed); }, {kOverInput}};
+  return {[parsed = *activation](KernelContext& run) { ActivateInput(run, parsed); },
+          {kOverwritesInput}};
 }
 
 Kernel MakeRelu(PrepareContext& context) {
@@ -97,7 +100,7 @@ Kernel MakeSqrt(PrepareContext& context) {
 }
 
 Kernel MakeClip(PrepareContext& context) {
-  return KernelByType<kOnnxClipTypes>(context, []<class T> { return Clip<T>; }, kOverInput);
+  return KernelByType<kOnnxClipTypes>(context, []<class T> { return Clip<T>; }, kOverwritesInput);
 }
 
 Kernel MakeCelu(PrepareContext& context) {

@@ -13,7 +13,8 @@ namespace {
 
 constexpr auto kAdd = []<class T>(T a, T b) { return static_cast<T>(a + b); };
 
-// Whether an integer division could overflow, which traps. So does dividing by zero.
+// Returns whether the divisor is -1, and refuses zero. Dividing the lowest integer by -1 would
+// trap, as would dividing by zero.
 template <class T>
 bool IsMinusOne(T divisor) {
   Require(divisor != 0, "an integer is divided by zero");
@@ -27,7 +28,7 @@ constexpr auto kDivide = []<class T>(T a, T b) {
   return static_cast<T>(a / b);
 };
 
-// With the sign of the dividend.
+// The result has the sign of the dividend, as in C.
 constexpr auto kRemainder = []<class T>(T a, T b) {
   if constexpr (std::is_integral_v<T>) {
     return static_cast<T>(IsMinusOne(b) ? 0 : a % b);
@@ -36,7 +37,7 @@ constexpr auto kRemainder = []<class T>(T a, T b) {
   }
 };
 
-// With the sign of the divisor.
+// The result has the sign of the divisor, as in Python.
 constexpr auto kModulo = []<class T>(T a, T b) {
   const T rest = kRemainder(a, b);
   if constexpr (std::is_floating_point_v<T>) {

@@ -35,8 +35,8 @@ Kernel MakeBitwiseNot(PrepareContext& context) {
   return Unary<kOnnxBitwiseNotTypes>(context, []<class T>(T x) { return static_cast<T>(~x); });
 }
 
-// A shift by the whole width or more, or by a negative amount, leaves only what is shifted in:
-// zeros, or from the left the sign.
+// A shift by the type's width or more, or by a negative amount, leaves only the bits that are
+// shifted in. Those are zeros, except that a right shift of a signed type brings in the sign.
 Kernel MakeBitShift(PrepareContext& context) {
   if (context.attributes().Choose("direction", {"LEFT", "RIGHT"}) == 0) {
     return Binary<kOnnxBitShiftTypes>(context, []<class T>(T x, T by) {

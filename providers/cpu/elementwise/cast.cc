@@ -1,4 +1,4 @@
-// Conversions between element types.
+// Cast and CastLike: conversions between element types, including to and from strings.
 
 #include <algorithm>
 #include <charconv>
@@ -18,15 +18,15 @@ namespace tenon::cpu {
 namespace {
 
 template <class T>
-bool Parse(std::string_view text, T& number) {
+bool ParseWhole(std::string_view text, T& number) {
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
   return error == std::errc() && end == text.data() + text.size();
 }
 
-// Left to itself, to_chars takes the shorter notation, which for 100000 is 1e+05. The range without
-// an exponent is ONNX Runtime's.
+// By default to_chars chooses the shorter notation, which for 100000 is 1e+05. This function writes
+// no exponent in the same range of magnitudes as ONNX Runtime.
 template <class T>
-char* Write(char* first, char* last, T number) {
+char* WriteNumber(char* first, char* last, T number) {
   if constexpr (std::is_floating_point_v<T>) {
     if (std::abs(number) >= static_cast<T>(1e-4) && std::abs(number) < 1e8) {
       return std::to_chars(first, last, number, std::chars_format::fixed).ptr;
@@ -35,17 +35,19 @@ char* Write(char* first, char* last, T number) {
   return std::to_chars(first, last, number).ptr;
 }
 
-std::string_view Bare(std::string_view text) {
+std::string_view TrimNumber(std::string_view text) {
   while (text.ends_with(' ')) text.remove_suffix(1);
   return text.substr(std::min(text.find_first_not_of(" +"), text.size()));
 }
 
+// Writes the fewest digits that read back as the same number, or else NaN, INF or -INF. Only a very
+// large or very small number gets an exponent.
 void FormatNumbers(const Context& context, TensorView numbers, TensorView strings) {
   constexpr int64_t kLongest = 32;
   char* next = context.Scratch<char>(numbers.count() * kLongest);
   const auto write = [&](auto number) {
     const char* start = next;
-    next = Write(next, next + kLongest, number);
+    next = WriteNumber(next, next + kLongest, number);
     return std::string_view(start, next);
   };
   const auto format = [&](int64_t i) -> std::string_view {
@@ -63,13 +65,14 @@ void FormatNumbers(const Context& context, TensorView numbers, TensorView string
   }
 }
 
+// Refuses a string that is not a number.
 void ParseNumbers(TensorView strings, TensorView numbers, Rounding rounding) {
   for (int64_t i = 0; i < strings.count(); ++i) {
-    const std::string_view text = Bare(View(strings.As<const TenonString>()[i]));
-    if (numbers.type() == kInt64 && Parse(text, numbers.As<int64_t>()[i])) continue;
-    if (numbers.type() == kUint64 && Parse(text, numbers.As<uint64_t>()[i])) continue;
+    const std::string_view text = TrimNumber(View(strings.As<const TenonString>()[i]));
+    if (numbers.type() == kInt64 && ParseWhole(text, numbers.As<int64_t>()[i])) continue;
+    if (numbers.type() == kUint64 && ParseWhole(text, numbers.As<uint64_t>()[i])) continue;
     double number = 0;
-    Require(Parse(text, number), "\"", text, "\" is no number, or is out of range");
+    Require(ParseWhole(text, number), "\"", text, "\" is no number, or is out of range");
     StoreNumber(numbers.type(), numbers.data(), i, number, rounding);
   }
 }
@@ -98,12 +101,12 @@ struct Convert {
 constexpr TypeSet kSources = kOnnxCastTypes | kOnnxCastLikeTypes;
 constexpr TypeSet kResults =
     (kReals | kStrings) & (kOnnxCastKept.second | kOnnxCastLikeKept.second);
-// Each pair of these has code of its own.
-constexpr TypeSet kUsual = kNumbers | kBools | kHalves;
-constexpr bool kHasOthers = ((kSources | kResults) & kUsual) != (kSources | kResults);
+// Each pair of these types has a loop of its own. All other types are converted through double.
+constexpr TypeSet kCommonTypes = kNumbers | kBools | kHalves;
+constexpr bool kHasRareTypes = ((kSources | kResults) & kCommonTypes) != (kSources | kResults);
 constexpr bool kHasFloat16 = (kSources | kResults).contains(kFloat16);
 
-void CastOthers(const KernelContext& context) {
+void CastRareTypes(const KernelContext& context) {
   const TensorView input = context.input(0);
   const TensorView output = context.output(0);
   const Rounding rounding = Rounding::Of(context.attributes());
@@ -114,11 +117,11 @@ void CastOthers(const KernelContext& context) {
   } else if (output.type() == kString) {
     FormatNumbers(context, input, output);
   } else {
-    // ONNX leaves a float that is out of range undefined. For the integers smaller than a byte, its
-    // cases expect a wrapped number up to opset 25, and 0 from opset 28 on.
+    // ONNX leaves the conversion of an out-of-range float undefined. For integer types smaller than
+    // a byte, its test cases expect a wrapped number up to opset 25, and 0 from opset 28 on.
     const bool wraps = context.opset() < 28 || IsInteger(input.type()) ||
                        !IsInteger(output.type()) || Bits(output.type()) >= 8;
-    // A range starts at a whole byte.
+    // Threads take elements in groups of four, so that no two threads write to the same byte.
     ParallelRanges(context, CeilDiv(input.count(), 4), 64, [&](int64_t begin, int64_t end) {
       for (int64_t i = 4 * begin, last = std::min(4 * end, input.count()); i < last; ++i) {
         const double number = LoadNumber(input, i);
@@ -139,15 +142,16 @@ void CheckCast(PrepareContext& context) {
 Kernel MakeCast(PrepareContext& context) {
   const ElementType from = context.input(0).type();
   const ElementType to = context.output(0).type();
-  if (kHasOthers && (!kUsual.contains(from) || !kUsual.contains(to))) return {CastOthers};
-  // The baseline has no instructions for it.
+  if (kHasRareTypes && (!kCommonTypes.contains(from) || !kCommonTypes.contains(to)))
+    return {CastRareTypes};
+  // The baseline takes the scalar loop, since SSE2 has no instructions that convert float16.
   if (kHasFloat16 && TypeSet{from, to} == TypeSet{kFloat16, kFloat32} &&
       IsaOf(context) != Isa::kBaseline) {
     return ElementwiseKernel(1, HalfConversion(IsaOf(context), /*widens=*/to == kFloat32));
   }
   RowFunction function = nullptr;
-  Dispatch<kResults & kUsual>(to, [&]<class To> {
-    function = RowFunctionOf<kSources & kUsual, 1>(context, Convert<To>());
+  Dispatch<kResults & kCommonTypes>(to, [&]<class To> {
+    function = RowFunctionOf<kSources & kCommonTypes, 1>(context, Convert<To>());
   });
   return ElementwiseKernel(1, function);
 }

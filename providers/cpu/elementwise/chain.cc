@@ -1,4 +1,8 @@
-// Elementwise operators in a row, in one pass over strips that stay in the level-1 cache.
+// The lowered ElementwiseChain: consecutive elementwise operators, fused into one pass over memory.
+//
+// For Tanh(x * a + b), the kernel multiplies a strip of 1024 elements, adds b to that strip,
+// applies Tanh to it, and only then starts the next strip. The intermediate values never leave the
+// level-1 cache.
 
 #include <algorithm>
 #include <array>
@@ -30,13 +34,15 @@ RowFunction IfKept(Isa isa) {
   return nullptr;
 }
 
-// Operands are numbered as in the Row of the whole, where 0 stands for the result so far.
+// One operator of the chain. Its `operands` index the Row that the whole chain works on, except
+// that 0 means the result of the previous link.
 struct Link {
-  RowFunction arithmetic = nullptr;  // Or else the activation.
+  RowFunction arithmetic = nullptr;  // If this is null, the link applies `activation`.
   Activation activation{};
   std::array<size_t, 2> operands{};
 };
 
+// Returns null unless `op` is arithmetic that has vector code in this build.
 RowFunction ArithmeticOf(Isa isa, std::string_view op) {
   using enum Arithmetic;
   if (op == "Add") return IfKept<kOnnxAddTypes, kAdd>(isa);
@@ -86,6 +92,8 @@ class Chain {
   }
 
  private:
+  // Returns the operand number of `value`, and registers it in `inputs_` if it is new. A value that
+  // is no input of the chain is the previous link's result.
   size_t OperandOf(const Context& context, TensorView value) {
     size_t input = 0;
     while (input < context.input_count() && context.input(input).get() != value.get()) ++input;
@@ -98,40 +106,41 @@ class Chain {
   // Only the last link writes the output, which may be the memory of an input.
   void RunStrip(const Row& row, int64_t first, int64_t count) const {
     alignas(64) float strip[kStripLength];
-    Row own;
-    own.count = count;
+    Row link_row;
+    link_row.count = count;
     for (const Link& link : links_) {
-      own.data[0] = &link == &links_.back() ? row.at<float>(0) + first : strip;
+      link_row.data[0] = &link == &links_.back() ? row.at<float>(0) + first : strip;
       for (const size_t side : {0, 1}) {
         const size_t operand = link.operands[side];
-        own.steps[side + 1] = operand == 0 ? 1 : row.steps[operand];
-        own.data[side + 1] =
+        link_row.steps[side + 1] = operand == 0 ? 1 : row.steps[operand];
+        link_row.data[side + 1] =
             operand == 0 ? strip : row.at<float>(operand) + first * row.steps[operand];
       }
       if (link.arithmetic != nullptr) {
-        link.arithmetic(own);
+        link.arithmetic(link_row);
       } else if constexpr (kKeepsActivations) {
-        const bool repeats = own.steps[1] == 0;
-        Activate(isa_, link.activation, own.at<float>(1), own.at<float>(0), repeats ? 1 : count);
-        if (repeats) std::fill_n(own.at<float>(0), count, float{*own.at<float>(0)});
+        const bool repeats = link_row.steps[1] == 0;
+        Activate(isa_, link.activation, link_row.at<float>(1), link_row.at<float>(0),
+                 repeats ? 1 : count);
+        if (repeats) std::fill_n(link_row.at<float>(0), count, float{*link_row.at<float>(0)});
       }
     }
   }
 
   Isa isa_;
   std::vector<Link> links_;
-  std::vector<size_t> inputs_;  // Those of the node that are operands, in order.
+  std::vector<size_t> inputs_;  // Operand i + 1 is the chain's input `inputs_[i]`.
 };
 
 }  // namespace
 
 void CheckElementwiseChain(PrepareContext& context) {
   constexpr int64_t kCached = 16 << 10;
-  const Chain chain(context);
+  const Chain chain(context);  // Throws if some node cannot be a link.
   const Shape shape = context.output(0).shape();
   Require(!std::ranges::all_of(shape, IsKnown) || ElementCount(shape) > kCached,
           "the values fit the cache");
-  const auto may_equal = [](int64_t own, int64_t whole) { return own != 1 || whole == 1; };
+  const auto may_equal = [](int64_t size, int64_t whole) { return size != 1 || whole == 1; };
   Require(std::ranges::equal(context.body(0).output(0).shape(), shape, may_equal),
           "a small value would be computed many times");
 }

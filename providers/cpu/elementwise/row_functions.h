@@ -1,4 +1,5 @@
-// Kernels made from a function of one element of each input.
+// Builds elementwise kernels from row functions. A row function computes one Row of the output, and
+// is either vector code or a scalar function applied in a loop.
 
 #pragma once
 
@@ -20,16 +21,18 @@ enum class Arithmetic : uint8_t {
   kStandardize,  // (a - b) * c + d
 };
 
-// A template, so that a reduced build links only the operations that it uses.
+// Returns vector code for float32 rows whose inputs are each contiguous or one repeated value. This
+// is a template so that a reduced build links only the operations that it uses.
 template <Arithmetic kOperation>
 RowFunction FloatArithmetic(Isa isa);
 
+// Returns vector code that converts float16 to float32 if `widens`, and otherwise the reverse.
 RowFunction HalfConversion(Isa isa, bool widens);
 
-// Applies `Function{}` along a row.
+// Applies `Function{}` to each element of a row.
 template <class Function, class... Inputs>
 void ApplyToRow(const Row& given) {
-  const Row row = given;  // A copy, which the stores below cannot alias.
+  const Row row = given;  // The stores below cannot alias a local copy.
   [&]<size_t... kIndex>(std::index_sequence<kIndex...>) {
     auto* output = row.at<std::invoke_result_t<Function, Inputs...>>(0);
     for (int64_t i = 0; i < row.count; ++i) {
@@ -38,13 +41,16 @@ void ApplyToRow(const Row& given) {
   }(std::index_sequence_for<Inputs...>());
 }
 
-// Broadcasts the node's first `arity` inputs to its output.
+// Broadcasts the node's first `arity` inputs to the shape of its output, and calls `function` for
+// each row.
 void MapWithBroadcast(const KernelContext& context, size_t arity,
                       absl::FunctionRef<void(const Row&)> function);
 
+// Makes a kernel that calls MapWithBroadcast. Its output may overwrite any of those inputs.
 Kernel ElementwiseKernel(size_t arity, RowFunction function);
 
-// The row function of a generic lambda, for one or two inputs of the first input's type.
+// Turns a generic lambda of one or two elements into a row function. The elements have the type of
+// the node's first input.
 template <TypeSet kTypes, size_t kArity, class Function>
 RowFunction RowFunctionOf(const Context& context, Function /*function*/) {
   RowFunction function = nullptr;

@@ -12,7 +12,7 @@ namespace {
 
 template <Arithmetic kOperation>
 void ComputeRow(const Row& given) {
-  const Row row = given;  // A copy, which the stores below cannot alias.
+  const Row row = given;  // The stores below cannot alias a local copy.
   ForEachVector(row.count, [&](int64_t i, auto lanes) TENON_INLINE_LAMBDA {
     const auto input = [&](size_t operand) TENON_INLINE_LAMBDA {
       const float* data = row.at<float>(operand);

@@ -1,9 +1,9 @@
-// Functions of one number that are not activations.
+// The elementwise operators of one input that are not activations, such as Abs, Log and Sin.
 
 #include <cmath>
 
-#include "providers/cpu/elementwise/row_functions.h"
 #include "providers/cpu/common/numbers.h"
+#include "providers/cpu/elementwise/row_functions.h"
 #include "providers/cpu/kernels.h"
 
 namespace tenon::cpu {

@@ -8,8 +8,9 @@
 namespace tenon::cpu {
 namespace {
 
-// Uniform in [0, 1), from 53 bits. Unlike the standard distributions it is the same everywhere, so
-// a seed gives one mask, which is also that of ONNX's reference implementation.
+// Draws a number in [0, 1) from 53 random bits. Unlike the standard library's distributions, this
+// is the same on every platform. A seed therefore always gives the same mask, which is also the
+// mask of ONNX's reference implementation.
 double UniformDouble(std::mt19937& generator) {
   const uint64_t high = generator() >> 5;
   return static_cast<double>(high << 26 | generator() >> 6) * 0x1p-53;

@@ -1,4 +1,4 @@
-// Operators that make a tensor from a description.
+// ConstantOfShape and Range, which fill a tensor from a few scalars.
 
 #include "providers/cpu/common/strided.h"
 #include "providers/cpu/kernels.h"
@@ -12,7 +12,8 @@ void ConstantOfShape(const KernelContext& context) {
   const TensorView output = context.output(0);
   const size_t size = SizeOf(output.type());
   if (size == 0) {
-    // Elements smaller than a byte repeat after three bytes, since 2, 4 and 6 all divide 24.
+    // A fill with elements of 2, 4 or 6 bits repeats every three bytes, since those sizes divide
+    // 24.
     const size_t bits = Bits(output.type());
     const unsigned mask = (1U << bits) - 1;
     const unsigned pattern =

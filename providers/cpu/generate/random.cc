@@ -1,4 +1,5 @@
-// The random operators. A seed fixes the whole series of a session's draws, not each run's.
+// The random operators. A seed fixes the whole sequence of a node's draws in a session, so
+// successive runs still give different numbers.
 
 #include <algorithm>
 #include <atomic>
@@ -15,7 +16,8 @@
 namespace tenon::cpu {
 namespace {
 
-// SplitMix64. The standard library's distributions differ between its versions.
+// The SplitMix64 generator. The standard library's distributions are not used, because they differ
+// between its versions.
 class Draws {
  public:
   explicit Draws(uint64_t state) : state_(state) {}
@@ -26,7 +28,7 @@ class Draws {
     bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
     return bits ^ bits >> 31;
   }
-  // In [0, 1), with as many digits as a T holds.
+  // Returns a number in [0, 1), with as many random bits as the significand of T holds.
   template <class T>
   T Uniform() {
     constexpr int kDigits = std::numeric_limits<T>::digits;
@@ -37,7 +39,7 @@ class Draws {
   uint64_t state_;
 };
 
-Kernel Drawing(const Context& context, void (*fill)(const KernelContext&, Draws)) {
+Kernel RandomKernel(const Context& context, void (*fill)(const KernelContext&, Draws)) {
   const Attributes attributes = context.attributes();
   const uint64_t seed = attributes.Find("seed")
                             ? std::bit_cast<uint32_t>(attributes.Float("seed", 0))
@@ -53,7 +55,7 @@ void Uniform(const KernelContext& context, Draws draws) {
   for (T& element : context.Output<T>(0)) element = low + (high - low) * draws.Uniform<T>();
 }
 
-// By the transform of Box and Muller, two at a time.
+// Uses the Box-Muller transform, which gives two numbers at a time.
 template <class T>
 void Normal(const KernelContext& context, Draws draws) {
   const T mean = context.attributes().Float("mean", 0);
@@ -91,13 +93,13 @@ bool GivesDoubles(const Context& context) { return context.output(0).type() == k
 }  // namespace
 
 Kernel MakeRandomUniform(PrepareContext& context) {
-  return Drawing(context, GivesDoubles(context) ? Uniform<double> : Uniform<float>);
+  return RandomKernel(context, GivesDoubles(context) ? Uniform<double> : Uniform<float>);
 }
 
 Kernel MakeRandomNormal(PrepareContext& context) {
-  return Drawing(context, GivesDoubles(context) ? Normal<double> : Normal<float>);
+  return RandomKernel(context, GivesDoubles(context) ? Normal<double> : Normal<float>);
 }
 
-Kernel MakeMultinomial(PrepareContext& context) { return Drawing(context, Multinomial); }
+Kernel MakeMultinomial(PrepareContext& context) { return RandomKernel(context, Multinomial); }
 
 }  // namespace tenon::cpu

@@ -1,4 +1,4 @@
-// Det, by elimination with row exchanges.
+// Det, by Gaussian elimination with partial pivoting.
 
 #include <algorithm>
 #include <cmath>

@@ -1,4 +1,5 @@
-// Reading a lowered node's epilogue, and applying it where a product cannot.
+// Reads the epilogue (bias, residual and activation) of a lowered MatMul or Conv, and applies it in
+// separate passes where it cannot be fused into the product.
 
 #pragma once
 
@@ -9,19 +10,21 @@
 
 namespace tenon::cpu {
 
-// What the attribute `activation` names; by default, the identity.
+// Returns the activation that the node's attribute `activation` names, or else the identity.
 Activation EpilogueActivation(const Context& context);
 
 inline constexpr size_t kBiasInput = 2;
 inline constexpr size_t kResidualInput = 3;
 
-// Has `produce` write a product of this shape, with the node's bias, residual and activation. If
-// the residual has to be broadcast, or `can_add` is false, those two follow as passes of their own.
+// Calls `produce` to compute a product of this shape, and hands it the node's bias, residual and
+// activation to fuse. If the residual must be broadcast, or `can_add` is false, `produce` gets only
+// the bias, and the residual and activation follow as separate passes.
 void ProduceWithEpilogue(const KernelContext& context, Shape shape, const Activation& activation,
                          bool can_add, float* output,
                          absl::FunctionRef<void(float* output, const Epilogue&)> produce);
 
-// The same for a convolution in either layout. `produce` sees channels last.
+// Like ProduceWithEpilogue, for a convolution in either layout. `produce(input, output, epilogue)`
+// always sees images with their channels last.
 template <class Produce>
 void ProduceImage(const KernelContext& context, Shape shape, const Activation& activation,
                   const float* input, float* output, const Produce& produce) {

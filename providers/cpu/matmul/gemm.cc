@@ -9,7 +9,8 @@
 namespace tenon::cpu {
 namespace {
 
-// Enough rows to repay loading a panel, and few enough to keep a block of A in the cache.
+// A block needs enough rows to repay loading a panel of B, and few enough for its part of A to stay
+// in the cache.
 int64_t RowsPerBlock(const ProductSizes& sizes) {
   constexpr int64_t kCachedWords = 64 << 10;
   const bool weights_stay_cached = sizes.depth * sizes.columns <= kCachedWords;
@@ -87,20 +88,21 @@ void ForEachPanel(const Context& context, const ProductSizes& sizes,
   const int64_t panels = PanelLayoutOf(IsaOf(context)).count(columns);
   if (rows == 0 || panels == 0) return;
 
-  // About five microseconds of arithmetic, or of reading weights.
+  // Threads pay off from about five microseconds of arithmetic, or of reading weights.
   constexpr double kWorthThreads = 256 << 10;
   const double work =
       static_cast<double>(count * std::max(rows, kTileRows)) * static_cast<double>(depth * columns);
   const int64_t threads = work < kWorthThreads ? 1 : context.threads();
   const int64_t tiles = CeilDiv(rows, kTileRows);
   int64_t blocks = CeilDiv(rows, RowsPerBlock(sizes));
-  // A few tasks must divide evenly among the threads; with many, stealing evens them out.
+  // If there are few tasks, their number must be a multiple of the thread count. If there are many,
+  // work stealing balances the threads.
   while (blocks < tiles && count * panels * blocks < 8 * threads &&
          count * panels * blocks % threads != 0) {
     ++blocks;
   }
 
-  // Neighbouring tasks, which one thread takes, share the larger operand.
+  // A thread takes consecutive tasks, so they are ordered to share a block of the larger operand.
   const bool by_rows = rows > columns;
   const auto task = [&](int64_t index, int /*worker*/) {
     const int64_t within = index % (panels * blocks);

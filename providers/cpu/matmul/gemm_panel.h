@@ -1,17 +1,19 @@
-// The one matrix product: rows of A, read in place, times one packed panel of B.
+// The float32 micro-kernel behind every dense product. It multiplies rows of A, which it reads in
+// place, by one packed panel of B.
 
 #pragma once
 
 #include <cstdint>
 #include <span>
 
-#include "providers/cpu/settings.h"
 #include "providers/cpu/elementwise/activate.h"
+#include "providers/cpu/settings.h"
 
 namespace tenon::cpu {
 
-// B is packed as panels of `width` columns, one after the other and each row-major. The last may
-// be narrower, padded with zeros to a multiple of `lanes`.
+// B is packed as consecutive panels of `width` columns, each of them row-major. The last panel may
+// be narrower, and is padded with zeros to a multiple of `lanes`. With AVX2, for example, 35
+// columns become panels of 16, 16 and 8.
 struct PanelLayout {
   int64_t count(int64_t columns) const { return CeilDiv(columns, width); }
   int64_t padded(int64_t columns) const { return CeilDiv(columns, lanes) * lanes; }
@@ -22,6 +24,7 @@ struct PanelLayout {
 
 PanelLayout PanelLayoutOf(Isa isa);
 
+// The number of rows of C that the micro-kernel keeps in registers.
 inline constexpr int64_t kTileRows = 6;
 
 // C = epilogue(A B).
@@ -32,13 +35,14 @@ struct Product {
 
   const float* a = nullptr;
   int64_t a_stride = 0;
-  // For a convolution, which never builds its A. Row i starts at `a + row_starts[i]`, and is
-  // gathered from equally long runs that start at these offsets from there.
+  // These two let a convolution read its image as A, without im2col. Row i starts at `a +
+  // row_starts[i]` instead of `a + i * a_stride`. It consists of equally long runs of elements, and
+  // `runs` has the offset of each from the row's start.
   const int64_t* row_starts = nullptr;
   std::span<const int64_t> runs{};
 
-  const float* b = nullptr;  // Packed.
-  int64_t b_spare_rows = 0;  // Of each panel, after the `depth` that are used.
+  const float* b = nullptr;  // Packed as PanelLayout describes.
+  int64_t b_spare_rows = 0;  // The unused rows that each panel has after its first `depth`.
   float* c = nullptr;
   int64_t c_stride = 0;
   Epilogue epilogue{};

@@ -15,16 +15,18 @@ HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE {
 namespace {
 
-// Two FMA ports with four cycles of latency need eight independent sums. Six rows by two vectors
-// are twelve, and leave four of sixteen registers for the operands; with thirty-two, four vectors
-// fit. Either way a step loads fewer operands than it has FMAs, and six rows of A cannot crowd an
-// eight-way cache whatever their stride.
+// Two FMA ports with four cycles of latency need eight independent sums. A tile of six rows by two
+// vectors has twelve, and leaves four of sixteen registers for the operands. With thirty-two
+// registers, four vectors fit. Either way a step has more FMAs than loads, and six rows of A fit
+// into an eight-way cache whatever their stride.
 constexpr int kVectors = kRegisters >= 32 ? 4 : 2;
 constexpr int64_t kWidth = kVectors * kLanes;
 
-// Every tile reads this much of a panel again, so it has to stay in the level-2 cache beside the
-// next block, which is being prefetched, and the rows of A.
+// The depth is processed in blocks of at most this many rows of the panel. Every tile reads the
+// block again, so it must stay in the level-2 cache, beside the rows of A and the next block, which
+// is being prefetched.
 constexpr int64_t kMaxDepth = 768;
+// A matrix B of up to this many floats is assumed to stay in the cache.
 constexpr int64_t kCachedWeights = 32 << 10;
 
 struct Tile {
@@ -37,7 +39,7 @@ struct Tile {
 
   float* c;
   int64_t c_stride;
-  int64_t c_lead;     // How far ahead C is prefetched.
+  int64_t c_lead;     // How many elements ahead C is prefetched.
   size_t last_lanes;  // How many lanes of the last vector are columns of C.
   const float* bias;
   const float* addend;
@@ -64,7 +66,8 @@ HWY_INLINE void StoreTile(const Tile& tile, const Vector (&sums)[kRows][kColumns
   }
 }
 
-// A step of a narrow tile is so short that counting and prefetching in each would slow it.
+// How often the loop over the depth is unrolled. One step of a narrow tile is so short that
+// counting and prefetching in every step would slow it down.
 constexpr int64_t StepsPerRound(int64_t vectors) { return vectors <= 2 ? 2 : 1; }
 
 template <int kRows, int kColumns>
@@ -117,7 +120,7 @@ constexpr auto TileFunctions(std::index_sequence<kIndex...> /*indices*/) {
 }
 constexpr auto kTileFunctions = TileFunctions(std::make_index_sequence<kTileRows * kVectors>());
 
-// One panel of a product, over a range of its rows.
+// Computes one panel of a product, for a range of its rows.
 class PanelProduct {
  public:
   PanelProduct(const Product& product, int64_t panel, int64_t begin, int64_t end)
@@ -129,7 +132,7 @@ class PanelProduct {
         end_(end),
         b_(product.b + first_column_ * (product.depth + product.b_spare_rows)) {}
 
-  // Goes through the depth in even blocks: several whole runs, or a piece of one.
+  // Splits the depth into blocks of similar size. A block is several whole runs, or a piece of one.
   void Run(Isa isa) {
     static constexpr int64_t kOneRun[] = {0};
     const std::span<const int64_t> runs = product_.runs.empty() ? kOneRun : product_.runs;
@@ -159,8 +162,8 @@ class PanelProduct {
       std::copy_n(epilogue.bias + first_column_, columns_, bias);
     }
 
-    // The weights come from memory, and whatever follows this block is needed next. The tiles
-    // share the work of prefetching it.
+    // The weights come from main memory, and the data after this block of B is needed next. Each
+    // tile prefetches a share of that data.
     constexpr int64_t kLine = 64;
     const int64_t steps = StepsPerRound(vectors_);
     const int64_t round_bytes = steps * vectors_ * kLanes * static_cast<int64_t>(sizeof(float));
@@ -173,7 +176,8 @@ class PanelProduct {
     tile.prefetch = reinterpret_cast<const char*>(b_);
     tile.prefetch_step = std::min(kLine, CeilDiv(round_bytes, tiles));
     tile.c_stride = product_.c_stride;
-    // In a tall product, it is rather A and C that come from memory.
+    // In a tall product, B stays in the cache while A and C come from main memory, so those two are
+    // prefetched instead.
     const bool is_tall =
         product_.depth * product_.columns <= kCachedWeights && product_.rows >= 8 * kTileRows;
     tile.c_lead = is_tall ? kTileRows * product_.c_stride : 0;
@@ -190,7 +194,8 @@ class PanelProduct {
     tile.high = activation.high;
 
     for (int64_t row = begin_; row < end_; --tiles) {
-      // The last two tiles share their rows, since a very short one would wait for its loads.
+      // The last two tiles split their rows evenly, since a very short tile would stall on its
+      // loads.
       const int64_t rows = tiles == 2 ? CeilDiv(end_ - row, 2) : std::min(kTileRows, end_ - row);
       for (int64_t i = 0; i < rows; ++i) tile.a[i] = product_.a + RowStart(row + i) + start;
       if (prefetches_a) {
@@ -219,7 +224,7 @@ class PanelProduct {
   const int64_t begin_;
   const int64_t end_;
   const float* b_;
-  int64_t done_ = 0;  // Of the depth.
+  int64_t done_ = 0;  // How much of the depth has been summed.
 };
 
 PanelLayout Layout() { return {kLanes, kWidth}; }

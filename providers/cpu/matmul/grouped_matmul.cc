@@ -1,11 +1,12 @@
-// GroupedMatMul. The tokens that select one group are gathered, and multiplied as one matrix.
+// GroupedMatMul, as in a mixture of experts. The tokens that select the same group of weights are
+// gathered, and multiplied as one matrix.
 
 #include <algorithm>
 #include <functional>
 
 #include "providers/cpu/common/indices.h"
-#include "providers/cpu/matmul/right_matrix.h"
 #include "providers/cpu/kernels.h"
+#include "providers/cpu/matmul/right_matrix.h"
 
 namespace tenon::cpu {
 namespace {
@@ -25,7 +26,7 @@ void GroupedMatMul(const KernelContext& context, const T* packed) {
   const int64_t selections = context.output(0).shape()[1];
   const int64_t columns = context.output(0).shape()[2];
   const int64_t depth = context.input(0).shape()[1];
-  const int64_t room = RightMatrix<T>::Room(IsaOf(context), depth, columns);
+  const int64_t packed_size = RightMatrix<T>::BufferSize(IsaOf(context), depth, columns);
   const std::span<const int64_t> groups = IndicesAsInt64(context, 2);
   const std::span<const int64_t> order = OrderOf(context, groups);
   const int64_t group_count = context.input(1).shape()[0];
@@ -36,8 +37,9 @@ void GroupedMatMul(const KernelContext& context, const T* packed) {
   const T* input = context.Input<T>(0).data();
   const std::span<const T> bias = context.Input<T>(3);
   T* output = context.Output<T>(0).data();
-  T* staged = packed == nullptr ? context.Scratch<T>(room) : nullptr;
-  // A token may select a group twice, which then takes two rounds.
+  T* staged = packed == nullptr ? context.Scratch<T>(packed_size) : nullptr;
+  // A token may select the same group twice, so a group may have more rows than these buffers. Such
+  // a group is multiplied in several rounds.
   const int64_t most_rows = context.input(0).shape()[0];
   T* a = context.Scratch<T>(most_rows * depth);
   T* c = context.Scratch<T>(most_rows * columns);
@@ -49,7 +51,7 @@ void GroupedMatMul(const KernelContext& context, const T* packed) {
     }
     const RightMatrix<T> weights =
         packed != nullptr
-            ? RightMatrix<T>(IsaOf(context), WeightsOf<T>(context, 0), packed + group * room)
+            ? RightMatrix<T>(IsaOf(context), WeightsOf<T>(context, 0), packed + group * packed_size)
             : RightMatrix<T>::Packing(context, WeightsOf<T>(context, group), staged);
     weights.Multiply(&context, rows, {a, depth}, {c, columns});
     for (int64_t row = 0; row < rows; ++row) {

@@ -1,4 +1,5 @@
-// MatMul, Gemm, and the lowered MatMul with an epilogue, alone or with others of the same input.
+// MatMul and Gemm, the lowered MatMul with its epilogue, and the lowered MatMuls, which is a group
+// of such products that share their left operand.
 
 #include <algorithm>
 #include <array>
@@ -25,10 +26,11 @@ Matrix FirstMatrix(TensorView tensor, bool transposed) {
                     : Matrix{tensor.data(), other, last, last, 1};
 }
 
-// Input 1: one matrix, a stack of them, or a vector that stands for one column.
+// The operand B, which is input 1: one matrix, a batch of matrices, or a vector that stands for one
+// column.
 class RightOperand {
  public:
-  // A constant is packed now, and anything else in each run.
+  // Packs B now if it is a constant. Otherwise Times packs it in each run.
   RightOperand(const PrepareContext& context, bool transposed) : transposed_(transposed) {
     if (!context.IsConstant(1) || context.input(1).rank() == 0) return;
     if (context.input(1).rank() == 2) {
@@ -43,7 +45,7 @@ class RightOperand {
   const PrunedWeights& pruned() const { return pruned_; }
   Matrix First(const Context& context) const { return FirstMatrix(context.input(1), transposed_); }
 
-  // The product of dense rows with the first matrix.
+  // Describes the product of the contiguous rows `a` with the first matrix of B.
   Product Times(const KernelContext& context, const float* a, int64_t rows, float* c) const {
     const Matrix matrix = First(context);
     float* staged = packed_ == nullptr && pruned_.needs_dense()
@@ -117,7 +119,8 @@ void PlainMatMul(const KernelContext& context) {
   }
 }
 
-// `multiply(a, rows, y)` takes dense rows.
+// Handles Gemm's transA, alpha, beta and C. `multiply(a, rows, y)` must compute the plain product
+// of the contiguous rows `a` with B.
 template <class T, class Multiply>
 void Gemm(const KernelContext& context, const Multiply& multiply) {
   const Attributes attributes = context.attributes();
@@ -175,7 +178,8 @@ struct Sibling {
   Activation activation;
 };
 
-// The dense ones' panels are divided among the threads as if they were those of one matrix.
+// Computes several products of one input. The panels of all dense products are divided among the
+// threads as if they belonged to one matrix. Pruned products run separately.
 void MultiplySiblings(const KernelContext& context, std::span<const Sibling> siblings) {
   const PanelLayout layout = PanelLayoutOf(IsaOf(context));
   const Shape shape = context.input(0).shape();

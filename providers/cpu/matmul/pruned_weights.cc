@@ -11,9 +11,11 @@
 namespace tenon::cpu {
 namespace {
 
+// The number of rows to plan for if the shape is not known before the run.
 constexpr int64_t kTypicalRows = 128;
 
-// Spares a dense model the count. At half zeros, one matrix in 100,000 would be missed.
+// Samples a few weights, so that loading a dense model need not count all its zeros. Of the
+// matrices that are half zeros, this test misses about one in 100,000.
 bool MayBeHalfZeros(TensorView weights) {
   constexpr int64_t kSamples = 64;
   int64_t non_zeros = 0;
@@ -24,8 +26,9 @@ bool MayBeHalfZeros(TensorView weights) {
   return non_zeros <= kSamples * 3 / 4;
 }
 
-// As it is stored. Nothing unless at least half are zeros, which is also when a config for a
-// reduced build names these kernels.
+// Returns the weights as a sparse matrix of `rows` rows, in the orientation in which they are
+// stored. Returns nothing unless at least half of them are zeros. A config for a reduced build
+// names the sparse kernels by the same threshold.
 std::optional<OwnedSparse> NonZeros(TensorView weights, int64_t rows) {
   const int64_t columns = weights.count() / rows;
   if (!weights.is_sparse() && !MayBeHalfZeros(weights)) return {};
@@ -40,8 +43,8 @@ std::optional<OwnedSparse> NonZeros(TensorView weights, int64_t rows) {
 }
 
 template <class T>
-const T* Keep(const PrepareContext& context, const std::string& layout,
-              const std::vector<T>& items) {
+const T* StorePacked(const PrepareContext& context, const std::string& layout,
+                     const std::vector<T>& items) {
   return context.Pack<T>(1, layout, std::ssize(items) + 1,
                          [&](T* kept) { std::ranges::copy(items, kept); });
 }
@@ -80,12 +83,13 @@ void PrunedWeights::Prepare(const PrepareContext& context, int64_t outputs, bool
   matrix_ = {found->rows,
              found->columns,
              plan_.block,
-             Keep(context, layout + " offsets", found->offsets),
-             Keep(context, layout + " indices", found->indices),
-             Keep(context, layout, found->values)};
+             StorePacked(context, layout + " offsets", found->offsets),
+             StorePacked(context, layout + " indices", found->indices),
+             StorePacked(context, layout, found->values)};
 }
 
-// The margin is for processors that differ from the one that was measured.
+// The margin of 15% allows for processors that differ from the one that the cost model was fitted
+// on.
 bool PrunedWeights::Pays(int64_t rows) const { return plan_.Gain(rows) > 1.15; }
 
 void PrunedWeights::Multiply(const Context& context, const Product& product) const {

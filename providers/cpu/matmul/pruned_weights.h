@@ -1,4 +1,5 @@
-// The constant matrix of a layer, without its zeros if that is faster.
+// Constant weights that are mostly zeros. They are stored as a block-sparse matrix if a cost model
+// expects that to be faster than the dense product.
 
 #pragma once
 
@@ -11,8 +12,9 @@
 
 namespace tenon::cpu {
 
+// The block shape that was chosen for one matrix of weights.
 struct SparsePlan {
-  // How many times as fast as the dense product it should be, for an input of this many rows.
+  // Estimates the speedup over the dense product, for an input of this many rows.
   double Gain(int64_t rows) const;
 
   Isa isa;
@@ -22,32 +24,36 @@ struct SparsePlan {
   int64_t blocks;
 };
 
-// `weights` has single elements, and a row for each output. The plan is remembered by the pattern,
-// the sizes and the instruction set.
+// Chooses the block shape that should be fastest for an input of `rows` rows. `weights` has blocks
+// of 1x1, and a row for each output. Plans are cached by the sparsity pattern, the sizes and the
+// instruction set.
 SparsePlan PlanSparse(Isa isa, const SparseMatrix& weights, int64_t rows);
 
-// A reduced build drops all of this unless its config names that operator.
+// A reduced build has the sparse kernels only if its config names tenon.SparseMatMul.
 inline constexpr bool kSkipsZeros = kTenonSparseMatMulTypes != TypeSet{};
 
 class PrunedWeights {
  public:
   PrunedWeights() = default;
 
-  // Input 1 is a constant with this many outputs, which are on its first axis or else its last.
+  // Examines input 1, a constant with `outputs` output features. They lie along its first axis if
+  // `outputs_first`, and otherwise along its last.
   static PrunedWeights Of(const PrepareContext& context, int64_t outputs, bool outputs_first) {
     PrunedWeights weights;
     if (kSkipsZeros && SettingsOf(context).sparse) weights.Prepare(context, outputs, outputs_first);
     return weights;
   }
 
-  // Whether the dense product serves some number of rows that may occur.
+  // Whether the dense weights are still needed, for some number of rows that a run may have.
   bool needs_dense() const { return needs_dense_; }
+  // Whether Multiply should compute a product of this many rows.
   bool Serves(int64_t rows) const {
     return kSkipsZeros && matrix_.offsets != nullptr && (!needs_dense_ || Pays(rows));
   }
-  // Ignores the product's B, and takes no runs.
+  // Computes `product` with the sparse weights in place of its B. The product must have no `runs`.
   void Multiply(const Context& context, const Product& product) const;
 
+  // Describes the choice, for the node's diagnostics.
   const std::string& note() const { return note_; }
 
  private:
@@ -60,7 +66,7 @@ class PrunedWeights {
   std::string note_;
 };
 
-// Makes input 1 dense, if the model stores it otherwise.
+// Has the host expand input 1 to a dense tensor, if the model stores it as a sparse one.
 inline void RequireDenseWeights(const PrepareContext& context) {
   if (context.input(1).is_sparse()) context.Constant<float>(1);
 }

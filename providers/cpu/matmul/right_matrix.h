@@ -1,4 +1,5 @@
-// Products for kernels that serve several types: float32 on the packed GEMM, others on plain loops.
+// Matrix products for kernels that are templates over the element type. They use the packed GEMM
+// for float32, and plain loops for the other types.
 
 #pragma once
 
@@ -6,12 +7,12 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "providers/cpu/matmul/gemm.h"
 #include "providers/cpu/common/parallel.h"
+#include "providers/cpu/matmul/gemm.h"
 
 namespace tenon::cpu {
 
-// Strides count elements.
+// A matrix whose rows start `stride` elements apart.
 template <class T>
 struct Rows {
   T* at(int64_t row) const { return data + row * stride; }
@@ -20,30 +21,32 @@ struct Rows {
   int64_t stride;
 };
 
+// The matrix B of a product A B. It does not own its data.
 template <class T>
 class RightMatrix {
  public:
   static constexpr bool kIsPacked = std::is_same_v<T, float>;
 
-  // How many elements its packed form takes.
-  static int64_t Room(Isa isa, int64_t depth, int64_t columns) {
+  // Returns how many elements the packed form takes. Types that are not packed need none.
+  static int64_t BufferSize(Isa isa, int64_t depth, int64_t columns) {
     return kIsPacked ? PackedSize(isa, depth, columns) : 0;
   }
 
-  // Packs into `room` on the calling thread. Other types keep referring to the source.
-  static RightMatrix Packing(Isa isa, const Matrix& source, T* room) {
-    if constexpr (kIsPacked) Pack(isa, source, room);
-    return RightMatrix(isa, source, room);
+  // Packs `source` into `buffer` on the calling thread. For types other than float32, the result
+  // refers to `source` instead.
+  static RightMatrix Packing(Isa isa, const Matrix& source, T* buffer) {
+    if constexpr (kIsPacked) Pack(isa, source, buffer);
+    return RightMatrix(isa, source, buffer);
   }
-  // The same, on all threads.
-  static RightMatrix Packing(const Context& context, const Matrix& source, T* room) {
-    if constexpr (kIsPacked) PackAll(context, 1, [&](int64_t) { return source; }, room);
-    return RightMatrix(IsaOf(context), source, room);
+  // Like the overload above, but packs on all threads.
+  static RightMatrix Packing(const Context& context, const Matrix& source, T* buffer) {
+    if constexpr (kIsPacked) PackAll(context, 1, [&](int64_t) { return source; }, buffer);
+    return RightMatrix(IsaOf(context), source, buffer);
   }
   RightMatrix(Isa isa, const Matrix& source, const T* packed)
       : isa_(isa), source_(source), packed_(packed), packed_depth_(source.depth) {}
 
-  // At least this many, since packed columns go by whole panels.
+  // Returns a view of at least the first `count` columns. The count is rounded up to whole panels.
   RightMatrix FirstColumns(int64_t count) const {
     RightMatrix part = *this;
     const PanelLayout layout = PanelLayoutOf(isa_);
@@ -56,7 +59,7 @@ class RightMatrix {
     return part;
   }
 
-  // C = A B, or C += A B. On all threads if there is a context.
+  // Computes C = A B, or C += A B if `adds`. Uses all threads if `context` is not null.
   void Multiply(const Context* context, int64_t rows, Rows<const T> a, Rows<T> c,
                 bool adds = false) const {
     if constexpr (kIsPacked) {

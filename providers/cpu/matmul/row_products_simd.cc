@@ -12,7 +12,7 @@ HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE {
 namespace {
 
-constexpr int kSums = 4;  // Independent ones, to hide the latency of an FMA.
+constexpr int kSums = 4;  // Independent sums hide the latency of an FMA.
 
 void Dot(const float* row, const float* matrix, int64_t stride, int64_t count, int64_t size,
          float* output) {

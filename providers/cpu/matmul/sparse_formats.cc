@@ -16,7 +16,7 @@ float ElementOf(const void* dense, int64_t index) {
   return value;
 }
 
-// Lists the blocks of one block row after another.
+// Lists the block columns that hold any element, for one row of blocks at a time.
 class BlockFinder {
  public:
   BlockFinder(const SparseMatrix& s, BlockShape block)

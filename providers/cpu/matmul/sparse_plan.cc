@@ -1,3 +1,5 @@
+// The cost model that chooses a block shape for pruned weights.
+
 #include "providers/cpu/matmul/pruned_weights.h"
 
 #include <algorithm>
@@ -13,21 +15,24 @@
 namespace tenon::cpu {
 namespace {
 
-// Times are in units of one multiply-add of vectors at the processor's peak. They are fitted to the
-// table of `tools/dev bench-sparse`.
+// The cost of the sparse kernel for one block shape. The unit of time is one vector multiply-add at
+// the processor's peak rate. The numbers are fitted to the table that `tools/dev bench-sparse`
+// prints.
 struct KernelCost {
   BlockShape block;
-  // For a stored value: with up to eight rows, or else the more of the next two.
+  // The cost of one stored value is `narrow` for an input of up to eight rows. For more rows it is
+  // `per_tile` for each tile or `per_vector` for each vector of rows, whichever total is larger.
   double narrow;
   double per_tile;
   double per_vector;
-  double per_output;  // For each tile: the end of a loop of unknown length.
+  // The cost, for each output and tile, of leaving a loop of unpredictable length.
+  double per_output;
 };
 
-constexpr KernelCost kKernels[] = {{{1, 1}, 2.1, 3.8, 2.7, 32}, {{1, 4}, 2.0, 3.0, 2.6, 30},
-                                   {{4, 1}, 1.9, 2.0, 1.35, 8}, {{4, 4}, 1.9, 2.0, 1.3, 8},
-                                   {{8, 8}, 1.9, 2.0, 1.28, 7}, {{16, 16}, 1.9, 2.0, 1.26, 6}};
-constexpr double kTransposing = 14;  // A vector of the input or the output.
+constexpr KernelCost kKernelCosts[] = {{{1, 1}, 2.1, 3.8, 2.7, 32}, {{1, 4}, 2.0, 3.0, 2.6, 30},
+                                       {{4, 1}, 1.9, 2.0, 1.35, 8}, {{4, 4}, 1.9, 2.0, 1.3, 8},
+                                       {{8, 8}, 1.9, 2.0, 1.28, 7}, {{16, 16}, 1.9, 2.0, 1.26, 6}};
+constexpr double kTransposing = 14;  // The cost of transposing one vector of input or output.
 
 double DenseTime(const SparsePlan& plan, int64_t rows) {
   constexpr int64_t kCached = 200 << 10;
@@ -39,7 +44,7 @@ double DenseTime(const SparsePlan& plan, int64_t rows) {
 }
 
 double SparseTime(const SparsePlan& plan, int64_t rows) {
-  const KernelCost& cost = *std::ranges::find(kKernels, plan.block, &KernelCost::block);
+  const KernelCost& cost = *std::ranges::find(kKernelCosts, plan.block, &KernelCost::block);
   const auto vectors = static_cast<double>(CeilDiv(rows, PanelLayoutOf(plan.isa).lanes));
   const auto tiles = static_cast<double>(SparseTileCount(plan.isa, plan.depth, rows));
   const double per_value =
@@ -49,9 +54,9 @@ double SparseTime(const SparsePlan& plan, int64_t rows) {
          static_cast<double>(plan.outputs + plan.depth) * kTransposing * vectors;
 }
 
-SparsePlan Search(Isa isa, const SparseMatrix& weights, int64_t rows) {
+SparsePlan SearchPlan(Isa isa, const SparseMatrix& weights, int64_t rows) {
   SparsePlan best = {isa, weights.rows, weights.columns, {}, weights.blocks()};
-  for (const KernelCost& kernel : std::span(kKernels).subspan(1)) {
+  for (const KernelCost& kernel : std::span(kKernelCosts).subspan(1)) {
     const SparsePlan plan = {isa, weights.rows, weights.columns, kernel.block,
                              CountBlocks(weights, kernel.block)};
     if (SparseTime(plan, rows) < SparseTime(best, rows)) best = plan;
@@ -70,7 +75,7 @@ double SparsePlan::Gain(int64_t rows) const {
   return DenseTime(*this, rows) / SparseTime(*this, rows);
 }
 
-// Two patterns with one hash would only get a slower plan.
+// A hash collision is harmless, since any block shape gives the right result, only more slowly.
 SparsePlan PlanSparse(Isa isa, const SparseMatrix& weights, int64_t rows) {
   constexpr size_t kMostPlans = 4096;
   static std::mutex mutex;
@@ -84,7 +89,7 @@ SparsePlan PlanSparse(Isa isa, const SparseMatrix& weights, int64_t rows) {
   std::unique_lock lock(mutex);
   if (const auto known = plans.find(key); known != plans.end()) return known->second;
   lock.unlock();
-  const SparsePlan plan = Search(isa, weights, rows);
+  const SparsePlan plan = SearchPlan(isa, weights, rows);
   lock.lock();
   if (plans.size() == kMostPlans) plans.clear();
   return plans[key] = plan;

@@ -10,8 +10,9 @@
 namespace tenon::cpu {
 namespace {
 
-// The first row of a part, if all have equal shares of the stored values. An empty row still costs
-// as much as a few of those.
+// Divides the rows of S into `parts` ranges with about equally many stored values, and returns the
+// first row of range `part`. Each row counts as four more values, since even an empty one takes
+// time.
 int64_t FirstRow(const SparseMatrix& s, int64_t part, int64_t parts) {
   const auto work_before = [&](int64_t group) {
     return s.offsets[std::min(group * 16 / s.block.rows, s.block_rows())] * s.block.size() +
@@ -27,7 +28,7 @@ int64_t CountNonFinite(const float* first, const float* last) {
   return std::count_if(first, last, [](float value) { return !std::isfinite(value); });
 }
 
-// How many infinities in `x` meet a stored value of this row.
+// Counts the infinities in `x` that are multiplied by a stored value of this row of S.
 int64_t InfinitiesMet(const SparseMatrix& s, int64_t row, const float* x) {
   int64_t met = 0;
   for (int64_t e = s.offsets[row / s.block.rows]; e < s.offsets[row / s.block.rows + 1]; ++e) {
@@ -37,8 +38,9 @@ int64_t InfinitiesMet(const SparseMatrix& s, int64_t row, const float* x) {
   return met;
 }
 
-// Writes NaN to those outputs from `begin` to `end` in which a zero that is not stored would have
-// met an infinity or a NaN. Every epilogue keeps a NaN, so this can come last.
+// Writes NaN to each output from `begin` up to `end` for which the dense product would have
+// multiplied an omitted zero by an infinity or a NaN. Every epilogue propagates NaN, so this can
+// run after the epilogue.
 void MultiplySkippedZeros(const SparseProduct& product, const SparseTile& tile, int64_t begin,
                           int64_t end) {
   const SparseMatrix& s = product.s;
@@ -59,7 +61,8 @@ void MultiplySkippedZeros(const SparseProduct& product, const SparseTile& tile, 
 }  // namespace
 
 int64_t SparseTileCount(Isa isa, int64_t depth, int64_t count) {
-  constexpr int64_t kCached = 112 << 10;  // In floats. A tile is read at random, from level 2.
+  // A tile is read in random order, so it must fit into this many floats of the level-2 cache.
+  constexpr int64_t kCached = 112 << 10;
   const int64_t lanes = PanelLayoutOf(isa).lanes;
   const int64_t vectors =
       std::clamp<int64_t>(kCached / ((depth + 1) * lanes), 2, MostTileVectors(isa));
@@ -68,7 +71,8 @@ int64_t SparseTileCount(Isa isa, int64_t depth, int64_t count) {
 
 void MultiplySparse(const Context& context, int64_t count,
                     absl::FunctionRef<SparseProduct(int64_t)> product) {
-  constexpr double kWorthThreads = 16 << 10;  // Vectors of products: about five microseconds.
+  // Threads pay off from this many vector multiply-adds, which take about five microseconds.
+  constexpr double kWorthThreads = 16 << 10;
   const Isa isa = IsaOf(context);
   const SparseProduct first = product(0);
   const SparseMatrix& s = first.s;
@@ -81,15 +85,16 @@ void MultiplySparse(const Context& context, int64_t count,
   const int64_t threads = work < kWorthThreads ? 1 : context.threads();
   const int64_t parts =
       count * tiles >= 8 * threads ? 1 : threads / std::gcd(count * tiles, threads);
-  const int64_t room = TileDepth(s) * CeilDiv(vectors, tiles) * lanes;
-  auto* rooms = context.Scratch<float>(threads * room);
+  const int64_t buffer_size = TileDepth(s) * CeilDiv(vectors, tiles) * lanes;
+  auto* buffers = context.Scratch<float>(threads * buffer_size);
   const auto task = [&](int64_t index, int worker) {
     const SparseProduct own = product(index / parts / tiles);
     const auto start = [&](int64_t tile) {
       return std::min(vectors * tile / tiles * lanes, own.count);
     };
     const int64_t which = index / parts % tiles;
-    const SparseTile tile = {start(which), start(which + 1) - start(which), rooms + worker * room};
+    const SparseTile tile = {start(which), start(which + 1) - start(which),
+                             buffers + worker * buffer_size};
     const int64_t begin = FirstRow(s, index % parts, parts);
     const int64_t end = FirstRow(s, index % parts + 1, parts);
     const bool may_be_non_finite = FillSparseTile(isa, own, tile);

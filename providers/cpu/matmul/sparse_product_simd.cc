@@ -14,22 +14,26 @@ HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE {
 namespace {
 
-// Every step adds four values of S into four rows of sums.
+// Every step of the inner loops multiplies four values of S into four independent rows of sums.
+// This is the most vectors in such a row that the registers can hold.
 constexpr int kMostVectors = kRegisters >= 32 ? 4 : 3;
-constexpr int64_t kGroup = 64;                            // Rows of Y that are stored together.
-constexpr int64_t kBand = (kLanes == 16 ? 10 : 7) << 10;  // In floats: most of a level-1 cache.
+constexpr int64_t kGroup = 64;  // How many rows of Y are computed before they are stored.
+// The floats in one band of a tile's rows. They fill most of a level-1 cache.
+constexpr int64_t kBand = (kLanes == 16 ? 10 : 7) << 10;
 
+// The micro-kernels for a tile that is kVectors vectors wide. D is Highway's tag for the vector
+// type.
 template <class D, int kVectors>
 class Tile {
  public:
   static bool Fill(const SparseProduct& product, const SparseTile& tile) {
     const int64_t depth = product.s.columns;
-    std::fill(tile.room + depth * kWidth, tile.room + TileDepth(product.s) * kWidth, 0.0F);
+    std::fill(tile.buffer + depth * kWidth, tile.buffer + TileDepth(product.s) * kWidth, 0.0F);
     if (product.transposed) return FillTransposed(product, tile);
     for (int64_t k = 0; k < depth; ++k) {
       const float* row = product.x + k * product.x_stride + tile.first;
       for (int64_t j = 0; j < kWidth; j += kSide) {
-        hn::Store(LoadUpTo(row + j, tile.count - j), D(), tile.room + k * kWidth + j);
+        hn::Store(LoadUpTo(row + j, tile.count - j), D(), tile.buffer + k * kWidth + j);
       }
     }
     return false;
@@ -38,12 +42,12 @@ class Tile {
   static void Multiply(Isa isa, const SparseProduct& product, const SparseTile& tile, int64_t begin,
                        int64_t end) {
     const SparseMatrix& s = product.s;
-    const auto rows = s.block.rows == 1 ? (s.block.columns == 1 ? Lines<1> : Lines<4>)
+    const auto rows = s.block.rows == 1 ? (s.block.columns == 1 ? RowBlocks<1> : RowBlocks<4>)
                                         : (s.block.columns == 1 ? Blocks<true> : Blocks<false>);
     HWY_ALIGN float sums[kGroup * kWidth] = {};
     for (int64_t row = begin; row < end; row += kGroup) {
       const int64_t count = std::min(kGroup, end - row);
-      rows(s, tile.room, row, row + count, sums);
+      rows(s, tile.buffer, row, row + count, sums);
       if (product.transposed) {
         StoreTransposed(isa, product, tile, row, count, sums);
         continue;
@@ -79,7 +83,8 @@ class Tile {
     }
   }
 
-  // The last row of X repeats to fill the tile.
+  // Transposes stored rows of X into the tile, repeating the last one to fill the tile's width. The
+  // sum of all elements reveals whether any of them may be infinite or NaN.
   static bool FillTransposed(const SparseProduct& product, const SparseTile& tile) {
     const int64_t depth = product.s.columns;
     V totals[2] = {hn::Zero(D()), hn::Zero(D())};
@@ -88,7 +93,7 @@ class Tile {
       for (int64_t i = 0; i < kSide; ++i) {
         rows[i] = product.x_row(tile.first + std::min(j + i, tile.count - 1));
       }
-      float* target = tile.room + j;
+      float* target = tile.buffer + j;
       for (int64_t k = 0; k < depth; k += kSide) {
         V square[kSide];
         TENON_UNROLL
@@ -163,7 +168,8 @@ class Tile {
     }
   }
 
-  // Goes on with a row of 1 x kRun blocks from block `e`, in whole steps, up to about a column.
+  // Continues the sums `so_far` of one row of 1 x kRun blocks, from block `e`. It takes whole steps
+  // of four values, and stops near the block column `limit`. Returns the first block that is left.
   template <int kRun>
   static HWY_INLINE int64_t Advance(const SparseMatrix& s, const float* x, int64_t e, int64_t end,
                                     int64_t limit, const float* so_far, Sums& sums) {
@@ -180,12 +186,13 @@ class Tile {
     return e;
   }
 
-  // Blocks of 1x1 or 1x4. These load a vector for each product, which the level-2 cache is too slow
-  // for. So all rows go through one band of the tile before the next, if they have enough in it.
+  // The kernel for blocks of 1x1 or 1x4. It loads a vector of the tile for every multiply-add, and
+  // the level-2 cache is too slow for that. So all rows of S go through one band of the tile before
+  // the next band, provided that each row has enough values in a band.
   template <int kRun>
-  static void Lines(const SparseMatrix& given, const float* x, int64_t begin, int64_t end,
-                    float* target) {
-    const SparseMatrix s = given;  // A copy, which the stores below cannot alias.
+  static void RowBlocks(const SparseMatrix& given, const float* x, int64_t begin, int64_t end,
+                        float* target) {
+    const SparseMatrix s = given;  // The stores below cannot alias a local copy.
     const int64_t bands =
         std::min(CeilDiv(s.columns * kWidth, kBand), s.blocks() * kRun / (12 * s.rows));
     const int32_t* ends = s.offsets + begin + 1;
@@ -200,7 +207,8 @@ class Tile {
         StoreTotal(sums, target + row * kWidth);
       }
     }
-    // A row's last step is filled up with zeros, since a branch there would be mispredicted.
+    // The last, incomplete step of a row is padded with zeros, since a branch on the number of
+    // remaining values would be mispredicted.
     const auto zeros = static_cast<int32_t>(TileDepth(s) - 1);
     for (int64_t row = 0; row < end - begin; ++row) {
       Sums sums;
@@ -217,7 +225,8 @@ class Tile {
     }
   }
 
-  // Blocks of 4x1, or squares, four rows at a time.
+  // The kernel for blocks of 4x1 (kIsNarrow) and for square blocks. It computes four rows at a
+  // time.
   template <bool kIsNarrow>
   static void Blocks(const SparseMatrix& s, const float* x, int64_t begin, int64_t end,
                      float* target) {
@@ -228,7 +237,8 @@ class Tile {
       Clear(sums);
       const int32_t* offsets = s.offsets + row / height;
       const float* values = s.values + (offsets[0] * height + row % height) * width;
-      const int64_t ahead = (offsets[1] - offsets[0]) * height * width;  // The next row of blocks.
+      // The values of the next row of blocks start this far ahead, and are prefetched.
+      const int64_t ahead = (offsets[1] - offsets[0]) * height * width;
       for (int64_t e = offsets[0]; e < offsets[1]; ++e, values += height * width) {
         const int64_t first = s.indices[e] * width;
         for (int64_t k = 0; k < (kIsNarrow ? 1 : std::min(width, s.columns - first)); ++k) {
@@ -245,7 +255,8 @@ class Tile {
   }
 };
 
-// A few columns get narrow vectors, which keeps the tile in the level-1 cache.
+// Calls `body` with the Tile type for `count` columns. A few columns get narrow vectors, which
+// keeps the tile small enough for the level-1 cache.
 template <class Body>
 auto WithTile(int64_t count, const Body& body) {
   if (count <= 4) return body(Tile<hn::CappedTag<float, 4>, 1>());

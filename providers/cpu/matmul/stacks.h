@@ -1,4 +1,7 @@
-// The products that a MatMul of two stacks of matrices comes to.
+// Splits a batched MatMul into single products, broadcasting the batch axes.
+//
+// For example, [2, 1, M, K] times [3, K, N] is six products, and product 4 multiplies the matrices
+// left(4) = 1 and right(4) = 1.
 
 #pragma once
 
@@ -10,7 +13,7 @@ namespace tenon::cpu {
 
 class Stacks {
  public:
-  // With one matrix on the right, all on the left are the rows of one product.
+  // If B is a single matrix, all matrices of A are treated as the rows of one product.
   Stacks(Shape a, Shape b)
       : rows(ElementCount(a.first(a.size() - 1))),
         depth(a.back()),
@@ -23,7 +26,7 @@ class Stacks {
   }
 
   int64_t count() const { return ElementCount(batch_); }
-  // Which matrices a product takes.
+  // These return the index of the matrix of A, or of B, that a product takes.
   int64_t left(int64_t product) const { return OffsetOf(product, batch_, a_strides_); }
   int64_t right(int64_t product) const { return OffsetOf(product, batch_, b_strides_); }
 

@@ -1,4 +1,4 @@
-// Operators that are one or several strided copies.
+// The operators that are one or several strided copies, such as Concat, Slice, Tile and Transpose.
 
 #include <algorithm>
 #include <cstring>
@@ -14,7 +14,8 @@ size_t AxisOf(const Context& context) {
   return ResolveAxis(context.attributes().Int("axis", 0), context.input(0).rank());
 }
 
-// Finishes a few rows of the output at a time, so that it passes through the cache once.
+// Copies from all inputs into a few rows of the output at a time, so that the output passes through
+// the cache only once.
 void ConcatRows(const KernelContext& context, int64_t rows) {
   constexpr int64_t kBlock = 16;
   const size_t row_bytes = context.output(0).bytes() / rows;
@@ -41,7 +42,7 @@ void Concat(const KernelContext& context) {
   Strided target = Strided::Dense(context.output(0));
   for (size_t i = 0; i < context.input_count(); ++i) {
     const TensorView part = context.input(i);
-    if (part.count() == 0) continue;  // It may have any shape.
+    if (part.count() == 0) continue;  // An empty input may have any shape.
     CopyStrided(context, part.shape(), target, Strided::Dense(part));
     target = target.Advanced(part.shape()[axis] * target.strides[axis]);
   }
@@ -73,7 +74,8 @@ void Expand(const KernelContext& context) {
               Strided::Broadcast(context.input(0), output.rank()));
 }
 
-// Each axis becomes two: the repeats, along which the source stands still, and the original.
+// Each axis becomes two axes of a strided copy: the repeats, with a source stride of 0, and the
+// original axis.
 void Tile(const KernelContext& context) {
   const TensorView input = context.input(0);
   const TensorView output = context.output(0);

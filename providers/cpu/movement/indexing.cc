@@ -1,4 +1,4 @@
-// Operators that select elements by position.
+// Operators that select elements by position: Gather, GatherElements, Trilu and NonZero.
 
 #include <algorithm>
 #include <cstring>

@@ -1,4 +1,4 @@
-// Pad, in all its modes. Negative pads crop first, and the rest is padded.
+// Pad, in all its modes. Negative pads crop the input first, and what remains is then padded.
 
 #include <algorithm>
 #include <cstring>
@@ -13,7 +13,7 @@ namespace {
 
 constexpr int64_t kFill = -1;
 
-// For each output position along an axis, the input position that it copies, or kFill.
+// Returns, for each output position along an axis, the input position that it copies, or kFill.
 std::vector<int64_t> Sources(std::string_view mode, int64_t size, int64_t before, int64_t after) {
   const int64_t first = std::max<int64_t>(-before, 0);
   const int64_t kept = size - first - std::max<int64_t>(-after, 0);
@@ -51,7 +51,8 @@ void Pad(const KernelContext& context) {
   const Shape shape = context.input(0).shape();
   const Padding padding(context);
   const std::string_view mode = context.attributes().String("mode", "constant");
-  std::vector<std::vector<int64_t>> sources = {{0}};  // A leading axis, so that a scalar has a row.
+  // An extra leading axis gives even a scalar one row.
+  std::vector<std::vector<int64_t>> sources = {{0}};
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     sources.push_back(Sources(mode, shape[axis], padding.before[axis], padding.after[axis]));
   }

@@ -1,4 +1,4 @@
-// Operators that write at indices, and GatherND, which reads at the same.
+// ScatterElements, ScatterND and TensorScatter, and GatherND, which shares ScatterND's addressing.
 
 #include <algorithm>
 #include <cstring>
@@ -12,13 +12,13 @@
 namespace tenon::cpu {
 namespace {
 
-// Blocks of elements, each at an offset in the data.
+// The places in the data that the indices select. Each is `block` contiguous elements at an offset.
 struct Places {
   std::span<const int64_t> offsets;
   int64_t block;
 };
 
-// Of the rows of coordinates in input 1.
+// Returns the places for ScatterND and GatherND. Each row of input 1 holds the coordinates of one.
 Places PlacesOfCoordinates(const KernelContext& context, size_t batch_axes) {
   const Shape data = context.input(0).shape();
   const Shape indices = context.input(1).shape();
@@ -39,6 +39,7 @@ Places PlacesOfCoordinates(const KernelContext& context, size_t batch_axes) {
   return {offsets, block};
 }
 
+// Returns the places for ScatterElements, each of which is one element.
 Places PlacesAlongAxis(const KernelContext& context) {
   const Shape data = context.input(0).shape();
   const size_t axis = ResolveAxis(context.attributes().Int("axis", 0), data.size());
@@ -68,8 +69,8 @@ size_t Reduction(const Context& context) {
 constexpr TypeSet kReducible =
     (kNumbers | kBools) & (kOnnxScatterNDTypes | kOnnxScatterElementsTypes);
 
-// Gives each place the mean of its own value and its updates, rounded down for integers. The sums
-// are wide enough not to overflow.
+// Replaces each place with the mean of its old value and its updates, rounded down for integers.
+// The sums are wide enough not to overflow.
 template <class T>
 void ScatterMeans(const KernelContext& context, const Places& places) {
   __extension__ using Sum = std::conditional_t<std::is_integral_v<T>, __int128, long double>;
@@ -89,7 +90,7 @@ void ScatterMeans(const KernelContext& context, const Places& places) {
   }
 }
 
-// In order, since places may repeat.
+// Applies the updates in order on one thread, since two of them may have the same place.
 void Scatter(const KernelContext& context, const Places& places) {
   std::byte* output = CopyToOutput(context);
   const size_t reduction = Reduction(context);

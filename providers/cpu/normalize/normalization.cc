@@ -34,7 +34,8 @@ double InverseDeviation(double variance, double epsilon) {
 }
 float Epsilon(const Context& context) { return context.attributes().Float("epsilon", 1e-5F); }
 
-// A scale or bias as whole rows: one for all, or one each if it varies along the outer axes too.
+// A scale or a bias, broadcast to whole rows of the input. Usually one row serves all. If the
+// parameter also varies along the outer axes, each row of the input gets its own.
 template <class T>
 class RowParameter {
  public:
@@ -44,9 +45,10 @@ class RowParameter {
     const Shape shape = context.input(0).shape();
     if (!parameter) return;
     const Shape row = shape.subspan(axis);
-    const Shape own = parameter.shape();
+    const Shape parameter_shape = parameter.shape();
     const bool varies =
-        own.size() > row.size() && ElementCount(own.first(own.size() - row.size())) != 1;
+        parameter_shape.size() > row.size() &&
+        ElementCount(parameter_shape.first(parameter_shape.size() - row.size())) != 1;
     if (!varies && parameter.count() == ElementCount(row)) return;
     Dims full = shape;
     if (!varies) std::fill_n(full.begin(), axis, 1);
@@ -88,7 +90,8 @@ void LayerNormalization(const KernelContext& context) {
   });
 }
 
-// Normalizes each image's groups of channels. The scale and bias are for each channel or group.
+// Normalizes each group of channels in each image. The scale and the bias have one value for each
+// channel, or one for each group.
 template <class T>
 void NormalizeGroups(const KernelContext& context, int64_t groups) {
   const AroundAxis channels(context.input(0).shape(), 1);
@@ -122,7 +125,8 @@ void InstanceNormalization(const KernelContext& context) {
   NormalizeGroups<T>(context, context.input(0).shape()[1]);
 }
 
-// In training mode, the statistics are the batch's own, and the running ones are updated.
+// Returns the batch's own statistics for one channel, as training mode requires, and writes the
+// updated running statistics to the outputs.
 template <class T>
 Moments Train(const KernelContext& context, const AroundAxis& channels, int64_t channel,
               Moments running) {
@@ -132,22 +136,23 @@ Moments Train(const KernelContext& context, const AroundAxis& channels, int64_t 
         (image * channels.size + channel) * channels.inner, channels.inner);
     values.insert(values.end(), plane.begin(), plane.end());
   }
-  const Moments own = MeasureRow(IsaOf(context), values.data(), std::ssize(values));
+  const Moments batch = MeasureRow(IsaOf(context), values.data(), std::ssize(values));
   const double momentum = context.attributes().Float("momentum", 0.9F);
   if (context.output(1)) {
-    context.Output<T>(1)[channel] = static_cast<T>(std::lerp(own.mean, running.mean, momentum));
+    context.Output<T>(1)[channel] = static_cast<T>(std::lerp(batch.mean, running.mean, momentum));
   }
   if (context.output(2)) {
     context.Output<T>(2)[channel] =
-        static_cast<T>(std::lerp(own.variance, running.variance, momentum));
+        static_cast<T>(std::lerp(batch.variance, running.variance, momentum));
   }
-  // As in ONNX Runtime, the output that ONNX calls the saved variance is the inverse deviation.
-  if (context.output(3)) context.Output<T>(3)[channel] = static_cast<T>(own.mean);
+  // As in ONNX Runtime, the output that ONNX calls the saved variance holds the inverse of the
+  // standard deviation.
+  if (context.output(3)) context.Output<T>(3)[channel] = static_cast<T>(batch.mean);
   if (context.output(4)) {
     context.Output<T>(4)[channel] =
-        static_cast<T>(InverseDeviation(own.variance, Epsilon(context)));
+        static_cast<T>(InverseDeviation(batch.variance, Epsilon(context)));
   }
-  return own;
+  return batch;
 }
 
 template <class T>
@@ -169,7 +174,7 @@ void BatchNormalization(const KernelContext& context) {
     if (training) moments = Train<T>(context, channels, c, moments);
     centres[c] = static_cast<T>(moments.mean);
     factors[c] = static_cast<T>(scale[c] * InverseDeviation(moments.variance, epsilon));
-    // The shift makes up for what the centre lost to rounding.
+    // The shift compensates for the error of rounding the mean to T.
     const double rest = training ? (moments.mean - centres[c]) * factors[c] : 0;
     shifts[c] = static_cast<T>(bias[c] - rest);
   }

@@ -9,7 +9,8 @@ void LogSoftmaxRow(Isa /*isa*/, const double* input, double* output, int64_t cou
   if (count == 0) return;
   const int64_t peak = std::max_element(input, input + count) - input;
   const double largest = input[peak];
-  // The 1 that the largest element adds would round a small rest away.
+  // The largest element contributes exactly 1. It stays out of the sum, where it would round away
+  // small contributions, and log1p adds it back.
   double rest = std::isfinite(largest) ? 0 : NAN;
   for (int64_t i = 0; i < count; ++i) rest += i != peak ? std::exp(input[i] - largest) : 0;
   const double logarithm = std::log1p(rest);

@@ -1,4 +1,5 @@
-// Standardizing one row of floats.
+// Softmax and standardization of one contiguous row. The float32 functions are vector code. Their
+// float64 overloads are scalar, and let a kernel be written once for both types.
 
 #pragma once
 
@@ -8,25 +9,26 @@
 
 namespace tenon::cpu {
 
-// They are doubles because a float has too few digits for the mean of values that lie close
-// together, and too little range for the variance of large ones.
+// The moments are doubles because a float has too few digits for the mean of values that lie close
+// together, and too little range for the variance of large values.
 struct Moments {
   double mean;
   double variance;
 };
 
-// The variance is taken about the mean, or about zero as RMS normalization has it.
+// The variance is taken about the mean or, for RMS normalization, about zero.
 enum class Centre : uint8_t { kMean, kZero };
 
-// The moments of values whose differences from a guess of their mean have these averages. The
-// first is the guess's rounding error, so a constant row gets its very value as the mean.
+// Computes the moments from a guess of the mean. `difference` is the average of (x - guess), and
+// `square` is the average of its square. Adding `difference` removes the guess's rounding error, so
+// the mean of a constant row is exactly its value.
 inline Moments CorrectGuess(Centre centre, double guess, double difference, double square) {
   if (centre == Centre::kZero) return {0, square};
   const double variance = square - difference * difference;
   return {guess + difference, variance < 0 ? 0 : variance};
 }
 
-// MeasureRow without vectors, and with every step in double.
+// A scalar MeasureRow that computes every step in double.
 template <class T>
 Moments MeasureInDoubles(const T* input, int64_t count, Centre centre) {
   const auto size = static_cast<double>(count);
@@ -41,23 +43,24 @@ Moments MeasureInDoubles(const T* input, int64_t count, Centre centre) {
   return CorrectGuess(centre, guess, differences / size, squares / size);
 }
 
-// In two passes, so that a large mean does not swamp a small variance.
+// Measures a row in two passes, so that a large mean does not swamp a small variance.
 Moments MeasureRow(Isa isa, const float* input, int64_t count, Centre centre = Centre::kMean);
 Moments MeasureRow(Isa isa, const double* input, int64_t count, Centre centre = Centre::kMean);
 
-// (input - mean) * factor * scale + bias. `scale` and `bias` are rows, or null.
+// Computes (input - mean) * factor * scale + bias. `scale` and `bias` are each a row, or null.
 void NormalizeRow(Isa isa, const float* input, float* output, int64_t count, double mean,
                   double factor, const float* scale, const float* bias);
 void NormalizeRow(Isa isa, const double* input, double* output, int64_t count, double mean,
                   double factor, const double* scale, const double* bias);
 
+// For these four, `output` may be `input`.
 void SoftmaxRow(Isa isa, const float* input, float* output, int64_t count);
 void SoftmaxRow(Isa isa, const double* input, double* output, int64_t count);
 void LogSoftmaxRow(Isa isa, const float* input, float* output, int64_t count);
 void LogSoftmaxRow(Isa isa, const double* input, double* output, int64_t count);
 
-// Softmax of scale * row + mask, in place, but for the division by the sum that it returns. The
-// mask may be null.
+// Computes the softmax of scale * row + mask in place, but leaves out the final division. Returns
+// the sum to divide by. `mask` may be null.
 float Exponentiate(Isa isa, float* row, int64_t count, float scale, const float* mask);
 
 }  // namespace tenon::cpu

@@ -19,8 +19,8 @@ struct Averages {
   double square = 0;
 };
 
-// Of the differences from `guess`, and if asked of their squares. Summing in blocks bounds the
-// rounding error of long rows, and four sums hide an add's latency.
+// Returns the average of (x - guess) and, if kSquares, of its square. Summing in blocks bounds the
+// rounding error of long rows, and four independent sums hide the latency of an addition.
 template <bool kSquares>
 HWY_INLINE Averages Average(const float* input, int64_t count, float guess) {
   constexpr int64_t kBlock = 4096;
@@ -87,7 +87,8 @@ HWY_INLINE Vector Largest(const float* input, int64_t count) {
   return hn::MaxOfLanes(Floats(), largest);
 }
 
-// The sum of `term(index, lanes)` over a row. Blocks bound the rounding error of a long one.
+// Returns the sum of `term(index, lanes)` over a row. Summing in blocks bounds the rounding error
+// of long rows.
 template <class Term>
 HWY_INLINE float SumOf(int64_t count, const Term& term) {
   constexpr int64_t kBlock = 256 * kLanes;
@@ -102,8 +103,8 @@ HWY_INLINE float SumOf(int64_t count, const Term& term) {
   return static_cast<float>(total);
 }
 
-// Stores 2^kScale * exp(scale * (input - its largest element)) for a positive scale, and returns
-// the sum.
+// Stores 2^kScale * exp(scale * (input - max(input))), and returns the sum of what it stored. The
+// scale must be positive.
 template <int kScale>
 HWY_INLINE float StoreWeights(const float* input, float* output, int64_t count, float scale) {
   const Vector largest = Largest(input, count);
@@ -134,7 +135,8 @@ void Softmax(const float* input, float* output, int64_t count) {
   });
 }
 
-// The 1 that the largest element adds stays out of the sum, where it would round a small rest away.
+// The largest element contributes exactly 1. It stays out of the sum, where it would round away
+// small contributions, and log1p adds it back.
 void LogSoftmax(const float* input, float* output, int64_t count) {
   const Vector largest = Largest(input, count);
   Vector ties = Splat(0);
@@ -159,7 +161,7 @@ namespace tenon::cpu {
 
 Moments MeasureRow(Isa isa, const float* input, int64_t count, Centre centre) {
   const Moments moments = TENON_DISPATCH(isa, Measure)(input, count, centre);
-  // A float may have overflowed on the way.
+  // If the float32 sums overflowed, the row is measured again in double.
   return std::isfinite(moments.variance) ? moments : MeasureInDoubles(input, count, centre);
 }
 

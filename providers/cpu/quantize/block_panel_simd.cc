@@ -15,7 +15,8 @@ namespace {
 
 constexpr int kVectors = kRegisters >= 32 ? 4 : 2;
 constexpr int64_t kWidth = kVectors * kLanes;
-// Each element of a tile has two sums: of its block, and of all blocks before.
+// A tile has only three rows, because each of its elements needs two sums: one for the current
+// block, and one for all earlier blocks.
 constexpr int kMostRows = 3;
 
 HWY_INLINE IntVector LoadWords(const uint32_t* words) {
@@ -31,7 +32,8 @@ HWY_INLINE Vector ZerosAt(const BlockWeights& weights, int64_t offset) {
                                   : Splat(static_cast<float>(1 << (weights.bits - 1)));
 }
 
-// Adds one word of each column, times the matching elements of the rows.
+// Unpacks one word of weights for each column, and accumulates their products with the matching
+// elements of each row of A.
 template <int kBits, int kRows>
 HWY_INLINE void AddWord(const uint32_t* words, const float* a, int64_t stride,
                         Vector (&sums)[kRows][kVectors]) {
@@ -74,7 +76,8 @@ void MultiplyTile(const BlockWeights& weights, int64_t panel, const BlockRows& r
   using Lanes = std::conditional_t<std::is_same_v<A, float>, Floats, Ints>;
   constexpr int64_t kInAWord = 32 / kBits;
   constexpr int kOffset = std::is_same_v<A, int8_t> && kBits == 8 ? kDotOffset : 0;
-  constexpr int64_t kAhead = 512;  // Words. The processor's own prefetching stops at each page.
+  // How many words ahead to prefetch. The hardware prefetcher stops at page boundaries.
+  constexpr int64_t kAhead = 512;
   const int64_t depth = weights.blocks * weights.block_size;
   const uint32_t* words = weights.words + panel * depth / kInAWord * kWidth;
   const A* a = static_cast<const A*>(rows.data) + row * depth;
@@ -95,14 +98,14 @@ void MultiplyTile(const BlockWeights& weights, int64_t panel, const BlockRows& r
       const Vector zero = hn::Sub(ZerosAt(weights, offset), Splat(kOffset));
       TENON_UNROLL
       for (int i = 0; i < kRows; ++i) {
-        const int64_t own = (row + i) * weights.blocks + block;
+        const int64_t row_block = (row + i) * weights.blocks + block;
         Vector sum;
         if constexpr (std::is_same_v<A, float>) {
-          sum = hn::NegMulAdd(zero, Splat(rows.sums[own]), sums[i][j]);
+          sum = hn::NegMulAdd(zero, Splat(rows.sums[row_block]), sums[i][j]);
         } else {
           sum = hn::Mul(
-              hn::NegMulAdd(zero, Splat(rows.sums[own]), hn::ConvertTo(Floats(), sums[i][j])),
-              Splat(rows.scales[own]));
+              hn::NegMulAdd(zero, Splat(rows.sums[row_block]), hn::ConvertTo(Floats(), sums[i][j])),
+              Splat(rows.scales[row_block]));
         }
         float* total = &result[i][j * kLanes];
         Whole::Store(hn::MulAdd(sum, scale, Whole::Load(total)), total);
@@ -140,7 +143,7 @@ void Multiply(const BlockWeights& weights, int64_t panel, const BlockRows& a, in
   }
 }
 
-// The vector at `index`, if each eight floats had their even ones first.
+// Loads the vector at `index` as if each eight floats were in the order 0, 2, 4, 6, 1, 3, 5, 7.
 HWY_INLINE Vector EvenFirst(const float* input, int64_t index) {
   if constexpr (kLanes < 8) {
     const Vector low = Whole::Load(input + index / 8 * 8);
@@ -158,10 +161,10 @@ void Quantize(const BlockWeights& weights, const float* input, int64_t count, in
   const hn::Rebind<int8_t, Floats> bytes;
   for (int64_t block = 0; block < count; ++block, input += weights.block_size) {
     Vector largest = Splat(0);
-    Vector poison = largest;  // Becomes NaN if an element is not finite.
+    Vector nan_check = largest;  // Becomes NaN if an element is not finite.
     for (int64_t i = 0; i < weights.block_size; i += kLanes) {
       largest = hn::Max(largest, hn::Abs(Whole::Load(input + i)));
-      poison = hn::MulAdd(Whole::Load(input + i), Splat(0), poison);
+      nan_check = hn::MulAdd(Whole::Load(input + i), Splat(0), nan_check);
     }
     const float scale = hn::ReduceMax(Floats(), largest) / 127;
     const Vector inverse = Splat(scale > 0x1p-126F ? 1 / scale : 0);
@@ -172,7 +175,7 @@ void Quantize(const BlockWeights& weights, const float* input, int64_t count, in
       sum = hn::Add(sum, steps);
       hn::StoreU(hn::DemoteTo(bytes, steps), bytes, output);
     }
-    sums[block] = hn::ReduceSum(Floats(), hn::Add(hn::ConvertTo(Floats(), sum), poison));
+    sums[block] = hn::ReduceSum(Floats(), hn::Add(hn::ConvertTo(Floats(), sum), nan_check));
     scales[block] = scale;
   }
 }

@@ -1,4 +1,8 @@
-// DequantizePacked.
+// DequantizePacked, which decodes the block formats of weights that GGUF files hold.
+//
+// Each decoder is named after its format. The comment above it lists the fields of a block in the
+// order in which they are stored. A "scale" or an "offset" is a float16 that applies to the whole
+// block, and "4 bits each" means a field of 4 bits for each element.
 
 #include <algorithm>
 #include <bit>
@@ -15,7 +19,7 @@
 namespace tenon::cpu {
 namespace {
 
-constexpr int64_t kLargestBlock = 256;  // In elements.
+constexpr int64_t kLargestBlock = 256;  // The most elements that a block has.
 
 // Reads the bytes of one block, which need not be aligned, and writes its elements.
 using BlockDecoder = void (*)(const uint8_t* block, float* y);
@@ -31,8 +35,10 @@ float FromHalf(uint16_t bits) { return hwy::F32FromF16(hwy::BitCastScalar<hwy::f
 float Half(const uint8_t* bytes) { return FromHalf(Load<uint16_t>(bytes)); }
 float Times(float factor, int whole) { return factor * static_cast<float>(whole); }
 
-// Field i of those with `bits` bits each. They are dealt out over `width` bytes at a time: first to
-// the lowest bits of each of these bytes, then to the next bits. A width of 1 keeps them in order.
+// Reads field i from an array of fields that have `bits` bits each. The fields are interleaved over
+// `width` bytes at a time: the first `width` fields take the lowest bits of those bytes, and the
+// next fields take the next bits. With 4 bits and a width of 16, for example, byte 0 holds fields 0
+// and 16. A width of 1 keeps the fields in order.
 int Field(const uint8_t* bytes, int i, int bits, int width = 1) {
   const int in_a_byte = 8 / bits;
   const int round = i / width;
@@ -188,10 +194,11 @@ void Nvfp4(const uint8_t* block, float* y) {
 
 // Formats in which each of 32 runs of eight elements is looked up in a codebook
 
-// The eighth sign makes the number of negative elements even.
+// Adds an eighth sign bit to the low seven, such that the number of negative elements is even.
 unsigned WithParity(unsigned signs) { return (signs & 127) | std::popcount(signs & 127) % 2 << 7; }
 
-// An entry has 2 bits for each element. Bit i of `signs` negates element i.
+// Decodes a run of an IQ2 format. The codebook entry has 2 bits for each element, and bit i of
+// `signs` negates element i.
 void TwoBitRun(uint16_t entry, float scale, int factor, unsigned signs, float* y) {
   constexpr int kSizes[] = {8, 25, 43};
   for (int i = 0; i < 8; ++i) {
@@ -200,7 +207,8 @@ void TwoBitRun(uint16_t entry, float scale, int factor, unsigned signs, float* y
   }
 }
 
-// Two entries have 4 bits for each element, which choose among the sizes.
+// Decodes a run of an IQ3 format from two codebook entries. They have 4 bits for each element,
+// which index `sizes`.
 void ThreeBitRun(uint32_t entries, const int (&sizes)[8], float scale, unsigned signs, float* y) {
   for (int i = 0; i < 8; ++i) {
     const int size = sizes[entries >> 4 * i & 7];
@@ -208,7 +216,8 @@ void ThreeBitRun(uint32_t entries, const int (&sizes)[8], float scale, unsigned 
   }
 }
 
-// The elements of an entry are -1, 0 or 1, and all move up or down by an eighth.
+// Decodes a run of an IQ1 format. The elements of a codebook entry are -1, 0 or 1, and all of them
+// are shifted up or down by an eighth.
 void OneBitRun(int index, float scale, int factor, bool moves_down, float* y) {
   constexpr float kLevels[] = {0, 1, -1};
   for (int i = 0; i < 8; ++i) {
@@ -289,7 +298,7 @@ void Iq1M(const uint8_t* block, float* y) {
   }
 }
 
-// In the order of kPackedFormats.
+// The decoders, in the order of kPackedFormats.
 constexpr BlockDecoder kDecoders[] = {Q4OrQ5<4, false>,
                                       Q4OrQ5<4, true>,
                                       Q4OrQ5<5, false>,

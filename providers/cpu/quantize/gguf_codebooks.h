@@ -1,5 +1,5 @@
-// The codebooks that define GGUF's IQ formats. An entry has the levels of its elements from the
-// lowest bits up: eight of 2 bits, or in the IQ3 codebooks four of 4 bits.
+// The codebooks that define GGUF's IQ formats. An entry packs the levels of its elements from the
+// lowest bits up: eight levels of 2 bits or, in the IQ3 codebooks, four levels of 4 bits.
 //
 // The numbers are those of ONNX 1.24's DequantizePacked, which has them from GGML:
 // Copyright (c) 2023-2026 The ggml authors

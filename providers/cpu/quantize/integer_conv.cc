@@ -1,4 +1,4 @@
-// ConvInteger, and QLinearConv standard or lowered.
+// ConvInteger, and the standard and the lowered QLinearConv.
 
 #include <algorithm>
 
@@ -35,7 +35,8 @@ struct Operands {
   size_t weights_index = 1;
 };
 
-// The depth runs over taps and, within a tap, over channels.
+// Describes the weights as one matrix for each group. Its rows are ordered by tap, and within a tap
+// by input channel.
 ByteMatrices MatricesOf(const Context& context, const Filter& filter) {
   const int64_t inputs = filter.inputs / filter.groups;
   const int64_t depth = inputs * filter.taps();
@@ -85,9 +86,10 @@ class IntegerConvolution {
     for (int64_t channel = 0; channel < channels; ++channel) {
       const ZeroPoint zero = ZeroPoint::Of(w.values.type(), w.zero_point,
                                            rescaling_.b_zero_points.size() > 1 ? channel : 0);
-      const uint8_t* own = BytesOf(w.values).data() + channel * taps;
+      const uint8_t* channel_weights = BytesOf(w.values).data() + channel * taps;
       for (int64_t tap = 0; tap < taps; ++tap) {
-        weights[tap * channels + channel] = ((own[tap] ^ zero.flip) - zero.value) & 0xffff;
+        weights[tap * channels + channel] =
+            ((channel_weights[tap] ^ zero.flip) - zero.value) & 0xffff;
       }
     }
     ForEachWindowSpan(context_, window_, image_.batch, channels, [&](const WindowSpan& span) {
@@ -100,9 +102,9 @@ class IntegerConvolution {
     const Settings& settings = SettingsOf(context_);
     const ByteMatrices matrices = MatricesOf(context_, filter_);
     if (packed == nullptr) {
-      auto* room = context_.Scratch<int8_t>(matrices.packed_size(context_));
-      matrices.Pack(context_, operands_.w.values, room);
-      packed = room;
+      auto* buffer = context_.Scratch<int8_t>(matrices.packed_size(context_));
+      matrices.Pack(context_, operands_.w.values, buffer);
+      packed = buffer;
     }
     const Finish finish = rescaling_.Into(context_, filter_.outputs, matrices.depth,
                                           reinterpret_cast<const int32_t*>(packed),
@@ -147,7 +149,7 @@ const int8_t* PackAhead(const PrepareContext& context) {
   const ByteMatrices matrices = MatricesOf(context, filter);
   return context.Pack<int8_t>(operands.weights_index, matrices.layout(context),
                               matrices.packed_size(context),
-                              [&](int8_t* room) { matrices.Pack(context, weights, room); });
+                              [&](int8_t* buffer) { matrices.Pack(context, weights, buffer); });
 }
 
 }  // namespace

@@ -45,13 +45,13 @@ class IntegerProducts {
     staged_ = StageBytes(context, a, a_.values.count(),
                          ZeroPoint::Of(a_.values.type(), TensorView()), matrices_.depth);
     if (packed == nullptr) {
-      auto* room = context.Scratch<int8_t>(matrices_.packed_size(context));
-      matrices_.Pack(context, b_.values, room);
-      packed_ = room;
+      auto* buffer = context.Scratch<int8_t>(matrices_.packed_size(context));
+      matrices_.Pack(context, b_.values, buffer);
+      packed_ = buffer;
     }
   }
 
-  // Rows that have parameters of their own are products of their own.
+  // If the rows of A differ in their scale, zero point or bias, each row is a separate product.
   void Run() const {
     const Stacks stacks(a_shape_, b_shape_);
     const ParameterLines scales(a_.scale, a_shape_, 1);
@@ -121,7 +121,7 @@ class IntegerProducts {
   Quantized y_;
   TensorView bias_;
   ByteMatrices matrices_;
-  Dims a_shape_;  // Both after any transposing.
+  Dims a_shape_;  // Both shapes are those after any transposition.
   Dims b_shape_;
   const void* staged_;
   const int8_t* packed_;
@@ -137,7 +137,7 @@ Kernel IntegerProductKernel(const PrepareContext& context, const ProductInputs& 
   if (b.is_constant() && b.rank() > 0) {
     const ByteMatrices matrices = MatricesOf(context, b);
     packed = context.Pack<int8_t>(inputs.b, matrices.layout(context), matrices.packed_size(context),
-                                  [&](int8_t* room) { matrices.Pack(context, b, room); });
+                                  [&](int8_t* buffer) { matrices.Pack(context, b, buffer); });
   }
   return {[=](KernelContext& run) { IntegerProducts(run, inputs, packed).Run(); }};
 }

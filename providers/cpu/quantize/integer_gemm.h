@@ -1,15 +1,16 @@
-// Products of stacks of quantized matrices, for MatMulInteger and all its relatives.
+// Batched products of quantized matrices. They serve MatMulInteger, QLinearMatMul, QGemm and
+// MatMulIntegerToFloat.
 
 #pragma once
 
 #include <cstdint>
 
-#include "providers/cpu/quantize/integer_operands.h"
 #include "providers/cpu/common/strided.h"
+#include "providers/cpu/quantize/integer_operands.h"
 
 namespace tenon::cpu {
 
-// Which of a node's inputs is which. Input 0 is A.
+// The index of each operand among the node's inputs. A is always input 0.
 struct ProductInputs {
   static constexpr size_t kNone = SIZE_MAX;
 
@@ -18,23 +19,23 @@ struct ProductInputs {
   size_t b;
   size_t b_scale = kNone;
   size_t b_zero_point;
-  size_t bias = kNone;  // Of int32 or float32.
+  size_t bias = kNone;  // The bias may be int32 or float32.
   size_t y_scale = kNone;
   size_t y_zero_point = kNone;
 };
 
-// As in ONNX's MatMul. A scale or zero point is one value, or one for each row of A or column of
-// B. The attributes alpha, transA and transB are those of Gemm.
+// Makes a kernel that broadcasts as ONNX's MatMul does. A scale or a zero point is one value, or
+// one for each row of A or column of B. The attributes alpha, transA and transB act as in Gemm.
 Kernel IntegerProductKernel(const PrepareContext& context, const ProductInputs& inputs);
 
-// Which of the values in a scale or zero point belongs to a row of A or a column of B.
+// Maps a row of A, or a column of B, to the index of its value in a scale or a zero point.
 class ParameterLines {
  public:
-  // `axis` is the one that is summed over, counted from the end.
+  // `axis` is the operand's axis that is summed over, counted from the end: 1 for A, and 2 for B.
   ParameterLines(TensorView parameter, Shape operand, size_t axis);
 
   bool varies() const { return count_ > 1; }
-  // Lines are numbered through the whole stack.
+  // `line` counts the rows or columns through all matrices of the batch.
   int64_t operator[](int64_t line) const { return varies() ? OffsetOf(line, lines_, strides_) : 0; }
 
  private:

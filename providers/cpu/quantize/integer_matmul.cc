@@ -1,15 +1,16 @@
 // MatMulInteger and QLinearMatMul.
 
 #include "providers/cpu/common/number_formats.h"
-#include "providers/cpu/quantize/integer_gemm.h"
 #include "providers/cpu/common/parallel.h"
-#include "providers/cpu/matmul/stacks.h"
 #include "providers/cpu/kernels.h"
+#include "providers/cpu/matmul/stacks.h"
+#include "providers/cpu/quantize/integer_gemm.h"
 
 namespace tenon::cpu {
 namespace {
 
-// In float64, with B's last two axes kept even if it is a vector.
+// Dequantizes input `first` to float64, with the scale and the zero point in the next two inputs.
+// For B, `shape` must have at least two axes, even if B is a vector.
 const double* Dequantized(const KernelContext& context, size_t first, Shape shape,
                           size_t summed_axis) {
   const TensorView values = context.input(first);
@@ -26,7 +27,7 @@ const double* Dequantized(const KernelContext& context, size_t first, Shape shap
   return numbers;
 }
 
-// For the 8-bit floats.
+// Computes QLinearMatMul with plain loops, if an operand or the result is an 8-bit float.
 void PlainQLinearMatMul(const KernelContext& context) {
   Dims b_shape = context.input(3).shape();
   if (b_shape.size() == 1) b_shape.push_back(1);

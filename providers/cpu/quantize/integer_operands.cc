@@ -12,9 +12,10 @@ namespace {
 
 constexpr int64_t kMostLanes = 16;
 
-// One value for each column, and a vector more.
+// Broadcasts `values` to one for each column, plus one vector of padding. If there are no values,
+// `absent` takes their place.
 template <class T, class Wide>
-void Spread(std::span<const T> values, Wide absent, int64_t columns, Wide* target) {
+void BroadcastToColumns(std::span<const T> values, Wide absent, int64_t columns, Wide* target) {
   std::fill_n(target, columns + kMostLanes, values.empty() ? absent : values[0]);
   std::ranges::copy(values, target);
 }
@@ -78,8 +79,12 @@ const void* StageBytes(const Context& context, const uint8_t* bytes, int64_t cou
   return flip == 0 && run_length % 4 == 0 ? bytes : Flipped<uint8_t>(context, bytes, count, flip);
 }
 
-// The sum of (a - za)(b - zb) is that of ab, less za times that of (b - zb), less zb times that of
-// a.
+// With the zero points za and zb,
+//
+//   sum((a - za) * (b - zb)) = sum(a * b) - za * sum(b - zb) - zb * sum(a).
+//
+// The second term depends only on the column, and goes into the offsets. The micro-kernel computes
+// the other two.
 Finish Rescaling::Into(const Context& context, int64_t columns, int64_t depth, const int32_t* sums,
                        ElementType type, void* c) const {
   for (const size_t size :
@@ -88,15 +93,15 @@ Finish Rescaling::Into(const Context& context, int64_t columns, int64_t depth, c
             "expected one scale, zero point or bias, or one for each of ", columns,
             " columns or channels, but found ", size);
   }
-  const int64_t room = columns + kMostLanes;
-  auto* offsets = context.Scratch<int32_t>(2 * room);
-  auto* scales = context.Scratch<float>(2 * room);
-  Spread(bias, 0, columns, offsets);
-  Spread(b_scales, 1.0F, columns, scales);
-  Spread(float_bias, 0.0F, columns, scales + room);
+  const int64_t padded_columns = columns + kMostLanes;
+  auto* offsets = context.Scratch<int32_t>(2 * padded_columns);
+  auto* scales = context.Scratch<float>(2 * padded_columns);
+  BroadcastToColumns(bias, 0, columns, offsets);
+  BroadcastToColumns(b_scales, 1.0F, columns, scales);
+  BroadcastToColumns(float_bias, 0.0F, columns, scales + padded_columns);
   for (int64_t j = 0; j < columns; ++j) scales[j] = a.scale * scales[j] / result.scale;
-  int32_t* zeros = offsets + room;
-  Spread(b_zero_points, 0, columns, zeros);
+  int32_t* zeros = offsets + padded_columns;
+  BroadcastToColumns(b_zero_points, 0, columns, zeros);
   const int32_t a_zero = a.zero.value - ElementOffset(SettingsOf(context));
   const int32_t flip = b_type == kInt8 ? 0x80 : 0;
   int32_t any_zero = 0;
@@ -105,8 +110,10 @@ Finish Rescaling::Into(const Context& context, int64_t columns, int64_t depth, c
     offsets[j] -= a_zero * (sums[j] - static_cast<int32_t>(depth) * zeros[j]);
     any_zero |= zeros[j];
   }
-  return {offsets, any_zero != 0 ? zeros : nullptr, scales, scales + room, type, result.zero, c,
-          columns};
+  return {offsets, any_zero != 0 ? zeros : nullptr,
+          scales,  scales + padded_columns,
+          type,    result.zero,
+          c,       columns};
 }
 
 ByteScale OneScale(const Quantized& operand) {

@@ -1,4 +1,5 @@
-// Readying the operands of the integer product.
+// Prepares the operands of the integer micro-kernel: packs B, converts A, and folds the zero points
+// and scales into constants for each column.
 
 #pragma once
 
@@ -11,20 +12,21 @@
 
 namespace tenon::cpu {
 
-// An operand. Its scale or zero point may be absent.
+// A quantized tensor. Its scale or its zero point may be absent.
 struct Quantized {
   TensorView values{};
   TensorView scale{};
   TensorView zero_point{};
 };
 
-// Matrices of int8 or uint8 that are stored one after the other, and their packed form: the sum of
-// each column, and then each matrix's panels. That form is signed.
+// Describes `count` consecutive matrices of int8 or uint8, and packs them. The packed form starts
+// with the int32 sum of each column, and then has the panels of each matrix. Packed elements are
+// always signed: 128 is subtracted from a uint8.
 struct ByteMatrices {
   std::string layout(const Context& context) const;
   int64_t packed_size(const Context& context) const { return Start(context, count); }
   void Pack(const Context& context, TensorView source, int8_t* packed) const;
-  // Where a matrix's panels are.
+  // Returns the byte offset of a matrix's panels in the packed form.
   int64_t Start(const Context& context, int64_t matrix) const;
   int64_t run_length() const { return runs == 0 ? 0 : depth / runs; }
 
@@ -32,19 +34,23 @@ struct ByteMatrices {
   int64_t depth;
   int64_t columns;
   int64_t column_stride;
-  // Row k is at `k % inner * inner_stride + k / inner`.
+  // In the source, row k starts at `k % inner * inner_stride + k / inner`. For a convolution,
+  // `inner` is the number of input channels in a group.
   int64_t inner;
   int64_t inner_stride;
   int64_t runs = 1;
 };
 
-// The bytes as the product reads them, `4 / WordDepth` bytes to each: in place, or in scratch.
+// Returns A in the form that the micro-kernel reads, which has `4 / WordDepth` bytes for each
+// element. The result is `bytes` itself if possible, and otherwise a copy in scratch memory.
 const void* StageBytes(const Context& context, const uint8_t* bytes, int64_t count, ZeroPoint zero,
                        int64_t run_length);
 
-// What a Finish is made of. Each span has no value, one, or one for each column.
+// The scales, zero points and biases of a product. Each span has no value, one value, or one for
+// each column.
 struct Rescaling {
-  // `sums` are those of B's packed columns, or null if the zero points are not in the products.
+  // Folds the parameters into a Finish that writes to `c`. `sums` has the sum of each packed column
+  // of B. It is null if the kernel subtracts the zero points itself, as the depthwise kernel does.
   Finish Into(const Context& context, int64_t columns, int64_t depth, const int32_t* sums,
               ElementType type, void* c) const;
 
@@ -57,9 +63,9 @@ struct Rescaling {
   ByteScale result;
 };
 
-// The scale and zero point of a whole tensor. The scale is one if it is absent.
+// Returns the scale and the zero point of a tensor that has only one of each. An absent scale is 1.
 ByteScale OneScale(const Quantized& operand);
-// Empty if the tensor is absent.
+// Returns the bytes of a tensor, or an empty span if the tensor is absent.
 std::span<const uint8_t> BytesOf(TensorView tensor);
 
 // Refuses operands of other types than int8 and uint8.

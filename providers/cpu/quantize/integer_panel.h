@@ -1,7 +1,9 @@
-// The one product of integers: rows of unsigned A, read in place, times a panel of signed B.
+// The micro-kernel behind the products of 8-bit integers. It multiplies rows of unsigned A, which
+// it reads in place, by one packed panel of signed B.
 //
-// A step takes one word of A. With dot products that is four bytes. Without, it is two elements
-// widened to int16, because x86's older instruction for bytes saturates at 16 bits.
+// Each step takes one 32-bit word of A. With dot-product instructions, a word holds four bytes.
+// Without them it holds two elements widened to int16, because x86's older instruction for bytes
+// (PMADDUBSW) saturates at 16 bits.
 
 #pragma once
 
@@ -15,43 +17,48 @@ namespace tenon::cpu {
 
 // How many elements a word of A holds.
 inline int64_t WordDepth(const Settings& settings) { return settings.dot_products ? 4 : 2; }
-// What the product expects to be taken from each element of A.
+// The number that the caller must subtract from each unsigned element of A.
 inline int32_t ElementOffset(const Settings& settings) {
   return settings.dot_products ? kDotOffset : 0;
 }
 
-// From sums of products to results. The arrays have one entry for each column, and a vector more.
+// The output stage, which turns int32 sums into results. Each array has one entry for each column,
+// plus one vector of padding.
 struct Finish {
-  // sum + offset - zero_point * (the sum of the row of A)
+  // Each sum is first corrected to sum + offset - zero_point * (the sum of the row of A).
   const int32_t* offsets;
   const int32_t* zero_points;  // Null if all are zero.
-  // Unless the result is int32, that times the scale. Float32 then gets the bias.
+  // Unless the result is int32, the corrected sum is multiplied by the scale. A float32 result then
+  // gets the bias added.
   const float* scales;
   const float* bias;
 
   ElementType type;
-  ZeroPoint zero;  // Of a quantized result.
+  ZeroPoint zero;  // The zero point of the result, if that is quantized.
   void* c;
   int64_t c_stride;
 };
 
 struct IntegerProduct {
   int64_t columns;
-  int64_t first_column;  // Where they lie among those of the Finish.
-  // As in Product, except that there is at least one run. Each is read to the end of its last word.
+  int64_t first_column;  // The index of this product's first column in the arrays of the Finish.
+  // These describe A as in Product, except that `runs` must not be empty. Each run is read to the
+  // end of its last word.
   const void* a;
   int64_t a_stride;
   const int64_t* row_starts;
   std::span<const int64_t> runs;
   int64_t run_length;
-  // Panels as in PanelLayout, each [word][column][element of the word], with zeros as padding.
+  // B has panels as in PanelLayout, padded with zeros. Each panel is laid out as
+  // [word][column][element of the word].
   const int8_t* b;
 };
 
 void MultiplyIntegerPanel(const Settings& settings, const IntegerProduct& product,
                           const Finish& finish, int64_t panel, int64_t begin, int64_t end);
 
-// The weights are [tap][channel] and a vector more, each less its zero point, in the low half of a
+// Computes one span of a depthwise convolution. The weights are laid out as [tap][channel], plus
+// one vector of padding. Each has its zero point subtracted, and is an int16 in the low half of a
 // word.
 void DepthwiseIntegerSpan(Isa isa, const uint8_t* images, ZeroPoint zero, const WindowSpan& span,
                           const int32_t* weights, const Finish& finish);

@@ -16,8 +16,8 @@ HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE {
 namespace {
 
-// The tile of the float product, for the same reasons. A panel of bytes is a quarter as large, so
-// the depth needs no blocks.
+// The tile has the same shape as in gemm_panel_simd.cc, for the same reasons. A panel of bytes is a
+// quarter as large as one of floats, so the depth needs no blocking.
 constexpr int kVectors = kRegisters >= 32 ? 4 : 2;
 constexpr int64_t kWidth = kVectors * kLanes;
 
@@ -25,7 +25,7 @@ using Sums = int32_t[kTileRows][kWidth];
 
 void FinishRows(const Finish& given, const Sums& sums, const int32_t* row_sums, int64_t row,
                 int64_t rows, int64_t column, int64_t columns) {
-  const Finish finish = given;  // A copy, which the stores below cannot alias.
+  const Finish finish = given;  // The stores below cannot alias a local copy.
   const ByteLanes bytes(finish.zero);
   ForEachVector(columns, [&](int64_t j, auto lanes) TENON_INLINE_LAMBDA {
     const IntVector offset = hn::LoadU(Ints(), finish.offsets + column + j);
@@ -103,7 +103,8 @@ void MultiplyTile(const Tile<A>& tile, Sums& result) {
   }
 }
 
-// Tiles have one, three or six rows, and repeat their last to fill up.
+// There are kernels for tiles of one, three and six rows. Other heights use the next larger kernel,
+// and repeat their last row of A.
 template <class A, size_t... kIndex>
 constexpr auto TileFunctions(std::index_sequence<kIndex...> /*indices*/) {
   constexpr int kHeights[] = {1, 3, kTileRows};
@@ -132,10 +133,10 @@ void MultiplyAs(const IntegerProduct& product, const Finish& finish, int64_t pan
        row += kTileRows, tile.prefetch += words * tile.prefetch_step) {
     const int64_t rows = std::min(kTileRows, end - row);
     for (int64_t i = 0; i < kTileRows; ++i) {
-      const int64_t own = std::min(row + i, end - 1);
-      tile.a[i] =
-          static_cast<const A*>(product.a) +
-          (product.row_starts != nullptr ? product.row_starts[own] : own * product.a_stride);
+      const int64_t source_row = std::min(row + i, end - 1);
+      tile.a[i] = static_cast<const A*>(product.a) + (product.row_starts != nullptr
+                                                          ? product.row_starts[source_row]
+                                                          : source_row * product.a_stride);
     }
     kTileFunctions[(vectors - 1) * 3 + (rows == 1 ? 0 : rows <= 3 ? 1 : 2)](tile, sums);
     for (int64_t i = 0; finish.zero_points != nullptr && i < rows; ++i) {

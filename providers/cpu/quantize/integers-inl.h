@@ -1,5 +1,5 @@
-// Vectors of 32-bit integers, and bytes that go into them. Highway includes this once for each
-// instruction set.
+// Vectors of 32-bit integers, their dot products, and loads and stores of quantized bytes. Highway
+// includes this header once for each instruction set.
 
 #if defined(TENON_CPU_INTEGERS_INL_H_) == defined(HWY_TARGET_TOGGLE)
 #ifdef TENON_CPU_INTEGERS_INL_H_
@@ -10,8 +10,8 @@
 
 #include <cstring>
 
-#include "providers/cpu/quantize/quantize_bytes.h"
 #include "providers/cpu/common/vectors-inl.h"
+#include "providers/cpu/quantize/quantize_bytes.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE {
@@ -29,14 +29,15 @@ HWY_INLINE IntVector SplatWord(const void* source) {
   return SplatInt(word);
 }
 
-// Adds the products of each lane's two signed halves.
+// Reads each lane of `a` and `b` as two int16, and adds their dot product to that lane of `sum`.
 HWY_INLINE IntVector DotShorts(IntVector sum, IntVector a, IntVector b) {
   return hn::Add(
       sum, hn::WidenMulPairwiseAdd(Ints(), hn::BitCast(Shorts(), a), hn::BitCast(Shorts(), b)));
 }
 
-// Adds the products of each lane's four bytes, where Settings::dot_products allows it. Highway has
-// this only in targets of their own, for which everything else would be compiled once more.
+// DotBytes does the same with four bytes in each lane, and may run only if Settings::dot_products
+// is true. It uses inline assembly because Highway has these instructions only in separate targets,
+// for which all other vector code would be compiled once more.
 inline constexpr bool kMayHaveDots =
     HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64;
 HWY_INLINE IntVector DotBytes(IntVector sum, [[maybe_unused]] IntVector dot_bytes,
@@ -57,7 +58,8 @@ HWY_INLINE IntVector DotBytes(IntVector sum, [[maybe_unused]] IntVector dot_byte
   return sum;
 }
 
-// Loads and stores one quantized byte for each lane, less its zero point.
+// Loads and stores one quantized byte for each lane. A load subtracts the zero point, and a store
+// adds it.
 class ByteLanes {
  public:
   HWY_INLINE explicit ByteLanes(ZeroPoint zero)
@@ -76,7 +78,7 @@ class ByteLanes {
     return Centre(hn::Set(LaneBytes(), *source));
   }
 
-  // These round to even and saturate.
+  // The stores round half to even, and saturate.
   HWY_INLINE void Store(Vector steps, uint8_t* target, Whole /*lanes*/) const {
     hn::StoreU(Round(steps), LaneBytes(), target);
   }

@@ -1,5 +1,5 @@
-// Pack and Unpack, which store small codes in as few bits as they need. Words are little-endian, so
-// a line of them is one series of bits whatever their size.
+// Pack and Unpack, which store small integer codes in as few bits as they need. Words are
+// little-endian, so a line of words is the same bit stream whatever the word size.
 
 #include <algorithm>
 #include <cstring>
@@ -12,12 +12,12 @@
 namespace tenon::cpu {
 namespace {
 
-// The lines of a tensor along the node's axis.
+// Views a tensor as lines along the node's axis.
 AroundAxis LinesOf(const Context& context, TensorView tensor) {
   return {tensor.shape(), ResolveAxis(context.attributes().Int("axis", -1), tensor.rank())};
 }
 
-// Goes through the bits of one line of words, from the lowest up.
+// Reads or writes the bit stream of one line of words, from the lowest bit up.
 class BitCursor {
  public:
   BitCursor(TensorView words, const AroundAxis& lines, int64_t line)
@@ -33,7 +33,7 @@ class BitCursor {
     return number & ((uint64_t{1} << count) - 1);
   }
 
-  // The bits must be zero before.
+  // The bits that this writes to must still be zero.
   void Write(int64_t count, uint64_t number) {
     for (int64_t done = 0; done < count; done += Advance(count - done)) {
       word_[bit_ / 8] |= static_cast<uint8_t>(number >> done << bit_ % 8);
@@ -41,7 +41,7 @@ class BitCursor {
   }
 
  private:
-  // Moves on by at most this many bits, and not past the end of a byte. Returns by how many.
+  // Advances by at most `most` bits, but not past the end of a byte. Returns the number of bits.
   int64_t Advance(int64_t most) {
     const int64_t step = std::min(most, 8 - bit_ % 8);
     bit_ += step;
@@ -53,9 +53,9 @@ class BitCursor {
   }
 
   int64_t word_bytes_;
-  int64_t stride_;  // In bytes, from one word of the line to the next.
+  int64_t stride_;  // The distance in bytes between consecutive words of the line.
   uint8_t* word_;
-  int64_t bit_ = 0;  // Within the word.
+  int64_t bit_ = 0;  // The position within the current word.
 };
 
 void PackCodes(const KernelContext& context) {
@@ -92,7 +92,7 @@ void UnpackCodes(const KernelContext& context) {
       uint64_t number = cursor.Read(packing.group_bits);
       for (int64_t i = first; i < std::min(first + packing.group_size, lines.size); ++i) {
         const uint64_t higher =
-            number < radix ? 0 : number / radix;  // Plain bits need no division.
+            number < radix ? 0 : number / radix;  // A group of one code skips the slow division.
         codes[i * lines.inner] = static_cast<uint8_t>(number - higher * radix);
         number = higher;
       }

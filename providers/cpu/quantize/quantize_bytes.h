@@ -1,4 +1,4 @@
-// Between float32 and quantized bytes.
+// Vector code that converts between float32 and quantized int8 or uint8.
 
 #pragma once
 
@@ -10,16 +10,17 @@
 
 namespace tenon::cpu {
 
-// Flipping its top bit makes an int8 the uint8 that is 128 more, so one code serves both types.
+// The zero point of int8 or uint8 data. Flipping the top bit of an int8 gives the uint8 that is 128
+// larger, so the same code serves both types: `flip` is 0x80 for int8, and 0 for uint8.
 struct ZeroPoint {
-  // Element `index` of a tensor of this type, or zero if that is absent.
+  // Reads element `index` of `tensor`, for data of this type. An absent tensor means zero.
   static ZeroPoint Of(ElementType type, TensorView tensor, int64_t index = 0) {
     const int32_t flip = type == kInt8 ? 0x80 : 0;
     return {flip, (tensor ? static_cast<const uint8_t*>(tensor.data())[index] : 0) ^ flip};
   }
 
   int32_t flip;
-  int32_t value;  // As a uint8.
+  int32_t value;  // The zero point after the flip, as a uint8.
 };
 
 struct ByteScale {
@@ -34,7 +35,7 @@ void DequantizeBytes(Isa isa, ByteScale from, const uint8_t* input, float* outpu
 void CombineBytes(Isa isa, bool multiplies, const std::array<ByteScale, 3>& operands,
                   const Row& row);
 
-// The least and the greatest of zero and the numbers. NaNs are passed over.
+// Returns the minimum and the maximum of the numbers and zero. NaNs are ignored.
 std::pair<float, float> RangeWithZero(Isa isa, const float* input, int64_t count);
 
 }  // namespace tenon::cpu

@@ -15,7 +15,7 @@ namespace {
 
 constexpr TypeSet kQuantizedResults = kQuantized & kOnnxQuantizeLinearKept.second;
 
-// Elements that follow one another, and the first of their parameters.
+// A run of consecutive elements. `parameter` is the index of the first one's scale and zero point.
 struct Stretch {
   int64_t first;
   int64_t count;
@@ -23,7 +23,8 @@ struct Stretch {
   int64_t step;  // 1 if each element has the next parameter, and 0 if they share one.
 };
 
-// Threads divide the elements at multiples of four, so that no two write one byte.
+// Divides the input into stretches, for quantization per tensor, per axis or per block. Threads
+// take elements in groups of four, so that no two threads write to the same byte.
 void ForEachStretch(const KernelContext& context, int64_t cost,
                     absl::FunctionRef<void(const Stretch&)> body) {
   const auto [scale, zero_point, axis, block] = Quantization::Of(context);
@@ -73,7 +74,7 @@ void Quantize(const KernelContext& context) {
   const TensorView x = context.input(0);
   const TensorView y = context.output(0);
   const Rounding rounding = Rounding::Of(context.attributes());
-  // The division has the scale's type unless the node says otherwise.
+  // The division by the scale is done in the scale's type, unless `precision` names another.
   auto precision = static_cast<ElementType>(context.attributes().Int("precision", 0));
   if (precision == kUndefined) {
     precision = kHalves.contains(context.input(1).type()) ? context.input(1).type() : kFloat32;
@@ -97,7 +98,8 @@ void Quantize(const KernelContext& context) {
   });
 }
 
-// Weights come this way in every run, so that they stay small in memory.
+// Dequantizes integers to float32, with `load` reading one element. This must be fast: quantized
+// weights stay small in memory, and so are dequantized in every run.
 template <class Load>
 void DequantizeIntegers(const KernelContext& context, const Load& load) {
   const void* x = context.input(0).data();
@@ -106,10 +108,10 @@ void DequantizeIntegers(const KernelContext& context, const Load& load) {
   float* y = context.Output<float>(0).data();
   ForEachStretch(context, 2, [=](const Stretch& stretch) {
     const auto [first, count, parameter, step] = stretch;
-    for (int64_t i = 0, own = parameter; i < count; ++i, own += step) {
+    for (int64_t i = 0, index = parameter; i < count; ++i, index += step) {
       y[first + i] =
-          static_cast<float>(load(x, first + i) - (zeros != nullptr ? load(zeros, own) : 0)) *
-          scales[own];
+          static_cast<float>(load(x, first + i) - (zeros != nullptr ? load(zeros, index) : 0)) *
+          scales[index];
     }
   });
 }
@@ -140,10 +142,10 @@ void Dequantize(const KernelContext& context) {
   }
   ForEachStretch(context, 32, [&](const Stretch& stretch) {
     const auto [first, count, parameter, step] = stretch;
-    for (int64_t i = 0, own = parameter; i < count; ++i, own += step) {
-      StoreNumber(
-          y.type(), y.data(), first + i,
-          (LoadNumber(x, first + i) - ZeroOf(context, own)) * LoadNumber(context.input(1), own));
+    for (int64_t i = 0, index = parameter; i < count; ++i, index += step) {
+      StoreNumber(y.type(), y.data(), first + i,
+                  (LoadNumber(x, first + i) - ZeroOf(context, index)) *
+                      LoadNumber(context.input(1), index));
     }
   });
 }

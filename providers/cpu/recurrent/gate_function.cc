@@ -5,13 +5,13 @@
 namespace tenon::cpu {
 namespace {
 
-struct Named {
+struct NamedGate {
   std::string_view name;
   GateFunction function;
 };
 
 using enum GateFunction::Kind;
-constexpr Named kFunctions[] = {
+constexpr NamedGate kFunctions[] = {
     {"sigmoid", {kSigmoid}},
     {"tanh", {kTanh}},
     {"relu", {kRelu}},
@@ -33,7 +33,8 @@ void TakeNext(std::span<const float>& list, float& value) {
 
 }  // namespace
 
-// Only the functions that have an alpha or a beta take one from its list.
+// The lists activation_alpha and activation_beta have entries only for the functions that use such
+// a parameter.
 std::vector<GateFunction> GateFunction::ListOf(const Attributes& attributes,
                                                std::initializer_list<Kind> defaults,
                                                int64_t directions) {
@@ -41,7 +42,7 @@ std::vector<GateFunction> GateFunction::ListOf(const Attributes& attributes,
   std::span<const float> betas = attributes.Floats("activation_beta");
   std::vector<GateFunction> list;
   for (const TenonString name : attributes.Strings("activations")) {
-    const auto* found = std::ranges::find_if(kFunctions, [&](const Named& known) {
+    const auto* found = std::ranges::find_if(kFunctions, [&](const NamedGate& known) {
       return std::ranges::equal(known.name, View(name), {}, {},
                                 [](char letter) { return letter | ' '; });
     });

@@ -27,7 +27,8 @@ struct GateFunction {
     kHardSigmoid
   };
 
-  // The node's, or else the defaults for each direction.
+  // Returns the node's activations for all directions, or else `defaults` repeated for each
+  // direction.
   static std::vector<GateFunction> ListOf(const Attributes& attributes,
                                           std::initializer_list<Kind> defaults, int64_t directions);
 

@@ -1,5 +1,5 @@
-// RNN, GRU and LSTM. One product takes the inputs of all steps to their gates, and each step then
-// adds that of the state.
+// RNN, GRU and LSTM. One matrix product computes the input's contribution to the gates for all time
+// steps. Each step then adds the product of the hidden state.
 
 #include <algorithm>
 #include <optional>
@@ -13,9 +13,10 @@
 namespace tenon::cpu {
 namespace {
 
-enum class Cell : uint8_t { kRnn = 1, kGru = 3, kLstm = 4 };  // With that many gates.
+enum class Cell : uint8_t { kRnn = 1, kGru = 3, kLstm = 4 };  // The value is the number of gates.
 
-// Some gates' rows of W or R, for each direction.
+// The rows of W or R for `count` gates from gate `first` on, in each direction. Constant float32
+// weights are packed once, and others in each run.
 template <class T>
 class GateWeights {
  public:
@@ -27,18 +28,19 @@ class GateWeights {
     }
     const int64_t directions = context.input(input).shape()[0];
     packed_ = context.Pack<T>(input, Text("gates ", first, " to ", first + count, " of ", gates_),
-                              directions * Room(context), [&](T* packed) {
+                              directions * BufferSize(context), [&](T* packed) {
                                 for (int64_t d = 0; d < directions; ++d) {
                                   RightMatrix<T>::Packing(context, Source(context, d),
-                                                          packed + d * Room(context));
+                                                          packed + d * BufferSize(context));
                                 }
                               });
   }
 
   RightMatrix<T> Of(const Context& context, int64_t direction) const {
     const Matrix source = Source(context, direction);
-    if (packed_ != nullptr) return {IsaOf(context), source, packed_ + direction * Room(context)};
-    return RightMatrix<T>::Packing(context, source, context.Scratch<T>(Room(context)));
+    if (packed_ != nullptr)
+      return {IsaOf(context), source, packed_ + direction * BufferSize(context)};
+    return RightMatrix<T>::Packing(context, source, context.Scratch<T>(BufferSize(context)));
   }
 
  private:
@@ -50,9 +52,9 @@ class GateWeights {
     if (start != nullptr) start += (direction * gates_ + first_) * hidden * depth * sizeof(T);
     return {start, depth, count_ * hidden, 1, depth};
   }
-  int64_t Room(const Context& context) const {
+  int64_t BufferSize(const Context& context) const {
     const Matrix source = Source(context, 0);
-    return RightMatrix<T>::Room(IsaOf(context), source.depth, source.columns);
+    return RightMatrix<T>::BufferSize(IsaOf(context), source.depth, source.columns);
   }
 
   size_t input_;
@@ -66,12 +68,13 @@ template <class T>
 struct Layer {
   Cell cell;
   GateWeights<T> of_input;
-  GateWeights<T> of_state;  // Without a GRU's last gate, which follows.
+  // For a GRU, this leaves out the candidate gate, whose weights are `of_reset_state`.
+  GateWeights<T> of_state;
   std::optional<GateWeights<T>> of_reset_state;
   std::vector<GateFunction> functions;
 };
 
-// One direction of one run.
+// Runs one direction over all time steps.
 template <class T>
 class Sweep {
  public:
@@ -87,7 +90,7 @@ class Sweep {
         width_(static_cast<int64_t>(layer.cell) * hidden_),
         clip_(context.attributes().Float("clip", INFINITY)),
         resets_after_(context.attributes().Flag("linear_before_reset")),
-        couples_(context.attributes().Flag("input_forget")),
+        couples_input_forget_(context.attributes().Flag("input_forget")),
         lengths_(context.Input<int32_t>(4)),
         h_(Initial(5)),
         c_(Initial(6)) {
@@ -115,13 +118,13 @@ class Sweep {
         if (!context_.output(0)) continue;
         const int64_t row = batch_first_ ? (b * steps_ + t) * directions_ + direction_
                                          : (t * directions_ + direction_) * batch_ + b;
-        Give(is_inside, h_ + b * hidden_, context_.Output<T>(0).data() + row * hidden_);
+        CopyOrZero(is_inside, h_ + b * hidden_, context_.Output<T>(0).data() + row * hidden_);
       }
     }
     for (const size_t index : {1, 2}) {
       for (int64_t b = 0; context_.output(index) && b < batch_; ++b) {
-        Give(lengths_.empty() || lengths_[b] > 0, (index == 1 ? h_ : c_) + b * hidden_,
-             context_.Output<T>(index).data() + StateOffset(b));
+        CopyOrZero(lengths_.empty() || lengths_[b] > 0, (index == 1 ? h_ : c_) + b * hidden_,
+                   context_.Output<T>(index).data() + StateOffset(b));
       }
     }
   }
@@ -131,7 +134,8 @@ class Sweep {
     return (batch_first_ ? b * directions_ + direction_ : direction_ * batch_ + b) * hidden_;
   }
 
-  void Give(bool has_value, const T* row, T* target) const {
+  // Copies one row of the state to `target`, or writes zeros if `has_value` is false.
+  void CopyOrZero(bool has_value, const T* row, T* target) const {
     if (has_value) {
       std::copy_n(row, hidden_, target);
     } else {
@@ -143,12 +147,14 @@ class Sweep {
     T* state = context_.Scratch<T>(CheckedCount({batch_, hidden_}));
     const std::span<const T> given = context_.Input<T>(index);
     for (int64_t b = 0; b < batch_; ++b) {
-      Give(!given.empty(), given.empty() ? nullptr : &given[StateOffset(b)], state + b * hidden_);
+      CopyOrZero(!given.empty(), given.empty() ? nullptr : &given[StateOffset(b)],
+                 state + b * hidden_);
     }
     return state;
   }
 
-  // The bias of the inputs, and then that of the state. Null if there is none.
+  // Returns this direction's bias for the input, which is followed by the bias for the state.
+  // Returns null if the node has no bias.
   const T* Bias() const {
     return context_.input(3) ? context_.Input<T>(3).data() + 2 * direction_ * width_ : nullptr;
   }
@@ -177,7 +183,9 @@ class Sweep {
     layer_.functions[direction_ * each + which].Apply(IsaOf(context_), values, count);
   }
 
-  // A GRU's gates are update, reset and candidate. The reset acts before or after the product.
+  // Adds the state's contribution to a GRU's candidate gate. The gates are in the order update,
+  // reset, candidate. The reset gate multiplies the state before the matrix product or, with
+  // linear_before_reset, the result of that product.
   void AddResetState(const RightMatrix<T>& weights, Rows<T> gates) const {
     for (int64_t b = 0; b < batch_; ++b) Activate(0, gates.at(b), 2 * hidden_);
     T* spare = c_;
@@ -210,25 +218,26 @@ class Sweep {
     }
   }
 
-  // The gates are input, output, forget and candidate. The first three may peep at the cell.
+  // The gates are in the order input, output, forget, candidate. The first three may have peephole
+  // connections to the cell state.
   void AdvanceLstm(T* gates, T* h, T* c) const {
     const int64_t n = hidden_;
     const T* peepholes =
         context_.input(7) ? context_.Input<T>(7).data() + 3 * direction_ * n : nullptr;
-    const auto open = [&](int64_t gate) {
+    const auto activate_gate = [&](int64_t gate) {
       for (int64_t j = 0; peepholes != nullptr && j < n; ++j) {
         gates[gate * n + j] += peepholes[gate * n + j] * c[j];
       }
       Activate(0, gates + gate * n, n);
     };
-    open(0);
-    open(2);
+    activate_gate(0);
+    activate_gate(2);
     Activate(1, gates + 3 * n, n);
     for (int64_t j = 0; j < n; ++j) {
-      h[j] = c[j] =
-          (couples_ ? 1 - gates[j] : gates[2 * n + j]) * c[j] + gates[j] * gates[3 * n + j];
+      h[j] = c[j] = (couples_input_forget_ ? 1 - gates[j] : gates[2 * n + j]) * c[j] +
+                    gates[j] * gates[3 * n + j];
     }
-    open(1);
+    activate_gate(1);
     Activate(2, h, n, /*clips=*/false);
     for (int64_t j = 0; j < n; ++j) h[j] *= gates[n + j];
   }
@@ -241,10 +250,10 @@ class Sweep {
   int64_t steps_;
   int64_t batch_;
   int64_t hidden_;
-  int64_t width_;  // Of all gates.
+  int64_t width_;  // The number of columns in all gates together.
   T clip_;
   bool resets_after_;
-  bool couples_;
+  bool couples_input_forget_;
   std::span<const int32_t> lengths_;
   T* h_;
   T* c_;

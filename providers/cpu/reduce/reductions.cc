@@ -1,4 +1,4 @@
-// The Reduce operators and the global pools. Long sums are kept in 64 bits.
+// The Reduce operators and the global pools. Sums are accumulated in double or in 64-bit integers.
 
 #include <algorithm>
 #include <array>
@@ -14,7 +14,8 @@
 namespace tenon::cpu {
 namespace {
 
-// A reduction is Finish(Combine(...Combine(kStart, Term(x0))..., Term(xn)), n).
+// Each struct below defines a reduction of n elements as Finish(Combine(... Combine(kStart,
+// Term(x[0])) ..., Term(x[n - 1])), n).
 template <class T>
 struct Sum {
   using Total = std::conditional_t<std::is_floating_point_v<T>, double,
@@ -82,10 +83,10 @@ struct Min : Max<T> {
   static T Combine(T a, T b) { return kSmaller(a, b); }
 };
 
-// How many independent totals a loop keeps, for the compiler to put into vectors.
+// How many independent totals a loop keeps, so that the compiler can vectorize it.
 constexpr int64_t kStrip = 16;
 
-// A sum in pairs, which is exact if all terms are equal.
+// Pairwise summation, which is exact if all terms are equal.
 template <int kCount>
 float AddInPairs(const float* terms, int64_t stride) {
   if constexpr (kCount == 1) {
@@ -96,9 +97,10 @@ float AddInPairs(const float* terms, int64_t stride) {
   }
 }
 
-// The pools of squeeze-and-excitation are too large to convert every element to double. For a mean,
-// this adds blocks of rows as floats first, and returns how many rows it took: none if a float
-// overflowed.
+// A fast path for the mean of float32. The global pools of squeeze-and-excitation blocks are so
+// large that converting every element to double would be slow, so this first sums blocks of 16 rows
+// as floats. Returns how many rows it added to `totals`. That is zero for other reductions, and if
+// a float overflowed.
 template <class Reduction, class T>
 int64_t AddBlocks(const T* input, const AroundAxis& around,
                   std::array<typename Reduction::Total, kStrip>& totals) {
@@ -116,7 +118,8 @@ int64_t AddBlocks(const T* input, const AroundAxis& around,
   return 0;
 }
 
-// Reduces `width` neighbouring lines that start at `input`, or one contiguous line.
+// Reduces `width` adjacent lines that start at `source`. If the lines are contiguous (inner is 1),
+// the width is 1 and the totals run along the line instead.
 template <class Reduction, class T>
 void ReduceStrip(const void* source, void* target, const AroundAxis& around, int64_t width) {
   using Total = Reduction::Total;
@@ -161,7 +164,7 @@ void Reduce(const KernelContext& context, AxisSet axes, StripFunction function) 
   Dims shape = input.shape();
   size_t first = reduced.empty() ? shape.size() : reduced[0];
   if (!reduced.empty() && reduced.back() - reduced[0] >= std::ssize(reduced)) {
-    // The axes are scattered, so they are moved to the end first.
+    // The reduced axes are not adjacent, so a transpose first moves them to the end.
     first = kept.size();
     kept.append(reduced);
     void* moved = context.Scratch<std::byte>(static_cast<int64_t>(input.bytes()));

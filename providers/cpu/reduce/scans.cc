@@ -1,4 +1,4 @@
-// Operators that go along one axis in order.
+// Operators that scan along one axis in order: ArgMax, ArgMin, CumSum, CumProd and LogCumSumExp.
 
 #include <cmath>
 #include <functional>
@@ -12,7 +12,7 @@
 namespace tenon::cpu {
 namespace {
 
-// A NaN beats every number.
+// ArgMax or ArgMin, depending on the comparison `Beats`. Both prefer a NaN to every number.
 template <class T, class Beats>
 void ArgExtreme(const KernelContext& context) {
   const TensorView input = context.input(0);
@@ -33,7 +33,8 @@ void ArgExtreme(const KernelContext& context) {
   });
 }
 
-// A float32 total would drift, and stop growing at 2^24 times its terms.
+// CumSum or CumProd. The running total of floats is a double, because a float32 sum would drift,
+// and would stop growing once it is 2^24 times as large as its terms.
 template <class T, class Combine, int kStart>
 void Accumulate(const KernelContext& context) {
   using Total = std::conditional_t<std::is_floating_point_v<T>, double, T>;
@@ -55,8 +56,8 @@ void Accumulate(const KernelContext& context) {
   });
 }
 
-// The sum of exponentials is kept as exp(largest) * (1 + rest), which cannot overflow, and whose
-// logarithm keeps a small rest.
+// The sum of exponentials is kept as exp(largest) * (1 + rest). That form cannot overflow, and
+// log1p preserves a small `rest`.
 template <class T>
 void LogCumSumExp(const KernelContext& context) {
   const TensorView input = context.input(0);
@@ -74,7 +75,8 @@ void LogCumSumExp(const KernelContext& context) {
         rest = (1 + rest) * std::exp(largest - x);
         largest = x;
       } else {
-        rest += x == largest ? 1 : std::exp(x - largest);  // Two infinities have no difference.
+        // The difference of two equal infinities would be NaN.
+        rest += x == largest ? 1 : std::exp(x - largest);
       }
       output[i] = static_cast<T>(largest + std::log1p(rest));
     }

@@ -22,9 +22,10 @@ bool Precedes(T a, T b) {
   }
 }
 
-// An element's place in that order, so that one sort serves every type of number.
+// Maps a number to an unsigned key with the order of Precedes, so that one instantiation of the
+// sort serves every numeric type.
 template <class T>
-uint64_t Rank(T value) {
+uint64_t SortKey(T value) {
   constexpr uint64_t kSign = uint64_t{1} << 63;
   if constexpr (std::is_floating_point_v<T>) {
     const auto bits = std::bit_cast<uint64_t>(static_cast<double>(value) + 0.0);
@@ -34,9 +35,10 @@ uint64_t Rank(T value) {
   }
 }
 
-using Ranked = std::pair<uint64_t, int64_t>;  // With its index, which breaks ties.
+using Ranked = std::pair<uint64_t, int64_t>;  // A key and its index, which breaks ties.
 
-// A heap is best while most elements need only one comparison with its top.
+// Sorts the k smallest elements to the front. For a small k, partial_sort's heap is fastest, since
+// most elements need only one comparison with its top.
 void SortFirst(std::span<Ranked> line, int64_t k) {
   if (k * 16 < std::ssize(line)) {
     return std::partial_sort(line.begin(), line.begin() + k, line.end());
@@ -57,7 +59,8 @@ void TopK(const KernelContext& context) {
       const T* input = context.Input<T>(0).data() + from.start_of(line);
       T* values = context.Output<T>(0).data() + to.start_of(line);
       int64_t* indices = context.Output<int64_t>(1).data() + to.start_of(line);
-      for (int64_t i = 0; i < from.size; ++i) ranked[i] = {Rank(input[i * from.inner]) ^ flip, i};
+      for (int64_t i = 0; i < from.size; ++i)
+        ranked[i] = {SortKey(input[i * from.inner]) ^ flip, i};
       SortFirst(ranked, to.size);
       for (int64_t i = 0; i < to.size; ++i) {
         indices[i * to.inner] = ranked[i].second;
@@ -67,18 +70,20 @@ void TopK(const KernelContext& context) {
   });
 }
 
+// A set of equal slices that Unique has found.
 struct Group {
-  int64_t first;  // Position.
-  int64_t start;  // In the sorted order.
+  int64_t first;  // The position of its first occurrence in the input.
+  int64_t start;  // Where it starts in the sorted order.
   int64_t count;
 };
 
-void GiveIntegers(const KernelContext& context, size_t index, std::span<const int64_t> values) {
+void WriteIntegers(const KernelContext& context, size_t index, std::span<const int64_t> values) {
   context.ShapeOutput(index, kInt64, Dims{std::ssize(values)});
   if (context.output(index)) std::ranges::copy(values, context.Output<int64_t>(index).begin());
 }
 
-// Of the positions along the middle axis, each with all that the other axes hold there.
+// Finds the unique slices along the middle axis of `around`. `precedes` compares two slices, given
+// their positions.
 void Unique(const KernelContext& context, const AroundAxis& around, Dims shape, size_t axis,
             absl::FunctionRef<bool(int64_t, int64_t)> precedes) {
   std::vector<int64_t> order(around.size);
@@ -111,9 +116,9 @@ void Unique(const KernelContext& context, const AroundAxis& around, Dims shape, 
     firsts.push_back(first);
     counts.push_back(count);
   }
-  GiveIntegers(context, 1, firsts);
-  GiveIntegers(context, 2, inverse);
-  GiveIntegers(context, 3, counts);
+  WriteIntegers(context, 1, firsts);
+  WriteIntegers(context, 2, inverse);
+  WriteIntegers(context, 3, counts);
 }
 
 template <class T>

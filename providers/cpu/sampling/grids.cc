@@ -1,4 +1,5 @@
-// AffineGrid, and GridSample, which reads an image at such a grid.
+// AffineGrid, which makes a grid of coordinates, and GridSample, which interpolates an image at the
+// points of such a grid.
 
 #include <algorithm>
 #include <cmath>
@@ -6,8 +7,8 @@
 #include "providers/cpu/common/number_formats.h"
 #include "providers/cpu/common/numbers.h"
 #include "providers/cpu/common/parallel.h"
-#include "providers/cpu/sampling/interpolation.h"
 #include "providers/cpu/kernels.h"
+#include "providers/cpu/sampling/interpolation.h"
 
 namespace tenon::cpu {
 namespace {
@@ -60,9 +61,11 @@ class GridReader {
   enum Padding : uint8_t { kZeros, kBorder, kReflection };
 
   static constexpr double kCubicA = -0.75;
+  // The cubic convolution kernel, for distances up to 1 (Near) and from 1 to 2 (Far).
   static double Near(double x) { return ((kCubicA + 2) * x - (kCubicA + 3)) * x * x + 1; }
   static double Far(double x) { return kCubicA * (x - 1) * (x - 2) * (x - 2); }
 
+  // Applies the padding mode to the position x on an axis whose last pixel is `last`.
   double Place(double x, double last) const {
     if (padding_ == kZeros || last < 0) return x;
     const double width = last + 2 * margin_;

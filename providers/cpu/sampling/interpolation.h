@@ -1,4 +1,4 @@
-// Reading an image between its pixels.
+// Interpolates an image between its pixels.
 
 #pragma once
 
@@ -8,7 +8,13 @@
 
 namespace tenon::cpu {
 
-// A weighted sum of one plane's pixels, built up axis by axis.
+// A weighted sum of the pixels of one plane, built up one axis at a time. It can then be applied to
+// every channel. For example, this interpolates bilinearly at row 1.5 and column 2.25:
+//
+//   sample.Start();
+//   sample.ExtendLinearly(height, 1.5);  // Two terms.
+//   sample.ExtendLinearly(width, 2.25);  // Four terms.
+//   value = sample.Of(plane);
 class Sample {
  public:
   struct Term {
@@ -18,8 +24,9 @@ class Sample {
 
   void Start(double weight = 1) { terms_.assign(1, {0, weight}); }
 
-  // Goes on to an axis of this size, with weights for the positions from `first` on. `place` maps
-  // a position to the one to read, and those outside the axis count as zero.
+  // Adds the next axis, which has this size. `weights` belong to consecutive positions from `first`
+  // on. `place` maps each position to the one to read, and positions outside the axis count as
+  // zero.
   template <class Place>
   void Extend(int64_t size, double first, std::initializer_list<double> weights,
               const Place& place) {

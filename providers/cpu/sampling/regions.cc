@@ -6,8 +6,8 @@
 
 #include "providers/cpu/common/numbers.h"
 #include "providers/cpu/common/parallel.h"
-#include "providers/cpu/sampling/interpolation.h"
 #include "providers/cpu/kernels.h"
+#include "providers/cpu/sampling/interpolation.h"
 
 namespace tenon::cpu {
 namespace {
@@ -19,7 +19,8 @@ const T* PlanesOf(const KernelContext& context, int64_t image) {
   return context.Input<T>(0).data() + image * ElementCount(x.subspan(1));
 }
 
-// One side of a region, cut into bins that are each sampled evenly.
+// One axis of a region of interest. It is cut into bins, and each bin is sampled at `points` evenly
+// spaced positions.
 struct Side {
   void Extend(Sample& sample, int64_t bin, int64_t point) const {
     const double x = start + (static_cast<double>(bin) +
@@ -55,7 +56,8 @@ Side SideOf(const KernelContext& context, int64_t region, size_t axis) {
           static_cast<int64_t>(std::max(points, 0.0))};
 }
 
-// The maximum is of each sample's four weighted pixels, as in ONNX's reference implementation.
+// In the mode "max", the maximum is taken over the four weighted pixels of each sample, not over
+// their sum. That is what ONNX's reference implementation does.
 template <class T>
 void RoiAlign(const KernelContext& context) {
   const Shape y = context.output(0).shape();
@@ -154,7 +156,8 @@ std::vector<int64_t> Suppress(const KernelContext& context, const float* boxes,
   const float overlap = context.input(3) ? context.Input<float>(3)[0] : 0;
   const bool is_centred = context.attributes().Flag("center_point_box");
   const std::span<const float> least = context.Input<float>(4);
-  std::vector<std::pair<float, int64_t>> heap;  // Of equal scores, the first box is on top.
+  // Holds (score, -index), so that the first of several equal scores is on top.
+  std::vector<std::pair<float, int64_t>> heap;
   for (int64_t i = 0; i < std::ssize(scores); ++i) {
     if (least.empty() ? !std::isnan(scores[i]) : scores[i] > least[0]) {
       heap.emplace_back(scores[i], -i);

@@ -1,4 +1,4 @@
-// Resize, one axis at a time: every filter is a product of one-dimensional ones.
+// Resize. Every filter is separable, so the kernel resamples one axis at a time.
 
 #include <algorithm>
 #include <cmath>
@@ -19,7 +19,7 @@ struct WeightedPixel {
   double weight;
 };
 
-// The weighted inputs of each output along one axis.
+// For each output position along one axis, the input positions that it blends and their weights.
 class Taps {
  public:
   Taps(const Attributes& attributes, const Resampling& resampling, size_t axis)
@@ -87,7 +87,7 @@ class Taps {
   int64_t size_;
   double cubic_;
   bool excludes_outside_;
-  double narrowing_;  // Antialiasing stretches the filter by the inverse.
+  double narrowing_;  // Antialiasing stretches the filter by the inverse of this factor.
   std::vector<WeightedPixel> taps_;
   std::vector<size_t> starts_ = {0};
   std::vector<int64_t> outside_;
@@ -120,7 +120,7 @@ void Resample(const Context& context, const Taps& taps, Shape shape, const T* in
   });
 }
 
-// For the nearest neighbour, which needs no arithmetic.
+// Resamples one axis by nearest neighbour, which only copies elements.
 template <class Element>
 void Pick(const Context& context, const Taps& taps, Shape shape, const Element* input,
           Element* output) {
@@ -155,7 +155,8 @@ void Extrapolate(const KernelContext& context, const Taps& taps) {
   }
 }
 
-// Axes that shrink go first, so that no result on the way is larger than both ends.
+// Plans a pass for each axis that changes. Axes that shrink go first, so that no intermediate
+// result is larger than both the input and the output.
 std::vector<Taps> PlanPasses(const Attributes& attributes, const Resampling& resampling) {
   std::vector<Taps> passes;
   for (const bool shrinks : {true, false}) {
@@ -205,7 +206,7 @@ void Resize(const KernelContext& context) {
 
 }  // namespace
 
-// Halves are better widened, and computed in float32.
+// Declines to interpolate types such as float16, so that the host widens them to float32.
 void CheckResize(PrepareContext& context) {
   const bool moves = context.attributes().String("mode", "nearest") == "nearest";
   if ((!moves && !(kNumbers | kBools).contains(context.input(0).type())) ||

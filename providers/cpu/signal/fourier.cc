@@ -10,12 +10,13 @@ namespace {
 
 using Complex = Fourier::Complex;
 
-// Without the operator's care for infinities, which costs a call.
+// Multiplies without operator*, whose handling of infinities costs a library call.
 Complex Times(Complex a, Complex b) {
   return {a.real() * b.real() - a.imag() * b.imag(), a.real() * b.imag() + a.imag() * b.real()};
 }
 
-// exp(-2 pi i step / steps), exact at the quarter turns so that sums cancel where they should.
+// Returns exp(-2 pi i step / steps). Quarter turns are exact, so that sums cancel where they
+// should.
 Complex Root(int64_t step, int64_t steps) {
   constexpr Complex kQuarters[] = {{1, 0}, {0, -1}, {-1, 0}, {0, 1}};
   const double rest = static_cast<double>(4 * step % steps) / static_cast<double>(steps);
@@ -29,7 +30,7 @@ bool IsSmooth(int64_t length) {
   return length == 1;
 }
 
-// One pass of Stockham's algorithm: `stride` interleaved transforms each become kRadix shorter
+// One pass of Stockham's FFT. It splits each of `stride` interleaved transforms into kRadix shorter
 // ones.
 template <int64_t kRadix>
 void Pass(std::span<const Complex> roots, int64_t stride, const Complex* input, Complex* output) {
@@ -55,7 +56,7 @@ Fourier::Fourier(int64_t length)
       size_(IsSmooth(length) ? length : static_cast<int64_t>(std::bit_ceil<uint64_t>(2 * length))) {
   for (int64_t i = 0; i < size_; ++i) roots_.push_back(Root(i, size_));
   if (size_ == length_) return;
-  chirp_spectrum_.resize(room());
+  chirp_spectrum_.resize(buffer_size());
   for (int64_t i = 0; i < length; ++i) {
     chirp_.push_back(Root(i * i % (2 * length), 2 * length));
     chirp_spectrum_[i] = chirp_spectrum_[(size_ - i) % size_] =
@@ -75,8 +76,8 @@ void Fourier::TransformSmooth(Complex* data, Complex* spare) const {
   if (data != result) std::copy_n(data, size_, result);
 }
 
-void Fourier::Transform(std::span<Complex> room) const {
-  Complex* data = room.data();
+void Fourier::Transform(std::span<Complex> buffer) const {
+  Complex* data = buffer.data();
   if (chirp_.empty()) return TransformSmooth(data, data + size_);
   for (int64_t i = 0; i < size_; ++i) data[i] = i < length_ ? Times(data[i], chirp_[i]) : 0;
   TransformSmooth(data, data + size_);

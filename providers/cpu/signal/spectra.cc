@@ -20,17 +20,18 @@ using Line = absl::FunctionRef<void(int64_t line, std::span<Complex> values)>;
 void TransformLines(const Context& context, int64_t lines, int64_t length, Line load, Line store) {
   const Fourier fourier(length);
   ParallelRanges(context, lines, 32 * length, [&](int64_t begin, int64_t end) {
-    std::vector<Complex> room(fourier.room());
+    std::vector<Complex> buffer(fourier.buffer_size());
     for (int64_t line = begin; line < end; ++line) {
-      std::fill_n(room.begin(), length, 0);
-      load(line, std::span(room).first(length));
-      fourier.Transform(room);
-      store(line, std::span(room).first(length));
+      std::fill_n(buffer.begin(), length, 0);
+      load(line, std::span(buffer).first(length));
+      fourier.Transform(buffer);
+      store(line, std::span(buffer).first(length));
     }
   });
 }
 
-// A tensor whose last axis has one part of each number, or both.
+// Views a tensor as complex numbers. Its last axis has the size `parts`: 1 for real numbers, or 2
+// for real and imaginary parts.
 template <class T>
 struct Signal {
   Complex operator[](int64_t index) const {
@@ -100,7 +101,8 @@ void Stft(const KernelContext& context) {
   });
 }
 
-// Each band is a triangle over whole bins, which peaks where the next one starts.
+// Each mel band is a triangular filter whose corners are whole frequency bins. It peaks at the bin
+// where the next band starts.
 void MelWeightMatrix(const KernelContext& context) {
   const TensorView output = context.output(0);
   const int64_t bins = output.shape()[0];

@@ -1,5 +1,5 @@
-// Regular expressions on PCRE2's second matcher, which follows all paths of a pattern at once as
-// RE2 does. A pattern is first respelled where the two libraries would read it differently.
+// Regular expressions on PCRE2's DFA matcher, which follows all paths of a pattern at once, as RE2
+// does. Each pattern is first translated where the two libraries would read it differently.
 
 #include "providers/cpu/text/regex.h"
 
@@ -16,11 +16,11 @@ namespace {
 
 constexpr std::string_view kDigits = "0123456789";
 
-// Reads a pattern of RE2, and writes the pattern of PCRE2 that has the same matches. What is
-// invalid is passed on, for PCRE2 to refuse.
-class Respelling {
+// Translates a pattern of RE2 into the pattern of PCRE2 that has the same matches. Invalid syntax
+// is passed through, for PCRE2 to refuse.
+class Translation {
  public:
-  explicit Respelling(std::string_view pattern) : rest_(pattern) {
+  explicit Translation(std::string_view pattern) : rest_(pattern) {
     while (!rest_.empty()) {
       if (const size_t length = RepetitionLength()) {
         Repeat(Take(length));
@@ -57,7 +57,8 @@ class Respelling {
     result_ += atom;
   }
 
-  // The length of a leading *, +, ?, {n}, {n,} or {n,m}, or 0. Any other brace is a literal.
+  // Returns the length of a leading *, +, ?, {n}, {n,} or {n,m}, or else 0. Any other brace is a
+  // literal.
   size_t RepetitionLength() const {
     if (rest_[0] == '*' || rest_[0] == '+' || rest_[0] == '?') return 1;
     if (rest_[0] != '{') return 0;
@@ -67,8 +68,8 @@ class Respelling {
     return end != std::string_view::npos && rest_[end] == '}' ? end + 1 : 0;
   }
 
-  // For x+ and x{n,} the matcher keeps a state for each count of x so far, which makes (\w+)+ take
-  // cubic time. It does not count the repetitions of a group.
+  // Rewrites x+ as (?:x)+, and x{n,} likewise. For a bare x, the matcher keeps a state for each
+  // count of repetitions, which makes (\w+)+ take cubic time. It does not count those of a group.
   void Repeat(const std::string& repetition) {
     if (atom_ != std::string::npos && (repetition == "+" || repetition.ends_with(",}"))) {
       result_.insert(atom_, "(?:") += ')';
@@ -103,7 +104,8 @@ class Respelling {
     if (rest_[0] == '.') return Take(1);
     if (Skip("\\s")) return "[" + std::string(kSpaces) + "]";
     if (Skip("\\S")) return "[^" + std::string(kSpaces) + "]";
-    // PCRE2's $ also matches before a last line feed. Its option against that breaks (?m) here.
+    // PCRE2's $ also matches before a final line feed. The option that turns this off would break
+    // (?m) in the DFA matcher.
     if (!is_multiline_.back() && Skip("$")) return "(?:\\z)";
     // PCRE2 repeats an assertion only as a group.
     for (const std::string_view assertion : {"^", "$", "\\A", "\\z", "\\b", "\\B"}) {
@@ -112,7 +114,7 @@ class Respelling {
     return rest_[0] == '\\' ? Escape() : Literal();
   }
 
-  // One character, which stands for itself wherever it is put.
+  // Takes one character, and escapes it so that it is a literal both inside and outside a class.
   std::string Literal() {
     size_t length = 1;
     while (length < rest_.size() && (rest_[length] & 0xC0) == 0x80) ++length;
@@ -129,7 +131,8 @@ class Respelling {
     return Take(std::clamp<size_t>(octal_end, 2, 4));
   }
 
-  // PCRE2 takes a script's bare name to include the characters that it shares with other scripts.
+  // Translates \p{...}. In PCRE2, a script's bare name includes the characters that it shares with
+  // other scripts. The prefix "sc:" leaves those out, as RE2 does.
   std::string Property() {
     std::string property = Take(2);
     if (!Skip("{")) return property + Take(1);
@@ -157,7 +160,8 @@ class Respelling {
 
   std::string Member() { return rest_[0] == '\\' ? Escape() : Literal(); }
 
-  // A named set of characters inside a class, or nothing. A hyphen after one is a literal.
+  // Takes a named set such as \d or [:alpha:] inside a class. Returns an empty string if none comes
+  // next. A hyphen after such a set is a literal.
   std::string Set() {
     if (Skip("\\s")) return std::string(kSpaces);
     if (Skip("\\S")) return R"(\x00-\x08\x0B\x0E-\x1F\x21-\x{10FFFF})";
@@ -172,7 +176,8 @@ class Respelling {
   std::string_view rest_;
   std::string result_ = "(*LF)";
   std::vector<bool> is_multiline_ = {false};  // For the pattern, and for each open group.
-  size_t atom_ = std::string::npos;  // Where the result's last item starts, if that is no group.
+  // Where the last item of `result_` starts, or npos if that item is not a single atom.
+  size_t atom_ = std::string::npos;
 };
 
 PCRE2_SPTR Units(std::string_view text) {
@@ -190,16 +195,17 @@ PCRE2_SPTR Units(std::string_view text) {
 Regex::Regex(std::string_view pattern)
     : limits_(pcre2_match_context_create(nullptr), pcre2_match_context_free) {
   if (!limits_) throw std::bad_alloc();
-  // This limit counts the places where a match may start, which a long text has many of.
+  // The match limit counts the positions where a match may start, and a long text has many.
   pcre2_set_match_limit(limits_.get(), std::numeric_limits<uint32_t>::max());
 
   constexpr uint32_t kOptions = PCRE2_UTF | PCRE2_ALT_CIRCUMFLEX | PCRE2_NO_AUTO_CAPTURE |
                                 PCRE2_NO_AUTO_POSSESS | PCRE2_NEVER_BACKSLASH_C;
-  const std::string respelled = Respelling(pattern).result();
+  const std::string translated = Translation(pattern).result();
   int error = 0;
   size_t offset = 0;
-  code_.reset(pcre2_compile(Units(respelled), respelled.size(), kOptions, &error, &offset, nullptr),
-              pcre2_code_free);
+  code_.reset(
+      pcre2_compile(Units(translated), translated.size(), kOptions, &error, &offset, nullptr),
+      pcre2_code_free);
   if (!code_) Refuse(Text("the pattern \"", pattern, "\" is invalid"), error);
 }
 

@@ -20,7 +20,7 @@ namespace tenon::cpu {
 // A compiled pattern. Copies are cheap, and any number of threads may search with one.
 class Regex {
  public:
-  // Refuses a pattern that is invalid.
+  // Throws if the pattern is invalid.
   explicit Regex(std::string_view pattern);
 
  private:
@@ -29,14 +29,15 @@ class Regex {
   std::shared_ptr<pcre2_real_match_context_8> limits_;
 };
 
-// One thread's searches of one text. The first refuses a text that is not valid UTF-8.
+// Searches one text, on one thread. The first search throws if the text is not valid UTF-8.
 class RegexSearch {
  public:
   RegexSearch(const Regex& regex, std::string_view text);
 
   bool MatchesWhole();
-  // The longest of the matches that start first, at byte `from` or later. It is a part of the text,
-  // and may be empty. `^` and `\b` see what comes before `from`, which must not split a character.
+  // Returns the leftmost-longest match that starts at byte `from` or later. The result points into
+  // the text, and may be empty. `^` and `\b` see the text before `from`. `from` must not lie inside
+  // a character.
   std::optional<std::string_view> Find(size_t from);
 
  private:

@@ -1,4 +1,5 @@
-// RegexFullMatch. It stands apart from the other kernels on strings because it needs PCRE2.
+// RegexFullMatch. It has a file of its own so that a reduced build with only the other string
+// operators does not need PCRE2.
 
 #include "providers/cpu/kernels.h"
 #include "providers/cpu/text/regex.h"

@@ -41,7 +41,8 @@ void StringConcat(const KernelContext& context) {
   }
 }
 
-// Without a delimiter, runs of white space separate the pieces, and those at both ends are dropped.
+// Splits `text` at most `most_cuts` times. Without a delimiter, runs of white space separate the
+// pieces, and white space at both ends is dropped.
 std::vector<TenonString> Pieces(std::string_view text, std::string_view delimiter,
                                 int64_t most_cuts) {
   constexpr std::string_view kSpaces = " \t\n\v\f\r";
@@ -79,7 +80,7 @@ void StringSplit(const KernelContext& context) {
   }
 }
 
-// By Unicode's own mappings, whatever the language.
+// Converts text to upper or lower case by Unicode's default mappings, whatever the language.
 std::string InCase(std::string_view text, bool is_upper) {
   static const locale_t kUnicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
   if (kUnicode == nullptr) Fail(TENON_UNSUPPORTED, "the system has no locale C.UTF-8");

@@ -1,4 +1,4 @@
-// TfIdfVectorizer.
+// TfIdfVectorizer, which counts the n-grams of each row that occur in a given pool.
 
 #include <algorithm>
 #include <map>
@@ -6,13 +6,13 @@
 #include <vector>
 
 #include "providers/cpu/common/parallel.h"
-#include "providers/cpu/text/vocabulary.h"
 #include "providers/cpu/kernels.h"
+#include "providers/cpu/text/vocabulary.h"
 
 namespace tenon::cpu {
 namespace {
 
-// The pool's n-grams as a trie over the numbers of its words.
+// The pool's n-grams as a trie. Its edges are labelled with the words' positions in the vocabulary.
 class NGrams {
  public:
   explicit NGrams(const Attributes& attributes)
@@ -43,13 +43,14 @@ class NGrams {
     }
   }
 
-  // The numbers of the n-grams in a row, in the pool's order, and each as often as it occurs.
+  // Returns the pool index of each n-gram that occurs in one row of the input. The list is sorted,
+  // and has an entry for every occurrence.
   std::vector<int64_t> Find(TensorView input, int64_t first, int64_t length) const {
     std::vector<int64_t> found;
     std::vector<int64_t> words(length);
     for (int64_t i = 0; i < length; ++i) words[i] = words_.Find(input, first + i);
     for (int64_t skipped = 0; skipped <= std::min(most_skipped_, length); ++skipped) {
-      // A single word is the same at every distance.
+      // Skipping does not affect single words, so they are counted only once.
       const int64_t shortest = std::max<int64_t>(shortest_, skipped > 0 ? 2 : 1);
       for (int64_t start = 0; start < length; ++start) {
         size_t node = 0;
@@ -73,7 +74,7 @@ class NGrams {
   int64_t longest_;
   int64_t most_skipped_;
   std::map<std::pair<size_t, int64_t>, size_t> children_;
-  std::vector<int64_t> numbers_;  // Of the n-gram that ends at each node, or negative.
+  std::vector<int64_t> numbers_;  // For each node, the index of the n-gram that ends there, or -1.
 };
 
 }  // namespace

@@ -1,4 +1,4 @@
-// Finding strings or numbers in a list.
+// A hash table from strings or numbers to their positions in a list.
 
 #pragma once
 
@@ -15,19 +15,20 @@ class Vocabulary {
  public:
   static constexpr int64_t kAbsent = -1;
 
-  // Of keys that repeat, the last counts.
+  // If a key occurs several times, its last position counts.
   explicit Vocabulary(TensorView keys) {
     for (int64_t i = 0; keys && i < keys.count(); ++i) positions_[KeyAt(keys, i)] = i;
   }
 
-  // Where one element of a tensor stands among the keys, which must be strings if it is one.
+  // Returns the position of element `index` of `tensor` among the keys, or kAbsent. The tensor and
+  // the keys must both be strings, or both be numbers.
   int64_t Find(TensorView tensor, int64_t index) const {
     const auto found = positions_.find(KeyAt(tensor, index));
     return found != positions_.end() ? found->second : kAbsent;
   }
 
  private:
-  // Numbers are equal by value whatever their types, and NaN equals NaN.
+  // Encodes an element so that equal numbers get the same key whatever their types. NaN equals NaN.
   static std::string KeyAt(TensorView tensor, int64_t index) {
     if (tensor.type() == kString) return std::string(View(tensor.As<const TenonString>()[index]));
     const auto bytes = [](char tag, auto value) {
@@ -44,7 +45,7 @@ class Vocabulary {
   std::unordered_map<std::string, int64_t> positions_;
 };
 
-// The first of these attributes that has any elements.
+// Returns the first of these attributes that has any elements.
 inline TensorView FirstList(const Attributes& attributes,
                             std::initializer_list<std::string_view> names) {
   for (const std::string_view name : names) {
