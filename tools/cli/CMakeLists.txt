@@ -1,11 +1,30 @@
-# What both commands use.
-add_library(tenon_cli_files STATIC EXCLUDE_FROM_ALL
-  elements.cc files.cc inputs.cc npy.cc npy_strings.cc outputs.cc)
+# Two programs are built here. `tenon` has every subcommand. `tenon-run` only runs a model, and is
+# the program that a reduced build installs.
+#
+#   main.cc, tenon_run.cc              the entry points
+#   compare.cc, providers.cc, run.cc   subcommands that fit in one file
+#   bench/ inspect/ reduce/ verify/    the larger subcommands
+#   formats/                           .npy, .npz, and ONNX's sequences and optionals
+#   common/                            what several commands use
+
+# Sets the unity group of the sources after GROUP. tenon_compile_together makes one translation unit
+# for each folder, but these folders are small, and each unit spends seconds on its headers. Private
+# names must therefore be unique within a group, and not only within a folder.
+function(tenon_cli_unity_group group)
+  set_property(SOURCE ${ARGN} PROPERTY UNITY_GROUP ${group})
+endfunction()
+
+# The code that both programs link. Whatever is added here may grow every reduced build.
+set(shared_sources
+  common/elements.cc common/files.cc common/inputs.cc common/outputs.cc formats/npy.cc
+  formats/npy_strings.cc)
+add_library(tenon_cli_files STATIC EXCLUDE_FROM_ALL ${shared_sources})
 target_link_libraries(tenon_cli_files PUBLIC tenon_headers PRIVATE tenon_sources)
 tenon_optimize(tenon_cli_files -Os)
 tenon_compile_together(tenon_cli_files)
+tenon_cli_unity_group(shared ${shared_sources})
 
-# A full build has it only on request, to time it beside a reduced one.
+# A full build makes tenon-run only on request, for timing it against a reduced build's.
 add_executable(tenon_run tenon_run.cc)
 set_target_properties(tenon_run PROPERTIES OUTPUT_NAME tenon-run)
 target_link_libraries(tenon_run PRIVATE tenon_cli_files tenon_sources)
@@ -13,7 +32,7 @@ tenon_optimize(tenon_run -Os)
 add_dependencies(tenon_run tenon_all_providers)
 if(TENON_OPS_CONFIG)
   target_link_libraries(tenon_run PRIVATE tenon::static)
-  # It needs whatever libraries the linked providers make libtenon.so need.
+  # The providers are linked in, so tenon-run must find their libraries as libtenon.so does.
   foreach(property INSTALL_RPATH LINK_OPTIONS)
     get_target_property(value tenon ${property})
     list(FILTER value EXCLUDE REGEX "version-script|wrap")
@@ -26,17 +45,22 @@ else()
 endif()
 
 if(TENON_BUILD_CLI)
-  tenon_add_proto(tenon_container_proto ${CMAKE_CURRENT_SOURCE_DIR}/containers.proto)
-  add_executable(tenon_cli
-    bench.cc compare.cc containers.cc guarded_run.cc inspect.cc main.cc npz.cc page.cc profile.cc
-    providers.cc reduce_build.cc reduce_check.cc reduce_config.cc report.cc run.cc run_case.cc
-    subprocess.cc tolerance.cc verify.cc verify_generated.cc)
-  # The page is compiled in as one string.
+  tenon_add_proto(tenon_container_proto ${CMAKE_CURRENT_SOURCE_DIR}/formats/containers.proto)
+  # The sources that use nlohmann/json share one translation unit, so that its templates are
+  # instantiated once.
+  set(json_sources
+    bench/bench.cc bench/profile.cc compare.cc inspect/inspect.cc inspect/page.cc providers.cc
+    run.cc verify/report.cc verify/run_case.cc verify/verify.cc verify/verify_generated.cc)
+  set(other_sources
+    common/subprocess.cc common/tolerance.cc formats/containers.cc formats/npz.cc main.cc
+    reduce/build.cc reduce/check.cc reduce/config.cc verify/guarded_run.cc)
+  add_executable(tenon_cli ${json_sources} ${other_sources})
+  # The HTML, style and script of `tenon inspect --html` are compiled in as one string literal.
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS
-               page/page.html page/page.css page/page.js)
-  file(READ page/page.html page)
-  file(READ page/page.css style)
-  file(READ page/page.js script)
+               inspect/page.html inspect/page.css inspect/page.js)
+  file(READ inspect/page.html page)
+  file(READ inspect/page.css style)
+  file(READ inspect/page.js script)
   string(CONFIGURE "${page}" page @ONLY)
   file(CONFIGURE OUTPUT generated/page.inc CONTENT "R\"page(@page@)page\"" @ONLY)
   set_target_properties(tenon_cli PROPERTIES OUTPUT_NAME tenon)
@@ -48,6 +72,8 @@ if(TENON_BUILD_CLI)
   tenon_provider_links(cli ${TENON_MINIZ_LIBRARY})
   tenon_optimize(tenon_cli -O1)
   tenon_compile_together(tenon_cli)
+  tenon_cli_unity_group(json ${json_sources})
+  tenon_cli_unity_group(other ${other_sources})
   add_dependencies(tenon_cli tenon_all_providers)
   tenon_install(tenon_cli bin)
 endif()

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "tenon/tenon.hpp"
-#include "tools/cli/tolerance.h"
+#include "tools/cli/common/tolerance.h"
 
 namespace tenon::cli {
 

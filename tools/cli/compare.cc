@@ -8,10 +8,10 @@
 
 #include "core/api/inspection.h"
 #include "tools/cli/commands.h"
-#include "tools/cli/containers.h"
-#include "tools/cli/inputs.h"
-#include "tools/cli/json.h"
-#include "tools/cli/steps.h"
+#include "tools/cli/formats/containers.h"
+#include "tools/cli/common/inputs.h"
+#include "tools/cli/common/reporting.h"
+#include "tools/cli/common/steps.h"
 
 namespace tenon::cli {
 namespace {

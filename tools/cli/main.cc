@@ -6,8 +6,8 @@
 #include <iostream>
 
 #include "tools/cli/commands.h"
-#include "tools/cli/files.h"
-#include "tools/cli/provider_choice.h"
+#include "tools/cli/common/files.h"
+#include "tools/cli/common/provider_choice.h"
 
 namespace tenon::cli {
 namespace {

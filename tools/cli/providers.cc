@@ -4,7 +4,7 @@
 #include <sstream>
 
 #include "tools/cli/commands.h"
-#include "tools/cli/json.h"
+#include "tools/cli/common/reporting.h"
 
 namespace tenon::cli {
 namespace {

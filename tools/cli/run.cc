@@ -3,11 +3,11 @@
 #include <iostream>
 
 #include "tools/cli/commands.h"
-#include "tools/cli/containers.h"
-#include "tools/cli/elements.h"
-#include "tools/cli/inputs.h"
-#include "tools/cli/json.h"
-#include "tools/cli/outputs.h"
+#include "tools/cli/formats/containers.h"
+#include "tools/cli/common/elements.h"
+#include "tools/cli/common/inputs.h"
+#include "tools/cli/common/reporting.h"
+#include "tools/cli/common/outputs.h"
 
 namespace tenon::cli {
 namespace {

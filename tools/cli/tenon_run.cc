@@ -6,11 +6,11 @@
 #include <charconv>
 #include <cstdio>
 
-#include "tools/cli/files.h"
-#include "tools/cli/inputs.h"
-#include "tools/cli/outputs.h"
-#include "tools/cli/provider_choice.h"
-#include "tools/cli/stopwatch.h"
+#include "tools/cli/common/files.h"
+#include "tools/cli/common/inputs.h"
+#include "tools/cli/common/outputs.h"
+#include "tools/cli/common/provider_choice.h"
+#include "tools/cli/common/stopwatch.h"
 
 namespace tenon::cli {
 namespace {

@@ -1,0 +1,126 @@
+#include "tools/cli/common/files.h"
+
+#include <unistd.h>
+#include <cerrno>
+#include <cstdio>
+#include <fstream>
+#include <system_error>
+
+#include "tenon/types.hpp"
+#include "tools/cli/common/deferred_signals.h"
+
+namespace tenon::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+[[noreturn]] void FailOn(const fs::path& path, std::string_view action, int error) {
+  Fail(TENON_FILE_ERROR, path.native(), ": cannot ", action,
+       " the file: ", std::generic_category().message(error));
+}
+
+// Whether it is a pipe, a device or the file that standard output goes to, which a rename would
+// take away from whoever reads it.
+bool IsStream(const fs::path& path) {
+  std::error_code absent;
+  return fs::is_other(path, absent) || fs::equivalent(path, "/proc/self/fd/1", absent);
+}
+
+// Unlike fs::canonical, it also follows a link to a file that does not exist yet.
+fs::path FollowLinks(const fs::path& path) {
+  constexpr int kMostLinks = 40;  // As in Linux.
+  fs::path target = path;
+  for (int links = 0; fs::is_symlink(target); ++links) {
+    if (links == kMostLinks) FailOn(path, "write", ELOOP);
+    target = target.parent_path() / fs::read_symlink(target);
+  }
+  return target;
+}
+
+struct Replacement {
+  fs::path path;  // As the user gave it.
+  std::string_view contents;
+  fs::path target;
+  fs::path temporary;  // Beside the target, so that it can be renamed.
+};
+
+void WriteTemporary(const Replacement& file, const DeferredSignals& signals) {
+  constexpr size_t kBytesBetweenChecks = size_t{16} << 20;
+  std::ofstream stream(file.temporary, std::ios::binary);
+  if (std::error_code ignored; stream && fs::exists(file.target)) {
+    fs::permissions(file.temporary, fs::status(file.target).permissions(), ignored);
+  }
+  for (size_t done = 0; done < file.contents.size() && !signals.has_arrived();
+       done += kBytesBetweenChecks) {
+    stream << file.contents.substr(done, kBytesBetweenChecks);
+  }
+  stream.close();
+  if (signals.has_arrived()) FailOn(file.path, "write", EINTR);
+  if (!stream) FailOn(file.path, "write", errno);
+}
+
+}  // namespace
+
+std::string ReadFile(const fs::path& path) {
+  std::error_code error;
+  const uintmax_t size = fs::file_size(path, error);
+  if (error) FailOn(path, "read", error.value());
+  std::string contents(size, '\0');
+  if (!std::ifstream(path, std::ios::binary).read(contents.data(), std::ssize(contents))) {
+    FailOn(path, "read", errno);
+  }
+  return contents;
+}
+
+void RequireOtherFile(const std::filesystem::path& output, const std::filesystem::path& model) {
+  std::error_code absent;
+  Require(!std::filesystem::equivalent(model, output, absent), model.native(),
+          ": the output would overwrite this model");
+}
+
+void CreateFolder(const fs::path& folder) {
+  std::error_code error;
+  fs::create_directories(folder, error);
+  if (error) {
+    Fail(TENON_FILE_ERROR, folder.native(), ": cannot create the folder: ", error.message());
+  }
+}
+
+void WriteFiles(const std::vector<std::pair<fs::path, std::string>>& files,
+                const std::vector<fs::path>& obsolete) {
+  std::vector<Replacement> replacements;
+  for (const auto& [path, contents] : files) {
+    if (std::error_code absent; fs::is_directory(path, absent)) FailOn(path, "write", EISDIR);
+    if (IsStream(path)) continue;
+    const fs::path target = FollowLinks(path);
+    const fs::path temporary =
+        Text(target.native(), ".", getpid(), ".", replacements.size(), ".part");
+    replacements.push_back({path, contents, target, temporary});
+  }
+  // These may block for ever, so signals must not wait for them.
+  for (const auto& [path, contents] : files) {
+    if (!IsStream(path)) continue;
+    std::ofstream stream(path, std::ios::app);
+    if (!(stream << contents << std::flush)) FailOn(path, "write", errno);
+  }
+  const DeferredSignals signals;
+  try {
+    for (const Replacement& file : replacements) WriteTemporary(file, signals);
+    for (const Replacement& file : replacements) fs::rename(file.temporary, file.target);
+    for (const fs::path& path : obsolete) fs::remove(path);
+  } catch (const std::exception&) {
+    std::error_code absent;
+    for (const Replacement& file : replacements) fs::remove(file.temporary, absent);
+    throw;
+  }
+}
+
+void FlushStandardOutput() {
+  // std::cout writes through stdout. The cause of an earlier failure is no longer known.
+  const int error = std::fflush(stdout) != 0 ? errno : 0;
+  if (std::ferror(stdout) == 0) return;
+  Fail(TENON_FILE_ERROR, "cannot write to standard output",
+       error != 0 ? ": " + std::generic_category().message(error) : "");
+}
+
+}  // namespace tenon::cli

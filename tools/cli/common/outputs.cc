@@ -1,0 +1,84 @@
+#include "tools/cli/common/outputs.h"
+
+#include <algorithm>
+#include <charconv>
+#include <fstream>
+#include <numeric>
+#include <ranges>
+
+#include "tools/cli/common/elements.h"
+#include "tools/cli/common/files.h"
+#include "tools/cli/formats/npy.h"
+
+namespace tenon::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kOutputPrefix = "output_";
+
+// The outputs from number `first` on. Tenon makes no links, and others' files have other headers.
+std::vector<fs::path> EarlierOutputs(const fs::path& folder, size_t first) {
+  std::vector<fs::path> found;
+  std::error_code unreadable;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder, unreadable)) {
+    const std::string name = entry.path().filename();
+    if (!name.starts_with(kOutputPrefix)) continue;
+    size_t index = 0;
+    std::from_chars(name.data() + kOutputPrefix.size(), name.data() + name.size(), index);
+    if (index < first || name != OutputFile("", index).native()) continue;
+    if (entry.is_symlink() || !entry.is_regular_file()) continue;
+    std::string start(kLongestOwnNpyHeader, '\0');
+    std::ifstream(entry.path(), std::ios::binary).read(start.data(), std::ssize(start));
+    if (HasOwnNpyHeader(start)) found.push_back(entry.path());
+  }
+  return found;
+}
+
+}  // namespace
+
+fs::path OutputFile(const fs::path& folder, size_t index) {
+  return folder / Text(kOutputPrefix, index, ".npy");
+}
+
+void SaveOutputs(const std::vector<Value>& outputs, const fs::path& folder) {
+  std::vector<std::pair<fs::path, std::string>> files;
+  files.reserve(outputs.size());
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    files.emplace_back(OutputFile(folder, i), FormatNpy(outputs[i]));
+  }
+  CreateFolder(folder);
+  WriteFiles(files, EarlierOutputs(folder, outputs.size()));
+}
+
+Summary Summarize(const Value& value) {
+  constexpr size_t kShownElements = 8;
+  if (value.kind() == TENON_KIND_TENSOR && value.type() == kString) {
+    Summary summary;
+    for (const TenonString text : value.As<TenonString>() | std::views::take(kShownElements)) {
+      summary.strings.push_back(View(text));
+    }
+    return summary;
+  }
+  const std::vector<long double> numbers = Numbers(value);
+  if (numbers.empty()) return {};
+  const auto largest = std::ranges::max_element(numbers);
+  return {{{"min", std::ranges::min(numbers)},
+           {"max", *largest},
+           {"argmax", largest - numbers.begin()},
+           {"mean", std::accumulate(numbers.begin(), numbers.end(), 0.0L) / numbers.size()}},
+          {numbers.begin(), numbers.begin() + std::min(numbers.size(), kShownElements)}};
+}
+
+std::string FormatSummary(const std::string& name, const Value& value) {
+  const auto [statistics, first, strings] = Summarize(value);
+  std::string text = Text(name, ": ", Description(value));
+  for (const auto& [key, number] : statistics) text += Text("  ", key, " ", FormatNumber(number));
+  text += "\n ";
+  for (const long double number : first) text += Text(" ", FormatNumber(number));
+  for (const std::string_view string : strings) text += Text(" \"", string, "\"");
+  const auto shown = std::ssize(first) + std::ssize(strings);
+  return text += shown > 0 && shown < value.view().count() ? " ...\n" : "\n";
+}
+
+}  // namespace tenon::cli

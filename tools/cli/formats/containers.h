@@ -1,0 +1,18 @@
+// Sequences and optionals in files.
+
+#pragma once
+
+#include <filesystem>
+
+#include "tenon/tenon.hpp"
+#include "tools/cli/common/inputs.h"
+#include "tools/cli/formats/npz.h"
+
+namespace tenon::cli {
+
+// Reads a SequenceProto or an OptionalProto if the port calls for one, and otherwise a tensor.
+Value ReadValue(const std::filesystem::path& path, const Port& port);
+
+inline constexpr InputReaders kAllReaders = {.value = ReadValue, .archive = InputsFromNpz};
+
+}  // namespace tenon::cli

@@ -1,0 +1,178 @@
+#include "tools/cli/formats/npy.h"
+
+#include <algorithm>
+#include <charconv>
+#include <cstring>
+#include <utility>
+
+#include "tenon/geometry.hpp"
+#include "tools/cli/common/elements.h"
+#include "tools/cli/formats/npy_strings.h"
+
+namespace tenon::cli {
+namespace {
+
+constexpr std::pair<std::string_view, ElementType> kTypes[] = {
+    {"f2", kFloat16}, {"f4", kFloat32}, {"f8", kFloat64},   {"i1", kInt8},        {"i2", kInt16},
+    {"i4", kInt32},   {"i8", kInt64},   {"u1", kUint8},     {"u2", kUint16},      {"u4", kUint32},
+    {"u8", kUint64},  {"b1", kBool},    {"c8", kComplex64}, {"c16", kComplex128},
+};
+
+std::string_view SkipAny(std::string_view text, std::string_view characters) {
+  return text.substr(std::min(text.find_first_not_of(characters), text.size()));
+}
+
+// The header is a Python dict. This returns it from the start of one key's value.
+std::string_view Field(std::string_view header, std::string_view key) {
+  const size_t position = header.find(key);
+  Require(position != std::string_view::npos, "the .npy header has no ", key);
+  return SkipAny(header.substr(position + key.size()), "'\": ");
+}
+
+Dims ParseShape(std::string_view text) {
+  Require(text.starts_with('('), "the .npy header has a malformed shape");
+  Dims shape;
+  for (text = SkipAny(text, "( "); !text.starts_with(')');) {
+    int64_t dim = 0;
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), dim);
+    Require(error == std::errc() && dim >= 0, "the .npy header has a malformed shape");
+    shape.push_back(dim);
+    text = SkipAny(text.substr(end - text.data()), "L, ");
+  }
+  return shape;
+}
+
+void CopyFromFortranOrder(std::string_view source, Shape shape, size_t size, char* target) {
+  const Dims strides = Strides(shape);
+  for (int64_t i = 0; i < ElementCount(shape); ++i) {
+    int64_t position = 0;
+    int64_t rest = i;
+    for (size_t axis = 0; axis < shape.size(); rest /= shape[axis++]) {
+      position += rest % shape[axis] * strides[axis];
+    }
+    std::memcpy(target + position * size, &source[i * size], size);
+  }
+}
+
+struct Header {
+  std::string_view code;  // Of the elements' type, such as "<f4".
+  Dims shape;
+  bool is_fortran_order;
+};
+
+// Leaves only the data in `bytes`.
+Header TakeHeader(std::string_view& bytes) {
+  const auto take = [&](size_t count) {
+    Require(count <= bytes.size(), "the .npy file is truncated");
+    return std::exchange(bytes, bytes.substr(count)).substr(0, count);
+  };
+  const char version = take(kNpyMagic.size() + 2)[kNpyMagic.size()];
+  Require(version >= 1 && version <= 3, "version ", version,
+          " of the .npy format is not supported");
+  uint32_t header_size = 0;
+  std::ranges::copy(take(version == 1 ? 2 : 4), reinterpret_cast<char*>(&header_size));
+  const std::string_view header = take(header_size);
+  const std::string_view code = Field(header, "descr");
+  return {code.substr(0, code.find_first_of("'\"")), ParseShape(Field(header, "shape")),
+          Field(header, "fortran_order").starts_with("True")};
+}
+
+std::string FormatHeader(std::string_view code, Shape shape) {
+  std::string header = Text("{'descr': '", code, "', 'fortran_order': False, 'shape': (");
+  for (const int64_t dim : shape) header += Text(dim, ", ");
+  header += ")}";
+  // The data starts at a multiple of 64, after ten bytes, the header and a line break.
+  header.append(63 - (10 + header.size()) % 64, ' ');
+  header += '\n';
+  std::string bytes(kNpyMagic);
+  bytes += {1, 0, static_cast<char>(header.size() % 256), static_cast<char>(header.size() / 256)};
+  return bytes + header;
+}
+
+struct Element {
+  ElementType type;
+  size_t size;
+  size_t word;  // The bytes that a byte order reverses together.
+};
+
+Element ParseElement(std::string_view code) {
+  const std::string_view name = SkipAny(code, "<>|=");
+  for (const auto& [known, type] : kTypes) {
+    const size_t size = Bits(type) / 8;
+    if (name == known) return {type, size, name.starts_with('c') ? size / 2 : size};
+  }
+  if (name.starts_with('U') || name.starts_with('S')) {
+    const size_t letter = name.starts_with('U') ? sizeof(char32_t) : 1;
+    uint32_t letters = 0;
+    const char* end = name.data() + name.size();
+    if (std::from_chars(name.data() + 1, end, letters).ptr == end && letters > 0) {
+      return {kString, letters * letter, letter};
+    }
+  }
+  Fail(TENON_INVALID_ARGUMENT, "NumPy's type \"", code, "\" is not supported",
+       name == "O" ? ", since it is stored as a pickle; save strings with astype(str)" : "");
+}
+
+// Into row-major order and the machine's byte order.
+void CopyElements(std::string_view source, const Header& header, const Element& element,
+                  std::span<char> target) {
+  if (header.is_fortran_order) {
+    CopyFromFortranOrder(source, header.shape, element.size, target.data());
+  } else {
+    std::ranges::copy(source, target.begin());
+  }
+  for (size_t i = 0; header.code.starts_with('>') && i < target.size(); i += element.word) {
+    std::ranges::reverse(target.subspan(i, element.word));
+  }
+}
+
+}  // namespace
+
+Value ParseNpy(std::string_view bytes) {
+  const Header header = TakeHeader(bytes);
+  const Element element = ParseElement(header.code);
+  auto expected = static_cast<double>(element.size);
+  for (const int64_t dim : header.shape) expected *= static_cast<double>(dim);
+  Require(expected == static_cast<double>(bytes.size()),
+          "the .npy file is truncated or damaged: ", bytes.size(), " bytes are not ", element.type,
+          " ", header.shape);
+
+  Value value = Value::Allocate(element.type, header.shape);
+  if (element.type == kString) {
+    std::string padded(bytes.size(), '\0');
+    CopyElements(bytes, header, element, padded);
+    return FromPaddedStrings(padded, std::move(value), element.size, /*is_utf32=*/element.word > 1);
+  }
+  const std::span data(static_cast<char*>(value.view().data()), bytes.size());
+  CopyElements(bytes, header, element, data);
+  if (element.type == kBool) std::ranges::replace_if(data, [](char byte) { return byte != 0; }, 1);
+  return value;
+}
+
+std::string FormatNpy(const Value& value) {
+  if (value.kind() == TENON_KIND_TENSOR && value.type() == kString) {
+    const auto [code, data] = ToPaddedStrings(value);
+    return FormatHeader(code, value.shape()) + data;
+  }
+  const auto* known =
+      std::ranges::find(kTypes, value.type(), [](const auto& entry) { return entry.second; });
+  if (known == std::end(kTypes) || value.kind() != TENON_KIND_TENSOR) {
+    Fail(TENON_UNSUPPORTED, "a .npy file cannot hold ", Description(value));
+  }
+  std::string bytes =
+      FormatHeader(Text(Bits(value.type()) == 8 ? "|" : "<", known->first), value.shape());
+  bytes.append(static_cast<const char*>(value.view().data()), value.view().bytes());
+  return bytes;
+}
+
+bool HasOwnNpyHeader(std::string_view start) {
+  try {
+    std::string_view rest = start;
+    const Header header = TakeHeader(rest);
+    return start.starts_with(FormatHeader(header.code, header.shape));
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+}  // namespace tenon::cli

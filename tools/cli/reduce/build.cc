@@ -1,0 +1,186 @@
+// tenon reduce build: drives CMake over the sources in share/tenon.
+
+#include <algorithm>
+#include <cstdlib>
+#include <iostream>
+#include <sstream>
+
+#include "core/platform/process.h"
+#include "core/platform/shared_library.h"
+#include "op_reduction/read_config.h"
+#include "tools/cli/commands.h"
+#include "tools/cli/common/files.h"
+#include "tools/cli/reduce/check.h"
+#include "tools/cli/common/subprocess.h"
+
+namespace tenon::cli {
+namespace {
+
+namespace fs = std::filesystem;
+using Strings = std::vector<std::string>;
+
+std::string CmakeList(const Strings& items) {
+  std::string list;
+  for (const std::string& item : items) list += Text(list.empty() ? "" : ";", item);
+  return list;
+}
+
+// Empty if there is no such file.
+Strings Lines(const fs::path& path) {
+  Strings lines;
+  std::istringstream text(fs::exists(path) ? ReadFile(path) : "");
+  for (std::string line; std::getline(text, line);) lines.push_back(line);
+  return lines;
+}
+
+fs::path FindSources() {
+  fs::path sources = core::ProgramPath().parent_path().parent_path() / "share/tenon";
+  if (!fs::exists(sources / "CMakeLists.txt")) {
+    Fail(TENON_FILE_ERROR, "Tenon's sources are missing from ", sources.native());
+  }
+  return sources;
+}
+
+fs::path FindToolchain(const fs::path& name, const fs::path& sources) {
+  if (name.empty()) return name;
+  if (fs::is_regular_file(name)) return fs::absolute(name);
+  const fs::path shipped = sources / "op_reduction/toolchains" / Text(name.native(), ".cmake");
+  if (!fs::exists(shipped)) {
+    Fail(TENON_FILE_ERROR, name.native(), ": there is no such toolchain file, here or in ",
+         (sources / "op_reduction/toolchains").native());
+  }
+  return fs::absolute(shipped);
+}
+
+Strings ChoiceOptions(const ReduceArguments& arguments) {
+  Strings all;
+  Strings linked = {"cpu"};
+  for (const std::string& choice : arguments.providers) {
+    const std::string name = choice.substr(0, choice.find(':'));
+    const std::string how = choice.substr(name.size());
+    Require(how.empty() || how == ":static" || how == ":loadable",
+            "a provider is NAME, NAME:static or NAME:loadable, not \"", choice, "\"");
+    all.push_back(name);
+    if (!how.empty()) std::erase(linked, name);
+    if (how == ":static") linked.push_back(name);
+  }
+  // A provider's libraries can be far larger than the build, so they are copied only on request.
+  Strings options = {"-DTENON_STATIC_PROVIDERS=" + CmakeList(linked),
+                     Text("-DTENON_BUNDLE_LIBRARIES=", all.empty() ? "OFF" : "ON")};
+  if (!all.empty()) options.push_back("-DTENON_PROVIDERS=" + CmakeList(all));
+  if (!arguments.isas.empty()) options.push_back("-DTENON_ISAS=" + CmakeList(arguments.isas));
+  return options;
+}
+
+class Builder {
+ public:
+  explicit Builder(const Arguments& arguments)
+      : arguments_(arguments),
+        sources_(FindSources()),
+        prefix_(fs::weakly_canonical(fs::absolute(arguments.output))),
+        build_(prefix_ / ".tenon-build"),
+        cmake_(fs::exists(TENON_CMAKE) ? TENON_CMAKE : "cmake") {
+    Require(prefix_.native().find_first_of(";#\\\"$\n") == std::string::npos, prefix_.native(),
+            ": CMake cannot build in a path with any of ; # \\ \" $");
+    std::error_code absent;
+    Require(!fs::equivalent(prefix_ / "share/tenon", sources_, absent), prefix_.native(),
+            ": this would overwrite the full Tenon there");
+  }
+
+  void Configure() const {
+    const fs::path toolchain = FindToolchain(arguments_.reduce.toolchain, sources_);
+    Command command = {cmake_, "-S", sources_, "-B", build_, "-DCMAKE_BUILD_TYPE=Release"};
+    if (!toolchain.empty()) command.push_back("-DCMAKE_TOOLCHAIN_FILE=" + toolchain.native());
+    // The choices of an earlier build give way to the full build's, and those to the arguments.
+    command.insert(command.end(),
+                   {"-UTENON_PROVIDERS", "-UTENON_ISAS", "-C", sources_ / "built_with.cmake"});
+    // A build folder is tied to its place, its sources and its tools.
+    const std::string origin = CmakeList(command) + ReadFile(sources_ / "built_with.cmake");
+    const fs::path stamp = build_ / "origin.txt";
+    std::ranges::copy(ChoiceOptions(arguments_.reduce), std::back_inserter(command));
+    if (!fs::exists(stamp) || ReadFile(stamp) != origin) fs::remove_all(build_);
+    CreateFolder(build_);
+    command.push_back("-DTENON_OPS_CONFIG=" + CmakeList(CopyConfigs()));
+    std::cout << "Configuring in " << build_.native() << '\n';
+    Quietly(command, "configuring");
+    WriteFiles({{stamp, origin}});
+  }
+
+  void Compile() const {
+    Command command = {cmake_, "--build", build_};
+    if (std::getenv("CMAKE_BUILD_PARALLEL_LEVEL") == nullptr) {
+      command.insert(command.end(), {"--parallel", Text(core::UsableProcessors())});
+    }
+    if (!Execute(command)) Fail(TENON_INTERNAL_ERROR, "compiling failed; the cause is above");
+  }
+
+  // CMake copies and strips in place, so the files go to another folder first, and are then moved.
+  // Also removes what an earlier build installed and this one does not.
+  void Install() const {
+    const fs::path staged = build_ / "staged";
+    fs::remove_all(staged);
+    Quietly({cmake_, "--install", build_, "--prefix", staged, "--strip"}, "installing");
+    Strings stale = Lines(build_ / "installed.txt");
+    std::string installed;
+    for (const fs::path file : Lines(build_ / "install_manifest.txt")) {
+      if (!fs::exists(fs::symlink_status(file))) continue;  // Two providers may bundle one library.
+      const fs::path name = file.lexically_relative(staged);
+      CreateFolder((prefix_ / name).parent_path());
+      fs::rename(file, prefix_ / name);
+      std::erase(stale, name.native());
+      installed += name.native() + '\n';
+    }
+    WriteFiles({{build_ / "installed.txt", installed}});
+    for (const std::string& name : stale) fs::remove(prefix_ / name);
+    std::cout << '\n'
+              << ReadFile(prefix_ / "size-report.txt") << "\nBuilt " << runner().native() << '\n';
+  }
+
+  void Check(const fs::path& model) const {
+    Command command = Lines(build_ / "emulator.txt");
+    command.push_back(runner());
+    CheckAgainstFullBuild(model, command, build_ / "check", arguments_);
+  }
+
+ private:
+  fs::path runner() const { return prefix_ / "bin/tenon-run"; }
+
+  // Under plain names, since a CMake list cannot hold every path.
+  Strings CopyConfigs() const {
+    Strings copies;
+    for (const fs::path& config : arguments_.reduce.sources) {
+      copies.push_back(build_ / Text("ops_", copies.size(), ".config"));
+      WriteFiles({{copies.back(), ReadFile(config)}});
+    }
+    return copies;
+  }
+
+  void Quietly(const Command& command, std::string_view step) const {
+    const fs::path log = build_ / Text(step, ".log");
+    if (Execute(command, log)) return;
+    std::cerr << ReadFile(log);
+    Fail(TENON_FILE_ERROR, step, " failed; the cause is above");
+  }
+
+  const Arguments& arguments_;
+  fs::path sources_;
+  fs::path prefix_;
+  fs::path build_;
+  std::string cmake_;
+};
+
+}  // namespace
+
+int ReduceBuild(const Arguments& arguments) {
+  for (const std::string& note : reduction::ReadConfigs(arguments.reduce.sources).notes) {
+    std::cout << note << '\n';
+  }
+  const Builder builder(arguments);
+  builder.Configure();
+  builder.Compile();
+  builder.Install();
+  for (const fs::path& model : arguments.reduce.checks) builder.Check(model);
+  return 0;
+}
+
+}  // namespace tenon::cli
