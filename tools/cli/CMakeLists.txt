@@ -16,8 +16,7 @@ endfunction()
 
 # The code that both programs link. Whatever is added here may grow every reduced build.
 set(shared_sources
-  common/elements.cc common/files.cc common/inputs.cc common/outputs.cc formats/npy.cc
-  formats/npy_strings.cc)
+  common/elements.cc common/files.cc common/inputs.cc common/outputs.cc formats/npy.cc)
 add_library(tenon_cli_files STATIC EXCLUDE_FROM_ALL ${shared_sources})
 target_link_libraries(tenon_cli_files PUBLIC tenon_headers PRIVATE tenon_sources)
 tenon_optimize(tenon_cli_files -Os)
@@ -50,10 +49,10 @@ if(TENON_BUILD_CLI)
   # instantiated once.
   set(json_sources
     bench/bench.cc bench/profile.cc compare.cc inspect/inspect.cc inspect/page.cc providers.cc
-    run.cc verify/report.cc verify/run_case.cc verify/verify.cc verify/verify_generated.cc)
+    run.cc verify/report.cc verify/run_case.cc verify/verify.cc)
   set(other_sources
     common/subprocess.cc common/tolerance.cc formats/containers.cc formats/npz.cc main.cc
-    reduce/build.cc reduce/check.cc reduce/config.cc verify/guarded_run.cc)
+    reduce/build.cc reduce/config.cc verify/guarded_run.cc)
   add_executable(tenon_cli ${json_sources} ${other_sources})
   # The HTML, style and script of `tenon inspect --html` are compiled in as one string literal.
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS

@@ -54,7 +54,6 @@ int Bench(const Arguments& arguments);
 int Inspect(const Arguments& arguments);
 int CompareProviders(const Arguments& arguments);
 int Verify(const Arguments& arguments);
-int VerifyGenerated(const Arguments& arguments);
 int Providers(const Arguments& arguments);
 int ReduceConfig(const Arguments& arguments);
 int ReduceBuild(const Arguments& arguments);

@@ -8,10 +8,9 @@
 
 #include "core/api/inspection.h"
 #include "tools/cli/commands.h"
-#include "tools/cli/formats/containers.h"
 #include "tools/cli/common/inputs.h"
 #include "tools/cli/common/reporting.h"
-#include "tools/cli/common/steps.h"
+#include "tools/cli/formats/containers.h"
 
 namespace tenon::cli {
 namespace {

@@ -4,10 +4,11 @@
 #include <CLI/CLI.hpp>
 #include <charconv>
 #include <iostream>
+#include <sstream>
 
 #include "tools/cli/commands.h"
 #include "tools/cli/common/files.h"
-#include "tools/cli/common/provider_choice.h"
+#include "tools/cli/common/inputs.h"
 
 namespace tenon::cli {
 namespace {

@@ -3,11 +3,11 @@
 #include <iostream>
 
 #include "tools/cli/commands.h"
-#include "tools/cli/formats/containers.h"
 #include "tools/cli/common/elements.h"
 #include "tools/cli/common/inputs.h"
-#include "tools/cli/common/reporting.h"
 #include "tools/cli/common/outputs.h"
+#include "tools/cli/common/reporting.h"
+#include "tools/cli/formats/containers.h"
 
 namespace tenon::cli {
 namespace {

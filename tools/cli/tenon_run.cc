@@ -4,13 +4,12 @@
 
 #include <algorithm>
 #include <charconv>
+#include <chrono>
 #include <cstdio>
 
 #include "tools/cli/common/files.h"
 #include "tools/cli/common/inputs.h"
 #include "tools/cli/common/outputs.h"
-#include "tools/cli/common/provider_choice.h"
-#include "tools/cli/common/stopwatch.h"
 
 namespace tenon::cli {
 namespace {
@@ -89,11 +88,12 @@ Arguments Parse(int argc, char** argv) {
 }
 
 double MedianMilliseconds(const InputFiles& inputs, int repeats) {
+  using Clock = std::chrono::steady_clock;
   std::vector<double> times(repeats);
   for (double& time : times) {
-    const Stopwatch stopwatch;
+    const auto start = Clock::now();
     inputs.Run();
-    time = stopwatch.milliseconds();
+    time = std::chrono::duration<double, std::milli>(Clock::now() - start).count();
   }
   const auto middle = times.begin() + repeats / 2;
   std::nth_element(times.begin(), middle, times.end());

@@ -1,22 +1,33 @@
 // tenon bench
 
 #include <algorithm>
+#include <chrono>
 #include <fstream>
 #include <iomanip>
 #include <iostream>
 
+#include "tools/cli/bench/profile.h"
 #include "tools/cli/commands.h"
-#include "tools/cli/formats/containers.h"
 #include "tools/cli/common/files.h"
 #include "tools/cli/common/inputs.h"
 #include "tools/cli/common/reporting.h"
-#include "tools/cli/bench/profile.h"
-#include "tools/cli/common/stopwatch.h"
+#include "tools/cli/formats/containers.h"
 
 namespace tenon::cli {
 namespace {
 
 constexpr size_t kShownOperators = 12;
+
+class Stopwatch {
+ public:
+  double milliseconds() const {
+    return std::chrono::duration<double, std::milli>(Clock::now() - start_).count();
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  Clock::time_point start_ = Clock::now();
+};
 
 double PeakMegabytes() {
   std::ifstream status("/proc/self/status");

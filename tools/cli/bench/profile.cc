@@ -4,7 +4,7 @@
 #include <map>
 #include <set>
 
-#include "tools/cli/common/steps.h"
+#include "tools/cli/common/reporting.h"
 
 namespace tenon::cli {
 namespace {

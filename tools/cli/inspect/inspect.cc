@@ -9,7 +9,6 @@
 #include "tools/cli/common/files.h"
 #include "tools/cli/common/reporting.h"
 #include "tools/cli/inspect/page.h"
-#include "tools/cli/common/steps.h"
 
 namespace tenon::cli {
 namespace {

@@ -4,9 +4,9 @@
 #include <string_view>
 
 #include "core/api/inspection.h"
-#include "tools/cli/formats/containers.h"
-#include "tools/cli/common/inputs.h"
 #include "tools/cli/bench/profile.h"
+#include "tools/cli/common/inputs.h"
+#include "tools/cli/formats/containers.h"
 
 namespace tenon::cli {
 namespace {

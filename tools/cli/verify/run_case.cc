@@ -2,13 +2,12 @@
 
 #include <algorithm>
 
-#include "tools/cli/formats/containers.h"
 #include "tools/cli/common/files.h"
-#include "tools/cli/verify/guarded_run.h"
 #include "tools/cli/common/inputs.h"
 #include "tools/cli/common/reporting.h"
-#include "tools/cli/common/steps.h"
 #include "tools/cli/common/subprocess.h"
+#include "tools/cli/formats/containers.h"
+#include "tools/cli/verify/guarded_run.h"
 
 namespace tenon::cli {
 namespace {

@@ -1,14 +1,26 @@
-// tenon verify
+// tenon verify without folders: the conformance kit. Each case is written in ONNX's test layout and
+// run from there, so a saved one fails in just the same way.
 
+#include <fnmatch.h>
+
+#include <algorithm>
+#include <cstdlib>
 #include <set>
 
+#include "absl/cleanup/cleanup.h"
 #include "tools/cli/commands.h"
+#include "tools/cli/common/files.h"
 #include "tools/cli/verify/report.h"
+#include "tools/cli/verify/run_case.h"
+#include "tools/conformance/suite.h"
+#include "tools/conformance/write_onnx.h"
 
 namespace tenon::cli {
 namespace {
 
 namespace fs = std::filesystem;
+using conformance::Case;
+using conformance::Plan;
 
 std::set<fs::path> FindCases(const std::vector<fs::path>& roots) {
   std::set<fs::path> cases;
@@ -25,10 +37,7 @@ std::set<fs::path> FindCases(const std::vector<fs::path>& roots) {
   return cases;
 }
 
-}  // namespace
-
-int Verify(const Arguments& arguments) {
-  if (arguments.cases.empty()) return VerifyGenerated(arguments);
+int VerifyFolders(const Arguments& arguments) {
   const std::set<fs::path> cases = FindCases(arguments.cases);
   Require(!cases.empty(), "found no case: no folder there has a model.onnx");
   Report report(arguments);
@@ -38,6 +47,83 @@ int Verify(const Arguments& arguments) {
     report.Add(folder, folder, outcome);
   }
   return report.Finish();
+}
+
+void WriteCase(const std::vector<Case>& data_sets, const fs::path& folder) {
+  fs::remove_all(folder);
+  std::vector<std::pair<fs::path, std::string>> files;
+  for (size_t set = 0; set < data_sets.size(); ++set) {
+    const fs::path inner = folder / Text("test_data_set_", set);
+    CreateFolder(inner);
+    const auto add = [&](std::string_view prefix, const std::vector<Input>& tensors) {
+      for (size_t i = 0; i < tensors.size(); ++i) {
+        files.emplace_back(inner / Text(prefix, i, ".pb"),
+                           conformance::SerializeTensor(tensors[i]));
+      }
+    };
+    add("input_", data_sets[set].inputs);
+    add("output_", data_sets[set].outputs);
+  }
+  files.emplace_back(folder / "model.onnx", SerializeModel(data_sets[0]));
+  WriteFiles(files);
+}
+
+std::vector<Plan> Chosen(std::vector<Plan> plans, const std::vector<std::string>& patterns) {
+  if (patterns.empty()) return plans;
+  std::erase_if(plans, [&](const Plan& plan) {
+    return std::ranges::none_of(patterns, [&](const std::string& pattern) {
+      return fnmatch(pattern.c_str(), plan.name.c_str(), 0) == 0;
+    });
+  });
+  Require(!plans.empty(), "--only matches no case; their names are like Relu_float32_0");
+  return plans;
+}
+
+int VerifyGenerated(const Arguments& arguments) {
+  Report report(arguments);
+  SessionOptions options = arguments.session;
+  if (!options.cache_folder) options.cache_folder = "";
+  std::string scratch = fs::temp_directory_path() / "tenon-verify-XXXXXX";
+  if (mkdtemp(scratch.data()) == nullptr) Fail(TENON_FILE_ERROR, "cannot create ", scratch);
+  const absl::Cleanup remove_scratch = [&] {
+    std::error_code ignored;
+    fs::remove_all(scratch, ignored);
+  };
+
+  const KitArguments& kit = arguments.kit;
+  std::set<std::string> failed;
+  for (const Plan& plan :
+       Chosen(conformance::PlanSuite(*report.provider(), kit.count, kit.seed), kit.patterns)) {
+    const std::string group = Text(plan.subject, " ", plan.type);
+    std::vector<Case> data_sets;
+    try {
+      data_sets = Generate(plan, kit.most_elements);
+    } catch (const Error& error) {
+      if (error.code() != TENON_UNSUPPORTED) Fail(error.code(), plan.name, ": ", error.what());
+      report.Add(plan.subject, group, {"skipped", error.what()});
+      continue;
+    }
+    WriteCase(data_sets, fs::path(scratch) / "case");
+    Tolerance tolerance = arguments.tolerance;
+    // A lone result near zero carries the rounding errors of inputs that go up to 4.
+    tolerance.least_absolute = 1e-6;
+    if (plan.is_quantized && !tolerance.steps) tolerance.steps = 1;
+    Outcome outcome = RunCase(fs::path(scratch) / "case", options, tolerance);
+    report.SkipUnlessItRan(outcome);
+    const bool is_first_failure = outcome.status == "failed" && failed.insert(group).second;
+    if (is_first_failure || kit.saves_all) WriteCase(data_sets, kit.folder / plan.name);
+    if (is_first_failure) {
+      outcome.reason += Text("\n  saved as ", (kit.folder / plan.name).native());
+    }
+    report.Add(plan.name, group, outcome);
+  }
+  return report.Finish();
+}
+
+}  // namespace
+
+int Verify(const Arguments& arguments) {
+  return arguments.cases.empty() ? VerifyGenerated(arguments) : VerifyFolders(arguments);
 }
 
 }  // namespace tenon::cli
