@@ -3,7 +3,8 @@ target_link_libraries(tenon_python PRIVATE tenon::tenon tenon_sources)
 tenon_compile_together(tenon_python)
 add_dependencies(tenon_python tenon_all_providers)
 
-# With this folder of the build on PYTHONPATH, `import tenon` works.
+# The package is assembled in the build folder from the native module and links to the Python files,
+# so `import tenon` works with that folder on PYTHONPATH.
 set(package ${CMAKE_CURRENT_BINARY_DIR}/tenon)
 set_target_properties(tenon_python PROPERTIES
   OUTPUT_NAME _native

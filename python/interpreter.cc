@@ -13,20 +13,22 @@ namespace {
 
 using std::chrono::milliseconds;
 
-// Running the handlers takes the GIL, which a busy thread gives up only after 5 ms.
+// Checking for signals needs the GIL, which another busy thread gives up only after 5 ms. So a run
+// checks only at this interval.
 constexpr milliseconds kBetweenSignalChecks(100);
 
 constinit std::atomic<bool> is_exiting = false;
 constinit std::atomic<int> threads_without_gil = 0;
 
-// Several times as quick as steady_clock, which the nodes of a small model would notice.
+// Reads the coarse clock, which is several times as fast as steady_clock. The clock is read before
+// every node, so a small model would be slowed by the difference.
 milliseconds CoarseNow() {
   timespec now = {};
   clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
   return milliseconds(now.tv_sec * 1000 + now.tv_nsec / 1'000'000);
 }
 
-// Python runs signal handlers only there.
+// Python runs signal handlers only on the main thread.
 bool IsMainThread() { return syscall(SYS_gettid) == getpid(); }
 
 // Before version 3.14, an exiting interpreter ends a thread that asks for the GIL by unwinding its

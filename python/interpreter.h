@@ -1,4 +1,5 @@
-// Living with the interpreter: its lock (the GIL), its signals and its exit.
+// Cooperation with the Python interpreter: releasing its lock (the GIL), handling signals during a
+// run, and stopping runs when it exits.
 
 #pragma once
 
@@ -8,11 +9,11 @@
 
 namespace tenon::python {
 
-// Has the interpreter, as its last step, stop the runs of daemon threads and wait for them. The
-// process would otherwise destroy the providers' libraries under their kernels.
+// Registers an exit handler that stops the runs of daemon threads and waits for them. Without it,
+// the exiting process would destroy the providers' libraries while their kernels still run.
 void StopRunsAtExit();
 
-// Lets other Python threads run while it lives.
+// Releases the GIL for the lifetime of the object, so that other Python threads can run.
 class WithoutGil {
  public:
   WithoutGil();
@@ -20,8 +21,9 @@ class WithoutGil {
   WithoutGil& operator=(const WithoutGil&) = delete;
   ~WithoutGil();
 
-  // Whether the interpreter is exiting, or a signal's handler has raised an exception, such as
-  // KeyboardInterrupt. That exception stays set. This is cheap enough to ask before every node.
+  // Returns true if the interpreter is exiting, or if a signal handler has raised an exception such
+  // as KeyboardInterrupt. That exception stays set for the caller to propagate. This is cheap
+  // enough to call before every node.
   bool ShouldStop();
 
  private:
@@ -29,7 +31,8 @@ class WithoutGil {
   PyThreadState* state_;
 };
 
-// Calls a function that is written in Python, during which this thread may lose the GIL.
+// Calls a function that is written in Python. The interpreter may take the GIL from this thread
+// during the call, and this wrapper keeps that safe while the interpreter exits.
 nanobind::object CallPython(nanobind::handle function, const nanobind::tuple& arguments);
 
 }  // namespace tenon::python

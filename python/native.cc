@@ -1,4 +1,5 @@
-// The thin native layer under the tenon package. _native.pyi describes it.
+// The extension module tenon._native, a thin binding of the C++ API on which the Python package is
+// built. _native.pyi declares its interface.
 
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/filesystem.h>
@@ -35,7 +36,7 @@ SessionOptions MakeOptions(int threads, bool optimize, bool fallback,
   return options;
 }
 
-// Nothing if the provider does not load.
+// Returns the names of a provider's options, or nullopt if the provider does not load.
 std::optional<std::vector<std::string>> OptionsOf(const std::string& name) {
   using Names = std::optional<std::vector<std::string>>;
   const TenonProviderVisitor visit = [](void* user, const char*, const TenonProviderDef* provider,
@@ -51,13 +52,14 @@ std::optional<std::vector<std::string>> OptionsOf(const std::string& name) {
   return names;
 }
 
-// Set by one thread while others run.
+// The state behind RunOptions.terminate and RunOptions.timeout. One thread may set it while other
+// threads are running with it.
 struct Stop {
   std::atomic<bool> is_asked = false;
   std::atomic<double> timeout = 0;
 };
 
-// What a run's callbacks may touch without the GIL.
+// The state of one run's callbacks. They are called without the GIL, so it holds no Python objects.
 struct Watcher {
   TenonRunOptions Options(bool is_timed) {
     TenonRunOptions options = {.size = sizeof(TenonRunOptions), .user = this};
@@ -80,7 +82,7 @@ struct Watcher {
   static constexpr size_t kMostEvents = 1'000'000;
   const Stop* stop;
   WithoutGil* unlocked = nullptr;
-  std::vector<int64_t> times{};
+  std::vector<int64_t> times{};  // Three numbers for each step that ran: its index, start and end.
 };
 
 template <class Source>
@@ -147,7 +149,7 @@ nb::list Run(const Session& session, const std::vector<std::string>& names, cons
     watcher.unlocked = &unlocked;
     values = session.Run(std::move(inputs), std::move(wanted), &options);
   } catch (const Error&) {
-    if (PyErr_Occurred() != nullptr) throw nb::python_error();  // From a signal's handler.
+    if (PyErr_Occurred() != nullptr) throw nb::python_error();  // A signal handler raised it.
     throw;
   }
   if (times) times->extend(nb::cast(watcher.times));
@@ -161,7 +163,7 @@ nb::list Run(const Session& session, const std::vector<std::string>& names, cons
 
 void Define(nb::module_& module) {
   StopRunsAtExit();
-  nb::set_leak_warnings(false);  // What a daemon thread holds is never freed.
+  nb::set_leak_warnings(false);  // Objects that a daemon thread holds at exit are never freed.
   PyObject* error_type = PyErr_NewException("tenon.Error", PyExc_RuntimeError, nullptr);
   module.attr("Error") = nb::handle(error_type);
   nb::register_exception_translator(

@@ -10,7 +10,7 @@
 namespace tenon::python {
 namespace {
 
-// Nothing if NumPy itself has no such type.
+// Returns nullopt for a type that NumPy itself lacks, such as bfloat16.
 std::optional<nb::dlpack::dtype> NumpyType(ElementType type) {
   using Code = nb::dlpack::dtype_code;
   constexpr std::pair<Code, TypeSet> kFamilies[] = {

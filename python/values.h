@@ -1,4 +1,4 @@
-// Between Python objects and values.
+// Conversions between Python objects and Tenon's values.
 
 #pragma once
 
@@ -14,15 +14,17 @@ namespace tenon::python {
 
 namespace nb = nanobind;
 
-// Names and strings in a model need not be valid UTF-8.
+// Returns a Python str. Names and strings in a model need not be valid UTF-8, so invalid bytes
+// become backslash escapes.
 nb::object String(std::string_view text);
 
+// Returns the value of a DeviceValue, or throws if an earlier run has consumed it.
 inline Value Live(const Value& value) {
   Require(static_cast<bool>(value), "this DeviceValue was donated to a run");
   return value;
 }
 
-// Keeps a contiguous object's memory in place.
+// Holds a C-contiguous Python object's buffer, which keeps its memory from moving or being freed.
 class Buffer {
  public:
   explicit Buffer(nb::handle object) {
@@ -40,10 +42,11 @@ class Buffer {
   Py_buffer view_ = {};
 };
 
-// Makes values that refer to Python's memory, and keeps that in place while it lives.
+// Wraps Python's memory in values without copying it. The values are valid while the Borrower
+// exists.
 class Borrower {
  public:
-  // A feed is described in _native.pyi.
+  // `feed` has the type _Feed, which _native.pyi describes.
   Value Borrow(nb::handle feed);
 
  private:
@@ -51,7 +54,8 @@ class Borrower {
   std::deque<std::vector<TenonString>> strings_;
 };
 
-// An array, a list, a dict or None. An array of numbers owns the value, so nothing is copied.
+// Converts a tensor to an array, a sequence to a list, a map to a dict and an empty optional to
+// None. A numeric array takes ownership of the value, so its elements are not copied.
 nb::object ToPython(Value value);
 
 }  // namespace tenon::python

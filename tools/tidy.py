@@ -1,7 +1,7 @@
 """Runs clang-tidy on those translation units of a build that it has not passed before.
 
-A unit is known by the contents of the project's files that it includes, its compiler flags and the
-linter's settings. So a pass is remembered across checkouts, branches and changes of file times.
+A pass is recorded under a hash of the project's files that the unit includes, its compiler flags
+and the linter's settings. So it stays valid across checkouts, branches and changes of file times.
 """
 
 import argparse
@@ -24,10 +24,10 @@ NOT_OURS = re.compile("/(generated|nanobind)/")
 class Unit:
     file: str
     directory: str
-    command: list[str]  # Without its output.
+    command: list[str]  # The compiler's command line, without "-o FILE".
 
     def includes(self) -> list[Path]:
-        """The source and its headers, but for those of the system and the environment."""
+        """Returns the source and its headers, without those of the system and the environment."""
         words = [*self.command, "-MM", "-MT", "unit"]
         rule = subprocess.run(
             words, cwd=self.directory, stdout=subprocess.PIPE, text=True, check=True
@@ -43,7 +43,7 @@ class Unit:
 
 
 def read_units(build: Path) -> list[Unit]:
-    """One for each source, also if several targets compile it."""
+    """Returns one unit for each source file, even if several targets compile that file."""
     units = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
         words = shlex.split(entry["command"])

@@ -1,4 +1,4 @@
-// The minimal provider in plain C.
+// The same provider as examples/minimal_provider, in plain C: one kernel, for Relu on float32.
 
 #include <tenon/provider.h>
 

@@ -1,4 +1,5 @@
-// Defines com.example.Difference: the steps between elements that are `lag` apart on the last axis.
+// A provider that defines a new operator, com.example.Difference. Along the last axis, it computes
+// y[i] = x[i + lag] - x[i], where `lag` is an attribute.
 
 #include <tenon/provider.hpp>
 
@@ -6,7 +7,8 @@ namespace {
 
 int64_t Lag(const tenon::Context& context) { return context.attributes().Int("lag", 1); }
 
-// The shape rule. It runs before each run, and while loading, when sizes may be unknown.
+// The shape rule, which sets the output's type and shape. The host calls it before the kernel runs,
+// and also while loading the model, when sizes and even the rank may be unknown.
 void Infer(tenon::Context& context) {
   const tenon::TensorView x = context.input(0);
   tenon::Require(x && context.input_count() == 1, "expected one input");
@@ -20,7 +22,7 @@ void Infer(tenon::Context& context) {
   context.ShapeOutput(0, x.type(), shape);
 }
 
-// Runs once for each node, and returns what runs every time.
+// The host calls this once for each node. It returns the kernel that is called in every run.
 tenon::Kernel Prepare(tenon::PrepareContext& context) {
   return {[lag = Lag(context)](tenon::KernelContext& run) {
     const auto x = run.Input<float>(0);

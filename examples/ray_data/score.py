@@ -14,7 +14,7 @@ MODEL = Path(__file__).parent.parent / "digits" / "digits.onnx"
 
 class Scorer:
     def __init__(self, session: tenon.InferenceSession) -> None:
-        self.session = session  # It came as a pickle, so the workers need no model file.
+        self.session = session  # Ray pickles the session with its model, so workers need no file.
 
     def __call__(self, batch: dict[str, Any]) -> dict[str, Any]:
         (probabilities,) = self.session.run(None, {"pixels": batch["pixels"]})

@@ -1,5 +1,5 @@
-// A make-believe accelerator, in place of a vendor's driver. It has memory of its own, and runs
-// programs of elementwise instructions.
+// A simulated accelerator, which stands in for a vendor's driver. It has memory of its own, and
+// runs programs of elementwise instructions.
 
 #pragma once
 
@@ -13,7 +13,8 @@ using Buffer = std::vector<float>;
 
 enum class Opcode : int { kAdd, kMultiply, kRelu };
 
-// Operands are numbers of buffers. One that is shorter than the result repeats.
+// `result`, `a` and `b` are indices of buffers. An operand that is shorter than the result is
+// repeated, which is the only broadcasting that the chip has.
 struct Instruction {
   Opcode opcode;
   int result;

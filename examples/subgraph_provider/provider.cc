@@ -1,5 +1,5 @@
-// A provider that compiles whole subgraphs for a chip with its own memory. The host moves tensors
-// there and back, and keeps the compiled programs, so that a second load compiles nothing.
+// A provider that compiles whole subgraphs for a chip with its own memory. The host copies tensors
+// to and from the chip. It also caches the compiled programs, so a second load compiles nothing.
 
 #include <cstring>
 #include <deque>
@@ -10,7 +10,8 @@
 
 namespace {
 
-// One for each session. The handles of its memory are opaque to the host.
+// The provider's state, of which each session has one. The host treats the handles that Allocate
+// returns as opaque, and reaches their memory only through these functions.
 struct Device {
   explicit Device(const tenon::Options& options)
       : does_arithmetic(options.Get("arithmetic") != "off") {}
@@ -28,7 +29,8 @@ struct Device {
   bool does_arithmetic;
 };
 
-// The subgraph's inputs and then what each node makes. A buffer's number is its place here.
+// Lists the subgraph's inputs and then each node's output. A value's position in this list is the
+// index of its buffer.
 std::vector<tenon::TensorView> Values(const tenon::NodeView& subgraph) {
   std::vector<tenon::TensorView> values;
   values.reserve(subgraph.input_count() + subgraph.body_count());
@@ -37,7 +39,8 @@ std::vector<tenon::TensorView> Values(const tenon::NodeView& subgraph) {
   return values;
 }
 
-// The step that takes a real compiler minutes.
+// Translates the subgraph into the bytes of a program. This step can take a real compiler minutes,
+// so Compile caches the result.
 std::string Translate(const tenon::PrepareContext& subgraph) {
   subgraph.Log(tenon::Text("compiling ", subgraph.body_count(), " nodes"));
   std::map<const TenonTensor*, int> numbers;
@@ -59,7 +62,8 @@ std::string Translate(const tenon::PrepareContext& subgraph) {
   return bytes;
 }
 
-// Inputs and outputs are on the device. Inner values have their shapes, and no memory yet.
+// The subgraph's inputs and outputs are already in the chip's memory. Its inner values have shapes
+// but no memory, so this function allocates their buffers.
 void Run(const tenon::KernelContext& subgraph, std::span<const chip::Instruction> program) {
   std::deque<chip::Buffer> inner;
   std::vector<chip::Buffer*> buffers;
@@ -77,8 +81,10 @@ tenon::Kernel Compile(tenon::PrepareContext& subgraph) {
   return {[program](tenon::KernelContext& context) { Run(context, program); }};
 }
 
-// Declines a node by throwing the reason. Repeating an operand is right only if its shape ends the
-// result's. While loading, equal unknown sizes have equal symbols, so this holds in every run.
+// Declines an Add or a Mul by throwing the reason. The chip broadcasts by repeating an operand,
+// which is correct only if the operand's shape is a suffix of the result's shape. While the model
+// loads, unknown sizes are symbols that match only if the sizes are equal, so the check holds for
+// every run.
 void CheckArithmetic(tenon::PrepareContext& node) {
   tenon::Require(node.provider<Device>().does_arithmetic, "arithmetic is turned off");
   const tenon::TensorView result = node.output(0);

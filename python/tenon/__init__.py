@@ -1,4 +1,4 @@
-"""Runs ONNX models, with the calls of ONNX Runtime."""
+"""Runs ONNX models, through the same Python API as ONNX Runtime."""
 
 from tenon import _native
 from tenon._native import DeviceValue, Error

@@ -1,4 +1,4 @@
-"""The `tenon` command of the wheel."""
+"""The wheel's entry point for the `tenon` command, which executes the bundled program."""
 
 import os
 import signal
@@ -7,6 +7,6 @@ from pathlib import Path
 
 
 def main() -> None:
-    # Python's choice to ignore it would be inherited.
+    # Python ignores SIGPIPE, and the program would inherit that setting.
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     os.execv(Path(__file__).parent / "bin" / "tenon", ["tenon", *sys.argv[1:]])

@@ -1,4 +1,4 @@
-"""Values and their types between ONNX and Python."""
+"""Converts values and element types between ONNX and Python."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple, TypeAlias
@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from tenon._native import DeviceValue, Error
 
-# As ONNX spells them, in the order in which it numbers them.
+# ONNX's names of the element types. A name's index is ONNX's number for the type.
 NAMES = (
     *("undefined", "float", "uint8", "int8", "uint16", "int16", "int32", "int64", "string", "bool"),
     *("float16", "double", "uint32", "uint64", "complex64", "complex128", "bfloat16"),
@@ -16,7 +16,7 @@ NAMES = (
     *("float4e2m1", "float8e8m0", "uint2", "int2", "float6e2m3", "float6e3m2"),
 )
 _STRING = NAMES.index("string")
-_FIRST_EXTRA = NAMES.index("bfloat16")  # From here on, the types are those of ml_dtypes.
+_FIRST_EXTRA = NAMES.index("bfloat16")  # This type and all later ones need the package ml_dtypes.
 _DTYPES = {
     number: np.dtype("float32" if name == "float" else name)
     for number, name in enumerate(NAMES[:_FIRST_EXTRA])
@@ -28,7 +28,8 @@ _EXTRA_NAMES = (
     *("uint4", "int4", "float4_e2m1fn", "float8_e8m0fnu", "uint2", "int2"),
     *("float6_e2m3fn", "float6_e3m2fn"),
 )
-# ONNX packs these from a byte's lowest bits up. ml_dtypes gives each element a byte.
+# The bits per element of the types that are narrower than a byte. ONNX packs them, starting at a
+# byte's lowest bit, whereas ml_dtypes gives each element a whole byte.
 _PACKED_BITS = {"uint4": 4, "int4": 4, "float4e2m1": 4, "uint2": 2, "int2": 2}
 _PACKED_BITS |= {"float6e2m3": 6, "float6e3m2": 6}
 
@@ -38,6 +39,8 @@ Feed: TypeAlias = tuple[int, int, tuple[int, ...], object] | DeviceValue
 
 
 class Port(NamedTuple):
+    """An input or output of a model. `element` and a map's `key` are indices into NAMES."""
+
     name: str
     element: int = 0
     shape: list[int | str | None] | None = None
@@ -48,7 +51,7 @@ class Port(NamedTuple):
 
     @property
     def type(self) -> str:
-        """As ONNX spells it."""
+        """The type in ONNX's notation, such as `seq(tensor(float))`."""
         text = f"tensor({NAMES[self.element]})"
         if self.key:
             text = f"map({NAMES[self.key]},{text})"
@@ -67,7 +70,7 @@ def _extra_dtype(element: int) -> np.dtype[Any]:
 
 
 def from_flat(flat: Any, element: int, shape: list[int]) -> NDArray[Any]:
-    """An output of a type that NumPy lacks, from a list of strings or an array of bytes."""
+    """Builds an output whose type NumPy lacks, from a list of strings or an array of bytes."""
     if element == _STRING:
         return np.array(flat, object).reshape(shape)
     if bits := _PACKED_BITS.get(NAMES[element]):
@@ -94,7 +97,7 @@ def _to_array(value: object, expected: int) -> NDArray[Any]:
         return np.asarray(value, order="C")
     if expected == _STRING:
         return np.asarray(value, object)
-    # Python's own numbers have no width, so they take the input's.
+    # Python's numbers have no fixed width, so they are converted to the type of the model's input.
     array = np.asarray(value)
     if expected >= _FIRST_EXTRA:
         return array.astype(_extra_dtype(expected))
@@ -125,10 +128,10 @@ def _tensor_feed(name: str, value: object, expected: int) -> Feed:
 
 
 def to_feed(port: Port, value: object) -> Feed:
-    """An input as the native layer takes it. A contiguous array of numbers is not copied."""
+    """Converts an input for the native layer. A contiguous array of numbers is not copied."""
     if type(value) is np.ndarray and (element := _NUMBERS.get(value.dtype)):
         flags = value.flags
-        if flags.c_contiguous and flags.aligned:  # A small model would notice the longer way.
+        if flags.c_contiguous and flags.aligned:  # A fast path, which matters for small models.
             return _TENSOR, element, value.shape, value
     if isinstance(value, DeviceValue):
         return value

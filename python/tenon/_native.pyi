@@ -1,3 +1,5 @@
+# The interface of the extension module that python/native.cc defines.
+
 import os
 from typing import Any, TypeAlias
 
@@ -18,7 +20,9 @@ class DeviceValue:
     def shape(self) -> list[int]: ...
     def numpy(self) -> NDArray[Any]: ...
 
-# The kind, ONNX's element type, the shape, and an array, a list of bytes or a list of feeds.
+# An input for a run. The tuple holds the kind of value, ONNX's element type, the shape and the
+# data. The data is an array for numbers, a list of bytes for strings, or a list of feeds for a
+# container.
 _Feed: TypeAlias = tuple[int, int, tuple[int, ...], object] | DeviceValue
 
 class Session:
@@ -27,7 +31,7 @@ class Session:
     def outputs(self) -> list[_Port]: ...
     def metadata(self) -> dict[str, str]: ...
     def properties(self) -> dict[str, str]: ...
-    # Each step's name, operator and provider.
+    # Returns each step's name, operator and provider.
     def steps(self) -> list[tuple[str, str, str]]: ...
     # Appends each step's index, start and end to `times`.
     def run(

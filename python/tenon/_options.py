@@ -1,4 +1,7 @@
-"""The options of sessions and runs. Those that only ONNX Runtime needs are kept, and do nothing."""
+"""The options of sessions and runs.
+
+Options that mean something only to ONNX Runtime are accepted and stored, but have no effect.
+"""
 
 import enum
 import os
@@ -8,7 +11,7 @@ from tenon import _native
 
 
 class GraphOptimizationLevel(enum.IntEnum):
-    """Tenon optimizes fully at every level but the first."""
+    """ORT_DISABLE_ALL turns the optimizer off. Every other level turns all of it on."""
 
     ORT_DISABLE_ALL = 0
     ORT_ENABLE_BASIC = 1
@@ -18,7 +21,7 @@ class GraphOptimizationLevel(enum.IntEnum):
 
 
 class ExecutionMode(enum.IntEnum):
-    """Tenon runs one node at a time, on all threads, in either."""
+    """Has no effect. In both modes, Tenon runs one node at a time on all threads."""
 
     ORT_SEQUENTIAL = 0
     ORT_PARALLEL = 1
@@ -35,6 +38,7 @@ class SessionOptions:
     memory_limit: int = 0  # In bytes of tensors, for the session and all its runs; 0 for none.
     allow_newer_opsets: bool = False  # True: run them as the newest opsets that Tenon knows.
 
+    # The remaining options exist for compatibility with ONNX Runtime, and have no effect.
     inter_op_num_threads: int = 0
     execution_mode: ExecutionMode = ExecutionMode.ORT_SEQUENTIAL
     enable_cpu_mem_arena: bool = True
@@ -47,7 +51,8 @@ class SessionOptions:
     _entries: dict[str, str] = field(default_factory=dict, repr=False)
 
     def add_session_config_entry(self, key: str, value: str) -> None:
-        self._entries = self._entries | {key: value}  # Copies of the options keep theirs.
+        # A new dict is made, since shallow copies of these options share the old one.
+        self._entries = self._entries | {key: value}
 
     def get_session_config_entry(self, key: str) -> str:
         if key not in self._entries:
@@ -76,7 +81,7 @@ class RunOptions:
 
     @property
     def timeout(self) -> float:
-        """After so many seconds, a run with these options fails at its next node; 0 for never."""
+        """The seconds after which a run fails at its next node; 0 for no limit."""
         return self._stop.timeout
 
     @timeout.setter

@@ -1,4 +1,4 @@
-"""A session's timings, as a trace that Perfetto opens."""
+"""Records a session's timings, and writes them as a trace that Perfetto opens."""
 
 import json
 import os
@@ -11,7 +11,7 @@ _MOST_EVENTS = 1_000_000
 
 
 class Profile:
-    """Events have the names and arguments that readers of ONNX Runtime's profiles look for."""
+    """A trace whose events are named like ONNX Runtime's, so that tools for those can read it."""
 
     def __init__(self, prefix: str) -> None:
         self._file = Path(f"{prefix}_{datetime.now():%Y-%m-%d_%H-%M-%S_%f}.json")

@@ -20,13 +20,21 @@ class Choice(NamedTuple):
 
 
 def get_available_providers() -> list[str]:
-    """Those that have a name in ONNX Runtime, the faster first. `tenon providers` lists all."""
+    """Lists the installed providers that have a name in ONNX Runtime, the faster first.
+
+    The command `tenon providers` lists all providers.
+    """
     return [peer for peer, own in _OWN_NAMES.items() if _native.options_of(own) is not None]
 
 
 def choose(
     providers: Sequence[Provider] | None, provider_options: Sequence[Mapping[str, object]] | None
 ) -> list[Choice]:
+    """Resolves the `providers` and `provider_options` arguments of a session.
+
+    ONNX Runtime's names are translated to Tenon's, and their options that Tenon's provider does not
+    know are dropped. Such a name with no available provider is skipped with a warning.
+    """
     if isinstance(providers, str):
         raise TypeError(f"providers must be a list, such as [{providers!r}]")
     pairs = [each if isinstance(each, tuple) else (each, {}) for each in providers or ()]
@@ -51,7 +59,7 @@ def choose(
 
 
 def describe(choices: Sequence[Choice]) -> dict[str, dict[str, str]]:
-    """Each provider's options, in order of priority, by ONNX Runtime's name where there is one."""
+    """Maps each provider to its options, in order of priority and by ONNX Runtime's name if any."""
     described = {_PEER_NAMES.get(name, name): dict(options) for name, options in choices}
     described.setdefault(_PEER_NAMES["cpu"], {})
     return described

@@ -1,4 +1,4 @@
-"""Sessions."""
+"""InferenceSession, and the classes that describe its model."""
 
 import copy
 import os
@@ -17,7 +17,7 @@ from tenon._source import Source
 
 @dataclass(frozen=True)
 class NodeArg:
-    """An input or output. A free dimension is its name, or None."""
+    """An input or output of a model. In `shape`, a free dimension is its name, or None."""
 
     name: str
     type: str
@@ -76,14 +76,14 @@ class InferenceSession:
         return InferenceSession, (self._source.embedded(), self._options, providers)
 
     def get_inputs(self) -> list[NodeArg]:
-        """The inputs that every run needs, which leaves out those with a default."""
+        """Returns the inputs that have no default."""
         return [_node_arg(port) for port in self._inputs.values() if not port.has_default]
 
     def get_outputs(self) -> list[NodeArg]:
         return [_node_arg(_elements.Port(*port)) for port in self._session.outputs()]
 
     def get_overridable_initializers(self) -> list[NodeArg]:
-        """The inputs that have a default."""
+        """Returns the inputs that have a default, which a run may override."""
         return [_node_arg(port) for port in self._inputs.values() if port.has_default]
 
     def get_providers(self) -> list[str]:
@@ -105,7 +105,7 @@ class InferenceSession:
         )
 
     def end_profiling(self) -> str:
-        """Writes the runs so far to a file, and returns its name; or "" if nothing is recorded."""
+        """Ends profiling, writes the trace and returns its file name; "" if profiling was off."""
         name = self._profile.write(self._session.steps()) if self._profile else ""
         self._profile = None
         return name
@@ -123,7 +123,7 @@ class InferenceSession:
 
         A tensor is an array, or a DeviceValue if `keep_on_device` names it. A sequence is a list, a
         map is a dict, and an optional without a value is None. The inputs that `donate` names must
-        be DeviceValues, which the run uses up.
+        be DeviceValues, and cannot be used again after the run.
         """
         if isinstance(output_names, str):
             raise TypeError(f"output_names must be a list, such as [{output_names!r}]")
@@ -145,7 +145,7 @@ class InferenceSession:
         return outputs
 
     def upload(self, name: str, value: ArrayLike | _native.DeviceValue) -> _native.DeviceValue:
-        """Copies a value to where this input is read, so that runs need not."""
+        """Copies a value to the device that reads the input `name`, so that runs need not."""
         return self._session.upload(name, self._feed(name, value))
 
     def _feed(self, name: str, value: object) -> _elements.Feed:

@@ -1,4 +1,4 @@
-"""Where a session's model came from, which is what pickling it takes."""
+"""Remembers where a session's model came from, so that the session can be pickled."""
 
 import os
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ def _stamp(path: Path) -> tuple[int, int]:
 class Source:
     model: Path | bytes
     data_folder: str = ""
-    stamp: tuple[int, int] | None = None
+    stamp: tuple[int, int] | None = None  # The file's size and modification time when opened.
 
     @staticmethod
     def of(given: "str | os.PathLike[str] | bytes | bytearray | memoryview | Source") -> "Source":
@@ -33,11 +33,12 @@ class Source:
         return _native.open_file(os.fspath(self.model), options)
 
     def embedded(self) -> "Source":
-        """The same without the need for the file, though still for any external data."""
+        """Returns a source that holds the model's bytes. External data stays in its files."""
         if isinstance(self.model, bytes):
             return self
         contents = self.model.read_bytes()
         if _stamp(self.model) != self.stamp:
             raise _native.Error(f"{self.model} has changed since the session opened it")
-        # Only a link tells where else its data may lie.
+        # External data may also lie beside a symbolic link's target, as in Hugging Face's cache. To
+        # allow that, the native layer needs the path of the link and not only its folder.
         return Source(contents, str(self.model) if self.model.is_symlink() else self.data_folder)

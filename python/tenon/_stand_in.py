@@ -1,4 +1,4 @@
-"""Standing in for the package onnxruntime."""
+"""Lets Tenon replace the package onnxruntime in programs that import it."""
 
 import sys
 from importlib.machinery import ModuleSpec
@@ -13,11 +13,11 @@ _ERRORS = (
 
 
 def replace_onnxruntime() -> None:
-    """From now on, `import onnxruntime` gives Tenon in this process."""
+    """Makes every later `import onnxruntime` in this process give Tenon."""
     tenon = sys.modules["tenon"]
     if sys.modules.setdefault("onnxruntime", tenon) is not tenon:
         raise _native.Error("onnxruntime is imported already; replace it before any library does")
-    # Libraries take the classes of errors from here.
+    # Libraries import ONNX Runtime's exception classes from this module. Each becomes tenon.Error.
     name = "onnxruntime.capi.onnxruntime_pybind11_state"
     state = module_from_spec(ModuleSpec(name, None))
     vars(state).update(dict.fromkeys(_ERRORS, _native.Error))
@@ -32,8 +32,8 @@ def get_device() -> str:
 
 
 def set_default_logger_severity(severity: int) -> None:
-    """Tenon logs nothing."""
+    """Does nothing, since Tenon logs nothing."""
 
 
 def disable_telemetry_events() -> None:
-    """Tenon has no telemetry."""
+    """Does nothing, since Tenon has no telemetry."""

@@ -19,7 +19,7 @@ class BackendRep(base.BackendRep):
         self._outputs = base.namedtupledict("Outputs", [o.name for o in session.get_outputs()])
 
     def run(self, inputs: Any, **kwargs: Any) -> tuple[Any, ...]:
-        """`inputs` is a dict, a list in the model's order, or the only array."""
+        """Runs the model on a dict of inputs, a list in the model's order, or a single array."""
         if not isinstance(inputs, Mapping):
             values = inputs if isinstance(inputs, list | tuple) else [inputs]
             ports = self._session.get_inputs() + self._session.get_overridable_initializers()
@@ -41,7 +41,7 @@ class Backend(base.Backend):
         device: str = "CPU",
         **kwargs: Any,
     ) -> BackendRep:
-        """The keywords `sess_options`, `providers` and `provider_options` go to the session."""
+        """Opens a session, to which `sess_options`, `providers` and `provider_options` go."""
         if not cls.supports_device(device):
             raise Error(f"the device must be CPU, not {device}")
         source = model.SerializeToString() if isinstance(model, onnx.ModelProto) else model
@@ -57,7 +57,7 @@ class Backend(base.Backend):
         outputs_info: Sequence[tuple[np.dtype[Any], tuple[int, ...]]] | None = None,
         **kwargs: Any,
     ) -> tuple[Any, ...]:
-        """The keyword `opset_version` is that of the node's domain."""
+        """Runs a single node. The keyword `opset_version` sets the version of its domain."""
         if not isinstance(inputs, Mapping):
             inputs = dict(zip(filter(None, node.input), inputs, strict=True))
         arrays = {name: np.asarray(value) for name, value in inputs.items()}

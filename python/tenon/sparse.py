@@ -1,4 +1,4 @@
-"""Sparse matrices in four formats, and as inputs of the sparse operators."""
+"""Sparse matrices in COO, CSR, block CSR and CSC format, for feeding the sparse operators."""
 
 from __future__ import annotations
 
@@ -15,7 +15,11 @@ _Array = NDArray[Any]
 
 
 class Matrix(ABC):
-    """Converting sums entries at one position, and keeps those that are zero."""
+    """The base class of the formats.
+
+    Converting to CSR, CSC or a dense array sums duplicate entries. Explicit zeros stay stored in
+    every sparse format.
+    """
 
     values: _Array
     shape: tuple[int, int]
@@ -24,7 +28,10 @@ class Matrix(ABC):
     def to_coo(self) -> Coo: ...
 
     def to_csr(self, block: int = 1) -> Csr:
-        """With `block` 4, 8 or 16, each square that has an entry is stored whole."""
+        """Converts to CSR, or with a `block` of 4, 8 or 16 to block CSR.
+
+        Block CSR stores in full each `block` x `block` square that has an entry.
+        """
         _check_block(block)
         coo = self.to_coo()
         height, width = (_blocks(side, block) for side in self.shape)
@@ -50,7 +57,7 @@ class Matrix(ABC):
 
 @dataclass(eq=False)
 class Coo(Matrix):
-    """A row and a column for each value, in any order."""
+    """Coordinate format: each value has a row and a column, and the order is free."""
 
     values: _Array
     rows: _Array
@@ -96,13 +103,13 @@ class Csr(Matrix):
 
     def to_coo(self) -> Coo:
         down, across = np.indices((self.block, self.block))
-        rows = (_owners(self.offsets)[:, None, None] * self.block + down).ravel()
+        rows = (_expand_offsets(self.offsets)[:, None, None] * self.block + down).ravel()
         columns = (self.indices[:, None, None] * self.block + across).ravel()
         inside = (rows < self.shape[0]) & (columns < self.shape[1])
         return Coo(self.values.ravel()[inside], rows[inside], columns[inside], self.shape)
 
     def feeds(self, prefix: str = "") -> dict[str, _Array]:
-        """The operators' four inputs: values, indices, offsets and shape, each after `prefix`."""
+        """Returns the four inputs of the sparse operators, with `prefix` before each name."""
         arrays = {"values": self.values, "indices": self.indices, "offsets": self.offsets}
         arrays["shape"] = np.array(self.shape, np.int64)
         return {prefix + name: array for name, array in arrays.items()}
@@ -123,11 +130,11 @@ class Csc(Matrix):
         self.offsets = _offsets(self.offsets, self.shape[1], len(self.values))
 
     def to_coo(self) -> Coo:
-        return Coo(self.values, self.indices, _owners(self.offsets), self.shape)
+        return Coo(self.values, self.indices, _expand_offsets(self.offsets), self.shape)
 
 
 def from_dense(matrix: ArrayLike) -> Coo:
-    """The elements that are not zero."""
+    """Returns the nonzero elements of a dense matrix."""
     dense = np.asarray(matrix)
     shape = _shape(dense.shape)
     rows, columns = np.nonzero(dense)
@@ -135,7 +142,7 @@ def from_dense(matrix: ArrayLike) -> Coo:
 
 
 def from_scipy(matrix: Any) -> Coo:
-    """From a matrix or an array of scipy.sparse, in any of its formats."""
+    """Converts a matrix or an array of scipy.sparse, in any of its formats."""
     shape = _shape(matrix.shape)
     coo = matrix.tocoo()
     return Coo(coo.data, coo.row, coo.col, shape)
@@ -145,7 +152,8 @@ def _blocks(size: int, block: int) -> int:
     return -(-size // block)
 
 
-def _owners(offsets: _Array) -> _Array:
+def _expand_offsets(offsets: _Array) -> _Array:
+    """Returns each entry's row in CSR, or column in CSC: [0, 2, 2, 3] gives [0, 0, 2]."""
     return np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
 
 

@@ -1,3 +1,5 @@
+# The benchmarks that are written in C++. The others are Python scripts, which tools/dev runs.
+
 if(TARGET tenon_opencl)
   set(device ${PROJECT_SOURCE_DIR}/providers/opencl/device)
   add_executable(tenon-sgemm sgemm.cc ${device}/api.cc ${device}/discovery.cc)

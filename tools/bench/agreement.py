@@ -1,10 +1,10 @@
-"""Whether a runtime's outputs agree with ONNX Runtime's."""
+"""Checks whether a runtime's outputs agree with ONNX Runtime's."""
 
 from pathlib import Path
 
 import numpy as np
 
-TOLERANCE = 1e-3  # Of an output's largest magnitude.
+TOLERANCE = 1e-3  # Relative to the largest magnitude in the expected output.
 
 # Quantization turns a last-bit difference into a whole step, so these models are judged by the
 # cosine similarity of their first output.
@@ -12,7 +12,7 @@ LEAST_COSINE = {"smollm-q4": 0.999, "resnet18-qdq": 0.999, "minilm-int8": 0.98}
 
 
 def compare(model: str, actual_file: Path, expected_file: Path) -> tuple[bool, str]:
-    """Returns whether they agree, and how closely."""
+    """Returns whether the outputs in two .npz files agree, and a short text on how closely."""
     actual, expected = (list(np.load(file).values()) for file in (actual_file, expected_file))
     if [(a.dtype, a.shape) for a in actual] != [(e.dtype, e.shape) for e in expected]:
         return False, "other types or shapes"

@@ -1,4 +1,7 @@
-"""Times one step that adds a token to a cache, with the cache donated and with it lent."""
+"""Times a decoding step that adds one token to a key-value cache.
+
+A donated cache may be updated in place. A lent cache, which is an ordinary input, must be copied.
+"""
 
 import statistics
 from typing import Any
@@ -13,7 +16,7 @@ HEADS, WIDTH = 8, 64
 
 
 def step(op: str, tokens: int) -> tuple[onnx.ModelProto, dict[str, Any], list[str]]:
-    """The model, its inputs, and which of them are caches. Those come back as the last outputs."""
+    """Returns the model, its inputs and the names of the caches. The last outputs update those."""
     random = np.random.default_rng(0)
     feeds: dict[str, Any] = {"k": random.standard_normal((1, HEADS, tokens, WIDTH), np.float32)}
     feeds["new"] = random.standard_normal((1, HEADS, 1, WIDTH), np.float32)

@@ -9,7 +9,7 @@ LEFT, TOP, WIDTH, BAR = 130, 56, 480, 10
 
 
 def draw(file: Path, title: str, series: dict[str, dict[str, float]]) -> None:
-    """`series` has, for each colour's name, the ratio of each model."""
+    """Writes a bar chart. `series` maps each label of the legend to a speed-up for each model."""
     models = list(next(iter(series.values())))
     pitch = BAR * len(series) + 8
     bottom = TOP + pitch * len(models)

@@ -22,16 +22,16 @@ SPEED_SET = [
     *("whisper-encoder", "smollm-prefill", "smollm-decode", "smollm-q4", "minilm-int8"),
 ]
 PEERS = ["onnxruntime", "openvino"]
-# Each column of ratios: whose time is divided by whose.
+# For each column of speed-ups, the runtime whose time is the numerator and then the denominator.
 RATIOS = {peer: (peer, "tenon") for peer in PEERS} | {"dnnl": ("onnxruntime", "dnnl")}
 
 
 class WorkerError(Exception):
-    """A runtime could not run the model, and has said why on standard error."""
+    """A runtime could not run the model. Its worker has printed the reason on standard error."""
 
 
 class Worker:
-    """A process of worker.py, which ends with `stack`."""
+    """A child process that runs worker.py. It ends when `stack` is closed."""
 
     def __init__(self, stack: ExitStack, *arguments: object) -> None:
         command = [sys.executable, str(HERE / "worker.py"), *map(str, arguments)]
@@ -54,7 +54,7 @@ class Worker:
 
 @dataclass
 class Figures:
-    """Of one runtime on one model."""
+    """The measurements of one runtime on one model."""
 
     first_result: float
     times: list[float] = field(default_factory=list)
@@ -140,7 +140,7 @@ def print_means(results: Collection[dict[str, Figures]]) -> None:
 def run_table(
     folders: list[Path], threads: int, options: argparse.Namespace
 ) -> dict[Path, dict[str, Figures]]:
-    """Leaves out the models that Tenon did not run correctly."""
+    """Measures and prints each model. The result omits those that Tenon did not run correctly."""
     print(f"\n{name_threads(threads)}")
     row("model", "latency, ms", *RATIOS, "first result, s", "peak memory, MB", "error")
     results = {}

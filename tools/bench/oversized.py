@@ -1,4 +1,4 @@
-"""Models that go up to a limit, or past it."""
+"""Builds models that reach or exceed the limits in docs/limits.md, for tests and server.py."""
 
 import onnx
 from onnx import helper
@@ -11,7 +11,7 @@ def parse(text: str) -> bytes:
 
 
 def field(number: int, payload: bytes) -> bytes:
-    """A nested message in protobuf's format, whose own library refuses to nest so deeply."""
+    """Encodes a nested protobuf message directly, since protobuf's library limits the nesting."""
     length, size = b"", len(payload)
     while size >= 0x80:
         length, size = length + bytes([size & 0x7F | 0x80]), size >> 7
@@ -35,7 +35,7 @@ def nested_branches(depth: int) -> bytes:
 
 
 def calls(depth: int, each: int, leaf: str = "b = Neg(a)") -> bytes:
-    """Functions that each call the one before so many times."""
+    """Returns a model with `depth` functions, each of which calls the previous `each` times."""
     header = '<domain: "local", opset_import: ["" : 18, "local" : 1]>'
     text = f"{header} F1(a) => (b) {{ {leaf} }}"
     for level in range(2, depth + 1):
@@ -61,7 +61,7 @@ def filled(*shape: int) -> bytes:
 
 
 def past_the_limits() -> dict[str, tuple[bytes, str]]:
-    """Each with the words of its refusal."""
+    """Maps a description to a model past a limit, and to text that its error must contain."""
     numbers = ",".join(["1.0"] * 100_000)
     constant = f"c = Constant <value_floats = [{numbers}]> () b = Neg(a)"
     inlining = "copies of functions are past the limit of 256 MB"

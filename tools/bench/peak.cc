@@ -1,4 +1,5 @@
-// The limits of one core: multiply-adds on registers, and reads of memory.
+// tenon-peak measures the hardware limits of one core: its rate of multiply-adds in registers, and
+// its bandwidth when reading memory.
 
 #include <algorithm>
 #include <chrono>
@@ -10,8 +11,9 @@ namespace {
 
 using Vector = float __attribute__((vector_size(64)));
 
-// Each returns a sum, so that its work stays. Narrower processors split the vectors, and would
-// spill with as many independent sums as a wide one needs.
+// Runs `kSums` independent chains of multiply-adds, and returns a sum so that the compiler cannot
+// remove the work. With AVX2, each 64-byte vector takes two registers, so fewer chains fit without
+// spilling than with AVX-512.
 template <int kSums>
 [[gnu::always_inline]] inline float MultiplyAdd(int64_t operations, float factor) {
   Vector sums[kSums];
@@ -32,7 +34,7 @@ template <int kSums>
   return MultiplyAdd<6>(operations, factor);
 }
 
-// One float of each cache line, from several places at once.
+// Reads one float from each cache line, in several sequential streams at once.
 float Read(const std::vector<float>& data) {
   constexpr size_t kStreams = 4;
   float sums[kStreams] = {};
@@ -42,7 +44,8 @@ float Read(const std::vector<float>& data) {
   return *std::ranges::max_element(sums);
 }
 
-// In billions of units a second.
+// Returns the best rate of 20 rounds, in billions of units per second. One call of `work` does
+// `units` units.
 template <class Work>
 double BestRate(double units, const Work& work) {
   double best = 0;

@@ -14,7 +14,7 @@ import tenon
 
 
 def layer(options: argparse.Namespace, block: str, zeros: float, rows: int) -> onnx.ModelProto:
-    """Blocks count outputs by inputs."""
+    """Returns a MatMul with `zeros` percent of its blocks zeroed. "4x1" is 4 outputs by 1 input."""
     height, width = map(int, block.split("x"))
     random = np.random.default_rng(0)
     kept = random.random((options.depth // width, options.outputs // height)) >= zeros / 100

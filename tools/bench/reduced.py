@@ -1,4 +1,4 @@
-"""Makes reduced builds from nothing, and times each beside the full build."""
+"""Makes reduced builds without a compiler cache, and times each against the full build."""
 
 import argparse
 import os
@@ -36,7 +36,7 @@ def write_addition(folder: Path) -> Path:
 
 
 def speed_ratio(full: list[object], reduced: list[object]) -> float:
-    """The median of the full build's time over the reduced one's, in rounds of changing order."""
+    """Returns the median ratio of the full build's time to the reduced one's, taking turns."""
 
     def milliseconds(command: list[object], repeats: int) -> float:
         return float(run(*command, "--repeat", repeats).split()[-2])

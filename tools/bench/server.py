@@ -1,4 +1,4 @@
-"""Measures what a server cares for: memory under load, idling, long chains and quick refusals."""
+"""Measures server workloads: memory under load, idle CPU use, long graphs and refusal times."""
 
 import argparse
 import multiprocessing
@@ -19,7 +19,7 @@ from worker import RUNTIMES, megabytes
 
 CALLERS = 8
 SHAPES = 500
-PATIENCE = 120  # Seconds for one load.
+LOAD_TIMEOUT = 120  # Seconds for one load.
 NETWORK = """(float[n, 8, h, w] x) => (float[n, p, 64] y) <int64[3] flat = {0, 64, -1}> {
     a = Conv <pads = [1, 1, 1, 1]> (x, filter) r = Relu(a)
     m = MaxPool <kernel_shape = [2, 2], strides = [2, 2]> (r) k = Reshape(m, flat)
@@ -74,12 +74,12 @@ def load(runtime: str, path: str) -> str:
     return f"{time.perf_counter() - start:.2f} s, {megabytes('VmHWM') - at_rest:.0f} MB"
 
 
-def in_new_process(job: Callable[..., str], *arguments: object, patience: int | None = None) -> str:
+def in_new_process(job: Callable[..., str], *arguments: object, timeout: int | None = None) -> str:
     with multiprocessing.get_context("spawn").Pool(1) as pool:
         try:
-            return pool.apply_async(job, arguments).get(patience)
+            return pool.apply_async(job, arguments).get(timeout)
         except multiprocessing.TimeoutError:
-            return f"over {patience} s"
+            return f"over {timeout} s"
 
 
 def refuse(command: Path, path: Path, message: str) -> str:
@@ -109,7 +109,7 @@ def main() -> int:
             print(f"\n| Nodes | {' | '.join(runtimes)} |")
             for length in 10_000, 100_000:
                 save_chain(path, length)
-                cells = [in_new_process(load, r, str(path), patience=PATIENCE) for r in runtimes]
+                cells = [in_new_process(load, r, str(path), timeout=LOAD_TIMEOUT) for r in runtimes]
                 print(f"| {length} | {' | '.join(cells)} |")
         if options.only in (None, "refusals"):
             print("\n| Model | Seconds to refuse it, within 1 GB |")

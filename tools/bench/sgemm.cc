@@ -1,7 +1,7 @@
 // tenon-sgemm [KEY=VALUE]... [ROWSxDEPTHxCOLUMNS]...
 //
-// Times the OpenCL provider's product beside CLBlast on the same device, and beside cuBLAS if there
-// is one. The operands are on the device for all of them. docs/performance.md has the method.
+// Times the OpenCL provider's float32 MatMul against CLBlast on the same device, and against cuBLAS
+// if it is installed. All start with their operands on the device. See docs/performance.md.
 
 #include <dlfcn.h>
 
@@ -43,12 +43,12 @@ struct Problem {
 
 struct Contender {
   std::string name;
-  std::function<void()> multiply;  // And wait.
+  std::function<void()> multiply;  // Returns only when the device has finished.
   std::function<void(float*)> read;
   std::vector<double> seconds{};
 };
 
-// Null if the library is not installed.
+// Looks up a function in a shared library. Returns null if the library is not installed.
 template <class Function>
 Function* Find(const char* library, const char* name) {
   void* handle = dlopen(library, RTLD_NOW);
@@ -91,9 +91,10 @@ void AddClblast(const Problem& problem, const Device& device, std::vector<Conten
   cl_mem c = buffer(problem.result_bytes(), std::vector<char>(problem.result_bytes()).data());
   const auto multiply = [=]() mutable {
     constexpr int kRowMajor = 101;
-    constexpr int kAsItIs = 111;
-    Check(sgemm(kRowMajor, kAsItIs, kAsItIs, problem.rows, problem.columns, problem.depth, 1, a, 0,
-                problem.depth, b, 0, problem.columns, 0, c, 0, problem.columns, &queue, nullptr),
+    constexpr int kNoTranspose = 111;
+    Check(sgemm(kRowMajor, kNoTranspose, kNoTranspose, problem.rows, problem.columns, problem.depth,
+                1, a, 0, problem.depth, b, 0, problem.columns, 0, c, 0, problem.columns, &queue,
+                nullptr),
           "run CLBlast");
     Check(clFinish(queue), "wait");
   };
@@ -103,7 +104,7 @@ void AddClblast(const Problem& problem, const Device& device, std::vector<Conten
                  }});
 }
 
-// On CUDA's first device. Its matrices are column-major, so the operands change places.
+// Adds cuBLAS on CUDA's first device. Its matrices are column-major, so the operands are swapped.
 void AddCublas(const Problem& problem, std::vector<Contender>& all) {
   auto* create = Find<int(void**)>("libcublas.so", "cublasCreate_v2");
   auto* allocate = Find<int(void**, size_t)>("libcudart.so", "cudaMalloc");
@@ -113,11 +114,11 @@ void AddCublas(const Problem& problem, std::vector<Contender>& all) {
   auto* wait = Find<int()>("libcudart.so", "cudaDeviceSynchronize");
   auto* sgemm = Find<int(void*, int, int, int, int, int, const float*, void*, int, void*, int,
                          const float*, void*, int)>("libcublas.so", "cublasSgemm_v2");
-  constexpr int kEitherWay = 4;
+  constexpr int kCudaMemcpyDefault = 4;
   const auto buffer = [&](size_t bytes, const void* data) {
     void* memory = nullptr;
     Require(allocate(&memory, bytes) == 0, "CUDA is out of memory");
-    if (data != nullptr) copy(memory, data, bytes, kEitherWay);
+    if (data != nullptr) copy(memory, data, bytes, kCudaMemcpyDefault);
     return memory;
   };
   void* a = buffer(problem.a.view().bytes(), problem.a.view().data());
@@ -130,12 +131,13 @@ void AddCublas(const Problem& problem, std::vector<Contender>& all) {
           problem.depth, &zero, c, problem.columns);
     Require(wait() == 0, "cuBLAS failed");
   };
-  all.push_back({"cuBLAS", multiply,
-                 [=](float* target) { copy(target, c, problem.result_bytes(), kEitherWay); }});
+  all.push_back({"cuBLAS", multiply, [=](float* target) {
+                   copy(target, c, problem.result_bytes(), kCudaMemcpyDefault);
+                 }});
 }
 
-// Compares a spread of the elements with sums in double precision.
-void RequireRight(const Problem& problem, const Contender& contender) {
+// Compares every 1009th element of the product with a sum in double precision.
+void RequireCorrect(const Problem& problem, const Contender& contender) {
   std::vector<float> c(problem.result_bytes() / sizeof(float));
   contender.read(c.data());
   for (size_t i = 0; i < c.size(); i += 1009) {
@@ -154,13 +156,13 @@ double Median(std::vector<double> values) {
   return values[values.size() / 2];
 }
 
-void Race(const Problem& problem, Settings settings) {
+void TimeContenders(const Problem& problem, Settings settings) {
   std::vector<Contender> all = {Tenon(problem, settings)};
   AddClblast(problem, ChooseDevice(settings["platform"], settings["device"]), all);
   AddCublas(problem, all);
   for (const Contender& contender : all) {
     contender.multiply();
-    RequireRight(problem, contender);
+    RequireCorrect(problem, contender);
   }
   for (int round = 0; round < 15; ++round) {
     for (Contender& contender : all) {
@@ -203,7 +205,7 @@ void Main(std::span<char*> words) {
   Settings choice = settings;
   const Device device = ChooseDevice(choice["platform"], choice["device"]);
   std::printf("%s, driver %s\n", device.name.c_str(), device.driver.c_str());
-  for (const Problem& problem : problems) Race(problem, settings);
+  for (const Problem& problem : problems) TimeContenders(problem, settings);
 }
 
 }  // namespace

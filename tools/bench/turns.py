@@ -1,4 +1,4 @@
-"""Times several functions of one process, which take turns on one thread."""
+"""Times several functions in one process and on one thread, alternating between them."""
 
 import os
 import statistics
@@ -14,7 +14,7 @@ def onnxruntime() -> ModuleType:
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
 
-    onnxruntime.set_default_logger_severity(3)  # Its warnings would be timed.
+    onnxruntime.set_default_logger_severity(3)  # Printing warnings would add to its times.
     module: ModuleType = onnxruntime
     return module
 
@@ -26,7 +26,7 @@ def open_session(module: ModuleType, model: onnx.ModelProto, providers: Any = No
 
 
 def take_turns(works: Sequence[Callable[[], object]], seconds: float = 0.02) -> list[list[float]]:
-    """Each function's time in each of nine rounds."""
+    """Returns, for each function, its median time in each of nine rounds."""
     rounds = [[median_time(work, seconds) for work in works] for _ in range(9)]
     return [list(times) for times in zip(*rounds, strict=True)]
 

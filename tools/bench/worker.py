@@ -1,9 +1,10 @@
-"""One runtime with one model, in a process of its own.
+"""Times one model on one runtime, in a process of its own, for compare.py.
 
 Usage: python worker.py RUNTIME FOLDER THREADS OUTPUTS.npz
 
-It loads the model, saves the first outputs and reports. Then, for each line of standard input, it
-runs for that many seconds and reports again. Reports are lines of JSON.
+The worker loads the model, saves the outputs of its first run, and reports the time that took. Each
+line of standard input then gives a number of seconds, for which the worker runs the model before it
+reports the median time and the peak memory. Each report is one line of JSON.
 """
 
 import json
@@ -51,7 +52,7 @@ def import_openvino() -> Load:
     import openvino
 
     def load(path: str, threads: int) -> Run:
-        # Left alone, it would compute in bf16 where the processor can.
+        # By default, OpenVINO would compute in bfloat16 on processors that support it.
         config = {
             "PERFORMANCE_HINT": "LATENCY",
             "INFERENCE_PRECISION_HINT": "f32",
@@ -79,7 +80,7 @@ def megabytes(field: str) -> float:
 
 
 def report(**figures: float) -> None:
-    """Waits first until idle threads stop spinning, so that they cannot slow the next runtime."""
+    """Prints a report once idle threads have stopped spinning and cannot slow the next runtime."""
     for _ in range(100):
         before = time.process_time()
         time.sleep(0.02)
@@ -89,7 +90,7 @@ def report(**figures: float) -> None:
 
 
 def median_time(work: Callable[[], object], seconds: float) -> float:
-    work()  # The other runtimes have had the caches.
+    work()  # A warm-up, since the other runtimes have just evicted this one's data from the caches.
     times: list[float] = []
     while len(times) < 2 or sum(times) < seconds:
         start = time.perf_counter()

@@ -7,9 +7,9 @@
 #   formats/                           .npy, .npz, and ONNX's sequences and optionals
 #   common/                            what several commands use
 
-# Sets the unity group of the sources after GROUP. tenon_compile_together makes one translation unit
-# for each folder, but these folders are small, and each unit spends seconds on its headers. Private
-# names must therefore be unique within a group, and not only within a folder.
+# tenon_cli_unity_group(GROUP SOURCE...) puts the sources into one translation unit. By itself,
+# tenon_compile_together would make a unit for each of these small folders, and each unit spends
+# seconds on its headers. Private names must be unique within a group, not only within a folder.
 function(tenon_cli_unity_group group)
   set_property(SOURCE ${ARGN} PROPERTY UNITY_GROUP ${group})
 endfunction()

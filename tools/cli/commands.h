@@ -1,4 +1,5 @@
-// The subcommands of `tenon`. Each returns the exit status, or throws.
+// The subcommands of `tenon`, and their parsed arguments. main.cc fills in the arguments and calls
+// one subcommand, which returns the exit status or throws.
 
 #pragma once
 
@@ -12,21 +13,23 @@
 
 namespace tenon::cli {
 
+// The arguments of `tenon reduce config` and `tenon reduce build`.
 struct ReduceArguments {
-  std::vector<std::filesystem::path> sources;  // Models or configs.
+  std::vector<std::filesystem::path> sources;  // Models for `config`, configs for `build`.
   std::vector<std::string> providers;
   std::vector<std::string> isas;
   std::filesystem::path toolchain;
-  std::vector<std::filesystem::path> checks;
+  std::vector<std::filesystem::path> checks;  // The models given with --check.
 };
 
+// The arguments of the conformance kit, which is `tenon verify` with generated cases.
 struct KitArguments {
-  int count = 30;
-  int64_t most_elements = 60'000;
+  int count = 30;  // How many cases to generate for an operator's first element type.
+  int64_t most_elements = 60'000;  // The limit for a case's first operand.
   uint64_t seed = 0;
-  std::vector<std::string> patterns;  // Of the names of the cases to run; empty for all.
-  std::filesystem::path folder = "failed_cases";
-  bool saves_all = false;
+  std::vector<std::string> patterns;              // Globs that select cases by name; empty for all.
+  std::filesystem::path folder = "failed_cases";  // Where cases are saved.
+  bool saves_all = false;                         // Whether every case is saved, not only failures.
 };
 
 struct Arguments {
@@ -35,13 +38,15 @@ struct Arguments {
   std::vector<std::string> inputs;  // NAME=FILE or FILE.npz
   bool json = false;
 
-  std::filesystem::path output;
-  double timeout = 0;
+  std::filesystem::path output;  // The argument of -o or --html.
+  double timeout = 0;            // The seconds that `tenon run` may take; 0 for no limit.
 
+  // For `tenon bench`.
   double seconds = 2;
   std::optional<int> runs;
   std::filesystem::path trace;
 
+  // For `tenon verify`. The tolerance also serves `tenon compare` and `tenon reduce build --check`.
   std::vector<std::filesystem::path> cases;
   Tolerance tolerance;
   KitArguments kit;

@@ -1,4 +1,5 @@
-// tenon compare
+// `tenon compare`: runs a model in two configurations, and names the first node whose output
+// differs. The configurations are two providers, or one provider with and without the optimizer.
 
 #include <algorithm>
 #include <iostream>
@@ -15,12 +16,13 @@
 namespace tenon::cli {
 namespace {
 
+// One of the two configurations.
 struct Side {
   std::string label;
   SessionOptions options;
 };
 
-// The one to check, and the one to trust.
+// Returns the side to check, and then the side that is trusted as the reference.
 std::pair<Side, Side> SidesOf(const SessionOptions& given) {
   const auto alone = [&](size_t index) {
     Side side = {"cpu", given};
@@ -40,19 +42,21 @@ std::pair<Side, Side> SidesOf(const SessionOptions& given) {
   return {alone(0), plain};
 }
 
-struct Maker {
-  size_t order;
+// The step that computes a value.
+struct Producer {
+  size_t order;  // The value's position in execution order.
   std::string op;
   std::string node;
   std::string provider;
 };
 
-// The step that makes each value, by the model's name for it. Inner values of a subgraph count,
-// since a provider's fault could be anywhere in it. Those of a group do not, since they would undo
-// it.
-std::map<std::string, Maker> MakersOf(const Session& session) {
-  constexpr std::string_view kTwin = "/channels_last";
-  std::map<std::string, Maker> makers;
+// Maps the model's name for each value to the step that produces the value. Values inside a
+// provider's subgraph are included, since a fault could be anywhere in the subgraph. Values inside
+// other fused groups are left out, since requesting one as an output would undo the fusion.
+std::map<std::string, Producer> ProducersOf(const Session& session) {
+  // The optimizer appends this to the name of an image that it stores with its channels last.
+  constexpr std::string_view kLayoutSuffix = "/channels_last";
+  std::map<std::string, Producer> producers;
   bool in_subgraph = false;
   size_t order = 0;
   for (size_t index = 0; const TenonStep* step : session.steps()) {
@@ -62,11 +66,11 @@ std::map<std::string, Maker> MakersOf(const Session& session) {
     for (const TenonTensor* output : std::span(outputs.items, outputs.count)) {
       if (output == nullptr) continue;
       std::string_view name = output->name;
-      if (name.ends_with(kTwin)) name.remove_suffix(kTwin.size());
-      makers.emplace(name, Maker{order++, OperatorOf(*step), step->name, ProviderOf(*step)});
+      if (name.ends_with(kLayoutSuffix)) name.remove_suffix(kLayoutSuffix.size());
+      producers.emplace(name, Producer{order++, OperatorOf(*step), step->name, ProviderOf(*step)});
     }
   }
-  return makers;
+  return producers;
 }
 
 class Comparison {
@@ -76,18 +80,19 @@ class Comparison {
         sides_(SidesOf(arguments.session)),
         checked_(arguments.model, sides_.first.options),
         trusted_(arguments.model, sides_.second.options),
-        makers_(MakersOf(checked_)),
+        producers_(ProducersOf(checked_)),
         files_(checked_, arguments.inputs, kAllReaders) {
     MakeUpInputs(checked_, files_.inputs());
   }
 
-  // First with every value that both sides make as an output. That may keep a provider from the
-  // very fusion that is wrong, so then also as they are.
+  // Compares the sides twice. The first comparison makes an extra output of every value that both
+  // sides produce, which locates a difference. Extra outputs may prevent the very fusion that is
+  // wrong, so the second comparison uses the unchanged sessions.
   Json Report() {
     files_.Run();
-    const std::map<std::string, Maker> others = MakersOf(trusted_);
+    const std::map<std::string, Producer> others = ProducersOf(trusted_);
     std::vector<std::string> shared;
-    for (const auto& [name, maker] : makers_) {
+    for (const auto& [name, producer] : producers_) {
       if (others.contains(name)) shared.push_back(name);
     }
     const auto exposing = [&](Side side) {
@@ -106,26 +111,28 @@ class Comparison {
   }
 
  private:
+  // Describes the first output, in execution order, that differs. Returns null if all agree.
   Json FirstDifference(const Session& checked, const Session& trusted) {
     const std::vector<Value> actual = checked.Run(files_.inputs());
     const std::vector<Value> expected = trusted.Run(files_.inputs());
-    std::multimap<size_t, std::pair<size_t, Maker>> ordered;
+    std::multimap<size_t, std::pair<size_t, Producer>> ordered;
     for (size_t i = 0; i < actual.size(); ++i) {
-      const auto found = makers_.find(checked.outputs()[i].name);
-      const Maker maker = found != makers_.end()
-                              ? found->second
-                              : Maker{SIZE_MAX, "an output", checked.outputs()[i].name, "host"};
-      ordered.emplace(maker.order, std::pair(i, maker));
+      const auto found = producers_.find(checked.outputs()[i].name);
+      const Producer producer =
+          found != producers_.end()
+              ? found->second
+              : Producer{SIZE_MAX, "an output", checked.outputs()[i].name, "host"};
+      ordered.emplace(producer.order, std::pair(i, producer));
     }
     for (const auto& [order, entry] : ordered) {
-      const auto& [i, maker] = entry;
+      const auto& [i, producer] = entry;
       const std::string& name = checked.outputs()[i].name;
       try {
         Compare(Text("\"", name, "\""), actual[i], expected[i], arguments_.tolerance);
       } catch (const Error& error) {
-        return {{"node", maker.node},
-                {"op", maker.op},
-                {"provider", maker.provider},
+        return {{"node", producer.node},
+                {"op", producer.op},
+                {"provider", producer.provider},
                 {"value", name},
                 {"message", error.what()}};
       }
@@ -137,7 +144,7 @@ class Comparison {
   std::pair<Side, Side> sides_;
   Session checked_;
   Session trusted_;
-  std::map<std::string, Maker> makers_;
+  std::map<std::string, Producer> producers_;
   InputFiles files_;
 };
 

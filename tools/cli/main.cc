@@ -1,5 +1,5 @@
-// Parses the command line. The exit status is 0 for success, 1 for a refused model or input or a
-// failed check, and 2 for a wrong call.
+// The entry point of `tenon`, which parses the command line and calls a subcommand. The exit status
+// is 0 for success, 1 for a refused model or input or a failed check, and 2 for a usage error.
 
 #include <CLI/CLI.hpp>
 #include <charconv>
@@ -15,7 +15,7 @@ namespace {
 
 using Strings = std::vector<std::string>;
 
-// NAME=1x3x224x224
+// Parses the argument of --shape, such as NAME=1x3x224x224.
 std::pair<std::string, Dims> ParseShape(const std::string& text) {
   const auto wrong = [&] {
     return CLI::ValidationError("--shape", Text("expected NAME=1x3x224x224, not \"", text, "\""));
@@ -41,6 +41,8 @@ Runtime LoggingRuntime() {
        .log = [](void*, const char* message) { std::cerr << Text(message, "\n"); }});
 }
 
+// Declares the subcommands and their options to CLI11. Each With... method adds options that
+// several subcommands share, and returns its argument so that the calls can be nested.
 class Parser {
  public:
   Parser() {

@@ -1,4 +1,4 @@
-// tenon providers
+// `tenon providers`: lists providers with their devices, options and kernels.
 
 #include <iostream>
 #include <sstream>
@@ -21,6 +21,8 @@ Json DescribeKernel(const TenonKernelDef& kernel) {
           {"types", types}};
 }
 
+// A TenonProviderVisitor that appends to the JSON list at `user`. If the provider's library did not
+// load, `provider` is null and `problem` says why.
 void AddProvider(void* user, const char* path, const TenonProviderDef* provider,
                  const char* problem) {
   Json& list = *static_cast<Json*>(user);
@@ -43,7 +45,7 @@ void AddProvider(void* user, const char* path, const TenonProviderDef* provider,
   list.push_back(entry);
 }
 
-void PrintProviders(const Json& provider) {
+void PrintProvider(const Json& provider) {
   const auto text = [](const Json& json) { return json.get<std::string>(); };
   if (provider.contains("problem")) {
     std::cout << text(provider["path"]) << "\n  " << text(provider["problem"]) << '\n';
@@ -81,7 +83,7 @@ int Providers(const Arguments& arguments) {
   if (arguments.json) {
     std::cout << Dump({{"providers", list}});
   } else {
-    for (const Json& provider : list) PrintProviders(provider);
+    for (const Json& provider : list) PrintProvider(provider);
   }
   const auto is_broken = [](const Json& provider) { return provider.contains("problem"); };
   return !chosen.empty() && std::any_of(list.begin(), list.end(), is_broken) ? 1 : 0;

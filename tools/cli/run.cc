@@ -1,4 +1,4 @@
-// tenon run
+// `tenon run`: runs a model once, prints a summary of each output, and can save the outputs.
 
 #include <iostream>
 
@@ -12,7 +12,7 @@
 namespace tenon::cli {
 namespace {
 
-Json Describe(const std::string& name, const Value& value) {
+Json DescribeOutput(const std::string& name, const Value& value) {
   const auto [statistics, first, strings] = Summarize(value);
   Json entry = {{"name", name}, {"type", Name(value.type())}, {"shape", ToJson(value.shape())}};
   for (const auto& [key, number] : statistics) entry[key] = static_cast<double>(number);
@@ -21,7 +21,7 @@ Json Describe(const std::string& name, const Value& value) {
   if (value.kind() == TENON_KIND_TENSOR) return entry;
   entry["kind"] = kKindNames[value.kind()];
   entry["items"] = Json::array();
-  for (const Value& item : value.Items()) entry["items"].push_back(Describe(name, item));
+  for (const Value& item : value.Items()) entry["items"].push_back(DescribeOutput(name, item));
   return entry;
 }
 
@@ -36,7 +36,7 @@ int Run(const Arguments& arguments) {
   Json report = Json::array();
   for (size_t i = 0; i < outputs.size(); ++i) {
     if (arguments.json) {
-      report.push_back(Describe(session.outputs()[i].name, outputs[i]));
+      report.push_back(DescribeOutput(session.outputs()[i].name, outputs[i]));
     } else {
       std::cout << FormatSummary(session.outputs()[i].name, outputs[i]);
     }

@@ -1,4 +1,6 @@
-// tenon-run, the small command of a reduced build. Its exit status is that of `tenon`.
+// tenon-run, the small program that a reduced build installs. It runs one model, and its exit
+// statuses mean the same as those of `tenon`. It uses getopt and stdio instead of CLI11 and JSON to
+// stay small.
 
 #include <getopt.h>
 
@@ -79,7 +81,7 @@ Arguments Parse(int argc, char** argv) {
       case 'h':
         return {.wants_help = true};
       default:
-        Fail(TENON_INVALID_ARGUMENT, "the options are wrong");  // getopt_long has said which.
+        Fail(TENON_INVALID_ARGUMENT, "the options are wrong");  // getopt_long printed the details.
     }
   }
   Require(optind + 1 == argc, "expected one model");

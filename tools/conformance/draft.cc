@@ -16,9 +16,11 @@ constexpr int64_t kLargeSizes[] = {3, 16, 127, 129, 256, 385, 1025};
 constexpr double kInputScale = 1.0 / 16;
 constexpr double kOutputScale = 1.0 / 8;
 
-// The standard distributions differ between libraries, and draw more or less often by their range.
+// Returns a random item, and always consumes exactly one random number. The standard distributions
+// would not do: they differ between libraries, and how many numbers they consume depends on their
+// range.
 template <class List>
-int64_t Among(const List& list, std::mt19937_64& random) {
+int64_t PickAmong(const List& list, std::mt19937_64& random) {
   return list[random() % std::size(list)];
 }
 
@@ -34,9 +36,9 @@ int64_t Draft::Pick(int64_t low, int64_t high) {
   return low + static_cast<int64_t>(choices_() % std::max<int64_t>(high - low + 1, 1));
 }
 
-int64_t Draft::Size() { return Among(kSizes, choices_); }
+int64_t Draft::Size() { return PickAmong(kSizes, choices_); }
 
-int64_t Draft::Spell(int64_t axis, int64_t rank) {
+int64_t Draft::SpellAxis(int64_t axis, int64_t rank) {
   return OneIn(3) && opset() >= 11 ? axis - rank : axis;
 }
 
@@ -53,7 +55,8 @@ Dims Draft::RandomShape(int64_t rank, Empty empty) {
   Dims shape = Dims::Filled(rank, 1);
   for (const int64_t axis : Axes(rank, rank)) {
     std::mt19937_64& random = OneIn(3) || axis == 0 ? sizes_ : choices_;
-    shape[axis] = std::min(is_large ? Among(kLargeSizes, random) : Among(kSizes, random), room);
+    shape[axis] =
+        std::min(is_large ? PickAmong(kLargeSizes, random) : PickAmong(kSizes, random), room);
     room /= shape[axis];
   }
   const int64_t emptied = empty == Empty::kAnyAxis ? Pick(0, rank - 1) : 0;
@@ -101,7 +104,7 @@ double Draft::ZeroPoint(int64_t offset) const {
   return static_cast<double>(offset + (kUnsigned.contains(recipe_.quantized) ? 128 : 0));
 }
 
-std::string Draft::Operate(const Dims& shape, Values values, bool is_constant) {
+std::string Draft::DefineOperand(const Dims& shape, Values values, bool is_constant) {
   if (recipe_.quantized == kUndefined) return Define(Random(shape, values, type()), is_constant);
   const double zero = ZeroPoint(is_constant ? 0 : Pick(-9, 9));
   const Values steps = {values.low / kInputScale + zero, values.high / kInputScale + zero};
@@ -113,28 +116,28 @@ std::string Draft::Operate(const Dims& shape, Values values, bool is_constant) {
 Operand Draft::Data(int64_t least_rank, int64_t most_rank, Empty empty, Values values) {
   if (!next_) {
     const Dims shape = RandomShape(Pick(least_rank, most_rank), empty);
-    return {Operate(shape, values, /*is_constant=*/false), shape};
+    return {DefineOperand(shape, values, /*is_constant=*/false), shape};
   }
   Operand operand = *next_;
   next_.reset();
   if (operand.rank() < least_rank || operand.rank() > most_rank ||
       ElementCount(operand.shape) == 0 || ElementCount(operand.shape) > 20'000) {
-    throw Misfit();
+    throw UnsuitableOperand();
   }
   return operand;
 }
 
-std::string Draft::Other(const Dims& shape, Values values, ElementType type) {
+std::string Draft::OtherOperand(const Dims& shape, Values values, ElementType type) {
   const bool is_constant = OneIn(2);
   if (type != kUndefined) return Define(Random(shape, values, type), is_constant);
   for (const Operand& operand : earlier_) {
     if (SameShape(operand.shape, shape) && OneIn(2)) return operand.name;
   }
-  return Operate(shape, values, is_constant);
+  return DefineOperand(shape, values, is_constant);
 }
 
 std::string Draft::Bias(const Dims& shape) {
-  if (recipe_.quantized == kUndefined) return Other(shape);
+  if (recipe_.quantized == kUndefined) return OtherOperand(shape);
   return Add("DequantizeLinear",
              {Constant(shape, {-999, 999}, kInt32), Scalar(kInputScale * kInputScale)})
       .outputs[0];
@@ -154,16 +157,16 @@ void Draft::AddList(Node& node, const std::string& attribute, const Dims& list, 
   }
 }
 
-void Draft::Maybe(Node& node, const std::string& attribute, Attribute value) {
+void Draft::MaybeSet(Node& node, const std::string& attribute, Attribute value) {
   if (!OneIn(3)) node.attributes[attribute] = std::move(value);
 }
 
-void Draft::Continue() {
+void Draft::ContinueChain() {
   Case so_far = case_;
   so_far.outputs = {{case_.nodes.back().outputs[0]}};
-  Compute(so_far);
+  ComputeOutputs(so_far);
   const Input& result = so_far.outputs[0];
-  if (result.value.type() != type()) throw Misfit();
+  if (result.value.type() != type()) throw UnsuitableOperand();
   next_ = earlier_.emplace_back(Operand{result.name, result.value.shape()});
   if (OneIn(4)) case_.outputs.push_back({result.name});
 }

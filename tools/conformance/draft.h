@@ -1,4 +1,10 @@
-// What the generators build a case with.
+// The builder with which a generator writes a random test case. For example, this makes a LeakyRelu
+// of a random tensor of rank 1 to 4, usually with an attribute:
+//
+//   Draft draft(recipe);
+//   Node& node = draft.Add("LeakyRelu", {draft.Data(1, 4).name});
+//   draft.MaybeSet(node, "alpha", 0.125F);
+//   Case test = draft.Finish();
 
 #pragma once
 
@@ -15,17 +21,23 @@ namespace tenon::conformance {
 
 inline constexpr TypeSet kFloats = {kFloat16, kBfloat16, kFloat32, kFloat64};
 
+// The parameters of a draft. The same recipe and generator always give the same case.
 struct Recipe {
-  ElementType type;  // Of the data.
+  ElementType type;  // The element type of the main operands.
   int opset;
   uint64_t seed;
-  int64_t most_elements;   // In the first operand.
-  uint64_t size_seed = 0;  // Another one changes only sizes and inputs, if the model allows that.
-  bool is_coarse = false;  // Floats are multiples of 1/16, which 16-bit types hold too.
-  ElementType quantized = kUndefined;  // Each float operand comes from a DequantizeLinear of this.
+  int64_t most_elements;  // The limit for the first operand.
+  // Seeds some of the first operand's sizes, apart from all other choices. Changing it gives a
+  // second data set for the same model, provided that nothing in the model depends on those sizes.
+  uint64_t size_seed = 0;
+  // If true, random floats are multiples of 1/16, which the 16-bit float types hold exactly.
+  bool is_coarse = false;
+  // If set, each float operand is stored in this type and passes through a DequantizeLinear, and
+  // the result passes through a QuantizeLinear.
+  ElementType quantized = kUndefined;
 };
 
-// What a tensor's elements are drawn from.
+// The range from which a tensor's random elements are drawn.
 struct Values {
   double low = -4;
   double high = 4;
@@ -33,9 +45,10 @@ struct Values {
   bool are_whole = false;
 };
 
-// For the operands of long sums of products, whose results should stay near 1.
+// A range for the operands of long sums of products, which keeps the results near 1.
 inline constexpr Values kSmall = {-0.5, 0.5};
 
+// Which axis of a random shape may have the size zero.
 enum class Empty : uint8_t { kNever, kFirstAxis, kAnyAxis };
 
 struct Operand {
@@ -45,8 +58,9 @@ struct Operand {
   Dims shape;
 };
 
-// Thrown when the result that a chain has reached does not suit the next operator.
-struct Misfit {};
+// A generator throws this when its first operand, such as the previous result of a chain, does not
+// suit its operator. The suite then tries again with another seed.
+struct UnsuitableOperand {};
 
 class Draft {
  public:
@@ -55,27 +69,34 @@ class Draft {
   ElementType type() const { return recipe_.type; }
   int opset() const { return recipe_.opset; }
 
+  // Returns a random integer from `low` to `high`, inclusive.
   int64_t Pick(int64_t low, int64_t high);
   bool OneIn(int64_t count) { return Pick(1, count) == 1; }
   template <class T>
   T OneOf(std::initializer_list<T> choices) {
     return choices.begin()[Pick(0, std::ssize(choices) - 1)];
   }
-  // Small, or at and around the usual widths of vectors and tiles.
+  // Returns a random size that is small, or at or next to a usual width of SIMD vectors and tiles.
   int64_t Size();
-  // The same axis, sometimes counted from the end where the opset allows that.
-  int64_t Spell(int64_t axis, int64_t rank);
-  // The first `count` of the axes in a random order.
+  // Returns `axis`, or sometimes its negative form `axis - rank` if the opset allows negative axes.
+  int64_t SpellAxis(int64_t axis, int64_t rank);
+  // Returns `count` distinct axes below `rank`, in a random order.
   Dims Axes(int64_t rank, int64_t count);
 
-  // A node's first operand: a new input, or after Continue the last result.
+  // Returns a node's first operand: a new input of a random shape, or after ContinueChain the
+  // previous node's result.
   Operand Data(int64_t least_rank, int64_t most_rank, Empty empty = Empty::kAnyAxis,
                Values values = {});
-  // Another operand: an input or a constant, or in a chain perhaps an earlier value.
-  std::string Other(const Dims& shape, Values values = {}, ElementType type = kUndefined);
-  // The same, but quantized as a product's bias is.
+  // The following functions add an operand to the case and return its name. A `type` of kUndefined
+  // means the recipe's type.
+  //
+  // Adds an input or a constant, chosen at random. In a chain, this may reuse an earlier result.
+  std::string OtherOperand(const Dims& shape, Values values = {}, ElementType type = kUndefined);
+  // Like OtherOperand, but in a quantized case the bias is an int32 constant whose scale is the
+  // product of the two operands' scales.
   std::string Bias(const Dims& shape);
-  std::string Fed(const Dims& shape, Values values, ElementType type) {
+  // Adds an input of the model, which the optimizer cannot fold as it could a constant.
+  std::string FedInput(const Dims& shape, Values values, ElementType type) {
     return Define(Random(shape, values, type), /*is_constant=*/false);
   }
   std::string Constant(const Dims& shape, Values values, ElementType type = kUndefined);
@@ -83,34 +104,36 @@ class Draft {
   std::string Scalar(double value, ElementType type = kUndefined) {
     return Constant({}, {value, value}, type);
   }
-  // A list that a shape rule reads. Mostly a constant.
+  // Adds an int64 list that a shape rule reads, such as axes or pads. It is usually a constant.
   std::string Ints(const Dims& list);
+
+  // Returns a random tensor without adding it to the case.
   Value Random(const Dims& shape, Values values, ElementType type);
 
-  // The case's outputs are those of its last node.
+  // Appends a node. The outputs of the last node become outputs of the case.
   Node& Add(std::string_view op, std::vector<std::string> inputs, int64_t output_count = 1);
-  // Gives a node its next input, or before that opset an attribute.
+  // Passes `list` as the node's next input, or as an attribute before the opset `input_since`.
   void AddList(Node& node, const std::string& attribute, const Dims& list, int input_since);
-  // Sets an attribute, except in one case of three, which keeps the default.
-  void Maybe(Node& node, const std::string& attribute, Attribute value);
+  // Sets an attribute two times out of three, so that its default is tested too.
+  void MaybeSet(Node& node, const std::string& attribute, Attribute value);
 
-  // Makes the last result the next Data.
-  void Continue();
+  // Makes the next call of Data return the last node's first output, which chains two generators.
+  void ContinueChain();
   Case Finish();
 
  private:
   Dims RandomShape(int64_t rank, Empty empty);
   std::string Define(Value value, bool is_constant);
-  std::string Operate(const Dims& shape, Values values, bool is_constant);
+  std::string DefineOperand(const Dims& shape, Values values, bool is_constant);
   double ZeroPoint(int64_t offset) const;
 
   Recipe recipe_;
-  std::mt19937_64 choices_;
-  std::mt19937_64 sizes_;
+  std::mt19937_64 choices_;  // Decides everything that `sizes_` does not.
+  std::mt19937_64 sizes_;    // See Recipe::size_seed.
   Case case_;
-  int names_ = 0;
-  std::optional<Operand> next_;
-  std::vector<Operand> earlier_;
+  int names_ = 0;                 // The number of values that have been named.
+  std::optional<Operand> next_;   // What Data returns next, in a chain.
+  std::vector<Operand> earlier_;  // The results of a chain so far.
 };
 
 }  // namespace tenon::conformance

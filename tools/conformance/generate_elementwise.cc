@@ -1,4 +1,4 @@
-// Nodes of operators that work on one element at a time.
+// Generators for the elementwise operators.
 
 #include <algorithm>
 
@@ -12,10 +12,11 @@ Operand AnyData(Draft& draft, Values values = {}) {
   return draft.Data(0, 5, Empty::kAnyAxis, values);
 }
 
-// Broadcasts with `shape`, and may enlarge it.
-Dims Partner(Draft& draft, Shape shape) {
+// Returns a random shape that broadcasts with `shape`. The result of the broadcast may be larger
+// than `shape`.
+Dims ShapeBroadcastingWith(Draft& draft, Shape shape) {
   const bool adds_axis = draft.OneIn(8);
-  Dims partner = adds_axis ? Dims{draft.Pick(1, 3)} : Narrowed(draft, shape);
+  Dims partner = adds_axis ? Dims{draft.Pick(1, 3)} : ShapeBroadcastingTo(draft, shape);
   if (adds_axis) partner.append(shape);
   const size_t common = std::min(partner.size(), shape.size());
   for (size_t i = 1; i <= common; ++i) {
@@ -27,7 +28,8 @@ Dims Partner(Draft& draft, Shape shape) {
 
 void AddBinary(Draft& draft, std::string_view op, Values values) {
   const Operand a = AnyData(draft, values);
-  Node& node = draft.Add(op, {a.name, draft.Other(Partner(draft, a.shape), values)});
+  Node& node =
+      draft.Add(op, {a.name, draft.OtherOperand(ShapeBroadcastingWith(draft, a.shape), values)});
   if (draft.OneIn(2)) std::ranges::reverse(node.inputs);
 }
 
@@ -45,24 +47,25 @@ void GeneratePositive(Draft& draft, std::string_view op) {
 
 void GenerateWithAlpha(Draft& draft, std::string_view op) {
   Node& node = draft.Add(op, {AnyData(draft).name});
-  draft.Maybe(node, "alpha", draft.OneOf({0.125F, 0.75F, 2.0F}));
-  if (op == "HardSigmoid") draft.Maybe(node, "beta", 0.25F);
-  if (op == "Selu") draft.Maybe(node, "gamma", 1.5F);
+  draft.MaybeSet(node, "alpha", draft.OneOf({0.125F, 0.75F, 2.0F}));
+  if (op == "HardSigmoid") draft.MaybeSet(node, "beta", 0.25F);
+  if (op == "Selu") draft.MaybeSet(node, "gamma", 1.5F);
 }
 
 void GenerateGelu(Draft& draft, std::string_view op) {
-  draft.Maybe(draft.Add(op, {AnyData(draft).name}), "approximate", draft.OneOf({"none", "tanh"}));
+  draft.MaybeSet(draft.Add(op, {AnyData(draft).name}), "approximate",
+                 draft.OneOf({"none", "tanh"}));
 }
 
-// Dividing by zero makes infinities of both signs, and NaN.
+// Generates IsInf or IsNaN after a Div, since dividing by zero gives NaN and both infinities.
 void GenerateClassify(Draft& draft, std::string_view op) {
   const Operand x = AnyData(draft, {-1, 1, true, true});
   const std::string quotient =
-      draft.Add("Div", {x.name, draft.Other(x.shape, {0, 1, true, true})}).outputs[0];
+      draft.Add("Div", {x.name, draft.OtherOperand(x.shape, {0, 1, true, true})}).outputs[0];
   Node& node = draft.Add(op, {quotient});
   if (op != "IsInf") return;
-  draft.Maybe(node, "detect_negative", draft.Pick(0, 1));
-  draft.Maybe(node, "detect_positive", draft.Pick(0, 1));
+  draft.MaybeSet(node, "detect_negative", draft.Pick(0, 1));
+  draft.MaybeSet(node, "detect_positive", draft.Pick(0, 1));
 }
 
 void GenerateCast(Draft& draft, std::string_view op) {
@@ -72,21 +75,22 @@ void GenerateCast(Draft& draft, std::string_view op) {
   if (op == "Cast") {
     node.attributes["to"] = int64_t{to};
   } else {
-    node.inputs.push_back(draft.Other({1}, {}, to));
+    node.inputs.push_back(draft.OtherOperand({1}, {}, to));
   }
 }
 
 void GenerateClip(Draft& draft, std::string_view op) {
   Node& node = draft.Add(op, {AnyData(draft).name});
   if (draft.opset() < 11) {
-    draft.Maybe(node, "min", -1.5F);
-    return draft.Maybe(node, "max", 2.0F);
+    draft.MaybeSet(node, "min", -1.5F);
+    return draft.MaybeSet(node, "max", 2.0F);
   }
-  node.inputs.push_back(draft.OneIn(3) ? "" : draft.Other({}, {-3, 1}, draft.type()));
-  if (!draft.OneIn(3)) node.inputs.push_back(draft.Other({}, {0, 3}, draft.type()));
+  node.inputs.push_back(draft.OneIn(3) ? "" : draft.OtherOperand({}, {-3, 1}, draft.type()));
+  if (!draft.OneIn(3)) node.inputs.push_back(draft.OtherOperand({}, {0, 3}, draft.type()));
 }
 
-// Only as in inference. Before opset 12, the mask is not defined then.
+// Generates Dropout in inference mode only. Before opset 12, its mask output is undefined in that
+// mode.
 void GenerateDropout(Draft& draft, std::string_view op) {
   draft.Add(op, {AnyData(draft).name}, draft.opset() >= 12 ? 2 : 1);
 }
@@ -101,7 +105,8 @@ void GenerateDivision(Draft& draft, std::string_view op) {
   const Operand a = AnyData(draft, {-8, 8});
   const bool is_float = kFloats.contains(draft.type());
   const Values divisors = {is_float && op == "Div" ? 0.25 : -5, 5, false, op == "Mod"};
-  Node& node = draft.Add(op, {a.name, draft.Other(Partner(draft, a.shape), divisors)});
+  Node& node =
+      draft.Add(op, {a.name, draft.OtherOperand(ShapeBroadcastingWith(draft, a.shape), divisors)});
   if (op == "Mod" && ((is_float && draft.opset() < 28) || draft.OneIn(2))) {
     node.attributes["fmod"] = int64_t{1};
   }
@@ -111,30 +116,32 @@ void GenerateVariadic(Draft& draft, std::string_view op) {
   const Operand first = AnyData(draft);
   std::vector<std::string> inputs = {first.name};
   for (int64_t count = draft.OneOf({0, 1, 1, 1, 2, 3}); count > 0; --count) {
-    inputs.push_back(draft.Other(draft.opset() >= 8 ? Narrowed(draft, first.shape) : first.shape));
+    inputs.push_back(draft.OtherOperand(draft.opset() >= 8 ? ShapeBroadcastingTo(draft, first.shape)
+                                                           : first.shape));
   }
   draft.Add(op, inputs);
 }
 
 void GeneratePRelu(Draft& draft, std::string_view op) {
   const Operand x = AnyData(draft);
-  draft.Add(op, {x.name, draft.Other(Narrowed(draft, x.shape))});
+  draft.Add(op, {x.name, draft.OtherOperand(ShapeBroadcastingTo(draft, x.shape))});
 }
 
-// Any base takes a whole exponent, and a positive float any exponent.
+// The result must be real. So the exponent is an integer with any base, or any number with a
+// positive float base.
 void GeneratePow(Draft& draft, std::string_view op) {
   const bool is_whole = !kFloats.contains(draft.type()) || draft.OneIn(2);
   const Operand base = AnyData(draft, {is_whole ? -4 : 0.25, 4});
   const ElementType type =
       draft.opset() >= 12 && is_whole && draft.OneIn(3) ? kInt64 : draft.type();
-  draft.Add(op, {base.name, draft.Other(Partner(draft, base.shape),
-                                        {is_whole ? 0.0 : -2.0, 3, true, is_whole}, type)});
+  draft.Add(op, {base.name, draft.OtherOperand(ShapeBroadcastingWith(draft, base.shape),
+                                               {is_whole ? 0.0 : -2.0, 3, true, is_whole}, type)});
 }
 
 void GenerateWhere(Draft& draft, std::string_view op) {
   const Operand x = AnyData(draft);
-  draft.Add(op, {draft.Other(Partner(draft, x.shape), {}, kBool), x.name,
-                 draft.Other(Narrowed(draft, x.shape))});
+  draft.Add(op, {draft.OtherOperand(ShapeBroadcastingWith(draft, x.shape), {}, kBool), x.name,
+                 draft.OtherOperand(ShapeBroadcastingTo(draft, x.shape))});
 }
 
 void GenerateQuantization(Draft& draft, std::string_view op) {
@@ -149,7 +156,7 @@ void GenerateQuantization(Draft& draft, std::string_view op) {
   }
   Node& node = draft.Add(
       op, {x.name, draft.Constant(shape, {0.0625, 0.5}, quantizes ? draft.type() : kFloat32)});
-  if (!shape.empty()) node.attributes["axis"] = draft.Spell(axis, x.rank());
+  if (!shape.empty()) node.attributes["axis"] = draft.SpellAxis(axis, x.rank());
   if (block > 0) node.attributes["block_size"] = block;
   const ElementType stored = quantizes ? draft.OneOf({kUint8, kInt8}) : draft.type();
   if (stored != kInt32 && !draft.OneIn(4)) {
@@ -162,8 +169,8 @@ void GenerateBitShift(Draft& draft, std::string_view op) {
   const Operand x = AnyData(draft, is_signed ? Values{-128, 127} : Values{0, 255});
   // Opset 28 defines shifts by the whole width and more.
   const Values shifts = {0, draft.opset() >= 28 ? 70.0 : 7.0};
-  draft.Add(op, {x.name, draft.Other(Partner(draft, x.shape), shifts)}).attributes["direction"] =
-      std::string(draft.OneOf({"LEFT", "RIGHT"}));
+  draft.Add(op, {x.name, draft.OtherOperand(ShapeBroadcastingWith(draft, x.shape), shifts)})
+      .attributes["direction"] = std::string(draft.OneOf({"LEFT", "RIGHT"}));
 }
 
 void GenerateDynamicQuantization(Draft& draft, std::string_view op) {

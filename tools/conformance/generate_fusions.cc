@@ -1,4 +1,5 @@
-// Several standard nodes that the optimizer offers as one.
+// Generators for fused operators. Each writes the standard nodes that the optimizer fuses into the
+// operator before offering it to a provider.
 
 #include "tools/conformance/generators.h"
 
@@ -11,10 +12,11 @@ std::string Result(Draft& draft, std::string_view op, std::vector<std::string> i
 
 }  // namespace
 
+// Writes a rotary embedding as exporters do: x * cos + Concat(-second half, first half) * sin.
 void GenerateRotation(Draft& draft, std::string_view /*op*/) {
   const int64_t half = draft.Size();
   const Dims shape = {draft.Pick(1, 2), draft.Pick(1, 3), draft.Size(), 2 * half};
-  const std::string x = draft.Fed(shape, {}, draft.type());
+  const std::string x = draft.FedInput(shape, {}, draft.type());
   const auto index = [&](double value) { return draft.Constant({1}, {value, value}, kInt64); };
   const auto part = [&](int64_t which) {
     const auto start = static_cast<double>(which * half);
@@ -25,33 +27,36 @@ void GenerateRotation(Draft& draft, std::string_view /*op*/) {
   join.attributes["axis"] = int64_t{3};
   const std::string turned = join.outputs[0];
   const Dims table = Shape(shape).last(draft.Pick(1, 4));
-  draft.Add("Add", {Result(draft, "Mul", {x, draft.Other(table, kSmall)}),
-                    Result(draft, "Mul", {turned, draft.Other(table, kSmall)})});
+  draft.Add("Add", {Result(draft, "Mul", {x, draft.OtherOperand(table, kSmall)}),
+                    Result(draft, "Mul", {turned, draft.OtherOperand(table, kSmall)})});
 }
 
-// The sizes of the next two are past those at which a group begins to pay on a processor.
+// This generator and the next use large tensors, since `cpu` accepts a chain only above the size at
+// which running its nodes together is faster.
 void GenerateConvChain(Draft& draft, std::string_view /*op*/) {
   const int64_t wide = draft.Pick(48, 70);
   const Dims shape = {draft.Pick(1, 2), draft.Pick(1, 4), draft.Pick(46, 60), draft.Pick(46, 60)};
-  const std::string x = draft.Fed(shape, {}, draft.type());
+  const std::string x = draft.FedInput(shape, {}, draft.type());
   const std::string map =
       Result(draft, "Conv", {x, draft.Constant({wide, shape[1], 1, 1}, kSmall)});
   Node& depthwise =
       draft.Add("Conv", {Result(draft, "Relu", {map}), draft.Constant({wide, 1, 3, 3}, kSmall)});
   depthwise.attributes["group"] = wide;
-  draft.Maybe(depthwise, "strides", Dims{draft.Pick(1, 2), draft.Pick(1, 2)});
-  draft.Maybe(depthwise, "pads", Dims{draft.Pick(0, 2), 1, draft.Pick(0, 2), 1});
+  draft.MaybeSet(depthwise, "strides", Dims{draft.Pick(1, 2), draft.Pick(1, 2)});
+  draft.MaybeSet(depthwise, "pads", Dims{draft.Pick(0, 2), 1, draft.Pick(0, 2), 1});
 }
 
 void GenerateElementwiseChain(Draft& draft, std::string_view /*op*/) {
   const Dims shape = {draft.Pick(17, 20), draft.Pick(1000, 1100)};
-  std::string x = draft.Fed(shape, {}, draft.type());
+  std::string x = draft.FedInput(shape, {}, draft.type());
   for (int64_t pairs = draft.Pick(1, 2); pairs > 0; --pairs) {
-    x = Result(draft, draft.OneOf({"Add", "Mul", "Sub"}), {x, draft.Other(Narrowed(draft, shape))});
+    x = Result(draft, draft.OneOf({"Add", "Mul", "Sub"}),
+               {x, draft.OtherOperand(ShapeBroadcastingTo(draft, shape))});
     x = Result(draft, draft.OneOf({"Relu", "Sigmoid", "Tanh"}), {x});
   }
 }
 
+// Writes several MatMuls that share their first operand.
 void GenerateSiblings(Draft& draft, std::string_view /*op*/) {
   const Operand a = draft.Data(2, 3, Empty::kNever);
   std::vector<std::string> products;

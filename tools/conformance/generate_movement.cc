@@ -1,4 +1,4 @@
-// Nodes of operators that move, select or make up elements.
+// Generators for the operators that move, select or create elements.
 
 #include <algorithm>
 #include <utility>
@@ -8,22 +8,23 @@
 namespace tenon::conformance {
 namespace {
 
-Dims Spelled(Draft& draft, Dims axes, int64_t rank) {
-  for (int64_t& axis : axes) axis = draft.Spell(axis, rank);
+Dims SpellAxes(Draft& draft, Dims axes, int64_t rank) {
+  for (int64_t& axis : axes) axis = draft.SpellAxis(axis, rank);
   return axes;
 }
 
 std::string Indices(Draft& draft, const Dims& shape, int64_t size) {
   const auto limit = static_cast<double>(size);
-  return draft.Other(shape, {draft.opset() >= 11 ? -limit : 0, limit - 1},
-                     draft.OneOf({kInt32, kInt64}));
+  return draft.OtherOperand(shape, {draft.opset() >= 11 ? -limit : 0, limit - 1},
+                            draft.OneOf({kInt32, kInt64}));
 }
 
 }  // namespace
 
 void GenerateFlatten(Draft& draft, std::string_view op) {
   const Operand x = draft.Data(1, 5, Empty::kNever);
-  draft.Maybe(draft.Add(op, {x.name}), "axis", draft.Spell(draft.Pick(0, x.rank() - 1), x.rank()));
+  draft.MaybeSet(draft.Add(op, {x.name}), "axis",
+                 draft.SpellAxis(draft.Pick(0, x.rank() - 1), x.rank()));
 }
 
 void GenerateReshape(Draft& draft, std::string_view op) {
@@ -40,7 +41,7 @@ void GenerateUnsqueeze(Draft& draft, std::string_view op) {
   const int64_t rank = x.rank() + draft.Pick(1, 2);
   Dims axes = draft.Axes(rank, rank - x.rank());
   std::ranges::sort(axes);
-  draft.AddList(draft.Add(op, {x.name}), "axes", Spelled(draft, axes, rank), 13);
+  draft.AddList(draft.Add(op, {x.name}), "axes", SpellAxes(draft, axes, rank), 13);
 }
 
 void GenerateSqueeze(Draft& draft, std::string_view op) {
@@ -48,7 +49,7 @@ void GenerateSqueeze(Draft& draft, std::string_view op) {
   Node& node = draft.Add(op, {x.name});
   const int64_t axis = std::ranges::find(x.shape, 1) - x.shape.begin();
   if (axis < x.rank() && !draft.OneIn(4)) {
-    draft.AddList(node, "axes", {draft.Spell(axis, x.rank())}, 13);
+    draft.AddList(node, "axes", {draft.SpellAxis(axis, x.rank())}, 13);
   }
 }
 
@@ -59,9 +60,9 @@ void GenerateConcat(Draft& draft, std::string_view op) {
   for (int64_t count = draft.Pick(1, 3); count > 0; --count) {
     Dims shape = first.shape;
     shape[axis] = draft.OneOf<int64_t>({0, 1, 3, shape[axis], shape[axis]});
-    inputs.push_back(draft.Other(shape));
+    inputs.push_back(draft.OtherOperand(shape));
   }
-  draft.Add(op, inputs).attributes["axis"] = draft.Spell(axis, first.rank());
+  draft.Add(op, inputs).attributes["axis"] = draft.SpellAxis(axis, first.rank());
 }
 
 void GenerateStack(Draft& draft, std::string_view /*op*/) {
@@ -70,18 +71,19 @@ void GenerateStack(Draft& draft, std::string_view /*op*/) {
   const int64_t axis = draft.Pick(0, rank - 1);
   std::vector<std::string> parts;
   for (int64_t count = draft.Pick(2, 4); count > 0; --count) {
-    const std::string part = parts.empty() ? first.name : draft.Fed(first.shape, {}, draft.type());
-    const auto spelled = static_cast<double>(draft.Spell(axis, rank));
+    const std::string part =
+        parts.empty() ? first.name : draft.FedInput(first.shape, {}, draft.type());
+    const auto spelled = static_cast<double>(draft.SpellAxis(axis, rank));
     parts.push_back(
         draft.Add("Unsqueeze", {part, draft.Constant({1}, {spelled, spelled}, kInt64)}).outputs[0]);
   }
-  draft.Add("Concat", parts).attributes["axis"] = draft.Spell(axis, rank);
+  draft.Add("Concat", parts).attributes["axis"] = draft.SpellAxis(axis, rank);
 }
 
 // Scales are multiples of a quarter, so that rounding cannot move a position across a tie.
 void GenerateResize(Draft& draft, std::string_view op) {
   const Operand x = draft.Data(3, 5, Empty::kNever);
-  const bool is_usual = draft.OneIn(2);  // A whole factor, as in most decoders.
+  const bool is_usual = draft.OneIn(2);  // An integer scale, as most decoders have.
   const float usual = draft.OneOf({2.0F, 2.0F, 3.0F});
   const Value scales = Value::Allocate(kFloat32, {x.rank()});
   Dims sizes;
@@ -104,11 +106,11 @@ void GenerateResize(Draft& draft, std::string_view op) {
   if (has_sizes) node.inputs.push_back(draft.Ints(sizes));
   if (mode == "nearest" && !is_usual && has_sizes) return;
   const bool is_exact = has_sizes || is_usual;
-  draft.Maybe(node, "coordinate_transformation_mode",
-              draft.OneOf({"half_pixel", "pytorch_half_pixel", "asymmetric",
-                           is_exact && mode != "nearest" ? "align_corners" : "asymmetric"}));
+  draft.MaybeSet(node, "coordinate_transformation_mode",
+                 draft.OneOf({"half_pixel", "pytorch_half_pixel", "asymmetric",
+                              is_exact && mode != "nearest" ? "align_corners" : "asymmetric"}));
   if (mode == "nearest") {
-    draft.Maybe(node, "nearest_mode", draft.OneOf({"floor", "round_prefer_ceil"}));
+    draft.MaybeSet(node, "nearest_mode", draft.OneOf({"floor", "round_prefer_ceil"}));
   }
 }
 
@@ -133,9 +135,9 @@ void GeneratePad(Draft& draft, std::string_view op) {
   Node& node = draft.Add(op, {x.name});
   node.attributes["mode"] = mode;
   draft.AddList(node, "pads", pads, 11);
-  if (draft.opset() < 11) return draft.Maybe(node, "value", 1.5F);
-  node.inputs.push_back(draft.OneIn(2) ? draft.Other({}, {}, draft.type()) : "");
-  if (lists_axes) node.inputs.push_back(draft.Ints(Spelled(draft, axes, x.rank())));
+  if (draft.opset() < 11) return draft.MaybeSet(node, "value", 1.5F);
+  node.inputs.push_back(draft.OneIn(2) ? draft.OtherOperand({}, {}, draft.type()) : "");
+  if (lists_axes) node.inputs.push_back(draft.Ints(SpellAxes(draft, axes, x.rank())));
 }
 
 void GenerateSplit(Draft& draft, std::string_view op) {
@@ -144,7 +146,7 @@ void GenerateSplit(Draft& draft, std::string_view op) {
   const int64_t whole = x.shape[axis];
   const bool halves = draft.OneIn(3) && (draft.opset() >= 18 ? whole >= 2 : whole % 2 == 0);
   Node& node = draft.Add(op, {x.name}, halves ? 2 : 3);
-  node.attributes["axis"] = draft.Spell(axis, x.rank());
+  node.attributes["axis"] = draft.SpellAxis(axis, x.rank());
   if (halves && draft.opset() >= 18) node.attributes["num_outputs"] = int64_t{2};
   const int64_t first = draft.Pick(1, whole);
   const int64_t second = draft.Pick(0, whole - first);
@@ -160,7 +162,7 @@ void GenerateTile(Draft& draft, std::string_view op) {
 
 void GenerateTranspose(Draft& draft, std::string_view op) {
   const Operand x = draft.Data(2, 5);
-  draft.Maybe(draft.Add(op, {x.name}), "perm", draft.Axes(x.rank(), x.rank()));
+  draft.MaybeSet(draft.Add(op, {x.name}), "perm", draft.Axes(x.rank(), x.rank()));
 }
 
 void GenerateGather(Draft& draft, std::string_view op) {
@@ -169,7 +171,7 @@ void GenerateGather(Draft& draft, std::string_view op) {
   Dims shape = Dims::Filled(draft.Pick(0, 2), 0);
   for (int64_t& dim : shape) dim = draft.OneOf({0, 1, 2, 3, 3, 5});
   draft.Add(op, {x.name, Indices(draft, shape, x.shape[axis])}).attributes["axis"] =
-      draft.Spell(axis, x.rank());
+      draft.SpellAxis(axis, x.rank());
 }
 
 void GenerateGatherElements(Draft& draft, std::string_view op) {
@@ -178,7 +180,7 @@ void GenerateGatherElements(Draft& draft, std::string_view op) {
   Dims shape = x.shape;
   shape[axis] = draft.Pick(1, 5);
   draft.Add(op, {x.name, Indices(draft, shape, x.shape[axis])}).attributes["axis"] =
-      draft.Spell(axis, x.rank());
+      draft.SpellAxis(axis, x.rank());
 }
 
 void GenerateNonZero(Draft& draft, std::string_view op) {
@@ -203,30 +205,31 @@ void GenerateSlice(Draft& draft, std::string_view op) {
   Node& node = draft.Add(op, {x.name});
   draft.AddList(node, "starts", starts, 10);
   draft.AddList(node, "ends", ends, 10);
-  draft.AddList(node, "axes", Spelled(draft, axes, x.rank()), 10);
+  draft.AddList(node, "axes", SpellAxes(draft, axes, x.rank()), 10);
   if (draft.opset() >= 10) node.inputs.push_back(draft.Ints(steps));
 }
 
 void GenerateTrilu(Draft& draft, std::string_view op) {
   Node& node = draft.Add(op, {draft.Data(2, 4).name});
-  if (!draft.OneIn(3)) node.inputs.push_back(draft.Other({}, {-5, 5}, kInt64));
-  draft.Maybe(node, "upper", draft.Pick(0, 1));
+  if (!draft.OneIn(3)) node.inputs.push_back(draft.OtherOperand({}, {-5, 5}, kInt64));
+  draft.MaybeSet(node, "upper", draft.Pick(0, 1));
 }
 
-// With only constant operands, these two would be folded away.
+// ConstantOfShape and Range get inputs of the model as operands. With only constant operands, the
+// optimizer would fold them away and the provider would never run them.
 void GenerateConstantOfShape(Draft& draft, std::string_view op) {
   const Values sizes = {draft.OneIn(8) ? 0.0 : 1.0, 9};
-  const std::string shape = draft.Fed({draft.Pick(0, 4)}, sizes, kInt64);
+  const std::string shape = draft.FedInput({draft.Pick(0, 4)}, sizes, kInt64);
   draft.Add(op, {shape}).attributes["value"] = draft.Random({1}, {}, draft.type());
 }
 
 void GenerateRange(Draft& draft, std::string_view op) {
   const bool rises = draft.OneIn(2);
-  std::string start = draft.Fed({}, {-8, 2, true, true}, draft.type());
-  std::string limit = draft.Fed({}, {0, 8, true, true}, draft.type());
+  std::string start = draft.FedInput({}, {-8, 2, true, true}, draft.type());
+  std::string limit = draft.FedInput({}, {0, 8, true, true}, draft.type());
   if (!rises) std::swap(start, limit);
-  draft.Add(
-      op, {start, limit, draft.Other({}, {rises ? 1.0 : -3.0, rises ? 3.0 : -1.0}, draft.type())});
+  draft.Add(op, {start, limit,
+                 draft.OtherOperand({}, {rises ? 1.0 : -3.0, rises ? 3.0 : -1.0}, draft.type())});
 }
 
 void GenerateGatherND(Draft& draft, std::string_view op) {
@@ -236,19 +239,21 @@ void GenerateGatherND(Draft& draft, std::string_view op) {
   draft.Add(op, {x.name, draft.Constant({draft.Pick(1, 5), depth}, {-limit, limit - 1}, kInt64)});
 }
 
-// One update for each line, since the order of several is not defined.
+// The updates have size 1 along the scattered axis. No element is then updated twice, which matters
+// because ONNX does not define the order of updates.
 void GenerateScatter(Draft& draft, std::string_view op) {
   const Operand x = draft.Data(1, 4, Empty::kNever);
   const int64_t axis = op == "ScatterND" ? 0 : draft.Pick(0, x.rank() - 1);
   Dims updates = x.shape;
   updates[axis] = 1;
   const std::string indices =
-      op == "ScatterND" ? draft.Other({1, 1}, {0, static_cast<double>(x.shape[0] - 1)}, kInt64)
-                        : Indices(draft, updates, x.shape[axis]);
-  Node& node = draft.Add(op, {x.name, indices, draft.Other(updates)});
-  if (op != "ScatterND") node.attributes["axis"] = draft.Spell(axis, x.rank());
+      op == "ScatterND"
+          ? draft.OtherOperand({1, 1}, {0, static_cast<double>(x.shape[0] - 1)}, kInt64)
+          : Indices(draft, updates, x.shape[axis]);
+  Node& node = draft.Add(op, {x.name, indices, draft.OtherOperand(updates)});
+  if (op != "ScatterND") node.attributes["axis"] = draft.SpellAxis(axis, x.rank());
   if (draft.opset() >= 18 && draft.type() != kBool) {
-    draft.Maybe(node, "reduction", std::string(draft.OneOf({"add", "mul", "max", "min"})));
+    draft.MaybeSet(node, "reduction", std::string(draft.OneOf({"add", "mul", "max", "min"})));
     if (draft.opset() >= 29 && draft.OneIn(3)) node.attributes["reduction"] = std::string("mean");
   }
 }
@@ -258,12 +263,13 @@ void GenerateTopK(Draft& draft, std::string_view op) {
   const int64_t axis = draft.Pick(0, x.rank() - 1);
   const int64_t count = draft.Pick(1, x.shape[axis]);
   Node& node = draft.Add(op, {x.name}, 2);
-  node.attributes["axis"] = draft.Spell(axis, x.rank());
-  if (draft.opset() >= 11) draft.Maybe(node, "largest", draft.Pick(0, 1));
+  node.attributes["axis"] = draft.SpellAxis(axis, x.rank());
+  if (draft.opset() >= 11) draft.MaybeSet(node, "largest", draft.Pick(0, 1));
   if (draft.opset() >= 10) return node.inputs.push_back(draft.Ints({count}));
   node.attributes["k"] = count;
 }
 
+// Generates DepthToSpace or SpaceToDepth, with the largest block size up to 4 that fits the input.
 void GenerateBlocks(Draft& draft, std::string_view op) {
   const Operand x = draft.Data(4, 4, Empty::kNever);
   const bool spreads = op == "DepthToSpace";
@@ -272,21 +278,21 @@ void GenerateBlocks(Draft& draft, std::string_view op) {
                  : x.shape[2] % size != 0 || x.shape[3] % size != 0) {
     --size;
   }
-  if (size == 1) throw Misfit();
+  if (size == 1) throw UnsuitableOperand();
   Node& node = draft.Add(op, {x.name});
   node.attributes["blocksize"] = size;
   if (draft.opset() >= (spreads ? 11 : 28)) {
-    draft.Maybe(node, "mode", std::string(draft.OneOf({"DCR", "CRD"})));
+    draft.MaybeSet(node, "mode", std::string(draft.OneOf({"DCR", "CRD"})));
   }
 }
 
 void GenerateGridSample(Draft& draft, std::string_view op) {
   const Operand x = draft.Data(4, 4, Empty::kNever);
   Node& node =
-      draft.Add(op, {x.name, draft.Other({x.shape[0], draft.Pick(1, 9), draft.Pick(1, 9), 2},
-                                         {-1.25, 1.25}, kFloat32)});
-  draft.Maybe(node, "padding_mode", std::string(draft.OneOf({"zeros", "border", "reflection"})));
-  draft.Maybe(node, "align_corners", draft.Pick(0, 1));
+      draft.Add(op, {x.name, draft.OtherOperand({x.shape[0], draft.Pick(1, 9), draft.Pick(1, 9), 2},
+                                                {-1.25, 1.25}, kFloat32)});
+  draft.MaybeSet(node, "padding_mode", std::string(draft.OneOf({"zeros", "border", "reflection"})));
+  draft.MaybeSet(node, "align_corners", draft.Pick(0, 1));
 }
 
 }  // namespace tenon::conformance

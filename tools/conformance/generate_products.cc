@@ -1,4 +1,5 @@
-// Nodes of matrix products and sliding windows, and the graphs that the optimizer makes more of.
+// Generators for matrix products, convolutions and pooling, and for the graphs around them that the
+// optimizer fuses or lowers.
 
 #include <algorithm>
 
@@ -10,7 +11,8 @@ namespace {
 
 constexpr Values kWeights = {-1, 1};
 
-// Sets the attributes of a window that fits the image, and returns its kernel.
+// Sets the attributes of a random sliding window that fits the spatial sizes `space`, and returns
+// the kernel's shape.
 Dims AddWindow(Draft& draft, Node& node, Shape space, bool may_dilate) {
   const bool is_usual = draft.OneIn(2);  // A square kernel of 1 or 3, as most layers have.
   const int64_t usual = draft.OneOf({1, 3, 3});
@@ -65,8 +67,11 @@ Filters AnyFilters(Draft& draft, const Operand& x) {
   return filters;
 }
 
-// The whole range, whose products overflow 16 bits in pairs.
-Values Bytes(ElementType type) { return type == kInt8 ? Values{-128, 127} : Values{0, 255}; }
+// Returns the full range of an 8-bit type. A sum of two such products can overflow 16 bits, which
+// catches a kernel whose multiply-add saturates.
+Values FullByteRange(ElementType type) {
+  return type == kInt8 ? Values{-128, 127} : Values{0, 255};
+}
 
 }  // namespace
 
@@ -78,15 +83,15 @@ void GenerateGemm(Draft& draft, std::string_view op) {
   const int64_t columns = draft.Size();
   std::vector<std::string> inputs = {
       a.name,
-      draft.Other(transpose_b == 1 ? Dims{columns, depth} : Dims{depth, columns}, kWeights)};
+      draft.OtherOperand(transpose_b == 1 ? Dims{columns, depth} : Dims{depth, columns}, kWeights)};
   if (draft.opset() < 11 || !draft.OneIn(4)) {
-    inputs.push_back(draft.Bias(Narrowed(draft, Dims{a.shape[transpose_a], columns})));
+    inputs.push_back(draft.Bias(ShapeBroadcastingTo(draft, Dims{a.shape[transpose_a], columns})));
   }
   Node& node = draft.Add(op, inputs);
   node.attributes["transA"] = transpose_a;
   node.attributes["transB"] = transpose_b;
-  draft.Maybe(node, "alpha", draft.OneOf({1.0F, 2.0F}));
-  draft.Maybe(node, "beta", draft.OneOf({1.0F, -1.0F, 0.0F}));
+  draft.MaybeSet(node, "alpha", draft.OneOf({1.0F, 2.0F}));
+  draft.MaybeSet(node, "beta", draft.OneOf({1.0F, -1.0F, 0.0F}));
 }
 
 void GenerateGroupedMatMul(Draft& draft, std::string_view op) {
@@ -97,43 +102,43 @@ void GenerateGroupedMatMul(Draft& draft, std::string_view op) {
   const Dims b =
       transpose_b == 1 ? Dims{groups, columns, a.shape[1]} : Dims{groups, a.shape[1], columns};
   const std::vector<std::string> inputs = {
-      a.name, draft.Other(b, kWeights),
-      draft.Other({a.shape[0], draft.Pick(1, 3)}, {0, static_cast<double>(groups - 1)},
-                  draft.OneOf({kInt32, kInt64})),
-      draft.OneIn(2) ? "" : draft.Other({groups, columns})};
+      a.name, draft.OtherOperand(b, kWeights),
+      draft.OtherOperand({a.shape[0], draft.Pick(1, 3)}, {0, static_cast<double>(groups - 1)},
+                         draft.OneOf({kInt32, kInt64})),
+      draft.OneIn(2) ? "" : draft.OtherOperand({groups, columns})};
   draft.Add(op, inputs).attributes["transB"] = transpose_b;
 }
 
 void GenerateMatMul(Draft& draft, std::string_view op) {
   const Operand a = draft.Data(1, 4);
-  Dims b = draft.OneIn(2) ? Dims() : Narrowed(draft, BatchAxes(a.shape));
+  Dims b = draft.OneIn(2) ? Dims() : ShapeBroadcastingTo(draft, BatchAxes(a.shape));
   if (a.rank() <= 2 && draft.OneIn(4)) b.push_back(3);
   b.push_back(a.shape.back());
   if (b.size() > 1 || !draft.OneIn(6)) b.push_back(draft.Size());
-  draft.Add(op, {a.name, draft.Other(b, kWeights)});
+  draft.Add(op, {a.name, draft.OtherOperand(b, kWeights)});
 }
 
 void GenerateConv(Draft& draft, std::string_view op) {
   const Operand x = AnyImage(draft);
   const auto [shape, window] = AnyFilters(draft, x);
-  std::vector<std::string> inputs = {x.name, draft.Other(shape, kWeights)};
+  std::vector<std::string> inputs = {x.name, draft.OtherOperand(shape, kWeights)};
   if (!draft.OneIn(3)) inputs.push_back(draft.Bias({shape[0]}));
   draft.Add(op, inputs).attributes = window.attributes;
 }
 
 void GenerateIntegerProduct(Draft& draft, std::string_view op) {
   const bool is_conv = op.find("Conv") != std::string_view::npos;
-  const Values data = Bytes(draft.type());
+  const Values data = FullByteRange(draft.type());
   const Operand x =
       is_conv ? draft.Data(3, 5, Empty::kFirstAxis, data) : draft.Data(2, 4, Empty::kAnyAxis, data);
   const auto [shape, window] =
       is_conv ? AnyFilters(draft, x) : Filters{{x.shape.back(), draft.Size()}};
   const Dims each = draft.OneIn(2) ? Dims() : Dims{shape[is_conv ? 0 : 1]};
   const ElementType type = draft.OneOf({kInt8, kInt8, kUint8});
-  const std::string weights = draft.Other(shape, Bytes(type), type);
+  const std::string weights = draft.OtherOperand(shape, FullByteRange(type), type);
   const std::string zero = draft.Constant({}, data);
-  const std::string weights_zero =
-      draft.Constant(each, type == kInt8 && draft.OneIn(2) ? Values{0, 0} : Bytes(type), type);
+  const std::string weights_zero = draft.Constant(
+      each, type == kInt8 && draft.OneIn(2) ? Values{0, 0} : FullByteRange(type), type);
   std::vector<std::string> inputs = {x.name, weights, zero, weights_zero};
   if (op.starts_with("QLinear")) {
     inputs = {x.name,
@@ -160,9 +165,9 @@ void GenerateConvTranspose(Draft& draft, std::string_view op) {
   weights.append(AddWindow(draft, window, Shape(x.shape).subspan(2), /*may_dilate=*/true));
   Dims extra = std::get<Dims>(window.attributes["strides"]);
   for (int64_t& size : extra) size = draft.Pick(0, size - 1);
-  if (window.attributes.contains("pads")) draft.Maybe(window, "output_padding", extra);
+  if (window.attributes.contains("pads")) draft.MaybeSet(window, "output_padding", extra);
   window.attributes["group"] = groups;
-  std::vector<std::string> inputs = {x.name, draft.Other(weights, kWeights)};
+  std::vector<std::string> inputs = {x.name, draft.OtherOperand(weights, kWeights)};
   if (!draft.OneIn(3)) inputs.push_back(draft.Bias({groups * weights[1]}));
   draft.Add(op, inputs).attributes = window.attributes;
 }
@@ -172,25 +177,26 @@ void GeneratePool(Draft& draft, std::string_view op) {
   const Operand x = AnyImage(draft);
   Node& node = draft.Add(op, {x.name}, is_max && draft.opset() >= 8 && draft.OneIn(6) ? 2 : 1);
   AddWindow(draft, node, Shape(x.shape).subspan(2), draft.opset() >= (is_max ? 10 : 19));
-  if (op == "LpPool") return draft.Maybe(node, "p", draft.Pick(1, 3));
+  if (op == "LpPool") return draft.MaybeSet(node, "p", draft.Pick(1, 3));
   // Until opset 22, the rule for the last window was ambiguous.
   if (draft.opset() >= 22 && node.attributes.contains("pads")) {
-    draft.Maybe(node, "ceil_mode", draft.Pick(0, 1));
+    draft.MaybeSet(node, "ceil_mode", draft.Pick(0, 1));
   }
-  if (!is_max && draft.opset() >= 7) draft.Maybe(node, "count_include_pad", draft.Pick(0, 1));
+  if (!is_max && draft.opset() >= 7) draft.MaybeSet(node, "count_include_pad", draft.Pick(0, 1));
 }
 
 void GenerateGlobalPool(Draft& draft, std::string_view op) {
   draft.Add(op, {AnyImage(draft).name});
 }
 
+// Writes attention as the standard nodes that the optimizer fuses into tenon.FusedAttention.
 void GenerateAttention(Draft& draft, std::string_view /*op*/) {
   const Operand q = draft.Data(4, 4, Empty::kFirstAxis, kWeights);
   const int64_t keys = draft.Size();
   const Dims lead = Shape(q.shape).first(2);
   const bool shares_heads = draft.OneIn(3);
   const auto heads = [&](int64_t width, Values values) {
-    std::string x = draft.Other({lead[0], shares_heads ? 1 : lead[1], keys, width}, values);
+    std::string x = draft.OtherOperand({lead[0], shares_heads ? 1 : lead[1], keys, width}, values);
     if (!shares_heads) return x;
     Node& repeated = draft.Add("Gather", {x, draft.Constant({lead[1]}, {0, 0}, kInt64)});
     repeated.attributes["axis"] = int64_t{1};
@@ -203,7 +209,8 @@ void GenerateAttention(Draft& draft, std::string_view /*op*/) {
   std::string scores = draft.Add("MatMul", {q.name, turned.outputs[0]}).outputs[0];
   scores = draft.Add("Mul", {scores, draft.Scalar(0.25)}).outputs[0];
   if (draft.OneIn(2)) {
-    const std::string mask = draft.Other(Narrowed(draft, Dims{lead[0], lead[1], q.shape[2], keys}));
+    const std::string mask =
+        draft.OtherOperand(ShapeBroadcastingTo(draft, Dims{lead[0], lead[1], q.shape[2], keys}));
     scores = draft.Add("Add", {scores, mask}).outputs[0];
   }
   Node& weights = draft.Add("Softmax", {scores});
@@ -211,6 +218,7 @@ void GenerateAttention(Draft& draft, std::string_view /*op*/) {
   draft.Add("MatMul", {weights.outputs[0], v});
 }
 
+// Writes a product that is usually followed by an Add and an activation, for the optimizer to fuse.
 void GenerateEpilogue(Draft& draft, std::string_view op) {
   if (op != "MatMul") {
     FindGenerator(kOnnxDomain, op)->generate(draft, op);
@@ -220,16 +228,17 @@ void GenerateEpilogue(Draft& draft, std::string_view op) {
   }
   for (const char* next : {"Add", draft.OneOf({"Relu", "Clip", "Sigmoid", "Gelu", "LeakyRelu"})}) {
     if (draft.OneIn(3)) continue;
-    draft.Continue();
+    draft.ContinueChain();
     FindGenerator(kOnnxDomain, next)->generate(draft, next);
   }
 }
 
+// Puts the operator after a Conv, so that the optimizer gives it an image with the channels last.
 void GenerateAfterConv(Draft& draft, std::string_view op) {
   GenerateConv(draft, "Conv");
-  draft.Continue();
+  draft.ContinueChain();
   GenerateUnary(draft, "Relu");
-  draft.Continue();
+  draft.ContinueChain();
   FindGenerator(kOnnxDomain, op)->generate(draft, op);
 }
 

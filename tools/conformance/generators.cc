@@ -17,7 +17,7 @@ const Generator* FindGenerator(std::string_view domain, std::string_view op) {
   return nullptr;
 }
 
-Dims Narrowed(Draft& draft, Shape shape) {
+Dims ShapeBroadcastingTo(Draft& draft, Shape shape) {
   if (draft.OneIn(3)) return shape;
   Dims narrowed = shape.last(draft.Pick(0, std::ssize(shape)));
   for (int64_t& dim : narrowed) dim = draft.OneIn(3) ? 1 : dim;

@@ -4,7 +4,7 @@
 
 namespace tenon::conformance {
 
-void Compute(Case& test) {
+void ComputeOutputs(Case& test) {
   const std::string model = SerializeModel(test);
   const Session session(std::as_bytes(std::span(model)), {.threads = 1, .optimize = false});
   const std::vector<Value> results = session.Run(test.inputs);
@@ -17,7 +17,7 @@ Value Convert(const Value& value, ElementType type) {
                .nodes = {{"Cast", {"x"}, {"y"}, {{"to", int64_t{type}}}}},
                .inputs = {{"x", value}},
                .outputs = {{"y"}}};
-  Compute(cast);
+  ComputeOutputs(cast);
   return cast.outputs[0].value;
 }
 

@@ -1,4 +1,4 @@
-// What the CPU provider computes, on one thread and without the optimizer.
+// The reference for expected results: the CPU provider, on one thread and without the optimizer.
 
 #pragma once
 
@@ -6,9 +6,10 @@
 
 namespace tenon::conformance {
 
-// Gives the outputs their values.
-void Compute(Case& test);
+// Runs the case's model on its inputs, and stores the results in `test.outputs`.
+void ComputeOutputs(Case& test);
 
+// Converts a tensor to another element type, by running a Cast.
 Value Convert(const Value& value, ElementType type);
 
 }  // namespace tenon::conformance

@@ -20,24 +20,27 @@ constexpr ElementType kTypes[] = {kFloat32, kFloat64, kFloat16, kBfloat16, kInt6
                                   kInt8,    kUint64,  kUint32,  kUint16,   kUint8, kBool};
 
 bool Takes(const TenonKernelDef& kernel, ElementType type) {
-  // Integers left Erf's schema at opset 13.
+  // Since opset 13, ONNX's schema of Erf allows no integers.
   if (kernel.op == std::string_view("Erf") && !kFloats.contains(type)) return false;
   return ((kernel.types >> type) & 1) != 0;
 }
-bool IsGroup(const TenonKernelDef& kernel) {
+
+// Returns whether the kernel runs a standard operator together with the DequantizeLinear and
+// QuantizeLinear nodes around it.
+bool IsQuantizedGroup(const TenonKernelDef& kernel) {
   return kernel.domain == std::string_view(kQuantizedDomain);
 }
 
 const Generator* GeneratorOf(const TenonKernelDef& kernel) {
-  return FindGenerator(IsGroup(kernel) ? kOnnxDomain : kernel.domain, kernel.op);
+  return FindGenerator(IsQuantizedGroup(kernel) ? kOnnxDomain : kernel.domain, kernel.op);
 }
 
-// The opsets of ONNX's domain at which both the provider and Tenon have the operator.
+// Returns the opsets of ONNX's domain at which both the provider and Tenon have the operator.
 std::vector<int> Opsets(const TenonKernelDef& kernel) {
-  if (*kernel.domain != '\0' && !IsGroup(kernel)) return {kLatestOpset};
+  if (*kernel.domain != '\0' && !IsQuantizedGroup(kernel)) return {kLatestOpset};
   // ONNX's checker refuses the deprecated first form of GroupNormalization.
   const int first = kernel.op == std::string_view("GroupNormalization") ? 21
-                    : IsGroup(kernel)                                   ? 13
+                    : IsQuantizedGroup(kernel)                          ? 13
                                                                         : 7;
   std::vector<int> opsets;
   for (int opset = std::max(kernel.first_opset, first);
@@ -47,7 +50,8 @@ std::vector<int> Opsets(const TenonKernelDef& kernel) {
   return opsets;
 }
 
-// The host runs a view itself, unless it follows a node of a subgraph.
+// Returns whether the operator is a view, such as Reshape. The host runs a view itself unless the
+// view follows a node of a provider's subgraph, so PlanSuite puts another node before it.
 bool IsView(const TenonKernelDef& kernel) {
   const reduction::Operator* entry =
       reduction::FindOperator({kernel.domain, kLatestOpset, kernel.op});
@@ -60,11 +64,11 @@ bool CanChain(const TenonKernelDef& kernel, ElementType type) {
          !Opsets(kernel).empty();
 }
 
-void Extend(Draft& draft, const Plan& plan) {
+void ExtendChain(Draft& draft, const Plan& plan) {
   for (int64_t more = plan.subject == "chain" ? draft.Pick(1, 4) : 1; more > 0; --more) {
     const TenonKernelDef& next = *plan.kernels[draft.Pick(1, std::ssize(plan.kernels) - 1)];
     if (std::ranges::count(Opsets(next), draft.opset()) == 0) continue;
-    draft.Continue();
+    draft.ContinueChain();
     GeneratorOf(next)->generate(draft, next.op);
   }
 }
@@ -73,15 +77,17 @@ std::optional<Case> TryToDraw(const Plan& plan, const Recipe& recipe) {
   Draft draft(recipe);
   try {
     GeneratorOf(*plan.kernels[0])->generate(draft, plan.kernels[0]->op);
-    if (plan.kernels.size() > 1) Extend(draft, plan);
-  } catch (const Misfit&) {
+    if (plan.kernels.size() > 1) ExtendChain(draft, plan);
+  } catch (const UnsuitableOperand&) {
     return std::nullopt;
   }
   Case test = draft.Finish();
-  Compute(test);
+  ComputeOutputs(test);
   return test;
 }
 
+// Draws a case, trying further seeds until one suits the generators. If the model has free sizes
+// and other sizes give the identical model, a second data set is added.
 std::vector<Case> Draw(const Plan& plan, Recipe recipe) {
   std::optional<Case> first = TryToDraw(plan, recipe);
   while (!first) {
@@ -95,7 +101,7 @@ std::vector<Case> Draw(const Plan& plan, Recipe recipe) {
   return {*first};
 }
 
-// Resize's scales are float32 whatever the data are.
+// Returns whether the tensor is the scales of a Resize, which are float32 for any type of data.
 bool IsScales(const Case& test, const Input& tensor) {
   return std::ranges::any_of(test.nodes, [&](const Node& node) {
     return node.op == "Resize" && node.inputs.size() > 2 && node.inputs[2] == tensor.name;
@@ -119,11 +125,13 @@ std::vector<Plan> PlanSuite(const TenonProviderDef& provider, int count, uint64_
   std::map<std::string, int> numbers;
   const auto add = [&](const std::string& subject, std::vector<const TenonKernelDef*> kernels,
                        ElementType type) {
-    // Names from a provider's table do not go into a file's.
+    // The name becomes a folder's name. A provider's table may hold any text, so only the names of
+    // operators that the kit knows are used.
     const std::string stem =
         Text(GeneratorOf(*kernels[0]) != nullptr ? subject : "other", "_", type, "_");
     const std::string name = Text(stem, numbers[stem]++);
-    const bool is_quantized = IsGroup(*kernels[0]) || subject.ends_with("QuantizeLinear") ||
+    const bool is_quantized = IsQuantizedGroup(*kernels[0]) ||
+                              subject.ends_with("QuantizeLinear") ||
                               subject.find("QLinear") != std::string::npos;
     plans.push_back({name, subject, std::move(kernels), type,
                      std::hash<std::string>()(name + std::to_string(seed)), is_quantized});
@@ -139,7 +147,7 @@ std::vector<Plan> PlanSuite(const TenonProviderDef& provider, int count, uint64_
       continue;
     }
     for (const ElementType type : types) {
-      // The first type, which is mostly float32, gets as many as the others together.
+      // The first type, usually float32, gets as many cases as all other types together.
       const int64_t share = type == types[0] ? count : CeilDiv(count, std::ssize(types) - 1);
       std::vector<const TenonKernelDef*> links = {&kernel};
       const auto leader = std::ranges::find_if(kernels, [&](const TenonKernelDef& other) {
@@ -167,7 +175,8 @@ std::vector<Case> Generate(const Plan& plan, int64_t most_elements) {
   if (plan.type == kUndefined) {
     Fail(TENON_UNSUPPORTED, "the kit cannot make nodes of this operator, at its opsets and types");
   }
-  // Most types came late to their operators.
+  // Most operators gained their other types in later opsets, so mainly single float32 nodes are
+  // generated at older opsets.
   const std::vector<int> opsets = Opsets(kernel);
   const bool is_newest = plan.type != kFloat32 || plan.subject == "Equal" ||
                          plan.kernels.size() > 1 || plan.seed % 3 == 0;
@@ -177,7 +186,7 @@ std::vector<Case> Generate(const Plan& plan, int64_t most_elements) {
   if (plan.subject.starts_with("ReduceLogSum") && !kFloats.contains(plan.type)) {
     recipe.opset = std::min(recipe.opset, 27);
   }
-  if (IsGroup(kernel)) recipe.quantized = std::exchange(recipe.type, kFloat32);
+  if (IsQuantizedGroup(kernel)) recipe.quantized = std::exchange(recipe.type, kFloat32);
   recipe.is_coarse = Bits(plan.type) == 16;
   try {
     return Draw(plan, recipe);
@@ -185,7 +194,8 @@ std::vector<Case> Generate(const Plan& plan, int64_t most_elements) {
     const bool has_stand_in = kFloats.contains(recipe.type) && recipe.type != kFloat32;
     if (error.code() != TENON_UNSUPPORTED || !has_stand_in) throw;
   }
-  // Where cpu lacks this type, it computes the same numbers in float32.
+  // The CPU provider lacks this float type for the operator. So the case is generated and computed
+  // in float32, and its tensors are converted afterwards.
   recipe.type = kFloat32;
   std::vector<Case> cases = Draw(plan, recipe);
   for (Case& test : cases) Retype(test, plan.type);

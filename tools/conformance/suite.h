@@ -1,4 +1,4 @@
-// The cases for a provider's table.
+// Plans and generates the test cases for the kernels in a provider's table.
 
 #pragma once
 
@@ -10,21 +10,25 @@
 
 namespace tenon::conformance {
 
-// What to generate. The same plan always gives the same case.
+// Describes one case before it is generated. The same plan always gives the same case.
 struct Plan {
   std::string name;     // Unique, and made of letters, digits, dots and underscores.
   std::string subject;  // The operator, or "chain".
-  std::vector<const TenonKernelDef*> kernels;  // The first, and in a chain those that may follow.
+  // The kernel of the first node, followed in a chain by the kernels that later nodes are drawn
+  // from.
+  std::vector<const TenonKernelDef*> kernels;
   ElementType type;
   uint64_t seed;
-  bool is_quantized = false;  // Its results are rounded to steps.
+  bool is_quantized = false;  // If true, rounding may make a result differ by one step.
 };
 
-// About `count` plans for each kernel, spread over its types, and some for chains of kernels.
+// For each kernel, returns `count` plans for its first element type and about as many for its other
+// types together. Plans for chains of several kernels follow.
 std::vector<Plan> PlanSuite(const TenonProviderDef& provider, int count, uint64_t seed);
 
-// One case with its expected outputs, and perhaps the same model at other sizes. Throws
-// TENON_UNSUPPORTED if there is no generator, or nothing to compare with.
+// Returns the case with its expected outputs, and sometimes a second data set for the same model
+// with other sizes. Throws TENON_UNSUPPORTED if the operator has no generator, or if the CPU
+// provider cannot compute the expected outputs.
 std::vector<Case> Generate(const Plan& plan, int64_t most_elements);
 
 }  // namespace tenon::conformance

@@ -1,3 +1,5 @@
+// Serializes a case's model as an ONNX ModelProto, and a tensor as a TensorProto.
+
 #pragma once
 
 #include <string>

@@ -1,4 +1,4 @@
-// tenon bench
+// `tenon bench`: measures a model's load time, latency, peak memory and time per operator.
 
 #include <algorithm>
 #include <chrono>
@@ -29,6 +29,7 @@ class Stopwatch {
   Clock::time_point start_ = Clock::now();
 };
 
+// Returns the peak resident memory of this process.
 double PeakMegabytes() {
   std::ifstream status("/proc/self/status");
   std::string word;
@@ -57,7 +58,7 @@ Json MeasureLatency(const Session& session, const std::vector<Input>& inputs,
           {"p99", percentile(99)}};
 }
 
-void Print(const Json& report, const std::vector<Input>& inputs) {
+void PrintBenchmark(const Json& report, const std::vector<Input>& inputs) {
   for (const Input& input : inputs) {
     std::cout << Text("input        ", input.name, ": ", input.value.type(), " ",
                       input.value.shape(), "\n");
@@ -103,7 +104,7 @@ int Bench(const Arguments& arguments) {
   if (arguments.json) {
     std::cout << Dump(report);
   } else {
-    Print(report, inputs);
+    PrintBenchmark(report, inputs);
   }
   return 0;
 }

@@ -44,7 +44,8 @@ Json Profile::StepTimes() const {
   return times;
 }
 
-// The subgraph that a step is a node of. Only a device's own times are reported for such steps.
+// Returns the index of the tenon.Subgraph step that contains this step, if there is one. The times
+// reported for steps inside a subgraph are always measured by the device, not by the host.
 std::optional<size_t> Profile::SubgraphAround(size_t index) const {
   size_t outer = index;
   while (outer > 0 && steps_[outer]->depth >= steps_[index]->depth) --outer;
@@ -59,10 +60,11 @@ Json Profile::Operators() const {
     bool is_device_time = false;
   };
   std::map<std::pair<std::string, std::string>, Total> totals;
-  std::set<size_t> itemized;
+  std::set<size_t> itemized;  // Subgraphs whose device has reported times for their inner nodes.
   for (const auto& [index, start, end] : events_) {
     const TenonStep& step = *steps_[index];
-    if (HasBodies(step) || itemized.contains(index)) continue;  // Its nodes are counted.
+    // Control flow and itemized subgraphs are skipped, since their inner nodes are counted.
+    if (HasBodies(step) || itemized.contains(index)) continue;
     Total& total = totals[{OperatorOf(step), ProviderOf(step)}];
     if (const std::optional<size_t> subgraph = SubgraphAround(index)) {
       itemized.insert(*subgraph);

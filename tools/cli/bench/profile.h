@@ -1,4 +1,5 @@
-// Timing a session's steps.
+// Measures the time and memory of each step of a session, for `tenon bench` and for the page of
+// `tenon inspect --html`.
 
 #pragma once
 
@@ -11,24 +12,26 @@
 
 namespace tenon::cli {
 
-// A few runs, apart from any timed ones, which reading the clock at every node would slow.
+// The constructor runs the session a few times and records every step. These runs are separate from
+// the ones that measure latency, because reading the clock at every node slows a run.
 class Profile {
  public:
   Profile(const Session& session, const std::vector<Input>& inputs);
 
-  // Each operator and provider with its time in one run, the slowest first.
+  // Returns a row for each pair of operator and provider with its mean time per run, slowest first.
   Json Operators() const;
-  // Each step's milliseconds in one run, or null if it did not run or was not reported.
+  // Returns each step's mean milliseconds per run, or null for a step that did not run or whose
+  // time was not reported.
   Json StepTimes() const;
-  // Each step's most bytes of working memory, likewise.
+  // Returns the peak bytes of working memory at each step, or null where none was reported.
   Json StepMemory() const { return memory_; }
-  // In the Trace Event format, whose times are microseconds.
+  // Returns all events in the Trace Event format, which Perfetto reads. Times are in microseconds.
   Json Trace() const;
 
  private:
   struct Event {
     size_t step;
-    int64_t start;
+    int64_t start;  // In nanoseconds, like `end`.
     int64_t end;
   };
 

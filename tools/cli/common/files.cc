@@ -22,14 +22,15 @@ namespace fs = std::filesystem;
        " the file: ", std::generic_category().message(error));
 }
 
-// Whether it is a pipe, a device or the file that standard output goes to, which a rename would
-// take away from whoever reads it.
+// Returns whether the path is a pipe, a device or the file that standard output goes to. These must
+// be written in place, since a reader that has one open would not see a renamed replacement.
 bool IsStream(const fs::path& path) {
   std::error_code absent;
   return fs::is_other(path, absent) || fs::equivalent(path, "/proc/self/fd/1", absent);
 }
 
-// Unlike fs::canonical, it also follows a link to a file that does not exist yet.
+// Returns the final target of a chain of symbolic links. Unlike with fs::canonical, the target need
+// not exist yet.
 fs::path FollowLinks(const fs::path& path) {
   constexpr int kMostLinks = 40;  // As in Linux.
   fs::path target = path;
@@ -40,11 +41,12 @@ fs::path FollowLinks(const fs::path& path) {
   return target;
 }
 
-// While this lives, the signals that would end the process wait, so that there is time to remove
-// temporary files. One that has arrived then ends the process as it would have.
+// Defers the signals that would end the process for as long as the object exists, which leaves time
+// to remove temporary files. If a signal has arrived, the destructor raises it again.
 class DeferredSignals {
  public:
-  // A mask would not do, since a signal may go to any thread.
+  // Installs a handler that only records the signal. Blocking signals with a mask would not work,
+  // since a mask covers one thread and a signal may be delivered to any.
   DeferredSignals() {
     struct sigaction note = {};
     note.sa_handler = [](int signal) { arrived_ = signal; };
@@ -74,7 +76,7 @@ struct Replacement {
   fs::path path;  // As the user gave it.
   std::string_view contents;
   fs::path target;
-  fs::path temporary;  // Beside the target, so that it can be renamed.
+  fs::path temporary;  // In the target's folder, since a rename cannot cross file systems.
 };
 
 void WriteTemporary(const Replacement& file, const DeferredSignals& signals) {
@@ -130,7 +132,7 @@ void WriteFiles(const std::vector<std::pair<fs::path, std::string>>& files,
         Text(target.native(), ".", getpid(), ".", replacements.size(), ".part");
     replacements.push_back({path, contents, target, temporary});
   }
-  // These may block for ever, so signals must not wait for them.
+  // Writing to a stream may block for ever, so streams are written before signals are deferred.
   for (const auto& [path, contents] : files) {
     if (!IsStream(path)) continue;
     std::ofstream stream(path, std::ios::app);

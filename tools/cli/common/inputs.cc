@@ -14,7 +14,7 @@ namespace {
 
 using NamedSizes = std::map<std::string, int64_t>;
 
-// The sizes that given inputs and fixed shapes have chosen for named dimensions.
+// Returns the size of each named dimension that a given input or a fixed shape determines.
 NamedSizes ChosenSizes(const Session& session, const std::vector<Input>& inputs) {
   NamedSizes sizes;
   for (const Port& port : session.inputs()) {
@@ -70,7 +70,8 @@ auto ParseFile(const std::filesystem::path& path, const Parser& parse) {
   }
 }
 
-// Where the name of NAME=FILE ends, or npos for FILE.npz. Names and paths may both contain "=".
+// Returns the length of NAME in NAME=FILE, or npos for FILE.npz. Names and paths may both contain
+// "=", so the longest name of an input that matches is preferred.
 size_t EndOfName(const Session& session, const std::string& assignment) {
   size_t end = 0;
   for (const Port& port : session.inputs()) {

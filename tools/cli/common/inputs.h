@@ -1,4 +1,5 @@
-// A model's inputs, from files or made up.
+// Turns a command line into what a session needs: the chosen providers, and the model's inputs,
+// which are read from files or made up.
 
 #pragma once
 
@@ -16,7 +17,8 @@ ProviderChoice ParseProvider(const std::string& text);
 // Reads a .npy or TensorProto file.
 Value ReadTensor(const std::filesystem::path& path);
 
-// How to read the files that are no single tensors. tenon-run does without, to stay small.
+// Optional readers for files that hold something other than one tensor: `value` for sequences and
+// optionals, and `archive` for .npz files. tenon-run passes none, so it does not link their code.
 struct InputReaders {
   Value (*value)(const std::filesystem::path&, const Port&) = nullptr;
   std::vector<Input> (*archive)(std::string_view bytes, const Session&,
@@ -31,7 +33,7 @@ class InputFiles {
 
   std::vector<Input>& inputs() { return inputs_; }
 
-  // If the session refuses an input, the error also names its file.
+  // Runs the session on the inputs. If the session refuses an input, the error also names its file.
   std::vector<Value> Run(const TenonRunOptions* options = nullptr) const;
 
  private:
@@ -40,8 +42,10 @@ class InputFiles {
   std::vector<std::string> paths_;
 };
 
-// Adds the required inputs that are missing: random floats, and ones of any other type. A free
-// dimension follows another input's of the same name, or is 1 on the first axis and 128 elsewhere.
+// Adds each required input that is missing from `inputs`. A float32 or float64 tensor gets normally
+// distributed values, and a tensor of any other numeric type gets ones. A free dimension takes the
+// size of another input's dimension of the same name, or else 1 on the first axis and 128
+// elsewhere.
 void MakeUpInputs(const Session& session, std::vector<Input>& inputs);
 
 }  // namespace tenon::cli

@@ -17,7 +17,8 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view kOutputPrefix = "output_";
 
-// The outputs from number `first` on. Tenon makes no links, and others' files have other headers.
+// Finds the files output_N.npy with N >= `first` that Tenon wrote earlier. Symbolic links and files
+// with another program's .npy header belong to the user, and are left out.
 std::vector<fs::path> EarlierOutputs(const fs::path& folder, size_t first) {
   std::vector<fs::path> found;
   std::error_code unreadable;

@@ -1,3 +1,5 @@
+// Running other programs, and running a function in a child process.
+
 #pragma once
 
 #include <filesystem>
@@ -9,11 +11,12 @@ namespace tenon::cli {
 
 using Command = std::vector<std::string>;
 
-// Runs a program, without a shell, and tells whether it succeeded. What it prints goes to `log`,
-// or to the terminal if that is empty.
+// Runs a program without a shell, and returns whether it succeeded. The program's output goes to
+// the file `log`, or to the terminal if `log` is empty.
 bool Execute(Command command, const std::filesystem::path& log = {});
 
-// Returns what `work` returns in a fork of this process. Throws if that ends in any other way.
+// Calls `work` in a fork of this process and returns its result, which must not be empty. Throws if
+// the child crashes, exits early, or takes longer than `seconds`.
 std::string InChildProcess(const std::function<std::string()>& work, int seconds);
 
 }  // namespace tenon::cli

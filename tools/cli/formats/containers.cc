@@ -10,7 +10,7 @@
 namespace tenon::cli {
 namespace {
 
-Value Parse(const std::string& bytes, const Port& port) {
+Value ParseContainer(const std::string& bytes, const Port& port) {
   Require(port.key_type == kUndefined, "maps cannot be read from a file");
   const std::unique_ptr<upb_Arena, void (*)(upb_Arena*)> arena(upb_Arena_New(), upb_Arena_Free);
   const tenon_Container* container = tenon_Container_parse(bytes.data(), bytes.size(), arena.get());
@@ -39,7 +39,7 @@ Value ReadValue(const std::filesystem::path& path, const Port& port) {
   }
   const std::string bytes = ReadFile(path);
   try {
-    return Parse(bytes, port);
+    return ParseContainer(bytes, port);
   } catch (const Error& error) {
     Fail(error.code(), path.native(), ": ", error.what());
   }

@@ -25,7 +25,7 @@ std::string_view SkipAny(std::string_view text, std::string_view characters) {
   return text.substr(std::min(text.find_first_not_of(characters), text.size()));
 }
 
-// The header is a Python dict. This returns it from the start of one key's value.
+// The header is the text of a Python dict. Returns the rest of it from the start of a key's value.
 std::string_view Field(std::string_view header, std::string_view key) {
   const size_t position = header.find(key);
   Require(position != std::string_view::npos, "the .npy header has no ", key);
@@ -58,12 +58,12 @@ void CopyFromFortranOrder(std::string_view source, Shape shape, size_t size, cha
 }
 
 struct Header {
-  std::string_view code;  // Of the elements' type, such as "<f4".
+  std::string_view code;  // NumPy's code for the element type, such as "<f4".
   Dims shape;
   bool is_fortran_order;
 };
 
-// Leaves only the data in `bytes`.
+// Parses the header and removes it from `bytes`, which then holds only the elements.
 Header TakeHeader(std::string_view& bytes) {
   const auto take = [&](size_t count) {
     Require(count <= bytes.size(), "the .npy file is truncated");
@@ -84,7 +84,8 @@ std::string FormatHeader(std::string_view code, Shape shape) {
   std::string header = Text("{'descr': '", code, "', 'fortran_order': False, 'shape': (");
   for (const int64_t dim : shape) header += Text(dim, ", ");
   header += ")}";
-  // The data starts at a multiple of 64, after ten bytes, the header and a line break.
+  // Ten fixed bytes, the header and a line break precede the data. Spaces pad them to a multiple of
+  // 64 bytes.
   header.append(63 - (10 + header.size()) % 64, ' ');
   header += '\n';
   std::string bytes(kNpyMagic);
@@ -95,7 +96,7 @@ std::string FormatHeader(std::string_view code, Shape shape) {
 struct Element {
   ElementType type;
   size_t size;
-  size_t word;  // The bytes that a byte order reverses together.
+  size_t word;  // The size of the units that a byte swap reverses, such as half a complex number.
 };
 
 Element ParseElement(std::string_view code) {
@@ -116,7 +117,7 @@ Element ParseElement(std::string_view code) {
        name == "O" ? ", since it is stored as a pickle; save strings with astype(str)" : "");
 }
 
-// Into row-major order and the machine's byte order.
+// Copies the elements, and converts them to row-major order and to the machine's byte order.
 void CopyElements(std::string_view source, const Header& header, const Element& element,
                   std::span<char> target) {
   if (header.is_fortran_order) {
@@ -149,7 +150,7 @@ std::string ToUtf8(std::string_view utf32) {
   return {text.data(), written};
 }
 
-// Nothing if the text is not UTF-8.
+// Returns nullopt if the text is not valid UTF-8.
 std::optional<std::string> ToUtf32(std::string_view utf8) {
   const std::u8string text(utf8.begin(), utf8.end());
   std::u32string letters(text.size(), U'\0');
@@ -162,6 +163,8 @@ std::optional<std::string> ToUtf32(std::string_view utf8) {
   return std::string(reinterpret_cast<char*>(letters.data()), reinterpret_cast<char*>(written));
 }
 
+// Returns a string tensor with the shape of `blank`. `data` holds its padded elements, each of
+// `size` bytes in the machine's byte order.
 Value FromPaddedStrings(std::string_view data, Value&& blank, size_t size, bool is_utf32) {
   const Value views = std::move(blank);
   const std::span<TenonString> elements = views.As<TenonString>();
@@ -175,11 +178,11 @@ Value FromPaddedStrings(std::string_view data, Value&& blank, size_t size, bool 
 }
 
 struct PaddedStrings {
-  std::string code;  // Such as "<U5".
+  std::string code;  // NumPy's code for the element type, such as "<U5".
   std::string data;
 };
 
-// As UTF-32, or as bytes if any string is not UTF-8.
+// Encodes the strings as UTF-32, or leaves them all as bytes if any is not valid UTF-8.
 PaddedStrings ToPaddedStrings(const Value& strings) {
   const std::span<const TenonString> elements = strings.As<const TenonString>();
   std::vector<std::string> texts;

@@ -1,4 +1,4 @@
-// NumPy's .npy format.
+// Reads and writes NumPy's .npy format.
 
 #pragma once
 
@@ -10,15 +10,16 @@
 namespace tenon::cli {
 
 inline constexpr std::string_view kNpyMagic = "\x93NUMPY";
-inline constexpr std::string_view kZipMagic = "PK";  // Of an .npz file.
+inline constexpr std::string_view kZipMagic = "PK";  // The first bytes of an .npz file.
 
-// Accepts both byte orders and both axis orders.
+// Parses the contents of a file. It may be little- or big-endian, and in C or Fortran order.
 Value ParseNpy(std::string_view bytes);
 
 std::string FormatNpy(const Value& value);
 
-// Whether FormatNpy made the file that starts with these bytes. It spells its header as NumPy and
-// the libraries that follow NumPy do not: with "(2, 3, )}" for their "(2, 3), }".
+// Returns whether FormatNpy wrote the file that starts with these bytes, of which
+// kLongestOwnNpyHeader are enough. FormatNpy ends its header with "(2, 3, )}", where NumPy and the
+// libraries that imitate it write "(2, 3), }".
 bool HasOwnNpyHeader(std::string_view start);
 inline constexpr size_t kLongestOwnNpyHeader = 512;
 

@@ -18,7 +18,8 @@ void RequireSuccess(mz_bool succeeded, mz_zip_archive& archive) {
 }
 
 std::string Extract(mz_zip_archive& archive, const mz_zip_archive_file_stat& member) {
-  // Deflate cannot do better, so a small file cannot claim any amount of memory.
+  // Deflate compresses by a factor of 1032 at most. Checking the declared size against that keeps a
+  // small, damaged file from causing a huge allocation.
   constexpr uint64_t kMostCompression = 1032;
   Require(member.m_uncomp_size / kMostCompression <= archive.m_archive_size,
           "the .npz file is too short for ", member.m_uncomp_size, " bytes");
@@ -54,8 +55,8 @@ std::vector<Input> ParseNpz(std::string_view bytes) {
   return arrays;
 }
 
-// numpy.savez calls the arrays that it gets without names arr_0, arr_1 and so on. They go to the
-// inputs without a default, in order.
+// numpy.savez names its positional arrays arr_0, arr_1 and so on. This renames them after the
+// model's inputs that have no default, in order, unless the model has an input of that very name.
 void NameByPosition(std::vector<Input>& arrays, const std::vector<Port>& ports) {
   std::map<std::string, std::string> names;
   for (const Port& port : ports) {

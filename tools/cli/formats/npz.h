@@ -1,4 +1,4 @@
-// NumPy's .npz format, which is a zip archive of .npy files.
+// Reads NumPy's .npz format, which is a zip archive of .npy files.
 
 #pragma once
 
@@ -10,8 +10,9 @@
 
 namespace tenon::cli {
 
-// The inputs in a file from numpy.savez or numpy.savez_compressed. Given a `name`, only that input:
-// the array of that name, or the only array.
+// Returns the arrays in a file from numpy.savez or numpy.savez_compressed as inputs of the session.
+// If `name` is not empty, returns only that input: the array of that name, or the file's only
+// array.
 std::vector<Input> InputsFromNpz(std::string_view bytes, const Session& session,
                                  const std::string& name);
 

@@ -1,4 +1,5 @@
-// tenon inspect
+// `tenon inspect`: reports a model's inputs and outputs, the provider of each node, and the
+// fusions. The report is built as JSON, and then printed as it is, as text, or as an HTML page.
 
 #include <iostream>
 #include <map>
@@ -38,7 +39,7 @@ Json DescribePorts(const std::vector<Port>& ports) {
   return list;
 }
 
-Json Describe(const Session& session) {
+Json DescribeSession(const Session& session) {
   Json nodes = Json::array();
   std::map<std::string, int> operators;
   for (const TenonStep* step : session.steps()) {
@@ -68,41 +69,41 @@ Json Describe(const Session& session) {
           {"fusions", fusions}};
 }
 
-// Text as it is, numbers in digits, and "?" for what is not known.
-std::string Plain(const Json& json) {
+// Formats a JSON value for the terminal: a string without quotes, null as "?", an array as [a, b].
+std::string AsText(const Json& json) {
   if (json.is_string()) return json;
   if (!json.is_array()) return json.is_null() ? "?" : json.dump();
   std::string items;
-  for (const Json& item : json) items += Text(items.empty() ? "" : ", ", Plain(item));
+  for (const Json& item : json) items += Text(items.empty() ? "" : ", ", AsText(item));
   return Text("[", items, "]");
 }
 
 void PrintNodes(const Json& report) {
   for (const char* section : {"properties", "metadata"}) {
     for (const auto& [key, value] : report[section].items()) {
-      if (!Plain(value).empty()) std::cout << key << ": " << Plain(value) << '\n';
+      if (!AsText(value).empty()) std::cout << key << ": " << AsText(value) << '\n';
     }
   }
   for (const char* section : {"inputs", "outputs"}) {
     std::cout << '\n' << section << '\n';
     for (const Json& port : report[section]) {
-      std::cout << Text("  ", Plain(port["name"]), ": ", Plain(port["type"]), " ",
-                        Plain(port["shape"]), port["has_default"] ? " (has a default)\n" : "\n");
+      std::cout << Text("  ", AsText(port["name"]), ": ", AsText(port["type"]), " ",
+                        AsText(port["shape"]), port["has_default"] ? " (has a default)\n" : "\n");
     }
   }
   std::cout << "\noperators\n";
   for (const auto& [op, count] : report["operators"].items()) {
-    std::cout << Text("  ", op, ": ", Plain(count), "\n");
+    std::cout << Text("  ", op, ": ", AsText(count), "\n");
   }
   std::cout << "\nnodes\n";
   for (const Json& node : report["nodes"]) {
     const std::string indent(2 + 2 * node["depth"].get<size_t>(), ' ');
-    std::cout << Text(indent, Plain(node["provider"]), "  ", Plain(node["op"]), "  ",
-                      Plain(node["name"]), "\n");
-    std::istringstream note(Plain(node["note"]));
+    std::cout << Text(indent, AsText(node["provider"]), "  ", AsText(node["op"]), "  ",
+                      AsText(node["name"]), "\n");
+    std::istringstream note(AsText(node["note"]));
     for (std::string line; std::getline(note, line);) std::cout << Text(indent, "  ", line, "\n");
     for (const auto& [provider, reason] : node["declined"].items()) {
-      std::cout << Text(indent, "  declined by ", provider, ": ", Plain(reason), "\n");
+      std::cout << Text(indent, "  declined by ", provider, ": ", AsText(reason), "\n");
     }
   }
 }
@@ -112,7 +113,7 @@ void PrintNodes(const Json& report) {
 int Inspect(const Arguments& arguments) {
   RequireOtherFile(arguments.output, arguments.model);
   const Session session(arguments.model, arguments.session);
-  const Json report = Describe(session);
+  const Json report = DescribeSession(session);
   if (!arguments.output.empty()) {
     WriteFiles({{arguments.output, Page(session, arguments, report)}});
   } else if (arguments.json) {

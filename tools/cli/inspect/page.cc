@@ -15,9 +15,11 @@ constexpr std::string_view kTemplate =
 #include "page.inc"
     ;
 
-// Each input names the step that makes it. A subgraph's inner node takes over from the whole.
+// Adds each step's inputs and outputs to `nodes`. An input's "from" is the index of the step that
+// produces it. A subgraph and one of its inner nodes both list the same output; the inner node
+// comes later, and is the one that readers point to.
 void AddOperands(const Session& session, Json& nodes) {
-  std::map<const TenonTensor*, size_t> makers;
+  std::map<const TenonTensor*, size_t> producers;
   const auto describe = [&](TenonTensors operands) {
     Json list = Json::array();
     for (const TenonTensor* operand : std::span(operands.items, operands.count)) {
@@ -27,7 +29,7 @@ void AddOperands(const Session& session, Json& nodes) {
                       {"type", tensor.has_rank() ? Text(tensor.type(), " ", tensor.shape())
                                                  : Text(tensor.type())},
                       {"constant", tensor.is_constant()},
-                      {"from", makers.contains(operand) ? Json(makers[operand]) : Json()}});
+                      {"from", producers.contains(operand) ? Json(producers[operand]) : Json()}});
     }
     return list;
   };
@@ -36,12 +38,13 @@ void AddOperands(const Session& session, Json& nodes) {
     nodes[index]["inputs"] = describe(inputs);
     nodes[index]["outputs"] = describe(outputs);
     for (const TenonTensor* output : std::span(outputs.items, outputs.count)) {
-      makers[output] = index;
+      producers[output] = index;
     }
   }
 }
 
-// A model that made-up inputs do not suit still gets its picture.
+// Profiles the model. If the user gave no inputs and the model fails on made-up ones, this returns
+// the error instead of throwing it, so that the page can still draw the graph.
 Json Measure(const Session& session, const Arguments& arguments) {
   InputFiles files(session, arguments.inputs, kAllReaders);
   try {
@@ -68,7 +71,8 @@ std::string Page(const Session& session, const Arguments& arguments, Json report
   report["model"] = arguments.model.filename().native();
   AddOperands(session, report["nodes"]);
   report["run"] = Measure(session, arguments);
-  // JSON has this letter only inside strings, where it could otherwise end the script.
+  // A name containing "</script>" would end the element that holds the report. In JSON, '<' occurs
+  // only inside strings, so every '<' can be escaped.
   std::string data;
   for (const char letter : Dump(report, -1)) {
     data += letter == '<' ? std::string_view("\\u003c") : std::string_view(&letter, 1);

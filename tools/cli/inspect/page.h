@@ -1,4 +1,5 @@
-// The page of `tenon inspect --html`.
+// The self-contained HTML page that `tenon inspect --html` writes. CMake joins page.html, page.css
+// and page.js into a template, and Page inserts the report as JSON for the script to draw.
 
 #pragma once
 
@@ -9,7 +10,8 @@
 
 namespace tenon::cli {
 
-// Adds the edges and a profile to what `inspect --json` reports.
+// Returns the HTML. `report` is what `tenon inspect --json` prints, to which this adds the graph's
+// edges and a profile of the model's run.
 std::string Page(const Session& session, const Arguments& arguments, Json report);
 
 }  // namespace tenon::cli

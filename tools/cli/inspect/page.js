@@ -1,4 +1,5 @@
-// Draws the report. Names from the model only ever become text nodes.
+// Draws the page of `tenon inspect --html` from the JSON report that page.cc embeds. Names from the
+// model are only ever inserted as text nodes, so they cannot inject HTML.
 "use strict";
 
 const report = JSON.parse(document.getElementById("data").textContent);
@@ -37,7 +38,9 @@ function link(text, index) {
   return anchor;
 }
 
-// One row for each node. A value runs down its maker's lane, which is free after its last reader.
+// The graph is drawn like a commit history: each node has a row, and its outgoing edges run down a
+// column, called a lane. A lane is reused after the row of the node's last reader. Returns each
+// node's lane.
 function assignLanes() {
   const lastReader = nodes.map((_, index) => index);
   nodes.forEach((node, index) => {
@@ -85,6 +88,7 @@ function drawGraph() {
   return { rows, edges };
 }
 
+// Selects a node: highlights its row and its edges, and shows its details.
 function choose(index, scrolls) {
   graph.rows.forEach((row, other) => row.classList.toggle("chosen", other === index));
   for (const { from, to, path } of graph.edges) {
@@ -138,7 +142,8 @@ function drawMemory() {
     link(`At most ${megabytes(peak)}`, where), " on the host, without weights, inputs and outputs"));
 }
 
-// Entries are pairs of a heading and a node's name. Equal headings become one line that unfolds.
+// Each entry is a pair of a heading and a node's name. Entries with the same heading are drawn as
+// one collapsible line.
 function drawGroups(id, entries) {
   const indexOf = new Map(nodes.map((node, index) => [node.name, index]));
   const groups = new Map();

@@ -1,4 +1,5 @@
-// tenon reduce build: drives CMake over the sources in share/tenon.
+// `tenon reduce build`: makes a reduced build by running CMake on the sources that are installed in
+// share/tenon. With --check, it then compares a model's outputs in the reduced and the full build.
 
 #include <algorithm>
 #include <cstdlib>
@@ -28,7 +29,7 @@ std::string CmakeList(const Strings& items) {
   return list;
 }
 
-// Empty if there is no such file.
+// Returns the lines of a file, or none if the file does not exist.
 Strings Lines(const fs::path& path) {
   Strings lines;
   std::istringstream text(fs::exists(path) ? ReadFile(path) : "");
@@ -55,7 +56,8 @@ fs::path FindToolchain(const fs::path& name, const fs::path& sources) {
   return fs::absolute(shipped);
 }
 
-Strings ChoiceOptions(const ReduceArguments& arguments) {
+// Translates --provider and --isa into CMake's -D options.
+Strings CmakeOptions(const ReduceArguments& arguments) {
   Strings all;
   Strings linked = {"cpu"};
   for (const std::string& choice : arguments.providers) {
@@ -75,8 +77,8 @@ Strings ChoiceOptions(const ReduceArguments& arguments) {
   return options;
 }
 
-// Runs a model here and through `runner`, which starts a tenon-run, and throws if the outputs
-// differ. The inputs are those of `arguments`, and made up where it has none.
+// Runs a model both in this process and with `runner`, a command that starts the reduced tenon-run,
+// and throws if the outputs differ. Inputs that `arguments` does not give are made up.
 void CheckAgainstFullBuild(const fs::path& model, Command runner, const fs::path& scratch,
                            const Arguments& arguments) {
   const Session session(model, arguments.session);
@@ -123,18 +125,20 @@ class Builder {
     const fs::path toolchain = FindToolchain(arguments_.reduce.toolchain, sources_);
     Command command = {cmake_, "-S", sources_, "-B", build_, "-DCMAKE_BUILD_TYPE=Release"};
     if (!toolchain.empty()) command.push_back("-DCMAKE_TOOLCHAIN_FILE=" + toolchain.native());
-    // The choices of an earlier build give way to the full build's, and those to the arguments.
+    // -U clears the choices that an earlier build left in CMake's cache, and -C loads the full
+    // build's choices instead. The -D options that are appended below override those.
     command.insert(command.end(),
                    {"-UTENON_PROVIDERS", "-UTENON_ISAS", "-C", sources_ / "built_with.cmake"});
-    // A build folder is tied to its place, its sources and its tools.
+    // CMake cannot reuse a build folder after its path, its sources or its tools have changed. The
+    // stamp file records all three, and the folder is removed if they differ.
     const std::string origin = CmakeList(command) + ReadFile(sources_ / "built_with.cmake");
     const fs::path stamp = build_ / "origin.txt";
-    std::ranges::copy(ChoiceOptions(arguments_.reduce), std::back_inserter(command));
+    std::ranges::copy(CmakeOptions(arguments_.reduce), std::back_inserter(command));
     if (!fs::exists(stamp) || ReadFile(stamp) != origin) fs::remove_all(build_);
     CreateFolder(build_);
     command.push_back("-DTENON_OPS_CONFIG=" + CmakeList(CopyConfigs()));
     std::cout << "Configuring in " << build_.native() << '\n';
-    Quietly(command, "configuring");
+    RunQuietly(command, "configuring");
     WriteFiles({{stamp, origin}});
   }
 
@@ -146,12 +150,13 @@ class Builder {
     if (!Execute(command)) Fail(TENON_INTERNAL_ERROR, "compiling failed; the cause is above");
   }
 
-  // CMake copies and strips in place, so the files go to another folder first, and are then moved.
-  // Also removes what an earlier build installed and this one does not.
+  // CMake copies and strips files in place, which could leave a half-written file in the prefix. So
+  // this installs into a staging folder and renames each file from there. It also removes the files
+  // that an earlier build installed and this one does not.
   void Install() const {
     const fs::path staged = build_ / "staged";
     fs::remove_all(staged);
-    Quietly({cmake_, "--install", build_, "--prefix", staged, "--strip"}, "installing");
+    RunQuietly({cmake_, "--install", build_, "--prefix", staged, "--strip"}, "installing");
     Strings stale = Lines(build_ / "installed.txt");
     std::string installed;
     for (const fs::path file : Lines(build_ / "install_manifest.txt")) {
@@ -177,7 +182,8 @@ class Builder {
  private:
   fs::path runner() const { return prefix_ / "bin/tenon-run"; }
 
-  // Under plain names, since a CMake list cannot hold every path.
+  // Copies the configs into the build folder under simple names, since a CMake list cannot hold
+  // every path. Returns the paths of the copies.
   Strings CopyConfigs() const {
     Strings copies;
     for (const fs::path& config : arguments_.reduce.sources) {
@@ -187,7 +193,8 @@ class Builder {
     return copies;
   }
 
-  void Quietly(const Command& command, std::string_view step) const {
+  // Runs a command, and prints its output only if it fails.
+  void RunQuietly(const Command& command, std::string_view step) const {
     const fs::path log = build_ / Text(step, ".log");
     if (Execute(command, log)) return;
     std::cerr << ReadFile(log);

@@ -1,4 +1,5 @@
-// tenon reduce config
+// `tenon reduce config`: writes the config that lists the operators and types that some models
+// need.
 
 #include <algorithm>
 #include <cctype>
@@ -38,8 +39,8 @@ int ReduceConfig(const Arguments& arguments) {
   for (const fs::path& source : arguments.reduce.sources) {
     for (const fs::path& model : FindModels(source)) {
       RequireOtherFile(arguments.output, model);
-      // No config would help a model that the full build refuses.
-      const Session proof(model, arguments.session);
+      // Loading the model throws if the full build refuses it, in which case no config would help.
+      const Session loaded(model, arguments.session);
       reduction::AddModel(model, config);
     }
   }

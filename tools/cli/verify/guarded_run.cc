@@ -8,8 +8,9 @@ namespace tenon::cli {
 namespace {
 
 constexpr size_t kGuardBytes = 4096;
-// As floats, these are a NaN, a tiny number and a huge one. So a read past an input spoils the
-// result, a copy of one guard shows in another, and an element that is never written is wrong.
+// The bytes that fill the guard zones and the fresh outputs. Read as float32, they are a NaN, a
+// tiny number and a huge one. So reading past an input spoils the result, copying an input's guard
+// zone into an output's is noticed, and an output element that is never written has a wrong value.
 constexpr char kAroundInputs = '\xff';
 constexpr char kAroundOutputs = '\xa5';
 constexpr char kUnwritten = '\x7e';
@@ -18,7 +19,7 @@ std::string_view Bytes(const Value& value) {
   return {static_cast<const char*>(value.view().data()), value.view().bytes()};
 }
 
-// Whether its bytes are all there is to it.
+// Returns whether the value is a plain array of bytes, unlike strings and containers.
 bool IsFlat(const Input& operand) {
   return operand.value.kind() == TENON_KIND_TENSOR && operand.value.type() != kString;
 }
@@ -55,6 +56,8 @@ std::string Label(std::string_view kind, const Input& tensor) {
   return Text("the ", kind, " \"", tensor.name, "\"");
 }
 
+// Runs the session on copies of the inputs, which it may overwrite, and compares the outputs.
+// `when` is the start of any error message.
 void CheckDonated(const Session& session, const std::vector<Input>& inputs,
                   const std::vector<Input>& expected, const Tolerance& tolerance,
                   std::string_view when, const TenonRunOptions* options = nullptr) {
@@ -99,7 +102,8 @@ void CheckRuns(const Session& session, const std::vector<Input>& inputs,
   try {
     session.Run(feeds, wanted, &options);
   } catch (const Error& error) {
-    // An output may not have fitted its buffer, which a plain run says more clearly.
+    // The cause may be an output whose shape does not fit the buffer. A run without buffers gives a
+    // clearer message for that, with the actual and the expected shape.
     if (error.code() == TENON_INVALID_ARGUMENT) {
       CheckDonated(session, inputs, expected, tolerance, "");
     }

@@ -1,3 +1,5 @@
+// Checks a session's outputs, and that its kernels stay inside their buffers.
+
 #pragma once
 
 #include <vector>
@@ -6,9 +8,10 @@
 
 namespace tenon::cli {
 
-// Throws unless a session gives the expected outputs: first with guard zones around the inputs and
-// outputs, which must stay as they are, and then with inputs that it may overwrite. Strings and
-// containers get no guard zones.
+// Runs the session twice, and throws unless both runs give the expected outputs. In the first run,
+// each input and output lies between two guard zones, and neither the zones nor the inputs may
+// change. In the second run the inputs are donated, so kernels may work in place. A case with
+// strings or containers gets no guard zones.
 void CheckRuns(const Session& session, const std::vector<Input>& inputs,
                const std::vector<Input>& expected, const Tolerance& tolerance,
                const TenonRunOptions& options);

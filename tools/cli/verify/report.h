@@ -1,6 +1,9 @@
+// Collects the outcomes of `tenon verify`, and prints them as text or JSON.
+
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 
 #include "tools/cli/commands.h"
@@ -9,28 +12,28 @@
 
 namespace tenon::cli {
 
-// What `tenon verify` prints.
 class Report {
  public:
-  // Fails if a chosen provider cannot start.
+  // Throws if a chosen provider cannot start.
   explicit Report(const Arguments& arguments);
 
-  // The first chosen provider, if any.
+  // Returns the provider under test, which is the first one chosen, or null if none was chosen.
   const TenonProviderDef* provider() const { return provider_; }
 
-  // Turns a pass in which that provider took no part into a skip.
+  // Changes "passed" to "skipped" if the provider under test ran no node of the case.
   void SkipUnlessItRan(Outcome& outcome) const;
 
-  // Of the cases of one `group` with the same status, only the first is printed.
+  // Records a case. To keep the text short, only the first failure and the first skip of each
+  // `group` are printed.
   void Add(const std::string& name, const std::string& group, const Outcome& outcome);
 
-  // Returns the exit status.
+  // Prints the totals, and returns the exit status.
   int Finish();
 
  private:
   bool is_json_;
   const TenonProviderDef* provider_ = nullptr;
-  int ran_ = 0;
+  int ran_ = 0;  // The number of cases in which `provider_` ran a node.
   std::map<std::string, int> counts_;
   std::set<std::string> printed_;
   Json cases_ = Json::array();

@@ -16,8 +16,9 @@ namespace fs = std::filesystem;
 
 constexpr int kSecondsForACase = 600;
 
-// The entries whose names start with a prefix, in the order of the numbers after it.
-std::vector<fs::path> Numbered(const fs::path& folder, std::string_view prefix) {
+// Returns the folder's entries whose names start with `prefix`, in the order of the numbers after
+// it.
+std::vector<fs::path> NumberedEntries(const fs::path& folder, std::string_view prefix) {
   std::vector<fs::path> paths;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
     if (entry.path().filename().native().starts_with(prefix)) paths.push_back(entry.path());
@@ -27,12 +28,13 @@ std::vector<fs::path> Numbered(const fs::path& folder, std::string_view prefix) 
   return paths;
 }
 
-// A tensor belongs to the port of its name, or failing that to the one in its position.
+// Reads a data set's inputs or outputs. Each tensor is matched to the port with its name, or else
+// to the port at its position, where ports without a default come first.
 std::vector<Input> ReadTensors(const fs::path& data_set, std::string_view prefix,
                                std::vector<Port> ports) {
   std::ranges::stable_partition(ports, [](const Port& port) { return !port.has_default; });
   std::vector<Input> tensors;
-  for (const fs::path& path : Numbered(data_set, prefix)) {
+  for (const fs::path& path : NumberedEntries(data_set, prefix)) {
     const size_t position = tensors.size();
     Value value = position < ports.size() ? ReadValue(path, ports[position]) : ReadTensor(path);
     std::string name(value.view().name());
@@ -45,14 +47,15 @@ std::vector<Input> ReadTensors(const fs::path& data_set, std::string_view prefix
   return tensors;
 }
 
-// ONNX's `real` cases only name a model in the folder `light`, beside which its output lies.
+// The cases in ONNX's folder `real` have no model.onnx. Their data.json names a model in the folder
+// `light`, where the expected output lies too. Returns that model, or nullopt for an ordinary case.
 std::optional<fs::path> LightModel(const fs::path& folder) {
   if (fs::exists(folder / "model.onnx")) return {};
   const Json description = Json::parse(ReadFile(folder / "data.json"));
   return folder / "../../light" / fs::path(description.at("url").get<std::string>()).filename();
 }
 
-// Their inputs rise evenly from 0 to 1.
+// A light model has no input files. Its expected output is for inputs that rise evenly from 0 to 1.
 void RunLightModel(const Session& session, const fs::path& model, const Tolerance& tolerance,
                    const TenonRunOptions& options) {
   std::vector<Input> inputs;
@@ -71,7 +74,7 @@ void RunLightModel(const Session& session, const fs::path& model, const Toleranc
 
 void RunDataSets(const Session& session, const fs::path& folder, const Tolerance& tolerance,
                  const TenonRunOptions& options) {
-  const std::vector<fs::path> data_sets = Numbered(folder, "test_data_set_");
+  const std::vector<fs::path> data_sets = NumberedEntries(folder, "test_data_set_");
   Require(!data_sets.empty(), "there is no test_data_set_0");
   for (const fs::path& data_set : data_sets) {
     try {
@@ -85,7 +88,8 @@ void RunDataSets(const Session& session, const fs::path& folder, const Tolerance
   }
 }
 
-Outcome RunHere(const fs::path& folder, const SessionOptions& options, const Tolerance& tolerance) {
+Outcome RunInThisProcess(const fs::path& folder, const SessionOptions& options,
+                         const Tolerance& tolerance) {
   Outcome outcome = {"passed"};
   std::optional<Session> session;
   std::set<size_t> ran;
@@ -118,7 +122,8 @@ Outcome RunHere(const fs::path& folder, const SessionOptions& options, const Tol
 
 }  // namespace
 
-// A session sets up its providers before it looks at the model.
+// A session starts its providers before it parses the model. So if opening an empty model fails
+// only because the model is invalid, the providers have started.
 void RequireProvidersStart(const SessionOptions& options) {
   const auto start = [&]() -> std::string {
     try {
@@ -134,7 +139,7 @@ void RequireProvidersStart(const SessionOptions& options) {
 
 Outcome RunCase(const fs::path& folder, const SessionOptions& options, const Tolerance& tolerance) {
   const auto run = [&] {
-    const auto [status, reason, providers, refusals] = RunHere(folder, options, tolerance);
+    const auto [status, reason, providers, refusals] = RunInThisProcess(folder, options, tolerance);
     return Dump(Json::array({status, reason, providers, refusals}));
   };
   try {

@@ -1,5 +1,8 @@
-// A case is a folder with model.onnx and test_data_set_0, _1 and so on, each of which holds
-// input_0.pb, ... and output_0.pb, ....
+// Runs one test case in ONNX's layout. A case is a folder with a model and one or more data sets:
+//
+//   model.onnx
+//   test_data_set_0/input_0.pb, input_1.pb, ..., output_0.pb, ...
+//   test_data_set_1/...
 
 #pragma once
 
@@ -14,14 +17,15 @@ namespace tenon::cli {
 struct Outcome {
   std::string status;  // passed, failed or skipped
   std::string reason{};
-  std::set<std::string> providers{};  // Those that ran a node.
+  std::set<std::string> providers{};  // The providers that ran at least one node.
   std::string refusals{};             // Why providers declined nodes.
 };
 
+// Throws if a provider that the options choose fails, crashes or hangs while it starts.
 void RequireProvidersStart(const SessionOptions& options);
 
-// One session runs the data sets in order, in a process of its own, so that a crash or a hang is
-// only a failure. A model that is refused at load as unsupported is skipped.
+// Runs the data sets in order on one session. The session lives in a child process, so a crash or a
+// hang only fails this case. The case is skipped if loading refuses the model as unsupported.
 Outcome RunCase(const std::filesystem::path& folder, const SessionOptions& options,
                 const Tolerance& tolerance);
 

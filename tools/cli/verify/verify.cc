@@ -1,5 +1,7 @@
-// tenon verify without folders: the conformance kit. Each case is written in ONNX's test layout and
-// run from there, so a saved one fails in just the same way.
+// `tenon verify`: checks a provider against test cases. The cases come from folders in ONNX's test
+// layout, or, if no folder is given, from the generators of the conformance kit in
+// tools/conformance. A generated case is written in that same layout and run from there, so a case
+// that was saved after a failure fails in the same way when it is run again.
 
 #include <fnmatch.h>
 
@@ -22,6 +24,7 @@ namespace fs = std::filesystem;
 using conformance::Case;
 using conformance::Plan;
 
+// Returns every folder under the roots that holds a case.
 std::set<fs::path> FindCases(const std::vector<fs::path>& roots) {
   std::set<fs::path> cases;
   for (const fs::path& root : roots) {
@@ -68,7 +71,7 @@ void WriteCase(const std::vector<Case>& data_sets, const fs::path& folder) {
   WriteFiles(files);
 }
 
-std::vector<Plan> Chosen(std::vector<Plan> plans, const std::vector<std::string>& patterns) {
+std::vector<Plan> SelectPlans(std::vector<Plan> plans, const std::vector<std::string>& patterns) {
   if (patterns.empty()) return plans;
   std::erase_if(plans, [&](const Plan& plan) {
     return std::ranges::none_of(patterns, [&](const std::string& pattern) {
@@ -93,7 +96,7 @@ int VerifyGenerated(const Arguments& arguments) {
   const KitArguments& kit = arguments.kit;
   std::set<std::string> failed;
   for (const Plan& plan :
-       Chosen(conformance::PlanSuite(*report.provider(), kit.count, kit.seed), kit.patterns)) {
+       SelectPlans(conformance::PlanSuite(*report.provider(), kit.count, kit.seed), kit.patterns)) {
     const std::string group = Text(plan.subject, " ", plan.type);
     std::vector<Case> data_sets;
     try {
@@ -105,7 +108,9 @@ int VerifyGenerated(const Arguments& arguments) {
     }
     WriteCase(data_sets, fs::path(scratch) / "case");
     Tolerance tolerance = arguments.tolerance;
-    // A lone result near zero carries the rounding errors of inputs that go up to 4.
+    // The default absolute tolerance scales with the largest expected value. That is too strict
+    // when the only result is near zero, since it still carries the rounding errors of inputs up to
+    // 4.
     tolerance.least_absolute = 1e-6;
     if (plan.is_quantized && !tolerance.steps) tolerance.steps = 1;
     Outcome outcome = RunCase(fs::path(scratch) / "case", options, tolerance);
