@@ -1,9 +1,10 @@
-# Sets cblas_kind to the first of mkl, openblas and reference that is there, or to TENON_BLAS. With
-# it come cblas_library, cblas_header and cblas_include_dir.
+# Finds or builds a CBLAS library. Sets cblas_kind to TENON_BLAS if that is given, and otherwise to
+# the first of mkl, openblas and reference that is installed. Also sets cblas_library, cblas_header
+# and cblas_include_dir.
 
 set(TENON_BLAS "" CACHE STRING "mkl, openblas or reference; empty for the first that is found")
 if(TENON_OPENBLAS_SOURCE)
-  # For any processor, and with no threads of its own but safe to call from several.
+  # The build runs on any processor. It starts no threads, but several threads may call it.
   tenon_build_library(openblas ${TENON_OPENBLAS_SOURCE} -DBUILD_SHARED_LIBS=ON -DBUILD_TESTING=OFF
     -DBUILD_WITHOUT_LAPACK=ON -DNOFORTRAN=ON -DDYNAMIC_ARCH=ON -DUSE_THREAD=OFF -DUSE_LOCKING=ON)
   set(cblas_kind openblas)
@@ -29,7 +30,7 @@ foreach(kind IN LISTS kinds)
   list(POP_FRONT names cblas_header)
   set(marker ${cblas_header})
   if(kind STREQUAL "openblas")
-    set(marker openblas_config.h)  # Others have a cblas.h too.
+    set(marker openblas_config.h)  # Other libraries have a cblas.h too.
   endif()
   set(hints HINTS ${TENON_BLAS_ROOT} $ENV{MKLROOT})
   find_library(TENON_${kind}_LIBRARY NAMES ${names} ${hints} PATH_SUFFIXES lib)
@@ -37,7 +38,7 @@ foreach(kind IN LISTS kinds)
   set(cblas_library ${TENON_${kind}_LIBRARY})
   set(cblas_include_dir ${TENON_${kind}_INCLUDE_DIR})
   if(cblas_library AND cblas_include_dir)
-    tenon_try_link(links ${cblas_library} cblas_sgemm)  # A plain BLAS may have none.
+    tenon_try_link(links ${cblas_library} cblas_sgemm)  # A plain BLAS may lack CBLAS.
     if(links)
       set(cblas_kind ${kind})
       return()

@@ -1,4 +1,4 @@
-// What differs between BLAS libraries. CMake compiles mkl.cc or openblas.cc.
+// The parts that differ between BLAS libraries. CMake compiles either mkl.cc or openblas.cc.
 
 #pragma once
 
@@ -8,7 +8,8 @@ namespace tenon::blas {
 
 const char* LibraryName();
 
-// While one exists, the library uses no threads of its own for calls from this thread.
+// While an object of this class exists, the library runs calls from this thread on this thread
+// alone.
 class SingleThreaded {
  public:
   SingleThreaded();
@@ -17,7 +18,7 @@ class SingleThreaded {
   ~SingleThreaded();
 
  private:
-  [[maybe_unused]] int earlier_count_ = 0;
+  [[maybe_unused]] int previous_count_ = 0;
 };
 
 }  // namespace tenon::blas

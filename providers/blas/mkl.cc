@@ -1,3 +1,5 @@
+// Implements library.h for MKL, which has a thread count for each calling thread.
+
 #include <string>
 
 #include "providers/blas/library.h"
@@ -14,7 +16,7 @@ const char* LibraryName() {
   return kName.c_str();
 }
 
-SingleThreaded::SingleThreaded() : earlier_count_(mkl_set_num_threads_local(1)) {}
-SingleThreaded::~SingleThreaded() { mkl_set_num_threads_local(earlier_count_); }
+SingleThreaded::SingleThreaded() : previous_count_(mkl_set_num_threads_local(1)) {}
+SingleThreaded::~SingleThreaded() { mkl_set_num_threads_local(previous_count_); }
 
 }  // namespace tenon::blas

@@ -1,5 +1,6 @@
-// OpenBLAS, or the reference CBLAS, which has no threads. Systems often put the first under the
-// second's file name, so only these weak symbols can tell.
+// Implements library.h for OpenBLAS, and for the reference CBLAS, which has no threads. Systems
+// often install OpenBLAS under the reference library's file name, so the two are told apart at run
+// time, by whether these weak symbols resolve.
 
 #include <mutex>
 
@@ -16,11 +17,11 @@ extern "C" {
 namespace tenon::blas {
 namespace {
 
-// OpenBLAS has one thread count for the process, which others such as NumPy may share. The first
-// holder lowers it, and the last one puts it back.
+// OpenBLAS has one thread count for the whole process, which other users such as NumPy may share.
+// The first SingleThreaded object sets it to 1, and the last one restores it.
 std::mutex mutex;
 int holders = 0;
-int count_of_others = 0;
+int previous_count = 0;
 
 bool IsOpenBlas() { return openblas_get_config != nullptr; }
 
@@ -31,13 +32,13 @@ const char* LibraryName() { return IsOpenBlas() ? openblas_get_config() : "the r
 SingleThreaded::SingleThreaded() {
   const std::scoped_lock lock(mutex);
   if (!IsOpenBlas() || holders++ > 0) return;
-  count_of_others = openblas_get_num_threads();
+  previous_count = openblas_get_num_threads();
   openblas_set_num_threads(1);
 }
 
 SingleThreaded::~SingleThreaded() {
   const std::scoped_lock lock(mutex);
-  if (IsOpenBlas() && --holders == 0) openblas_set_num_threads(count_of_others);
+  if (IsOpenBlas() && --holders == 0) openblas_set_num_threads(previous_count);
 }
 
 }  // namespace tenon::blas

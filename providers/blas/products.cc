@@ -1,4 +1,5 @@
-// The host has checked the operands and shaped the output, so these only describe matrices.
+// MatMul and Gemm as calls of CBLAS. The host has already checked the operands and allocated the
+// output, so the kernels only describe the matrices and divide the work among threads.
 
 #include "providers/blas/products.h"
 
@@ -26,7 +27,7 @@ struct Product {
   T beta = 0;
 };
 
-// Computes part `index` of `parts`, along the longer side of the result.
+// Splits the result into `parts` along its longer side, and computes the part with this index.
 template <class T>
 void MultiplyPart(Product<T> p, int64_t index, int64_t parts) {
   const int64_t a_stride = std::max<int64_t>(p.transpose_a ? p.rows : p.depth, 1);
@@ -53,16 +54,18 @@ void MultiplyPart(Product<T> p, int64_t index, int64_t parts) {
   }
 }
 
-// Shares `count` products of one size among the session's threads.
+// Divides `count` products of the same size among the session's threads. `product_at(i)` describes
+// each. If whole products do not spread evenly, each is split into parts.
 template <class ProductAt>
 void MultiplyAll(const Context& context, int64_t count, const ProductAt& product_at) {
-  constexpr double kWorthAThread = 1 << 18;  // Multiplications that take some microseconds.
+  // This many multiplications take a few microseconds, which pays for waking a thread.
+  constexpr double kMinWorkPerThread = 1 << 18;
   const auto first = product_at(0);
   Require(std::max({first.rows, first.columns, first.depth}) <= INT_MAX, "CBLAS takes sizes up to ",
           INT_MAX);
   const double work = static_cast<double>(count * first.rows * first.columns) * first.depth;
   const auto threads =
-      static_cast<int64_t>(std::clamp<double>(work / kWorthAThread, 1, context.threads()));
+      static_cast<int64_t>(std::clamp<double>(work / kMinWorkPerThread, 1, context.threads()));
   const int64_t parts = count >= 4 * threads || count % threads == 0 ? 1 : threads;
   context.ParallelFor(threads, [&](int64_t thread, int /*worker*/) {
     for (int64_t task = thread; task < count * parts; task += threads) {
@@ -71,8 +74,8 @@ void MultiplyAll(const Context& context, int64_t count, const ProductAt& product
   });
 }
 
-// Where element `index` of an array of shape `whole` lies in an operand that broadcasts to it.
-int64_t Broadcasting(Shape operand, Shape whole, int64_t index) {
+// The offset in a broadcast operand that corresponds to element `index` of the shape `whole`.
+int64_t BroadcastOffset(Shape operand, Shape whole, int64_t index) {
   const Dims strides = BroadcastStrides(operand, whole.size());
   int64_t offset = 0;
   for (size_t axis = whole.size(); axis-- > 0; index /= whole[axis]) {
@@ -85,7 +88,7 @@ template <class T>
 void MatMul(const KernelContext& context) {
   const Shape a = context.input(0).shape();
   const Shape b = context.input(1).shape();
-  // With one B, all the rows of A make one product.
+  // If B is a single matrix, the batch axes of A merge into its rows, which gives one product.
   const bool has_one_b = ElementCount(BatchAxes(b)) == 1;
   const Dims batch = has_one_b ? Dims() : Broadcast(BatchAxes(a), BatchAxes(b));
   const Shape a_batch = has_one_b ? Shape() : BatchAxes(a);
@@ -100,8 +103,8 @@ void MatMul(const KernelContext& context) {
     return Product<T>{rows,
                       columns,
                       depth,
-                      a_data + Broadcasting(a_batch, batch, i) * rows * depth,
-                      b_data + Broadcasting(b_batch, batch, i) * depth * columns,
+                      a_data + BroadcastOffset(a_batch, batch, i) * rows * depth,
+                      b_data + BroadcastOffset(b_batch, batch, i) * depth * columns,
                       c_data + i * rows * columns};
   });
 }

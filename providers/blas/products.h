@@ -1,3 +1,5 @@
+// The factories that kernels.def names.
+
 #pragma once
 
 #include <tenon/provider.hpp>

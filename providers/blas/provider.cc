@@ -1,5 +1,5 @@
-// The BLAS provider: MatMul and Gemm over any CBLAS. It uses only Tenon's public headers, apart
-// from the includes that let a reduced build trim its table.
+// The BLAS provider, which runs MatMul and Gemm on any CBLAS library. It uses only Tenon's public
+// headers. The table under kept/ is the build's copy of kernels.def, which a reduced build trims.
 
 #include <tenon/provider.hpp>
 

@@ -1,9 +1,12 @@
+# Builds the oneDNN provider, or tells the parent folder in `absence` why it cannot be built.
+
 include(Dnnl.cmake)
 if(dnnl_absence)
   set(absence "${dnnl_absence}" PARENT_SCOPE)
   return()
 endif()
 message(STATUS "The dnnl provider uses ${dnnl_library}")
+# Lets a reduced build find the same oneDNN.
 set_property(GLOBAL APPEND_STRING PROPERTY tenon_provider_hints "\
   if(EXISTS [[${dnnl_DIR}]])
     set(dnnl_DIR [[${dnnl_DIR}]] CACHE PATH \"\")
@@ -30,7 +33,8 @@ tenon_add_provider(dnnl ${sources}
   translation.cc
   trial.cc)
 target_include_directories(tenon_dnnl SYSTEM PRIVATE ${dnnl_include_dirs})
-tenon_optimize(tenon_dnnl -O1)  # The arithmetic is oneDNN's, but for the loops in host/.
+# oneDNN does the arithmetic, so only the loops in host/ need full optimization.
+tenon_optimize(tenon_dnnl -O1)
 set_source_files_properties(host/elements.cc host/rows.cc PROPERTIES
                             COMPILE_OPTIONS "$<${tenon_optimized}:-O3;-fno-trapping-math>")
 tenon_provider_links(dnnl ${dnnl_library})

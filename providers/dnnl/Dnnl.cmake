@@ -1,5 +1,5 @@
-# Finds or builds oneDNN. Sets dnnl_library, dnnl_include_dirs, dnnl_threads and dnnl_DIR, or else
-# dnnl_absence.
+# Finds or builds oneDNN. Sets dnnl_library, dnnl_include_dirs, dnnl_threads and dnnl_DIR. If there
+# is no usable oneDNN, sets dnnl_absence to the reason.
 
 if(NOT TENON_DNNL_GPU_RUNTIME MATCHES "^(none|ocl)$")
   message(FATAL_ERROR "TENON_DNNL_GPU_RUNTIME is none or ocl, not ${TENON_DNNL_GPU_RUNTIME}")

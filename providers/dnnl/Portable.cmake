@@ -1,7 +1,10 @@
-# A oneDNN from GCC 14 or later, such as conda-forge's, needs one function that the libstdc++ of
-# Debian 12 and Ubuntu 22.04 lacks. A newer libstdc++ beside it would not help, since a process has
-# only the one that it loaded first. So the installed copy asks a small library of ours for its
-# symbol versions. That adds the function, and leaves all others to the system's libstdc++.
+# Makes the installed copy of oneDNN load on systems with an older libstdc++.
+#
+# A oneDNN built by GCC 14 or later, such as conda-forge's, needs __cxa_call_terminate, which the
+# libstdc++ of Debian 12 and Ubuntu 22.04 lacks. Shipping a newer libstdc++ would not help, since a
+# process keeps the libstdc++ that it loaded first. So the installed oneDNN is patched to depend on
+# libtenon_cxxabi.so instead. That small library declares the symbol versions that oneDNN asks for,
+# defines the missing function, and leaves all other functions to the system's libstdc++.
 
 if(NOT TENON_BUNDLE_LIBRARIES OR TENON_DNNL_SOURCE)
   return()

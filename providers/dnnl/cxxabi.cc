@@ -1,4 +1,5 @@
-// What an exception that leaves a noexcept function calls. Portable.cmake says why it is here.
+// The function that the C++ runtime calls when an exception leaves a noexcept function. Older
+// versions of libstdc++ lack it; see Portable.cmake.
 
 #include <exception>
 

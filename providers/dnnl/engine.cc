@@ -40,16 +40,17 @@ dnnl::engine Open(std::string_view device) {
   return {Kind::gpu, *index};
 }
 
-// oneDNN also emulates these types, but then has no kernel of its best kind for a product.
+// Whether the device computes in a 16-bit float type. oneDNN also emulates these types, so the test
+// is whether it has a tuned kernel for a matrix product.
 bool IsNative(const dnnl::engine& engine, ElementType type) {
   const Layout matrix = Plain(Dims{64, 64}, DataTypeOf(type));
   return SpeedOf(dnnl::matmul::primitive_desc(engine, matrix, matrix, matrix, {},
                                               /*allow_empty=*/true)) == Speed::kTuned;
 }
 
-// Plans hold their primitives, so oneDNN's cache for the process has only to spot the repeats
-// within one plan. At its default size, it would keep hundreds of megabytes of code for shapes long
-// past.
+// Plans hold their own primitives, so oneDNN's process-wide primitive cache only has to catch
+// repeats within one plan. At its default capacity, that cache would keep hundreds of megabytes of
+// generated code for shapes that are no longer in use.
 void ShrinkPrimitiveCache() {
   constexpr int kDefault = 1024;
   if (dnnl::get_primitive_cache_capacity() == kDefault) dnnl::set_primitive_cache_capacity(128);
@@ -60,9 +61,9 @@ void ShrinkPrimitiveCache() {
 Engine::Engine(const Options& options) : engine_(Open(options.Get("device", "cpu"))) {
   ShrinkPrimitiveCache();
   for (const ElementType type : {kFloat16, kBfloat16}) {
-    if (!IsNative(engine_, type)) missing_ = missing_ | TypeSet{type};
+    if (!IsNative(engine_, type)) emulated_types_ = emulated_types_ | TypeSet{type};
   }
-  rounds_factors_ = options.Choose("math", {"strict", "bf16"}) == 1 && Has(kBfloat16);
+  uses_bf16_math_ = options.Choose("math", {"strict", "bf16"}) == 1 && Has(kBfloat16);
   uses_host_memory_ =
       options.Choose("memory", {"host", "engine"}) == 0 && engine_.get_kind() == Kind::cpu;
   const std::string_view shapes = options.Get("shapes", "16");
@@ -70,7 +71,7 @@ Engine::Engine(const Options& options) : engine_(Open(options.Get("device", "cpu
   Require(shape_capacity_ > 0, "shapes is a positive number, not \"", shapes, "\"");
 }
 
-bool Engine::has_exact_bytes() const {
+bool Engine::has_exact_int8_sums() const {
 #ifdef __x86_64__
   const auto has = [](dnnl_cpu_isa_t isa) { return (dnnl_get_effective_cpu_isa() & isa) == isa; };
   return engine_.get_kind() == Kind::gpu || has(dnnl_cpu_isa_avx2_vnni) ||

@@ -8,23 +8,26 @@
 
 namespace tenon::onednn {
 
-// A translation has the builder make a node's result, which must have the elements of its output
-// but need not have that shape. It runs for each new set of shapes, unless the output is empty.
+// A translation function has the builder make a node's result. The result must have the elements of
+// the node's output, but may have another shape. The function is called again for each new set of
+// input shapes, unless the output is empty.
 #define KERNEL(domain, op, first, last, types, translation, check, source) \
   Result Translate##translation(Node& node);                               \
   void check(PrepareContext& context);
 #include "providers/dnnl/kernels.def"
 #undef KERNEL
 
-// The one on the node's line.
+// Calls the translation function that kernels.def names for this node.
 Result Translate(Node& node);
 
-// Declines what oneDNN has no tensors for: unknown or high ranks, and types that the device lacks.
+// Declines a node whose operands oneDNN cannot describe (an unknown or too high rank, or a type
+// that the device lacks), or that has more than one output.
 void CheckOperands(PrepareContext& context);
 void CheckAttention(PrepareContext& context);
 
-// Also translates the node on trial, and declines it if that takes a reference implementation.
-void Try(PrepareContext& context);
+// Calls CheckOperands, and then translates the node on trial. Declines the node if oneDNN would run
+// it with a slow reference implementation.
+void CheckByTrial(PrepareContext& context);
 
 template <class... Parts>
 [[noreturn]] void Decline(const Parts&... parts) {

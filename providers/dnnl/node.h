@@ -9,39 +9,45 @@
 
 namespace tenon::onednn {
 
-// What a node keeps from one plan to the next, by the number of the input that it was made from.
-using Kept = std::map<size_t, Tensor>;
+// Tensors, each under the index of the input that it was made from.
+using TensorsByInput = std::map<size_t, Tensor>;
 
-// A node as its translation sees it: in a run, or on trial with guesses for the free sizes.
+// A node as its translation function sees it. The same function serves two callers. In a run, the
+// inputs are the results of earlier nodes, and all shapes are known. On trial, while the model
+// loads, the inputs are placeholders, and unknown sizes are guessed.
 class Node : public NodeView {
  public:
-  Node(const NodeView& view, Builder& builder, Kept& kept)
-      : NodeView(view), builder_(builder), kept_(kept) {}
+  Node(const NodeView& view, Builder& builder, TensorsByInput& cache)
+      : NodeView(view), builder_(builder), cache_(cache) {}
   Node(const Node&) = delete;
   Node& operator=(const Node&) = delete;
   virtual ~Node() = default;
 
   Builder& builder() const { return builder_; }
 
-  // At most once for each input. A trial takes free sizes from `like`, aligned at the last axis.
-  Result Take(size_t index, Shape like = {}) { return Fetch(input(index), like); }
-  Tensor Input(size_t index, Shape like = {}) { return builder_.Finish(Take(index, like)); }
+  // Take returns an input, possibly as a pending operation to which the caller can add post-ops.
+  // Input returns it as a finished tensor. Each input may be fetched only once. On trial, unknown
+  // sizes come from `hint`, which is aligned with the input at the last axis.
+  Result Take(size_t index, Shape hint = {}) { return Fetch(input(index), hint); }
+  Tensor Input(size_t index, Shape hint = {}) { return builder_.Finish(Take(index, hint)); }
 
-  // For a constant that is the same for every shape.
+  // Returns the tensor that `make()` derives from a constant input. The tensor is made once and
+  // shared by all plans, so it must not depend on the shapes of a run.
   template <class Make>
-  Tensor Once(size_t index, const Make& make) {
-    if (!kept_.contains(index)) kept_.emplace(index, make());
-    return kept_.at(index);
+  Tensor Cached(size_t index, const Make& make) {
+    if (!cache_.contains(index)) cache_.emplace(index, make());
+    return cache_.at(index);
   }
 
-  // Input 1 as `arrange` views it for the primitive. A constant may be in any layout.
+  // Returns input 1 as `arrange(tensor)` views it for the primitive. Constant weights are cached,
+  // and may already be packed, so the caller must accept any layout.
   template <class Arrange>
-  Tensor Weights(Shape like, const Arrange& arrange) {
-    const auto make = [&] { return arrange(Input(1, like)); };
-    return input(1).is_constant() ? Once(1, make) : make();
+  Tensor Weights(Shape hint, const Arrange& arrange) {
+    const auto make = [&] { return arrange(Input(1, hint)); };
+    return input(1).is_constant() ? Cached(1, make) : make();
   }
 
-  // The value of an input that is one float32 constant.
+  // The value of an input, if that input is a float32 constant with one element.
   std::optional<float> Scalar(size_t index) const {
     const TensorView operand = input(index);
     if (!operand.is_constant() || operand.type() != kFloat32 || operand.count() != 1) {
@@ -51,10 +57,10 @@ class Node : public NodeView {
   }
 
  private:
-  virtual Result Fetch(TensorView operand, Shape like) = 0;
+  virtual Result Fetch(TensorView operand, Shape hint) = 0;
 
   Builder& builder_;
-  Kept& kept_;
+  TensorsByInput& cache_;
 };
 
 }  // namespace tenon::onednn

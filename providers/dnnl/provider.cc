@@ -1,4 +1,4 @@
-// The oneDNN provider's entry point and its table.
+// The oneDNN provider's entry point, its options and its table of operators.
 
 #include <algorithm>
 #include <tenon/provider.hpp>

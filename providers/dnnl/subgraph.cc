@@ -13,7 +13,8 @@
 namespace tenon::onednn {
 namespace {
 
-// Everything that a plan depends on. An int64 input can only be a shape or a list of axes.
+// The key of a run's plan: the shapes of the inputs, and the values of the int64 inputs. An int64
+// input can only be a shape or a list of axes, so the plan depends on its values.
 PlanCache::Key KeyOf(const KernelContext& context) {
   PlanCache::Key key;
   for (size_t i = 0; i < context.input_count(); ++i) {
@@ -26,7 +27,8 @@ PlanCache::Key KeyOf(const KernelContext& context) {
   return key;
 }
 
-// A name that two packings share only if they give the same bytes.
+// The layout name for PrepareContext::Pack. Two packings have the same name only if they produce
+// the same bytes.
 std::string NameOf(const Packing& packing) {
   std::string name;
   for (const Layout& layout : {packing.view, packing.wanted}) {
@@ -48,7 +50,7 @@ class Subgraph {
     for (size_t i = 0; i < context.body_count(); ++i) {
       const NodeView node = context.body(i);
       const TensorView weights = node.input(1);
-      // The host drops what is packed, which another reader may need as it is.
+      // The host may free the original of packed weights, so they must have no other reader.
       if (!weights || !weights.is_constant() || edges.readers.at(weights.get()) > 1 ||
           !HasWeights(node)) {
         continue;
@@ -79,6 +81,7 @@ class Subgraph {
               const Packing& packing) const {
     const Tensor view = builder.Borrow(packing.view, context.input(index).data());
     if (!engine_.uses_host_memory()) {
+      // Packing zero bytes tells the host that it may free the original.
       context.Pack<char>(index, "in the engine's memory", 0, [](char*) {});
       return builder.Pack(view, packing.wanted);
     }

@@ -4,7 +4,8 @@
 
 namespace tenon::onednn {
 
-// Packs a subgraph's weights. The kernel makes a plan for each new set of shapes.
+// Compiles a subgraph, which packs its weights. The kernel builds a plan for each new set of input
+// shapes.
 Kernel Compile(PrepareContext& context);
 
 }  // namespace tenon::onednn

@@ -1,4 +1,5 @@
-// Running oneDNN on the session's threads.
+// Runs oneDNN with the session's thread count. CMake compiles threads_pool.cc or threads_openmp.cc,
+// depending on the runtime that oneDNN was built with.
 
 #pragma once
 
@@ -8,8 +9,9 @@
 
 namespace tenon::onednn {
 
-// Has oneDNN divide work for the session's thread count, which it does when a primitive is made.
-// The setting belongs to the calling thread, and is put back afterwards.
+// Sets oneDNN's thread count to the session's for the lifetime of this object. oneDNN divides the
+// work when a primitive is created, so the count must be set by then. The setting applies only to
+// the calling thread.
 class ThreadCount {
  public:
   explicit ThreadCount(const Context& context);
@@ -18,10 +20,10 @@ class ThreadCount {
   ~ThreadCount();
 
  private:
-  int before_;
+  int previous_count_;
 };
 
-// A stream for the length of one call from the host.
+// A oneDNN stream that lasts for one call from the host.
 class Stream {
  public:
   Stream(const Context& context, const dnnl::engine& engine);
@@ -34,7 +36,7 @@ class Stream {
   dnnl::stream stream_;
 };
 
-// Whose threads those are, in words.
+// Says whose threads oneDNN runs on, for the list of devices.
 const char* ThreadsInUse();
 
 }  // namespace tenon::onednn

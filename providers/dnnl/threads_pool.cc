@@ -1,4 +1,5 @@
-// For a oneDNN with the threadpool runtime, which has no threads of its own.
+// Implements threads.h for a oneDNN with the threadpool runtime, which starts no threads and runs
+// its tasks on the host's pool.
 
 #include <functional>
 #include <oneapi/dnnl/dnnl_threadpool.hpp>
@@ -39,11 +40,11 @@ class HostPool : public dnnl::threadpool_interop::threadpool_iface {
 }  // namespace
 
 ThreadCount::ThreadCount(const Context& context) {
-  dnnl_threadpool_interop_get_max_concurrency(&before_);
+  dnnl_threadpool_interop_get_max_concurrency(&previous_count_);
   dnnl_threadpool_interop_set_max_concurrency(context.threads());
 }
 
-ThreadCount::~ThreadCount() { dnnl_threadpool_interop_set_max_concurrency(before_); }
+ThreadCount::~ThreadCount() { dnnl_threadpool_interop_set_max_concurrency(previous_count_); }
 
 Stream::Stream(const Context& context, const dnnl::engine& engine) : count_(context) {
   const auto pool = std::make_shared<HostPool>(context);

@@ -12,7 +12,7 @@ Layout LayoutOf(TensorView tensor) { return Plain(tensor.shape(), DataTypeOf(ten
 // The values that are still to be read. One with a single reader stays an operation until then.
 class Values {
  public:
-  Values(const NodeView& subgraph, Builder& builder, Kept& constants)
+  Values(const NodeView& subgraph, Builder& builder, TensorsByInput& constants)
       : edges_(subgraph), builder_(builder), constants_(constants) {}
 
   void Put(TensorView value, Result result) {
@@ -29,7 +29,7 @@ class Values {
 
  private:
   Tensor Input(TensorView value, size_t index) {
-    Kept& known = value.is_constant() ? constants_ : inputs_;
+    TensorsByInput& known = value.is_constant() ? constants_ : inputs_;
     if (!known.contains(index)) {
       known.emplace(index, value.is_constant() ? builder_.Borrow(LayoutOf(value), value.data())
                                                : Builder::Input(LayoutOf(value), index));
@@ -39,18 +39,18 @@ class Values {
 
   Edges edges_;
   Builder& builder_;
-  Kept& constants_;
-  Kept inputs_;
+  TensorsByInput& constants_;
+  TensorsByInput inputs_;
   std::unordered_map<const TenonTensor*, Result> results_;
 };
 
 class RunningNode : public Node {
  public:
-  RunningNode(const NodeView& view, Builder& builder, Kept& kept, Values& values)
-      : Node(view, builder, kept), values_(values) {}
+  RunningNode(const NodeView& view, Builder& builder, TensorsByInput& cache, Values& values)
+      : Node(view, builder, cache), values_(values) {}
 
  private:
-  Result Fetch(TensorView operand, Shape /*like*/) override { return values_.Take(operand); }
+  Result Fetch(TensorView operand, Shape /*hint*/) override { return values_.Take(operand); }
 
   Values& values_;
 };
@@ -76,7 +76,8 @@ std::shared_ptr<const Plan> MakePlan(const KernelContext& context, dnnl::stream&
     values.Put(output, output.count() == 0 ? Builder::Temporary(LayoutOf(output))
                                            : builder.Reshape(Translate(node), output.shape()));
   }
-  // All are finished first, so that none is added to in place after it has become an output.
+  // Finish every output before marking any, so that no later operation accumulates in place into a
+  // buffer that has become an output.
   std::vector<Tensor> outputs;
   outputs.reserve(context.output_count());
   for (size_t i = 0; i < context.output_count(); ++i) {

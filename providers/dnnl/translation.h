@@ -19,13 +19,14 @@ struct Edges {
   std::unordered_map<const TenonTensor*, int> readers;    // Being an output counts as one.
 };
 
-// What all plans of a subgraph share.
+// The constants that all plans of a subgraph share.
 struct Constants {
-  Kept inputs;
-  std::vector<Kept> nodes;
+  TensorsByInput inputs;
+  std::vector<TensorsByInput> nodes;
 };
 
-// A plan that may assume is faster, but gives up on data that are not ordinary. See plan/bounds.h.
+// Translates a subgraph with a run's shapes into a plan. With `may_assume`, the plan is faster, but
+// gives up on a NaN or a very large value. See plan/bounds.h.
 std::shared_ptr<const Plan> MakePlan(const KernelContext& context, dnnl::stream& stream,
                                      Constants& constants, bool may_assume);
 

@@ -8,20 +8,21 @@
 namespace tenon::onednn {
 namespace {
 
-constexpr int64_t kUsualSize = 32;
+// The guess for a size that is not known while the model loads.
+constexpr int64_t kTypicalSize = 32;
 
 class Trial : public Node {
  public:
   using Node::Node;
 
-  // Returns without trying if there is nothing to compute.
+  // Translates the node, unless its output is empty.
   void Run() {
     if (std::ranges::count(output(0).shape(), 0) == 0) builder().Finish(Translate(*this));
   }
 
  private:
-  Result Fetch(TensorView operand, Shape like) override {
-    const Layout layout = Plain(Guess(operand.shape(), like), DataTypeOf(operand.type()));
+  Result Fetch(TensorView operand, Shape hint) override {
+    const Layout layout = Plain(GuessShape(operand.shape(), hint), DataTypeOf(operand.type()));
     return operand.is_constant() ? builder().Borrow(layout, operand.data())
                                  : builder().Input(layout, 0);
   }
@@ -36,12 +37,12 @@ void CheckOperand(const Engine& engine, TensorView operand) {
 
 }  // namespace
 
-Dims Guess(Shape shape, Shape like) {
+Dims GuessShape(Shape shape, Shape hint) {
   Dims guess = shape;
   for (size_t back = 1; back <= shape.size(); ++back) {
     int64_t& size = guess[shape.size() - back];
-    if (!IsKnown(size) && back <= like.size()) size = like[like.size() - back];
-    if (!IsKnown(size)) size = kUsualSize;
+    if (!IsKnown(size) && back <= hint.size()) size = hint[hint.size() - back];
+    if (!IsKnown(size)) size = kTypicalSize;
   }
   return guess;
 }
@@ -55,13 +56,13 @@ void CheckOperands(PrepareContext& context) {
   }
 }
 
-void Try(PrepareContext& context) {
+void CheckByTrial(PrepareContext& context) {
   CheckOperands(context);
   const ThreadCount threads(context);
   Builder builder(context, /*stream=*/nullptr);
-  Kept kept;
+  TensorsByInput cache;
   try {
-    Trial(context, builder, kept).Run();
+    Trial(context, builder, cache).Run();
   } catch (const Error& error) {
     if (error.code() != TENON_INVALID_ARGUMENT) throw;
     Decline("too few sizes are known to tell what oneDNN would run");
@@ -71,10 +72,10 @@ void Try(PrepareContext& context) {
 
 std::optional<Packing> PackingOf(const Context& context, const NodeView& node) {
   Builder builder(context, /*stream=*/nullptr);
-  Kept kept;
-  Trial(node, builder, kept).Run();
-  if (!kept.contains(1)) return std::nullopt;
-  const Buffer& weights = *kept.at(1).buffer;
+  TensorsByInput cache;
+  Trial(node, builder, cache).Run();
+  if (!cache.contains(1)) return std::nullopt;
+  const Buffer& weights = *cache.at(1).buffer;
   if (weights.handle != node.input(1).data() || weights.copies.empty()) return std::nullopt;
   return Packing{weights.copies.front().from, weights.copies.front().to};
 }

@@ -1,4 +1,5 @@
-// Translating one node before any run, to see what oneDNN would make of it.
+// Translates a single node on trial, while the model loads, to learn which implementation and which
+// layout of the weights oneDNN would choose.
 
 #pragma once
 
@@ -9,16 +10,17 @@
 
 namespace tenon::onednn {
 
-// The shape with its free sizes taken from `like`, aligned at the last axis, or else made up.
-Dims Guess(Shape shape, Shape like = {});
+// Replaces each unknown size with the size in `hint`, aligned at the last axis. Where the hint has
+// none, uses a typical size.
+Dims GuessShape(Shape shape, Shape hint = {});
 
-// How a node views its constant weights, and the layout in which its primitive wants them.
+// The layout in which a node views its constant weights, and the layout that its primitive wants.
 struct Packing {
   Layout view;
   Layout wanted;
 };
 
-// Nothing if the node has no such weights, or can use them as they are.
+// Returns nothing if the node has no constant weights, or can use them without a reorder.
 std::optional<Packing> PackingOf(const Context& context, const NodeView& node);
 
 }  // namespace tenon::onednn

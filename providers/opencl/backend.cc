@@ -15,7 +15,8 @@ Backend::Backend(const Options& options)
       tunes(options.Choose("tune", {"off", "on"}) == 1),
       device(ChooseDevice(options.Get("platform"), options.Get("device"))),
       tiles(TilesFor(device, options)),
-      context(Made("open the device", clCreateContext, nullptr, 1, &device.id, nullptr, nullptr)),
+      context(CreateChecked("open the device", clCreateContext, nullptr, 1, &device.id, nullptr,
+                            nullptr)),
       pool(context.get(), device),
       programs(context.get(), device),
       queue(context.get(), device.id) {}

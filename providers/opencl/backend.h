@@ -1,3 +1,5 @@
+// The OpenCL provider's state: a Backend for each session, and a Run for each run.
+
 #pragma once
 
 #include <tenon/provider.hpp>
@@ -9,18 +11,22 @@
 
 namespace tenon::opencl {
 
-// The provider's state for a session.
+// A session's options and device, with the objects that all its runs share.
 struct Backend {
   explicit Backend(const Options& options);
 
+  // The option storage=fp16: weights and inner values are stored as float16.
   const bool stores_halves;
+  // The option tune=on.
   const bool tunes;
   const Device device;
   Tiles tiles;
   const Owner<cl_context, clReleaseContext> context;
   BufferPool pool;
   Programs programs;
-  Queue queue;  // Last, since its end waits for what still uses the others.
+  // Declared last so that it is destroyed first, since its destructor waits for the commands that
+  // still use the other members.
+  Queue queue;
 };
 
 }  // namespace tenon::opencl

@@ -8,6 +8,7 @@
 namespace tenon::opencl {
 namespace {
 
+// How an epilogue reads an operand, broadcast to the result of the operand's node.
 Walk WalkOf(const NodeView& subgraph, const Task::Operand& operand) {
   const NodeView node = subgraph.body(operand.input.node);
   const Shape result = node.output(0).shape();
@@ -28,7 +29,7 @@ Executable::Executable(const Context& context, Schedule schedule) : schedule_(st
   }
 }
 
-bool Executable::Suits(const KernelContext& context) const {
+bool Executable::AssumptionsHold(const KernelContext& context) const {
   return std::ranges::all_of(schedule_.assumptions, [&](const Port& input) {
     const NodeView node = context.body(input.node);
     return node.input(input.index).count() == node.output(0).count();
@@ -37,16 +38,17 @@ bool Executable::Suits(const KernelContext& context) const {
 
 void Executable::Enqueue(const KernelContext& context, std::vector<cl_mem> buffers) const {
   auto& backend = context.provider<Backend>();
-  for (size_t i = 0; i < context.input_count(); ++i) Int(context.input(i).count());
-  const size_t edge_count = buffers.size();
+  // Throws if an input is too large for the kernels' 32-bit indices.
+  for (size_t i = 0; i < context.input_count(); ++i) ToInt32(context.input(i).count());
+  const size_t first_inner_slot = buffers.size();
   buffers.resize(schedule_.slot_count);
   std::vector<BufferPool::Lease> leases(buffers.size());
   std::vector<std::vector<Event>> events(context.is_timed() ? schedule_.tasks.size() : 0);
   const std::chrono::nanoseconds start = std::chrono::steady_clock::now().time_since_epoch();
   for (size_t i = 0; i < schedule_.tasks.size(); ++i) {
     const Task& task = schedule_.tasks[i];
-    const size_t count = Int(context.body(task.origin.node).output(task.origin.index).count());
-    if (task.result >= edge_count) {
+    const size_t count = ToInt32(context.body(task.origin.node).output(task.origin.index).count());
+    if (task.result >= first_inner_slot) {
       leases[task.result] = backend.pool.Take(count * Bits(task.storage) / 8);
       buffers[task.result] = leases[task.result].get();
     }
@@ -77,7 +79,8 @@ void Executable::Launch(const KernelContext& context, size_t index,
                                 context.run_state<Run>(), kernels, tail, events));
 }
 
-// The device's clock is set against the host's by when the first kernel was enqueued.
+// Reports each task's time to the profiler. The device has its own clock, so the moment at which
+// the first kernel was enqueued is aligned with `start` on the host's clock.
 void Executable::ReportTimes(const KernelContext& context,
                              const std::vector<std::vector<Event>>& events, int64_t start) const {
   context.run_state<Run>().Finish();

@@ -8,16 +8,16 @@
 
 namespace tenon::opencl {
 
-// A schedule with its programs compiled.
+// A schedule whose programs have been compiled.
 class Executable {
  public:
   Executable(const Context& context, Schedule schedule);
 
   bool has_assumptions() const { return !schedule_.assumptions.empty(); }
-  // Whether they hold for a run's shapes.
-  bool Suits(const KernelContext& context) const;
+  // Whether the schedule's assumptions hold for the shapes of this run.
+  bool AssumptionsHold(const KernelContext& context) const;
 
-  // `buffers` are those of the subgraph's inputs and outputs.
+  // Enqueues all kernels. `buffers` holds the subgraph's inputs, followed by its outputs.
   void Enqueue(const KernelContext& context, std::vector<cl_mem> buffers) const;
 
  private:
@@ -27,7 +27,7 @@ class Executable {
                    int64_t start) const;
 
   Schedule schedule_;
-  std::vector<std::vector<const Program*>> programs_;  // For each task and kernel.
+  std::vector<std::vector<const Program*>> programs_;  // Indexed by task, and then by kernel.
 };
 
 }  // namespace tenon::opencl

@@ -10,13 +10,14 @@
 
 namespace tenon::opencl {
 
-// A translation sees a node before any run, and declines it by throwing.
+// A translation function says how to compute a node. It is called while the model loads, when sizes
+// may be unknown, and declines the node by throwing.
 #define KERNEL(domain, op, first, last, types, translation, source) \
   Translation Translate##translation(const NodeView& node, const Tiles& tiles);
 #include "providers/opencl/kernels.def"
 #undef KERNEL
 
-// The one on the node's line.
+// Calls the translation function that kernels.def names for this node.
 Translation Translate(const NodeView& node, const Tiles& tiles);
 
 template <class... Parts>

@@ -1,4 +1,5 @@
-// The OpenCL provider's entry point and its table.
+// The OpenCL provider's entry point: its table of operators, its options, and the callbacks through
+// which the host uses the device's memory.
 
 #include <algorithm>
 #include <memory>
@@ -18,11 +19,13 @@ constexpr TypeSet kBools = {kBool};
 constexpr TypeSet kNumbers = kFloats | TypeSet{kInt32, kInt64};
 constexpr TypeSet kAll = kNumbers | kBools | TypeSet{kInt8, kUint8};
 
-[[maybe_unused]] void Accept(PrepareContext& node) {
+// The check of every operator. Declines a node whose types, ranks or outputs the kernels lack, or
+// whose translation function declines it.
+[[maybe_unused]] void CheckNode(PrepareContext& node) {
   const auto check = [](TensorView operand) {
     if (!operand) return;
     if (!kAll.contains(operand.type())) Decline("no kernel for an operand of ", operand.type());
-    if (operand.rank() > Walk::kMostAxes) Decline("no kernel for rank ", operand.rank());
+    if (operand.rank() > Walk::kMaxAxes) Decline("no kernel for rank ", operand.rank());
   };
   for (size_t i = 0; i < node.input_count(); ++i) check(node.input(i));
   check(node.output(0));
@@ -39,7 +42,7 @@ constexpr TypeSet kAll = kNumbers | kBools | TypeSet{kInt8, kUint8};
 
 constexpr std::initializer_list<KernelDef> kKernels = {
 #define KERNEL(its_domain, name, first, last, type_set, translation, source) \
-  {TENON_KERNEL_KEY(its_domain, name, first, last), .check = Accept},
+  {TENON_KERNEL_KEY(its_domain, name, first, last), .check = CheckNode},
 #include "kept/providers/opencl/kernels.def"
 #undef KERNEL
 };
@@ -113,7 +116,7 @@ Translation Translate(const NodeView& node, const Tiles& tiles) {
   return std::data(kTranslations)[line - kKernels.begin()](node, tiles);
 }
 
-// What it saves is found by its whole source, so the version never has to change.
+// Each entry in the disk cache is keyed by its whole source, so `version` never has to change.
 TENON_PROVIDER("opencl", kKernels, .version = "1", .options = kOptions,
                .option_count = std::size(kOptions), .devices = DescribeDevices, .device = &kDevice,
                .create = Create, .destroy = DestroyWith<Backend>, .start_run = StartRun,

@@ -2,12 +2,12 @@
 
 namespace tenon::opencl {
 
-// After a failure, the device may still be writing to `fault_`.
+// If the run has failed, a download into `fault_` may still be pending, so wait for the device.
 Run::~Run() {
   if (is_busy_) backend_.queue.Drain();
 }
 
-std::pair<cl_mem, cl_int> Run::Reporter(std::string name) {
+std::pair<cl_mem, cl_int> Run::RegisterReporter(std::string name) {
   if (!report_) {
     report_ = backend_.pool.Take(sizeof(Fault));
     backend_.queue.Upload(report_.get(), &fault_, sizeof(Fault));
@@ -17,19 +17,19 @@ std::pair<cl_mem, cl_int> Run::Reporter(std::string name) {
 }
 
 void Run::Download(void* target, cl_mem buffer, size_t bytes) {
-  AskForFault();
+  StartFaultDownload();
   backend_.queue.Download(target, buffer, bytes, failures_);
   ThrowFault();
 }
 
 void Run::Wait() {
   if (!is_busy_) return;
-  AskForFault();
+  StartFaultDownload();
   Finish();
   ThrowFault();
 }
 
-void Run::AskForFault() {
+void Run::StartFaultDownload() {
   if (is_busy_ && report_) backend_.queue.StartDownload(&fault_, report_.get(), sizeof(Fault));
 }
 

@@ -10,8 +10,9 @@
 
 namespace tenon::opencl {
 
-// The provider's state for a run. Kernels report wrong indices in a buffer that comes back with the
-// next download, so checking them takes no wait of its own.
+// The provider's state for a run. A kernel such as Gather reports an index that is out of range by
+// writing to a fault buffer. That buffer is read along with the run's next download, so checking
+// the indices needs no extra wait.
 class Run {
  public:
   explicit Run(Backend& backend) : backend_(backend), failures_(backend.queue.failures()) {}
@@ -19,30 +20,34 @@ class Run {
   Run& operator=(const Run&) = delete;
   ~Run();
 
-  // The buffer and the number with which a kernel reports under this name.
-  std::pair<cl_mem, cl_int> Reporter(std::string name);
+  // Registers a node that may report a fault. Returns the fault buffer and the number that
+  // identifies the node, for its kernel. `name` is used in the error message.
+  std::pair<cl_mem, cl_int> RegisterReporter(std::string name);
 
-  // Both throw what has been reported, and any failure of the device.
+  // Download and Wait block until the run's kernels have finished. Both throw any reported fault,
+  // and any failure of the device.
   void Download(void* target, cl_mem buffer, size_t bytes);
   void Wait();
 
-  // Also waits if the run has only uploaded.
+  // Waits for the queue even if the run has launched no kernel, and does not look for faults.
   void Finish() { backend_.queue.Finish(failures_); }
 
   void NoteLaunch() { is_busy_ = true; }
 
  private:
+  // Mirrors the struct Fault in gather.cl.
   struct Fault {
     cl_long index;
     cl_int size;
     cl_int reporter;
   };
 
-  void AskForFault();
+  void StartFaultDownload();
   void ThrowFault();
 
   Backend& backend_;
-  uint64_t failures_;  // Of the queue, before this run.
+  uint64_t failures_;  // The queue's count of failures before this run.
+  // Whether a kernel has been launched since the last wait.
   bool is_busy_ = false;
   std::vector<std::string> reporters_;
   BufferPool::Lease report_;

@@ -14,17 +14,19 @@
 namespace tenon::opencl {
 namespace {
 
-// OpenCL promises a kernel 1,024 bytes of parameters, and each operand takes 80.
-constexpr size_t kMostOperands = 7;
-constexpr size_t kMostLinks = 32;
+// OpenCL guarantees a kernel 1,024 bytes of parameters, and each operand of an epilogue takes 80.
+constexpr size_t kMaxOperands = 7;
+constexpr size_t kMaxSteps = 32;
 
 using Value = const TenonTensor*;
 
-// A task whose result has one reader, which may yet join it.
+// A task that is still open: more elementwise nodes may join its epilogue.
 struct Chain {
   Task task;
-  std::vector<Link> links{};
-  std::optional<ElementType> source_type{};  // If the producer only reads its node's first input.
+  std::vector<EpilogueStep> steps{};
+  // Set if the producer only copies its node's first input, whose type may differ from the
+  // output's.
+  std::optional<ElementType> source_type{};
 };
 
 class Scheduler {
@@ -55,7 +57,7 @@ class Scheduler {
  private:
   void Add(size_t index, std::vector<Producer> producers) {
     for (size_t i = 0; i < producers.size(); ++i) {
-      Offer(subgraph_.body(index).output(i), {{{index, i}, std::move(producers[i])}});
+      KeepOpenOrClose(subgraph_.body(index).output(i), {{{index, i}, std::move(producers[i])}});
     }
   }
 
@@ -63,10 +65,10 @@ class Scheduler {
     const NodeView node = subgraph_.body(index);
     const TensorView output = node.output(0);
     if (auto open = open_.extract(node.input(0).get())) {
-      Offer(output, std::move(open.mapped()));
+      KeepOpenOrClose(output, std::move(open.mapped()));
     } else if (outputs_.contains(output.get())) {
       const auto in_order = [](const NodeView&) { return Walk(); };
-      Offer(output, {{{index, 0}, Copy(settings_.tiles, 0, 0, in_order)}});
+      KeepOpenOrClose(output, {{{index, 0}, Copy(settings_.tiles, 0, 0, in_order)}});
     } else {
       slots_[output.get()] = SlotOf(node.input(0));
     }
@@ -79,21 +81,22 @@ class Scheduler {
     Chain chain = side ? std::move(open_.extract(chained).mapped())
                        : Chain{{{index, 0}, BroadcastingCopy(settings_.tiles)}};
     if (!side) chain.source_type = node.input(0).type();
-    Link link = {function.expression, node.output(0).type()};
+    EpilogueStep step = {function.expression, node.output(0).type()};
     for (size_t i = 0; i < node.input_count(); ++i) {
       if (!node.input(i) || node.input(i).get() == chained) {
-        link.inputs.push_back(kUndefined);
+        step.inputs.push_back(kUndefined);
         continue;
       }
       const Slot slot = SlotOf(node.input(i));
-      link.inputs.push_back(storage_[slot]);
+      step.inputs.push_back(storage_[slot]);
       chain.task.operands.push_back({{index, i}, slot, function.has_channels && i > 0});
     }
-    chain.links.push_back(std::move(link));
-    Offer(node.output(0), std::move(chain));
+    chain.steps.push_back(std::move(step));
+    KeepOpenOrClose(node.output(0), std::move(chain));
   }
 
-  // The input whose chain a function joins, if any.
+  // The input whose open chain an elementwise node joins, if there is any. Prefers an input for
+  // which the fusion is certain, and otherwise records an assumption.
   std::optional<size_t> ChainedInput(size_t index, const Function& function) {
     const NodeView node = subgraph_.body(index);
     const TensorView output = node.output(0);
@@ -102,8 +105,8 @@ class Scheduler {
       const auto open = open_.find(node.input(i).get());
       if (open == open_.end()) continue;
       const Chain& chain = open->second;
-      if (chain.links.size() == kMostLinks ||
-          chain.task.operands.size() + node.input_count() - 1 > kMostOperands) {
+      if (chain.steps.size() == kMaxSteps ||
+          chain.task.operands.size() + node.input_count() - 1 > kMaxOperands) {
         continue;
       }
       const Shape shape = node.input(i).shape();
@@ -119,8 +122,8 @@ class Scheduler {
     return possible;
   }
 
-  // Keeps a chain open for the reader of its result, if there is only that one.
-  void Offer(TensorView result, Chain chain) {
+  // Keeps a chain open if its result has a single reader, which may join it. Otherwise closes it.
+  void KeepOpenOrClose(TensorView result, Chain chain) {
     if (!result) return;
     BindInputs(chain);
     if (readers_[result.get()].size() == 1 && !outputs_.contains(result.get())) {
@@ -130,7 +133,8 @@ class Scheduler {
     }
   }
 
-  // Closes what a new chain reads, so that closing one never has to close another.
+  // Finds the slots that a new chain's producer reads. This closes the chains that compute them, so
+  // that closing one chain never has to close another.
   void BindInputs(Chain& chain) {
     Task& task = chain.task;
     if (!task.kernels.empty()) return;
@@ -144,11 +148,13 @@ class Scheduler {
     }
   }
 
+  // The slot that holds a value. Closes the value's chain if that is still open.
   Slot SlotOf(TensorView value) {
     if (auto open = open_.extract(value.get())) Close(value, std::move(open.mapped()));
     return slots_.at(value.get());
   }
 
+  // Gives a chain's result a slot, writes its programs, and appends its task to the schedule.
   void Close(TensorView result, Chain chain) {
     Task& task = chain.task;
     const auto output = outputs_.find(result.get());
@@ -162,7 +168,7 @@ class Scheduler {
 
     const NodeView node = subgraph_.body(task.origin.node);
     Operands operands = {.type = chain.source_type.value_or(node.output(task.origin.index).type()),
-                         .epilogue = std::move(chain.links),
+                         .epilogue = std::move(chain.steps),
                          .output = task.storage};
     for (size_t i = 0; i < task.kernels.size(); ++i) {
       const Template& kernel = task.producer.templates[i];
@@ -176,6 +182,7 @@ class Scheduler {
     schedule_.tasks.push_back(std::move(task));
   }
 
+  // Releases each slot after the last task that uses it.
   void PlanReleases() {
     std::unordered_set<Slot> seen;
     for (Task& task : schedule_.tasks | std::views::reverse) {

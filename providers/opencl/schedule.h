@@ -1,4 +1,8 @@
-// A subgraph as a list of kernels, each a producer with the elementwise nodes that follow it.
+// Turns a subgraph into a list of tasks. A task is a producer together with the elementwise nodes
+// that are fused into its epilogue.
+//
+// For example, Conv -> Add -> Relu -> MaxPool gives two tasks: Conv with Add and Relu, and then
+// MaxPool. An elementwise node that cannot join any producer gets a copy kernel as its producer.
 
 #pragma once
 
@@ -12,10 +16,11 @@
 
 namespace tenon::opencl {
 
-// A run has a buffer in each slot: the subgraph's inputs, then its outputs, then its own values.
+// The index of a buffer in a run. The subgraph's inputs come first, then its outputs, and then its
+// inner values.
 using Slot = size_t;
 
-// An input or output of a node in the body.
+// An input or an output of a node in the subgraph's body.
 struct Port {
   size_t node;
   size_t index;
@@ -32,19 +37,21 @@ struct Task {
     bool is_along_channels;
   };
 
-  Port origin;  // The producer's output.
+  Port origin;  // The output that the producer computes.
   Producer producer;
-  std::vector<Kernel> kernels{};    // For each of the producer's templates.
-  std::vector<Operand> operands{};  // Of the epilogue.
+  std::vector<Kernel> kernels{};    // One for each of the producer's templates.
+  std::vector<Operand> operands{};  // The tensors that the epilogue reads.
   Slot result = 0;
-  ElementType storage = kUndefined;  // Of the result.
+  ElementType storage = kUndefined;  // The storage type of the result.
+  // The slots that no later task uses.
   std::vector<Slot> releases{};
 };
 
 struct Schedule {
   std::vector<Task> tasks;
   size_t slot_count = 0;
-  // Inputs that continue a chain, which is right only if their nodes' outputs are no larger.
+  // Inputs that were fused although their shapes are unknown. The schedule is valid for a run only
+  // if each has as many elements as its node's output.
   std::vector<Port> assumptions;
 };
 
@@ -52,7 +59,8 @@ struct ScheduleSettings {
   const Tiles& tiles;
   std::vector<ElementType> input_storage;
   bool stores_halves;
-  bool may_assume;  // Free sizes seldom prove that two operands have one shape.
+  // Whether to fuse on such assumptions. Unknown sizes seldom prove that two shapes are equal.
+  bool may_assume;
 };
 
 Schedule MakeSchedule(const NodeView& subgraph, const ScheduleSettings& settings);

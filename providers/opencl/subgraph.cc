@@ -13,10 +13,10 @@
 namespace tenon::opencl {
 namespace {
 
-// Smaller constants keep their precision, which costs little.
-constexpr int64_t kLeastToHalve = 4096;
+// With storage=fp16, a constant with fewer elements stays float32, which costs little memory.
+constexpr int64_t kMinElementsForFloat16 = 4096;
 
-BufferPool::Lease Halved(const PrepareContext& context, size_t index) {
+BufferPool::Lease UploadAsFloat16(const PrepareContext& context, size_t index) {
   auto& backend = context.provider<Backend>();
   const TensorView constant = context.input(index);
   const BufferPool::Lease whole = backend.pool.Take(constant.bytes());
@@ -32,7 +32,8 @@ BufferPool::Lease Halved(const PrepareContext& context, size_t index) {
   Launcher(context, backend, run, {&kernel, 1}, {&tail, 1}, nullptr)
       .LaunchItems(0, constant.count(), Walk(), Walk());
   run.Wait();
-  context.Pack<char>(index, "halves on the device", 0, [](char*) {});  // The host uploads no copy.
+  // Packing zero bytes tells the host not to upload its own copy.
+  context.Pack<char>(index, "halves on the device", 0, [](char*) {});
   return halves;
 }
 
@@ -44,41 +45,43 @@ class Subgraph {
     for (size_t i = 0; i < context.input_count(); ++i) {
       const TensorView input = context.input(i);
       const bool is_halved = backend.stores_halves && input.is_constant() &&
-                             input.type() == kFloat32 && input.count() >= kLeastToHalve;
-      if (is_halved) halves_.emplace(i, Halved(context, i));
+                             input.type() == kFloat32 && input.count() >= kMinElementsForFloat16;
+      if (is_halved) halves_.emplace(i, UploadAsFloat16(context, i));
       settings.input_storage.push_back(is_halved ? kFloat16 : input.type());
     }
-    usual_ = std::make_unique<Executable>(context, MakeSchedule(context, settings));
+    optimistic_ = std::make_unique<Executable>(context, MakeSchedule(context, settings));
     settings.may_assume = false;
-    if (usual_->has_assumptions()) spare_schedule_ = MakeSchedule(context, settings);
+    if (optimistic_->has_assumptions()) fallback_schedule_ = MakeSchedule(context, settings);
   }
 
   void Run(const KernelContext& context) {
-    std::vector<cl_mem> edges;
+    std::vector<cl_mem> buffers;
     for (size_t i = 0; i < context.input_count(); ++i) {
       const auto halves = halves_.find(i);
-      edges.push_back(halves != halves_.end() ? halves->second.get()
-                                              : static_cast<cl_mem>(context.input(i).data()));
+      buffers.push_back(halves != halves_.end() ? halves->second.get()
+                                                : static_cast<cl_mem>(context.input(i).data()));
     }
     for (size_t i = 0; i < context.output_count(); ++i) {
-      edges.push_back(static_cast<cl_mem>(context.output(i).data()));
+      buffers.push_back(static_cast<cl_mem>(context.output(i).data()));
     }
-    (usual_->Suits(context) ? *usual_ : Spare(context)).Enqueue(context, std::move(edges));
+    (optimistic_->AssumptionsHold(context) ? *optimistic_ : Fallback(context))
+        .Enqueue(context, std::move(buffers));
   }
 
  private:
-  // Compiled only if some run broadcasts a value that the usual schedule took to be whole.
-  const Executable& Spare(const Context& context) {
+  // The schedule without assumptions. It is compiled only if some run broadcasts a value that the
+  // optimistic schedule has fused.
+  const Executable& Fallback(const Context& context) {
     const std::scoped_lock lock(mutex_);
-    if (!spare_) spare_ = std::make_unique<Executable>(context, spare_schedule_);
-    return *spare_;
+    if (!fallback_) fallback_ = std::make_unique<Executable>(context, fallback_schedule_);
+    return *fallback_;
   }
 
   std::map<size_t, BufferPool::Lease> halves_;
-  std::unique_ptr<const Executable> usual_;
-  Schedule spare_schedule_;
+  std::unique_ptr<const Executable> optimistic_;
+  Schedule fallback_schedule_;
   std::mutex mutex_;
-  std::unique_ptr<const Executable> spare_;
+  std::unique_ptr<const Executable> fallback_;
 };
 
 }  // namespace

@@ -4,7 +4,7 @@
 
 namespace tenon::opencl {
 
-// Compiles a subgraph's kernels. Running it only puts them in the queue.
+// Compiles the programs of a subgraph. Running the result only enqueues their kernels.
 Kernel Compile(PrepareContext& context);
 
 }  // namespace tenon::opencl

@@ -1,3 +1,5 @@
+// Times the candidate GEMM tiles on the device, and remembers the fastest in the disk cache.
+
 #include "providers/opencl/tuner.h"
 
 #include <algorithm>
@@ -20,7 +22,7 @@ std::string SourceOf(const Tiles& tiles, const GemmTile& tile) {
                       {{kFloat32, kFloat32}, kFloat32, {}, kFloat32});
 }
 
-// The best of a few rounds, in nanoseconds.
+// Times a product with this tile. Returns the best of a few rounds, in nanoseconds.
 int64_t Time(const Context& host, Backend& backend, const GemmTile& tile, const Product& product) {
   const std::vector<float> ones(size_t{1} * std::max(product.rows, product.columns) * product.depth,
                                 1);
@@ -48,7 +50,7 @@ int64_t Time(const Context& host, Backend& backend, const GemmTile& tile, const 
   return best;
 }
 
-// A layer of a transformer on many tokens, or for the small tiles on few.
+// The product to time: a transformer's layer on many tokens, or on few for the list of small tiles.
 Product SampleFor(size_t list, const Tiles& tiles) {
   if (list > 0) return {128, 768, 768};
   return {tiles.compute_units > 16 ? 4096 : 768, 1024, 768};
@@ -56,7 +58,7 @@ Product SampleFor(size_t list, const Tiles& tiles) {
 
 }  // namespace
 
-// The saved text has a digit for each list: the place of the winner among its tiles.
+// The cached result has one digit for each list of tiles: the index of the fastest.
 void ChooseTiles(const Context& host, Backend& backend) {
   std::vector<std::vector<GemmTile>>& lists = backend.tiles.gemm;
   std::string candidates = "tuning\n";

@@ -4,8 +4,8 @@
 
 namespace tenon::opencl {
 
-// Puts first the GEMM tiles that were fastest on this device, if the cache knows them. If it does
-// not and the session asks for tuning, times them now.
+// Moves the fastest GEMM tiles for this device to the front of their lists, if the disk cache knows
+// them. Otherwise times the tiles first, if the session has tune=on. Defined in tuner.cc.
 void ChooseTiles(const Context& host, Backend& backend);
 
 }  // namespace tenon::opencl

@@ -1,5 +1,6 @@
-// Axes, broadcasting, slices, padding and sliding windows, resolved once for the host's shape
-// rules and for every provider. Each function checks its operands and tolerates unknown dimensions.
+// Resolves the axes, broadcasting, slices, padding and sliding windows of ONNX's operators. The
+// host's shape rules and all providers share this code. Each function checks its operands, and
+// accepts dimensions that are not known yet.
 
 #ifndef TENON_GEOMETRY_HPP_
 #define TENON_GEOMETRY_HPP_
@@ -17,7 +18,7 @@ namespace tenon {
 
 constexpr int64_t CeilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
-// Counts a negative axis from the end.
+// Checks an axis, and counts a negative one from the end: -1 of rank 4 is 3.
 inline size_t ResolveAxis(int64_t axis, size_t rank) {
   const auto limit = static_cast<int64_t>(rank);
   Require(axis >= -limit && axis < limit, "axis ", axis, " is out of range for rank ", rank);
@@ -38,13 +39,14 @@ inline AxisSet ResolveDistinctAxes(Shape axes, size_t rank) {
   return set;
 }
 
+// The axes 0, 1, ..., count - 1.
 inline Dims FirstAxes(size_t count) {
   Dims axes = Dims::Filled(count, 0);
   std::iota(axes.begin(), axes.end(), 0);
   return axes;
 }
 
-// The axes that a Reduce operator removes.
+// The axes that a Reduce operator reduces.
 inline AxisSet ReducedAxes(const NodeView& node) {
   const size_t rank = node.input(0).rank();
   const Dims axes = node.Ints("axes", 1);
@@ -52,16 +54,17 @@ inline AxisSet ReducedAxes(const NodeView& node) {
   return ResolveAxes(all ? FirstAxes(rank) : axes, rank);
 }
 
-// The axis of Softmax or LogSoftmax. Before opset 13, all the axes after it are normalized with it.
+// The axis of Softmax or LogSoftmax. Before opset 13, the operator normalizes over this axis and
+// all later axes together.
 inline size_t SoftmaxAxis(const NodeView& node) {
   const int64_t axis = node.attributes().Int("axis", node.opset() < 13 ? 1 : -1);
   return ResolveAxis(axis, node.input(0).rank());
 }
 
-// The axes of a MatMul operand that come before its matrix.
+// The batch axes of a MatMul operand, which are all but its last two.
 inline Shape BatchAxes(Shape shape) { return shape.first(std::max<size_t>(shape.size(), 2) - 2); }
 
-// A permutation given as an attribute. Without one, the axes are reversed, as in Transpose.
+// Checks a permutation that an attribute gives. An empty one reverses the axes, as in Transpose.
 inline Dims ResolvePermutation(Shape given, size_t rank) {
   Dims order = FirstAxes(rank);
   if (given.empty()) {
@@ -79,7 +82,7 @@ inline Dims Permute(Shape values, Shape order) {
   return result;
 }
 
-// Row-major, in elements.
+// The row-major strides of a shape, in elements: [2, 3, 4] has the strides [12, 4, 1].
 inline Dims Strides(Shape shape) {
   Dims strides = Dims::Filled(shape.size(), 1);
   for (size_t axis = shape.size(); axis-- > 1;) strides[axis - 1] = strides[axis] * shape[axis];
@@ -102,7 +105,8 @@ inline Dims Broadcast(Shape a, Shape b) {
   return result;
 }
 
-// Strides that read `shape` as if it were broadcast to `rank` axes.
+// The strides with which to read a tensor as if it were broadcast to `rank` axes. A broadcast axis
+// has stride 0: the shape [3, 1] at rank 3 has the strides [0, 1, 0].
 inline Dims BroadcastStrides(Shape shape, size_t rank) {
   Dims strides = Dims::Filled(rank - shape.size(), 0);
   const Dims own = Strides(shape);
@@ -112,7 +116,8 @@ inline Dims BroadcastStrides(Shape shape, size_t rank) {
   return strides;
 }
 
-// What a Slice node selects on every axis of its input.
+// The elements that a Slice node selects. On each axis of the input, it takes `counts[axis]`
+// elements, beginning at `starts[axis]` and `steps[axis]` apart.
 struct Slices {
   explicit Slices(const NodeView& node)
       : starts(Dims::Filled(node.input(0).rank(), 0)),
@@ -154,7 +159,8 @@ struct Slices {
   }
 };
 
-// What a Pad node adds on every axis of its input. A negative amount crops.
+// How many elements a Pad node adds before and after each axis of its input. A negative number
+// crops.
 struct Padding {
   explicit Padding(const NodeView& node)
       : before(Dims::Filled(node.input(0).rank(), 0)), after(before) {
@@ -177,7 +183,8 @@ struct Padding {
   Dims after;
 };
 
-// The axes of an image: [batch, channels, space...], or [batch, space..., channels].
+// Splits an image's shape into its parts. The shape is [batch, channels, space...], or with
+// `channels_last` it is [batch, space..., channels].
 struct Image {
   Image(Shape shape, bool channels_last) : channels_last(channels_last) {
     Require(shape.size() >= 3, "expected a batch, channels and at least one spatial axis, but ",
@@ -186,11 +193,11 @@ struct Image {
     channels = channels_last ? shape.back() : shape[1];
     space = shape.subspan(channels_last ? 1 : 2, shape.size() - 2);
   }
-  // A node's first input.
+  // Describes a node's first input.
   explicit Image(const NodeView& node)
       : Image(node.input(0).shape(), node.attributes().Flag("channels_last")) {}
 
-  // The shape of another image in the same layout.
+  // The shape of an image with the same batch and layout, but other channels and spatial sizes.
   Dims With(int64_t new_channels, Shape new_space) const {
     Dims shape = {batch};
     if (!channels_last) shape.push_back(new_channels);
@@ -205,10 +212,15 @@ struct Image {
   Shape space;
 };
 
-// The sliding window of a convolution or a pool, on each spatial axis.
+// The sliding window of a convolution or a pool. Each field has one number for each spatial axis.
+// `before` and `after` are the padding, with auto_pad resolved.
+//
+// For example, an input of 7 with a kernel of 3, a stride of 2 and auto_pad SAME_UPPER has 1
+// before, 1 after, and an output of 4.
 struct Window {
-  // Of a pool. Its kernel may be longer than the padded input: by less than a stride, which leaves
-  // one window that hangs over the end, or by less than two, which leaves none.
+  // The window of a pool, whose kernel may be longer than the padded input. If the excess is less
+  // than one stride, there is one window, which hangs over the end. If it is less than two strides,
+  // the output is empty.
   Window(const Attributes& attributes, Shape input_size)
       : Window(attributes, input_size, attributes.Ints("kernel_shape"),
                attributes.Flag("ceil_mode"), /*is_pool=*/true) {}
@@ -227,8 +239,9 @@ struct Window {
     }
   }
 
-  // Of a ConvTranspose, where tap t of input i adds to output i * stride + t * dilation - before.
-  // `after` is what is cut from the end of that range, and negative if the output reaches past it.
+  // The window of a ConvTranspose. Tap t of input i adds to the output at i * stride + t * dilation
+  // - before. `after` is the number of positions that are cropped from the end of that range. It is
+  // negative if the output extends past the range.
   static Window Transposed(const Attributes& attributes, Shape input_size, Shape kernel_size) {
     Window window;
     window.input = input_size;
@@ -260,7 +273,7 @@ struct Window {
     return window;
   }
 
-  // How many input positions one window spans.
+  // How many input positions one window spans, including the gaps of its dilation.
   int64_t extent(size_t axis) const { return (kernel[axis] - 1) * dilations[axis] + 1; }
 
   Dims input;
@@ -274,7 +287,7 @@ struct Window {
  private:
   Window() = default;
 
-  // Returns auto_pad.
+  // Reads the strides, dilations and pads, and returns the value of auto_pad.
   std::string_view ReadAttributes(const Attributes& attributes) {
     const size_t rank = input.size();
     Require(kernel.size() == rank, "the kernel ", kernel, " does not fit the spatial axes ", input);
@@ -322,7 +335,7 @@ struct Window {
     const int64_t reach = round_up ? slack + stride - 1 : slack;
     Require(reach >= 0, "the kernel ", kernel, " is larger than the padded input ", input);
     const int64_t last = reach / stride;
-    // Rounding up adds no window that would start in the padding at the end.
+    // With ceil_mode, a last window that would start in the trailing padding is left out.
     return round_up && last * stride >= input[axis] + before[axis] ? last : last + 1;
   }
 };

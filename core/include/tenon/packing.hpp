@@ -1,4 +1,4 @@
-// What the attributes of Pack, Unpack and DequantizePacked mean, for shape rules and kernels alike.
+// Reads the attributes of Pack, Unpack and DequantizePacked, for both shape rules and kernels.
 
 #ifndef TENON_PACKING_HPP_
 #define TENON_PACKING_HPP_
@@ -12,8 +12,10 @@
 
 namespace tenon {
 
-// How Pack and Unpack store codes. Each `group_size` codes are the digits of one number in base
-// `radix`, the lowest first. Those numbers follow one another, each in `group_bits` bits.
+// How Pack and Unpack store codes. Each group of `group_size` codes forms the digits of one number
+// in base `radix`, with the least significant digit first. The numbers are stored one after
+// another, each in `group_bits` bits. For example, five ternary codes form a number below 3^5 =
+// 243, which takes 8 bits.
 struct CodePacking {
   explicit CodePacking(const Attributes& attributes) {
     if (attributes.Find("bits")) {
@@ -47,8 +49,8 @@ struct PackedFormat {
   static const PackedFormat& Of(const Attributes& attributes);
 
   std::string_view name;
-  int64_t elements;  // In one block.
-  int64_t bytes;     // Of one block.
+  int64_t elements;  // The number of elements in one block.
+  int64_t bytes;     // The size of one block.
 };
 
 inline constexpr PackedFormat kPackedFormats[] = {

@@ -1,4 +1,4 @@
-// Where in its input each output of a Resize node lies.
+// Resolves a Resize node: its output shape, and the position in the input that each output samples.
 
 #ifndef TENON_RESAMPLING_HPP_
 #define TENON_RESAMPLING_HPP_
@@ -19,7 +19,7 @@ class Resampling {
  public:
   enum class Filter : uint8_t { kNearest, kLinear, kCubic };
 
-  // The node's scales or sizes must have their data.
+  // The node's input `scales` or `sizes` must have its data.
   explicit Resampling(const NodeView& node) : Resampling(node, node.input(0).shape()) {}
 
   Resampling(const NodeView& node, Shape input_shape)
@@ -50,12 +50,14 @@ class Resampling {
     if (crops()) Crop(axes, node.input(1));
   }
 
-  // Whether a position outside the input gets `extrapolation_value`, and not the nearest edge.
+  // Whether the mode is tf_crop_and_resize. A position outside the input then gives
+  // `extrapolation_value` instead of the nearest edge's value.
   bool crops() const { return mapping_ == Mapping::kCrop; }
 
   double scale(size_t axis) const { return lengths_[axis] / static_cast<double>(input[axis]); }
 
-  // In units of the input's elements.
+  // The position in the input that output `index` samples along an axis, counted in input elements.
+  // For example, doubling with half_pixel puts the outputs 0, 1 and 2 at -0.25, 0.25 and 0.75.
   double Position(size_t axis, int64_t index) const {
     const auto x = static_cast<double>(index);
     const auto from = static_cast<double>(input[axis]);
@@ -83,10 +85,11 @@ class Resampling {
     return start * (from - 1) + (end - start) * (gaps > 0 ? share : (from - 1) / 2);
   }
 
+  // The index of the input element that output `index` copies with the filter kNearest.
   int64_t Nearest(size_t axis, int64_t index) const {
     double x = Position(axis, index);
     if (scales_[axis] != 0 && x < 0x1p22) {
-      // The rounding of a given scale must not decide a tie either.
+      // The scale was rounded to float32, and that error must not decide a tie between two inputs.
       const double tie = std::floor(x) + 0.5;
       x = std::abs(x - tie) < 1e-6 ? tie : static_cast<float>(x);
     }
@@ -102,7 +105,7 @@ class Resampling {
   Dims output;
 
  private:
-  // Each is in the order of the attribute's values.
+  // Each enum lists its values in the order in which they are passed to Choose.
   enum class Mapping : uint8_t {
     kHalfPixel,
     kSymmetric,
@@ -115,14 +118,14 @@ class Resampling {
   enum class Rounding : uint8_t { kHalfDown, kHalfUp, kDown, kUp };
   enum class Policy : uint8_t { kStretch, kNotLarger, kNotSmaller };
 
-  // The first choice is the default.
+  // Reads a string attribute as an enum. The first choice is the default.
   template <class Enum>
   static Enum Choose(const Attributes& attributes, std::string_view name,
                      std::initializer_list<std::string_view> choices) {
     return static_cast<Enum>(attributes.Choose(name, choices));
   }
 
-  // An empty operand stands for one that is left out.
+  // The values of an optional input. An empty tensor counts as an absent one.
   template <class T>
   static std::span<const T> List(TensorView operand, std::string_view name, size_t size) {
     if (!operand || operand.count() == 0) return {};
@@ -131,8 +134,9 @@ class Resampling {
     return values;
   }
 
-  // A scale such as 1/3 is itself rounded to float32. Dividing by it in that precision puts output
-  // 3 on input 9, and not just before it, where rounding down would take input 8.
+  // Divides an output coordinate by the scale. A scale such as 1/3 is itself rounded to float32, so
+  // for the nearest filter the quotient is rounded to float32 too. That puts output 3 exactly on
+  // input 9. In float64 it would fall just short, and rounding down would choose input 8.
   double Unscaled(size_t axis, double x) const {
     const double exact = x * static_cast<double>(input[axis]) / lengths_[axis];
     if (filter != Filter::kNearest || scales_[axis] == 0 || exact >= 0x1p22) return exact;
@@ -155,7 +159,7 @@ class Resampling {
         if (scales[i] != 1) output[axes[i]] = kUnknown;
         continue;
       }
-      // Rounded to float32 as in ONNX's shape inference, which makes 10 * 0.7 seven.
+      // Round to float32 as ONNX's shape inference does, so that 10 * 0.7 gives 7 and not 6.
       double length = static_cast<double>(size) * scales[i];
       if (length < 0x1p24) length = static_cast<float>(length);
       SetLength(axes[i], length, std::floor(length));
@@ -188,10 +192,10 @@ class Resampling {
 
   void Crop(Shape axes, TensorView roi) {
     regions_.fill({0, 1});
-    if (roi && roi.data() == nullptr) return;  // Not known before the run.
+    if (roi && roi.data() == nullptr) return;  // Only a run has its values.
     if (roi && roi.type() == kFloat64) return CropTo<double>(axes, roi);
     if (!roi || Bits(roi.type()) != 16) {
-      CropTo<float>(axes, roi);  // Halves are widened for the run.
+      CropTo<float>(axes, roi);  // The host widens a 16-bit roi before the run.
     }
   }
 
@@ -206,11 +210,13 @@ class Resampling {
     }
   }
 
-  bool is_old_;  // Opset 10 has neither mappings nor a choice of rounding.
+  bool is_old_;  // Opset 10 has no coordinate modes and no choice of rounding.
   Mapping mapping_;
   Rounding rounding_;
-  std::array<double, TENON_MAX_RANK> lengths_{};  // The output's sizes, before they are rounded.
-  std::array<float, TENON_MAX_RANK> scales_{};    // Those that the node gives, or else 0.
+  // The output's sizes before they are rounded to integers.
+  std::array<double, TENON_MAX_RANK> lengths_{};
+  // The scales that the node gives, or 0 on an axis without one.
+  std::array<float, TENON_MAX_RANK> scales_{};
   std::array<std::array<double, 2>, TENON_MAX_RANK> regions_{};
 };
 

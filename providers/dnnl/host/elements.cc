@@ -10,8 +10,9 @@
 namespace tenon::onednn {
 namespace {
 
-// The largest exponent field among floats of any width, from the 16-bit words that hold it. Every
-// processor has a vector maximum of such words, and it orders a NaN above all numbers.
+// The largest exponent field of some floats, which are read as 16-bit words. The masks select the
+// exponent bits of the even and the odd words. Every processor has a vector maximum of 16-bit
+// integers, and the exponent of a NaN or an infinity is above that of every finite number.
 int LargestExponent(const std::byte* data, int64_t words, int16_t even_mask, int16_t odd_mask) {
   constexpr int64_t kLanes = 32;
   int16_t masks[kLanes];
@@ -48,7 +49,7 @@ double MagnitudeBound(const Context& context, const void* data, size_t bytes, Da
   const bool is_half = type == DataType::f16;
   const int16_t mask = is_half ? 0x7C00 : 0x7F80;
   std::atomic<int> largest = 0;
-  // A block has an even number of words, so each starts at a whole float32.
+  // Each block starts at an even word, so no float32 is split between two blocks.
   ForEachBlock(context, static_cast<int64_t>(bytes / 2), 1, [&](int64_t begin, int64_t end) {
     const int own = LargestExponent(static_cast<const std::byte*>(data) + 2 * begin, end - begin,
                                     type == DataType::f32 ? int16_t{0} : mask, mask);
@@ -61,11 +62,12 @@ double MagnitudeBound(const Context& context, const void* data, size_t bytes, Da
 
 void RepairElements(const Context& context, const Definition& definition, std::span<const float> x,
                     float* y) {
-  constexpr int64_t kStretch = 256;  // These are first compared all at once, in vectors.
+  // Each chunk is first tested as a whole, in a loop that the compiler vectorizes.
+  constexpr int64_t kChunk = 256;
   const Range trusted = definition.trusted;
   ForEachBlock(context, std::ssize(x), 1, [&](int64_t begin, int64_t end) {
-    for (int64_t first = begin; first < end; first += kStretch) {
-      const int64_t last = std::min(first + kStretch, end);
+    for (int64_t first = begin; first < end; first += kChunk) {
+      const int64_t last = std::min(first + kChunk, end);
       int inside = 0;
       for (int64_t i = first; i < last; ++i) {
         inside += static_cast<int>(x[i] >= trusted.low) & static_cast<int>(x[i] <= trusted.high);

@@ -1,4 +1,5 @@
-// Loops over single elements, for the values that oneDNN gets wrong.
+// Elementwise loops that run on the host. They measure data, and compute the values that oneDNN
+// gets wrong.
 
 #pragma once
 
@@ -11,8 +12,8 @@
 
 namespace tenon::onednn {
 
-// A number above the magnitudes of these floats, and at most twice the largest unless they are
-// tiny. It is infinite if one of them is not finite.
+// An upper bound on the magnitudes of some floats. It is at most twice the largest magnitude,
+// unless all are tiny. Returns infinity if any element is NaN or infinite.
 double MagnitudeBound(const Context& context, const void* data, size_t bytes, DataType type);
 
 struct Range {
@@ -22,7 +23,7 @@ struct Range {
   float high;
 };
 
-// A function as ONNX defines it, and the arguments for which oneDNN's version of it is right.
+// A function as ONNX defines it, with the range of arguments in which oneDNN's version is right.
 struct Definition {
   Range trusted;
   float (*function)(float x, float alpha, float beta);
@@ -30,19 +31,19 @@ struct Definition {
   float beta = 0;
 };
 
-// Computes `y` again wherever `x` is not trusted.
+// Computes `y[i]` again from the definition wherever `x[i]` is outside the trusted range.
 void RepairElements(const Context& context, const Definition& definition, std::span<const float> x,
                     float* y);
 
 enum class Combination : uint8_t {
-  kMax,      // A NaN in either operand is the result.
-  kMin,      // Likewise.
-  kAtLeast,  // A NaN in the first operand is the result, and one in the second is ignored.
-  kAtMost,   // Likewise.
+  kMax,      // Gives NaN if either operand is NaN.
+  kMin,      // Gives NaN if either operand is NaN.
+  kAtLeast,  // The maximum. Keeps a NaN in the first operand, and ignores one in the second.
+  kAtMost,   // The minimum, with NaN treated as in kAtLeast.
   kPRelu,
 };
 
-// `b` has one element, or as many as `a`.
+// Computes `y[i]` from `a[i]` and `b[i]`. `b` has as many elements as `a`, or just one.
 void CombineElements(const Context& context, Combination kind, std::span<const float> a,
                      std::span<const float> b, float* y);
 

@@ -13,7 +13,7 @@ namespace {
 
 using Row = std::span<const float>;
 
-// Keeps independent totals, for the compiler to put into vectors.
+// Combines `term(x)` over a row. Uses independent partial totals, so that the loop vectorizes.
 template <class Total, class Combine, class Term = std::identity>
 Total Fold(Row row, Total start, const Combine& combine, const Term& term = {}) {
   constexpr size_t kLanes = 16;
@@ -23,7 +23,7 @@ Total Fold(Row row, Total start, const Combine& combine, const Term& term = {}) 
     std::array<Total, kLanes> totals;
     totals.fill(start);
     for (size_t first = 0; first < whole; first += kLanes) {
-#pragma GCC unroll 1  // GCC would unroll this first, and then find no loop to vectorize.
+#pragma GCC unroll 1  // Otherwise GCC unrolls this loop first, and then cannot vectorize it.
       for (size_t i = 0; i < kLanes; ++i) totals[i] = combine(totals[i], term(row[first + i]));
     }
     total = std::accumulate(totals.begin(), totals.end(), start, combine);
@@ -37,14 +37,14 @@ double Sum(Row row, const Term& term = {}) {
   return Fold(row, 0.0, std::plus<double>(), term);
 }
 
-// As std::ranges::count_if, whose 64-bit counter would keep the loop from being vectorized well.
+// Like std::ranges::count_if, but counts in 32 bits, which vectorizes better than 64.
 template <class Predicate>
 int64_t Count(Row row, const Predicate& holds) {
-  constexpr size_t kStretch = 1 << 30;
+  constexpr size_t kChunk = 1 << 30;
   int64_t total = 0;
-  for (size_t first = 0; first < row.size(); first += kStretch) {
+  for (size_t first = 0; first < row.size(); first += kChunk) {
     int count = 0;
-    for (const float x : row.subspan(first, std::min(kStretch, row.size() - first))) {
+    for (const float x : row.subspan(first, std::min(kChunk, row.size() - first))) {
       count += holds(x) ? 1 : 0;
     }
     total += count;
@@ -58,7 +58,7 @@ bool AreWithin(Row row, float limit) {
 
 bool HasNan(Row row) { return !AreWithin(row, INFINITY); }
 
-// These two ignore a NaN.
+// Largest and Smallest ignore NaNs.
 float Largest(Row row) {
   return Fold(row, -INFINITY, [](float a, float b) { return b > a ? b : a; });
 }
@@ -67,7 +67,8 @@ float Smallest(Row row) {
   return Fold(row, INFINITY, [](float a, float b) { return b < a ? b : a; });
 }
 
-// oneDNN's exponential is zero from about -87 down, where the true one is subnormal until -104.
+// Restores the tiny probabilities of a softmax. oneDNN's exponential returns zero below about -87,
+// but the true result is subnormal down to -104.
 void RestoreSubnormals(Row row, float* y) {
   const float top = Largest(row);
   const auto is_lost = [=](float x) { return std::abs(x - top + 95.5F) < 9.5F; };
@@ -78,7 +79,8 @@ void RestoreSubnormals(Row row, float* y) {
   }
 }
 
-// Where one element dominates, oneDNN's sum of exponentials rounds to 1 and its logarithm to 0.
+// Restores the largest result of a log-softmax. If one element dominates the row, oneDNN's sum of
+// exponentials rounds to 1, and its logarithm to 0.
 void RestoreSmallLogarithm(Row row, float* y) {
   if (Count({y, row.size()}, [](float result) { return result > -0.02F; }) == 0) return;
   const float top = Largest(row);
@@ -86,8 +88,9 @@ void RestoreSmallLogarithm(Row row, float* y) {
   y[std::ranges::find(row, top) - row.begin()] = static_cast<float>(-std::log1p(rest));
 }
 
-// Whether enough elements differ from the first by half of its size or more. The mean is then at
-// most a few standard deviations from zero, or a single outlier away from that.
+// Whether float32 is accurate enough to normalize a row. No element may be huge, and an eighth of
+// them must differ from the first by at least half of its magnitude. Apart from a single outlier,
+// the mean is then within a few standard deviations of zero.
 bool IsWellSpread(Row row) {
   const float first = row[0];
   const float step = std::max(std::abs(first) / 2, 1e-15F);

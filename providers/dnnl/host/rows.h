@@ -1,4 +1,5 @@
-// Loops over the rows of a plain float32 matrix, for the rows that oneDNN gets wrong.
+// Loops that run on the host over the rows of a row-major float32 matrix. They compute the rows
+// that oneDNN gets wrong.
 
 #pragma once
 
@@ -23,30 +24,34 @@ struct Rows {
 
 enum class SoftmaxKind : uint8_t {
   kProbabilities,
-  kWeights,  // The same, but one that would be subnormal may be zero.
+  kWeights,  // Probabilities for attention, where a subnormal result may be zero.
   kLogarithms,
 };
 
-// Makes a row of results NaN if its largest argument is not finite, or one is NaN. Also restores
-// the tiny probabilities and logarithms that oneDNN has left at zero.
+// Corrects oneDNN's softmax `y` of `x`. A row becomes NaN if it has a NaN, or if its largest
+// element is not finite. Tiny probabilities and logarithms that oneDNN rounded to zero are
+// restored.
 void RepairSoftmax(const Context& context, SoftmaxKind kind, Rows x, float* y);
 
 struct Normalization {
   float epsilon;
   const float* scale = nullptr;
   const float* bias = nullptr;
-  int64_t groups = 1;  // This many rows in turn have scales and biases of their own.
-  int64_t pixels = 1;  // This many elements in turn share one.
+  // Row r uses the scales and biases of group `r % groups`.
+  int64_t groups = 1;
+  // This many consecutive elements share one scale and one bias.
+  int64_t pixels = 1;
 };
 
-// Normalizes in float64. A repair does only the rows whose mean or variance float32 cannot hold
-// well enough: constant ones, those far from zero, and those with extreme values.
+// Normalizes each row, computing in float64. With `is_repair`, only the rows are computed for which
+// float32 is too inaccurate: constant rows, rows far from zero, and rows with extreme values.
 void NormalizeRows(const Context& context, const Normalization& normalization, Rows x, float* y,
                    bool is_repair);
 
 enum class Reduction : uint8_t { kL1, kL2, kLogSum, kMax, kMean, kMin, kProd, kSum, kSumSquare };
 
-// Reduces in float64. A repair does only the rows whose result in `y` is not trusted.
+// Reduces each row to one element of `y`, computing in float64. If `trusted` is given, `y` already
+// holds oneDNN's results, and only those outside that range are computed again.
 void ReduceRows(const Context& context, Reduction kind, Rows x, float* y,
                 std::optional<Range> trusted);
 

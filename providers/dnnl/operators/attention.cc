@@ -1,5 +1,6 @@
-// tenon.FusedAttention: two products that read and write their transposes in place, with the scale
-// and the mask as post-ops of the first. Long sequences are attended to in pieces.
+// Translates tenon.FusedAttention into two matrix products with a softmax between them. The
+// products read and write transposed operands through strides, without copies. The scale and the
+// mask are post-ops of the first product. Long sequences are processed in pieces to limit memory.
 
 #include <algorithm>
 #include <optional>
@@ -15,13 +16,13 @@
 namespace tenon::onednn {
 namespace {
 
-// A piece has about this many scores, which take 4 MB before the softmax and 4 MB after it.
-constexpr int64_t kMostScores = 1 << 20;
-// With fewer queries than this, a piece would spend its time on reading the keys.
-constexpr int64_t kLeastQueries = 32;
+// A piece has about this many scores. They take 4 MB before the softmax and 4 MB after it.
+constexpr int64_t kMaxScores = 1 << 20;
+// A piece with fewer queries than this would spend most of its time reading the keys.
+constexpr int64_t kMinQueries = 32;
 constexpr size_t kQueryAxis = 2;
 
-// Each has the axes of a product's operand: batch, head, row and column.
+// Each tensor has four axes: batch, head, row and column.
 struct Operands {
   Tensor queries;
   Tensor keys;
@@ -58,14 +59,15 @@ Operands PieceOf(Builder& builder, Operands operands, size_t axis, int64_t first
   return operands;
 }
 
-// `scores` is the shape of all of them. It is cut by batch, then by head, and then by query.
+// Computes attention piece by piece. `scores` is the shape of the whole score tensor, which is
+// split first by batch, then by head, and then by query, until each piece is small enough.
 Tensor Attend(Builder& builder, const Operands& operands, Dims scores,
               const std::optional<Layout>& preferred = {}) {
   size_t axis = 0;
   while (axis < kQueryAxis && scores[axis] == 1) ++axis;
   const int64_t whole = scores[axis];
-  const int64_t most = std::max(kMostScores / ElementCount(Shape(scores).subspan(axis + 1)),
-                                axis == kQueryAxis ? kLeastQueries : 1);
+  const int64_t most = std::max(kMaxScores / ElementCount(Shape(scores).subspan(axis + 1)),
+                                axis == kQueryAxis ? kMinQueries : 1);
   if (whole <= most) return AttendAtOnce(builder, operands, preferred);
   std::vector<Tensor> pieces;
   for (int64_t first = 0; first < whole; first += most) {

@@ -1,4 +1,4 @@
-// Operators of two or more tensors that broadcast together.
+// Translates the elementwise operators of two or more tensors that broadcast together.
 
 #include <string_view>
 #include <utility>
@@ -19,13 +19,14 @@ Result Combine(Builder& builder, algorithm kind, Result a, Result b) {
   return Apply(builder, std::move(a), {.kind = kind, .operand = std::move(operand)});
 }
 
-// Only the second operand of a primitive broadcasts, and only the first takes it as a post-op.
+// Whether `a` should be the first operand of a commutative operator. oneDNN broadcasts only the
+// second operand, and only the first can absorb the operator as a post-op.
 bool IsBetterFirst(const Result& a, const Result& b) {
   const auto merit = [](const Result& result) {
     const auto* operation = std::get_if<Operation>(&result);
     const auto* tensor = std::get_if<Tensor>(&result);
     return std::tuple(ElementCount(ShapeOf(result)),
-                      operation != nullptr && operation->takes != PostOps::kNone,
+                      operation != nullptr && operation->post_op_support != PostOps::kNone,
                       tensor == nullptr || !IsPlain(tensor->layout));
   };
   return merit(a) > merit(b);
@@ -47,7 +48,8 @@ Result TranslateCommutative(Node& node) {
                {eltwise_linear, 1 / static_cast<float>(node.input_count())});
 }
 
-// oneDNN's maximum and minimum drop a NaN, and looking for one would take as long as they do.
+// Max and Min run on the host. oneDNN's versions drop a NaN, and checking the data for NaN would
+// take as long as the operator itself.
 Result TranslateExtremum(Node& node) {
   Builder& builder = node.builder();
   const Combination kind = node.op() == "Max" ? Combination::kMax : Combination::kMin;
@@ -66,7 +68,8 @@ Result TranslateOrdered(Node& node) {
                  Operand(node, 1));
 }
 
-// oneDNN takes "greater" to mean "not less or equal", which is true of a NaN. So operands swap.
+// oneDNN computes "greater" as "not less or equal", which is true for a NaN. So Greater and
+// GreaterOrEqual become Less and LessOrEqual with swapped operands.
 Result TranslateComparison(Node& node) {
   Builder& builder = node.builder();
   const std::string_view op = node.op();

@@ -1,4 +1,4 @@
-// Conv and ConvTranspose.
+// Translates Conv and ConvTranspose.
 
 #include <algorithm>
 #include <optional>
@@ -11,18 +11,20 @@
 namespace tenon::onednn {
 namespace {
 
-// The shape of the weights, which on trial fits what else is known.
+// The shape of the weights. On trial, unknown sizes are guessed to fit the input, the bias and the
+// attributes.
 Dims FilterShape(const Node& node, int64_t groups, bool transposed) {
   const int64_t channels = node.input(0).shape()[1];
   const int64_t inputs = IsKnown(channels) ? channels : groups;
-  const int64_t outputs = node.input(2) ? Guess(node.input(2).shape(), Dims{groups})[0] : groups;
-  Dims like = transposed ? Dims{inputs, outputs / groups} : Dims{outputs, inputs / groups};
+  const int64_t outputs =
+      node.input(2) ? GuessShape(node.input(2).shape(), Dims{groups})[0] : groups;
+  Dims hint = transposed ? Dims{inputs, outputs / groups} : Dims{outputs, inputs / groups};
   const Shape kernel = node.attributes().Ints("kernel_shape");
-  like.append(kernel.empty() ? Dims::Filled(node.input(0).rank() - 2, 1) : Dims(kernel));
-  return Guess(node.input(1).shape(), like);
+  hint.append(kernel.empty() ? Dims::Filled(node.input(0).rank() - 2, 1) : Dims(kernel));
+  return GuessShape(node.input(1).shape(), hint);
 }
 
-// With no input elements, only the bias is left.
+// The result of convolving an empty input: the bias, or zeros.
 Result BiasAlone(Builder& builder, const Operation& convolution,
                  const std::optional<Tensor>& bias) {
   Dims channels = Dims::Filled(convolution.dims.size(), 1);
@@ -60,8 +62,8 @@ Result Convolve(Node& node, bool transposed) {
 Result TranslateConv(Node& node) { return Convolve(node, /*transposed=*/false); }
 Result TranslateConvTranspose(Node& node) { return Convolve(node, /*transposed=*/true); }
 
-// oneDNN cannot reach further than a stride past the end, and whether that is asked for must not
-// depend on sizes that are free.
+// oneDNN's deconvolution cannot extend the output by more than a stride past its natural end. The
+// trial finds such nodes only if the sizes that decide the matter are known.
 void CheckConvTranspose(PrepareContext& context) {
   CheckOperands(context);
   const Attributes attributes = context.attributes();
@@ -70,7 +72,7 @@ void CheckConvTranspose(PrepareContext& context) {
   };
   if (attributes.Find("output_shape") && !is_known(0)) Decline("output_shape needs fixed sizes");
   if (!attributes.Find("kernel_shape") && !is_known(1)) Decline("the kernel's size is not known");
-  Try(context);
+  CheckByTrial(context);
 }
 
 }  // namespace tenon::onednn

@@ -1,4 +1,4 @@
-// MatMul and Gemm.
+// Translates MatMul and Gemm.
 
 #include <utility>
 
@@ -9,16 +9,16 @@
 namespace tenon::onednn {
 namespace {
 
-// What the first operand says about the second's shape.
-Dims RightLike(const Node& node) {
+// A hint for guessing the second operand's shape on trial, derived from the first operand.
+Dims RightShapeHint(const Node& node) {
   const Shape a = node.input(0).shape();
   const Attributes attributes = node.attributes();
   const bool is_gemm = node.op() == "Gemm";
   const int64_t depth = is_gemm && attributes.Flag("transA") ? a[0] : a.back();
   if (node.input(1).rank() == 1 || (is_gemm && attributes.Flag("transB"))) return {depth};
-  Dims like = BatchAxes(a);
-  like.append(Dims{depth, kUnknown});
-  return like;
+  Dims hint = BatchAxes(a);
+  hint.append(Dims{depth, kUnknown});
+  return hint;
 }
 
 Result Scaled(Builder& builder, Result x, float factor) {
@@ -28,8 +28,9 @@ Result Scaled(Builder& builder, Result x, float factor) {
 }  // namespace
 
 Result TranslateMatMul(Node& node) {
-  const Tensor b = node.Weights(
-      RightLike(node), [&](const Tensor& stored) { return ArrangeRightOperand(node, stored); });
+  const Tensor b = node.Weights(RightShapeHint(node), [&](const Tensor& stored) {
+    return ArrangeRightOperand(node, stored);
+  });
   return Multiply(node.builder(), LeftOperand(node, b), b);
 }
 

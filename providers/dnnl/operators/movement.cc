@@ -1,4 +1,4 @@
-// Operators that join, view or convert tensors.
+// Translates the operators that concatenate, transpose, reshape or cast tensors.
 
 #include <vector>
 
@@ -27,14 +27,15 @@ Result TranslateStack(Node& node) {
   const Shape shape = node.output(0).shape();
   const size_t axis = ResolveAxis(node.attributes().Int("axis", 0), shape.size());
   std::vector<Tensor> parts = PartsOf(node);
-  // Parts that follow each other along the next axis are the stack, once that axis is split.
+  // Stacking along an axis gives the same bytes as concatenating along the parts' axis with the
+  // same index. The caller reshapes the result.
   if (axis + 1 < shape.size()) return Join(node.builder(), parts, axis);
 
   Dims column = shape;
   column.back() = 1;
   for (Tensor& part : parts) part = node.builder().Reshape(part, column);
   Operation operation = Join(node.builder(), parts, axis);
-  // Left to itself, oneDNN would take a slow order from those axes of one element.
+  // Without a preference, oneDNN would infer a slow layout from the parts' last axis of size 1.
   operation.preferred = Plain(shape, operation.type);
   return operation;
 }

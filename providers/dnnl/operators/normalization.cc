@@ -1,4 +1,4 @@
-// Batch, group, instance, layer and local response normalization.
+// Translates batch, group, instance, layer and local response normalization, and the softmaxes.
 
 #include <algorithm>
 #include <array>
@@ -19,19 +19,20 @@ using Flags = dnnl::normalization_flags;
 
 float Epsilon(const Node& node) { return node.attributes().Float("epsilon", 1e-5F); }
 
-// oneDNN wants these as float32 vectors, whatever the data are.
+// oneDNN wants a scale, bias, mean or variance as a float32 vector, whatever the data's type.
 Argument Parameter(Builder& builder, int role, const Tensor& tensor) {
   return {role, builder.MakePlain(builder.Reshape(tensor, Dims{tensor.count()}), DataType::f32),
-          Argument::Wish::kFixed};
+          Argument::LayoutPolicy::kFixed};
 }
 
-// The data as an image of three to five axes, and then one value a channel from each other input.
+// Starts an operation whose first argument is the data, reshaped to three to five axes. The node's
+// other inputs follow, each with one value for each channel.
 Operation WithChannels(Node& node, int64_t usual_channels) {
-  Dims like = Dims::Filled(node.input(0).rank(), kUnknown);
-  if (like.size() > 1) {
-    like[1] = IsKnown(node.input(1).shape()[0]) ? node.input(1).shape()[0] : usual_channels;
+  Dims hint = Dims::Filled(node.input(0).rank(), kUnknown);
+  if (hint.size() > 1) {
+    hint[1] = IsKnown(node.input(1).shape()[0]) ? node.input(1).shape()[0] : usual_channels;
   }
-  const Tensor x = node.Input(0, like);
+  const Tensor x = node.Input(0, hint);
   Dims dims = x.shape();
   while (dims.size() < 3) dims.push_back(1);
   if (dims.size() > 5) dims = {dims[0], dims[1], ElementCount(Shape(dims).subspan(2))};
@@ -44,8 +45,9 @@ Operation WithChannels(Node& node, int64_t usual_channels) {
   return operation;
 }
 
-// Normalizes float32 rows on the host, with the scale and the bias that `operation` has among its
-// arguments. A repair does only the rows that oneDNN has got wrong in `y`.
+// Normalizes float32 rows on the host into `y`, with the scale and bias among the arguments of
+// `operation`. With `is_repair`, `y` already holds oneDNN's result, and only the rows that may be
+// inaccurate are computed again.
 void NormalizeOnHost(Builder& builder, const Operation& operation, Normalization normalization,
                      const Tensor& rows, const Tensor& y, bool is_repair) {
   std::vector<Tensor> tensors = {rows, y};
@@ -104,8 +106,8 @@ Result TranslateBatchNorm(Node& node) {
   return operation;
 }
 
-// oneDNN's sums drift over a group of any usual size, and its result cannot be checked in the
-// layouts that it is fast in. So the host does all of this.
+// Group and instance normalization run on the host. oneDNN's float32 sums lose accuracy over groups
+// of any usual size, and its result cannot be checked in the layouts in which it is fast.
 Result TranslateGroupNorm(Node& node) {
   Builder& builder = node.builder();
   const bool is_instance = node.op() == "InstanceNormalization";
@@ -134,7 +136,8 @@ Result TranslateLayerNorm(Node& node) {
   const Tensor rows = builder.MakePlain(builder.Reshape(x, dims), DataType::f32);
   Operation operation = {dims, DataType::f32, {{DNNL_ARG_SRC, rows}}};
 
-  // The primitive takes a scale or bias that is one whole row. Any other is applied afterwards.
+  // The primitive accepts a scale or bias only if it has the shape of one row. A parameter of any
+  // other shape is applied afterwards, as an elementwise function.
   Flags flags = Flags::none;
   std::vector<Function> rest;
   for (const size_t index : {1, 2}) {
@@ -154,7 +157,8 @@ Result TranslateLayerNorm(Node& node) {
     return dnnl::layer_normalization_forward::primitive_desc(
         request.engine, kInference, request[0], request[0], epsilon, flags, request.attributes);
   };
-  // The primitive sums in eight lanes or more.
+  // The primitive sums in at least eight vector lanes, so it is accurate for rows of eight times
+  // the usual limit. The host computes longer rows.
   const bool is_short = dims[1] <= 8 * kLongestSum;
   const Tensor y = is_short ? builder.Finish(operation) : Builder::Temporary(rows.layout);
   NormalizeOnHost(builder, operation, {Epsilon(node)}, rows, y, /*is_repair=*/is_short);
@@ -171,18 +175,21 @@ Result TranslateLrn(Node& node) {
   Builder& builder = node.builder();
   const Tensor x = node.Input(0);
   const Dims shape = x.shape();
-  // In the plain layout oneDNN slides one sum along the channels, where an outlier leaves its
-  // rounding error behind. An image of one pixel has no other layout.
+  // In the plain layout, oneDNN slides one running sum along the channels, so an outlier leaves its
+  // rounding error in later results. An image of one pixel has no other layout.
   if (ElementCount(Shape(shape).subspan(2)) == 1) return LrnOnHost(builder, lrn, x);
   const Tensor image =
       x.layout.get_inner_nblks() > 0 ? x : builder.Reorder(x, ChannelsLast(shape, x.type()));
-  Operation operation = {
-      shape, x.type(), {{DNNL_ARG_SRC, image, Argument::Wish::kFixed}}, [lrn](Request& request) {
-        return dnnl::lrn_forward::primitive_desc(
-            request.engine, kInference, algorithm::lrn_across_channels, request[0], request[0],
-            lrn.size, lrn.alpha, lrn.beta, lrn.bias, request.attributes);
-      }};
-  // oneDNN cubes the scaled sum of squares, which overflows from 7e12 on.
+  Operation operation = {shape,
+                         x.type(),
+                         {{DNNL_ARG_SRC, image, Argument::LayoutPolicy::kFixed}},
+                         [lrn](Request& request) {
+                           return dnnl::lrn_forward::primitive_desc(
+                               request.engine, kInference, algorithm::lrn_across_channels,
+                               request[0], request[0], lrn.size, lrn.alpha, lrn.beta, lrn.bias,
+                               request.attributes);
+                         }};
+  // oneDNN cubes the scaled sum of squares, which overflows float32 from 7e12 on.
   const double limit = std::sqrt(1e12 / std::max(std::abs(lrn.alpha), 1e-12F));
   if (builder.SpeedOf(operation) == Speed::kTuned && builder.AssumeWithin(image, limit)) {
     return operation;

@@ -1,4 +1,4 @@
-// MaxPool and AveragePool.
+// Translates MaxPool and AveragePool.
 
 #include <algorithm>
 #include <cmath>
@@ -18,7 +18,8 @@ bool CountsPadding(const NodeView& node) {
           std::ranges::any_of(attributes.Ints("pads"), [](int64_t pad) { return pad != 0; }));
 }
 
-// oneDNN pads no further than a window reaches, so one that is longer than the padded input is cut.
+// The pool's window. oneDNN cannot take a kernel that is longer than the padded input, so such a
+// kernel is shortened.
 Window WindowOf(const Attributes& attributes, Shape space) {
   Window window(attributes, space);
   for (size_t axis = 0; axis < space.size(); ++axis) {
@@ -29,8 +30,9 @@ Window WindowOf(const Attributes& attributes, Shape space) {
   return window;
 }
 
-// oneDNN's maximum starts from the lowest finite number, and stays there in a window that has only
-// -infinity and NaN. Such windows are divided by zero, and the others by one.
+// MaxPool for data that may have infinities and NaNs. oneDNN's maximum starts from the lowest
+// finite float, and returns that for a window of only -infinity and NaN. A second pool marks such
+// windows with 0 and all others with 1. Dividing by the marks turns the former into -infinity.
 Result MaxPoolOfAnyValues(Builder& builder, const Tensor& x, const Window& window) {
   const auto pool = [&](const Tensor& image) {
     return builder.Finish(Pooling(algorithm::pooling_max, image, window));
@@ -77,7 +79,7 @@ void CheckPool(PrepareContext& context) {
       Decline("oneDNN would count what ceil_mode adds as padding");
     }
   }
-  Try(context);
+  CheckByTrial(context);
 }
 
 }  // namespace tenon::onednn

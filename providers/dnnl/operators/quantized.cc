@@ -1,4 +1,5 @@
-// Conv, MatMul and Gemm between DequantizeLinear and QuantizeLinear, on 8-bit integers.
+// Translates quantized Conv, MatMul and Gemm, which the host offers together with their
+// DequantizeLinear and QuantizeLinear nodes, into primitives on 8-bit integers.
 
 #include <algorithm>
 #include <cstdint>
@@ -15,7 +16,8 @@
 namespace tenon::onednn {
 namespace {
 
-// The elements of a tensor of small integers, which may lie unaligned.
+// Copies the elements of an int8, uint8 or int32 tensor, whose data may be unaligned. An absent
+// tensor is a zero point of 0.
 std::vector<int32_t> Integers(TensorView tensor) {
   if (!tensor) return {0};
   if (tensor.type() == kInt8) return {tensor.As<int8_t>().begin(), tensor.As<int8_t>().end()};
@@ -26,9 +28,9 @@ std::vector<int32_t> Integers(TensorView tensor) {
   return values;
 }
 
-// A constant input less its zero points, each with `visit(difference, scale)`.
+// Calls `visit(element - zero_point, scale)` for each element of a quantized constant input.
 template <class Visit>
-void ForEachStep(const NodeView& node, size_t index, const Visit& visit) {
+void ForEachCentered(const NodeView& node, size_t index, const Visit& visit) {
   const Quantization quantization = Quantization::OfInput(node, index);
   const Shape shape = node.input(index).shape();
   const std::span<const float> scales = quantization.scale.As<const float>();
@@ -47,12 +49,14 @@ size_t OutputAxisOfWeights(const NodeView& node) {
   return is_first ? 0 : 1;
 }
 
-// oneDNN's fast kernels want signed weights with no zero point.
+// The weights as int8, with their zero point subtracted. oneDNN's fast kernels accept only signed
+// weights without a zero point.
 template <class Arrange>
 Tensor Weights(Node& node, const Arrange& arrange) {
-  return node.Once(1, [&] {
+  return node.Cached(1, [&] {
     std::vector<int8_t> steps;
-    ForEachStep(node, 1, [&](int64_t step, float) { steps.push_back(static_cast<int8_t>(step)); });
+    ForEachCentered(node, 1,
+                    [&](int64_t step, float) { steps.push_back(static_cast<int8_t>(step)); });
     return arrange(
         node.builder().Constant(Plain(node.input(1).shape(), DataType::s8), steps.data()));
   });
@@ -60,22 +64,23 @@ Tensor Weights(Node& node, const Arrange& arrange) {
 
 std::optional<Tensor> Bias(Node& node, Shape shape) {
   if (!node.input(2)) return std::nullopt;
-  return node.Once(2, [&] {
+  return node.Cached(2, [&] {
     std::vector<float> values;
-    ForEachStep(node, 2, [&](int64_t step, float scale) {
+    ForEachCentered(node, 2, [&](int64_t step, float scale) {
       values.push_back(static_cast<float>(step) * scale);
     });
     return node.builder().Constant(Plain(shape, DataType::f32), values.data());
   });
 }
 
-// Gives an operation its scales and zero points. `channels` is the weights' mask of output axes.
+// Adds the scales and zero points to an operation. `channels` is oneDNN's bit mask of the axes of
+// the weights that index output channels.
 Operation Quantize(Node& node, Operation operation, int channels) {
   std::vector<std::pair<int, int>> scale_masks;
   std::vector<int> shifted;
   const auto add = [&](int role, DataType type, int64_t count, const void* data) {
-    operation.arguments.push_back(
-        {role, node.builder().Constant(Plain(Dims{count}, type), data), Argument::Wish::kFixed});
+    operation.arguments.push_back({role, node.builder().Constant(Plain(Dims{count}, type), data),
+                                   Argument::LayoutPolicy::kFixed});
   };
   for (const auto& [role, quantization] :
        {std::pair(DNNL_ARG_SRC, Quantization::OfInput(node, 0)),
@@ -90,7 +95,7 @@ Operation Quantize(Node& node, Operation operation, int channels) {
     shifted.push_back(role);
   }
   operation.type = DataTypeOf(node.output(0).type());
-  operation.takes = PostOps::kNone;
+  operation.post_op_support = PostOps::kNone;
   operation.describe = [=, describe = std::move(operation.describe),
                         operands = node.input(2) ? 3 : 2](Request& request) {
     request.inputs.resize(operands);
@@ -134,12 +139,13 @@ void CheckForm(const PrepareContext& context) {
   }
 }
 
-// Without VNNI, pairs of products are added in 16 bits, and for signed data oneDNN halves the
-// weights beforehand. Unsigned data and weights within 64 cannot saturate.
+// Declines a node whose integer sums might not be exact. Without VNNI, oneDNN adds pairs of
+// products in 16 bits, and halves the weights first if the data are signed. Then only unsigned data
+// with weights of magnitude 64 or less are safe.
 void CheckExact(const PrepareContext& context) {
   int64_t low = 0;
   int64_t high = 0;
-  ForEachStep(context, 1, [&](int64_t step, float) {
+  ForEachCentered(context, 1, [&](int64_t step, float) {
     low = std::min(low, step);
     high = std::max(high, step);
   });
@@ -148,7 +154,7 @@ void CheckExact(const PrepareContext& context) {
   const TensorView weights = context.input(1);
   const int64_t depth = weights.count() / weights.shape()[OutputAxisOfWeights(context)];
   if (depth * largest * UINT8_MAX > INT32_MAX) Decline("the sums could overflow int32");
-  if (!context.provider<const Engine>().has_exact_bytes() &&
+  if (!context.provider<const Engine>().has_exact_int8_sums() &&
       (context.input(0).type() != kUint8 || largest > 64)) {
     Decline("without VNNI, oneDNN's 8-bit products could saturate");
   }
@@ -175,7 +181,7 @@ Result TranslateQuantizedProduct(Node& node) {
       Weights(node, [&](const Tensor& stored) { return ArrangeRightOperand(node, stored); });
   auto product = std::get<Operation>(Multiply(node.builder(), LeftOperand(node, b), b));
   if (const std::optional<Tensor> bias = Bias(node, Dims{1, b.shape()[1]})) {
-    product.arguments.push_back({DNNL_ARG_BIAS, *bias, Argument::Wish::kFixed});
+    product.arguments.push_back({DNNL_ARG_BIAS, *bias, Argument::LayoutPolicy::kFixed});
   }
   return Quantize(node, std::move(product), 0b10);
 }
@@ -184,7 +190,7 @@ void CheckQuantized(PrepareContext& context) {
   CheckOperands(context);
   CheckForm(context);
   CheckExact(context);
-  Try(context);
+  CheckByTrial(context);
 }
 
 }  // namespace tenon::onednn

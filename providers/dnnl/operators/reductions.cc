@@ -1,4 +1,4 @@
-// The Reduce operators and the global pools.
+// Translates the Reduce operators and the global pools.
 
 #include <algorithm>
 #include <cfloat>
@@ -19,15 +19,17 @@ using enum dnnl::algorithm;
 
 constexpr Range kFinite = {-FLT_MAX, FLT_MAX};
 
-// oneDNN's norms have only reference implementations, so they are spelled out as sums. A sum in
-// float32 may overflow or underflow on the way to a result that fits. The result shows that, and
-// its row is then done again. The host does all rows of the reductions that are no sums: oneDNN's
-// maximum and minimum drop a NaN, and its product may underflow and recover unseen.
+// How to compute one reduction. oneDNN has only reference implementations of norms, so each is
+// written as `after(sum(before(x)))`. A float32 sum may overflow or underflow although the true
+// result fits. The result is then outside `trusted`, and the host computes that row again.
+//
+// A recipe without `trusted` runs wholly on the host: oneDNN's maximum and minimum drop a NaN, and
+// its product may underflow without a trace in the result.
 struct Recipe {
   std::string_view op;
   Reduction reduction;
-  float of_nothing;
-  std::optional<Range> trusted{};  // Of the results of a sum.
+  float empty_result;
+  std::optional<Range> trusted{};
   algorithm before = undef;
   algorithm after = undef;
 };
@@ -90,7 +92,7 @@ Result TranslateReduction(Node& node) {
     for (size_t axis = 0; axis < shape.size(); ++axis) {
       if (axes[axis]) shape[axis] = 1;
     }
-    return builder.Fill(Dims{ElementCount(shape)}, x.type(), recipe.of_nothing);
+    return builder.Fill(Dims{ElementCount(shape)}, x.type(), recipe.empty_result);
   }
   if (recipe.reduction == Reduction::kMean || recipe.reduction == Reduction::kMax) {
     const algorithm kind =

@@ -1,4 +1,5 @@
-// Resize. oneDNN has one way to place its samples, which some of ONNX's agree with at some sizes.
+// Translates Resize. oneDNN has only one formula for the positions of its samples, half_pixel. A
+// node is accepted only if its own coordinate mode gives the same positions.
 
 #include <algorithm>
 #include <cmath>
@@ -13,13 +14,14 @@ namespace {
 
 using Filter = Resampling::Filter;
 
-// Longer axes take too long to compare, and oneDNN's float32 cannot tell their positions apart.
-constexpr int64_t kLongest = 1 << 20;
+// The longest output axis. A longer one takes too long to compare, and oneDNN's float32 arithmetic
+// cannot tell its positions apart.
+constexpr int64_t kMaxLength = 1 << 20;
 
-bool SamplesAlike(const Resampling& resampling, size_t axis) {
+bool SamplesSamePositions(const Resampling& resampling, size_t axis) {
   const auto from = static_cast<float>(resampling.input[axis]);
   const auto to = static_cast<float>(resampling.output[axis]);
-  if (resampling.output[axis] > kLongest) return false;
+  if (resampling.output[axis] > kMaxLength) return false;
   for (int64_t index = 0; index < resampling.output[axis]; ++index) {
     const float position = (static_cast<float>(index) + 0.5F) * from / to - 0.5F;
     if (resampling.filter == Filter::kNearest) {
@@ -38,9 +40,10 @@ TensorView ScalesOf(const NodeView& node) {
   return scales && std::ranges::count(scales.shape(), 0) == 0 ? scales : TensorView();
 }
 
-// Whether one size of the input speaks for all: a whole factor repeats the same pattern, and
-// half_pixel between given sizes is oneDNN's own formula.
-bool IsAlikeAtAnySize(const NodeView& node) {
+// Whether comparing the positions at one input size settles the matter for all sizes. An integer
+// scale repeats the same pattern at any size, and linear half_pixel with given output sizes is
+// oneDNN's own formula.
+bool AgreesAtAnySize(const NodeView& node) {
   if (const TensorView scales = ScalesOf(node)) {
     return std::ranges::all_of(scales.As<const float>(),
                                [](float scale) { return scale == std::floor(scale); }) &&
@@ -52,7 +55,8 @@ bool IsAlikeAtAnySize(const NodeView& node) {
          attributes.String("keep_aspect_ratio_policy", "stretch") == "stretch";
 }
 
-// oneDNN multiplies a neighbour even by a weight of zero, which spreads an infinity or a NaN.
+// Interpolates linearly along one axis, for data that may not be finite. oneDNN multiplies a
+// neighbour even by a weight of zero, which would spread an infinity or a NaN.
 Tensor InterpolateOnHost(Builder& builder, const Tensor& x, const Resampling& resampling,
                          size_t axis) {
   Dims shape = x.shape();
@@ -85,8 +89,8 @@ Result TranslateResize(Node& node) {
   const Tensor x = node.Input(0);
   const Dims shape = x.shape();
   const Dims output =
-      ScalesOf(node) ? Resampling(node, shape).output : Guess(node.output(0).shape(), shape);
-  // oneDNN 3.13 cannot tell where the channels of one pixel are, and mixes them up.
+      ScalesOf(node) ? Resampling(node, shape).output : GuessShape(node.output(0).shape(), shape);
+  // For an image of one pixel, oneDNN 3.13 misjudges the layout and mixes up the channels.
   if (x.count() == shape[0] * shape[1]) return builder.Expand(x, output);
   const bool is_nearest = node.attributes().String("mode", "nearest") == "nearest";
   if (!is_nearest && !builder.AssumeSafe(x)) {
@@ -122,16 +126,16 @@ void CheckResize(PrepareContext& context) {
   const bool is_sized = (scales || context.IsConstant(3)) &&
                         std::ranges::all_of(input.subspan(2), IsKnown) &&
                         std::ranges::all_of(output.subspan(2), IsKnown);
-  if (!is_sized && !IsAlikeAtAnySize(context)) {
+  if (!is_sized && !AgreesAtAnySize(context)) {
     Decline("at some sizes, oneDNN would sample other positions");
   }
   if (is_sized || scales) {
-    const Resampling resampling(context, Guess(input));
+    const Resampling resampling(context, GuessShape(input));
     for (size_t axis = 2; axis < input.size(); ++axis) {
-      if (!SamplesAlike(resampling, axis)) Decline("oneDNN would sample other positions");
+      if (!SamplesSamePositions(resampling, axis)) Decline("oneDNN would sample other positions");
     }
   }
-  Try(context);
+  CheckByTrial(context);
 }
 
 }  // namespace tenon::onednn

@@ -1,5 +1,6 @@
-// Functions of one element, as oneDNN's eltwise algorithms. Most of those lose a NaN, and some are
-// wrong on infinities or where a result is subnormal. Each such has its definition beside it.
+// Translates the elementwise operators of one tensor into oneDNN's eltwise algorithms. Most of
+// those algorithms lose a NaN, and some are wrong for infinities or subnormal results. Each such
+// algorithm is paired with a scalar definition, with which the host repairs the affected elements.
 
 #include <algorithm>
 #include <cfloat>
@@ -19,8 +20,9 @@ namespace {
 
 using enum dnnl::algorithm;
 
-// oneDNN's exponential is zero below this, where the true one is soon subnormal.
-constexpr float kLeastExponent = -86;
+// For arguments below this, oneDNN's exponential returns zero, while the true result is tiny or
+// subnormal.
+constexpr float kMinExponent = -86;
 constexpr Range kPositiveNormals = {FLT_MIN, FLT_MAX};
 
 float Clip(float x, float low, float high) { return std::min(std::max(x, low), high); }
@@ -41,7 +43,7 @@ float Sigmoid(float x) { return std::exp(std::min(x, 0.0F)) / (1 + std::exp(-std
 float Softplus(float x) { return std::max(x, 0.0F) + std::log1p(std::exp(-std::abs(x))); }
 float Mish(float x) { return x * std::tanh(Softplus(x)); }
 float Swish(float x, float alpha, float /*beta*/) { return x * Sigmoid(alpha * x); }
-// Beyond kSafe, the two forms of Gelu are the same.
+// Serves both the exact and the tanh form of Gelu, which agree beyond kSafeBound.
 float Gelu(float x) { return x * (std::erfc(-x / std::numbers::sqrt2_v<float>) / 2); }
 
 template <float (*kFunction)(float)>
@@ -50,8 +52,9 @@ float WithoutParameters(float x, float /*alpha*/, float /*beta*/) {
 }
 
 struct UnaryRecipe {
-  std::vector<Function> functions;         // To be applied in turn.
-  std::optional<Definition> definition{};  // None if they are right for every value.
+  std::vector<Function> functions;  // Applied one after another.
+  // Absent if oneDNN's functions are right for every value.
+  std::optional<Definition> definition{};
 };
 
 UnaryRecipe RecipeOf(const Node& node) {
@@ -71,7 +74,7 @@ UnaryRecipe RecipeOf(const Node& node) {
             Definition{kSafeRange, Celu, alpha(1)}};
   }
   if (op == "Elu") return {{{eltwise_elu, alpha(1)}}, Definition{kSafeRange, Selu, alpha(1), 1}};
-  if (op == "Exp") return within({kLeastExponent, 88}, eltwise_exp, WithoutParameters<Exp>);
+  if (op == "Exp") return within({kMinExponent, 88}, eltwise_exp, WithoutParameters<Exp>);
   if (op == "Gelu") {
     const bool is_tanh = attributes.String("approximate", "") == "tanh";
     return with(is_tanh ? eltwise_gelu_tanh : eltwise_gelu_erf, WithoutParameters<Gelu>);
@@ -92,21 +95,22 @@ UnaryRecipe RecipeOf(const Node& node) {
             Definition{kSafeRange, Selu, alpha(1.6732632F), gamma}};
   }
   if (op == "Sigmoid") {
-    return within({kLeastExponent, kSafe}, eltwise_logistic, WithoutParameters<Sigmoid>);
+    return within({kMinExponent, kSafeBound}, eltwise_logistic, WithoutParameters<Sigmoid>);
   }
   if (op == "Sqrt") return {{{eltwise_sqrt}}};
   if (op == "Swish") return with(eltwise_swish, Swish, alpha(1));
   return with(eltwise_tanh, WithoutParameters<Tanh>);
 }
 
-// Nothing if only the run can tell.
+// One of Clip's limits, or nothing if its value is not known before the run.
 std::optional<float> Bound(const Node& node, size_t index, std::string_view name, float fallback) {
   return node.input(index) ? node.Scalar(index) : node.attributes().Float(name, fallback);
 }
 
-// oneDNN's log(1 + t), with t = exp(x), has an absolute error of 1e-6 however small t is. So it is
-// held between 2t / (2 + t) and t / sqrt(1 + t), which close in on it as t shrinks.
-Tensor NarrowSoftplus(Builder& builder, const Tensor& x) {
+// Softplus with a small relative error. oneDNN computes log(1 + t), where t = exp(x), with an
+// absolute error of 1e-6 however small t is. So its result is clamped between 2t / (2 + t) and t /
+// sqrt(1 + t), which both converge on the true value as t shrinks.
+Tensor AccurateSoftplus(Builder& builder, const Tensor& x) {
   const auto of_x = [&](std::initializer_list<Function> functions) {
     Result result = x;
     for (const Function& function : functions) result = Apply(builder, std::move(result), function);
@@ -135,7 +139,7 @@ Result TranslateLeakyRelu(Node& node) {
 
 Result TranslateSoftplus(Node& node) {
   return Repaired(node.builder(), node.Input(0), {{-80, 80}, WithoutParameters<Softplus>},
-                  [&](const Tensor& x) { return NarrowSoftplus(node.builder(), x); });
+                  [&](const Tensor& x) { return AccurateSoftplus(node.builder(), x); });
 }
 
 Result TranslateClip(Node& node) {
@@ -161,7 +165,7 @@ Result TranslatePow(Node& node) {
   if (!exponent) Decline("oneDNN takes only one constant float32 exponent");
   const Function power = {eltwise_pow, 1, *exponent};
   if (*exponent != 0.5F) return Apply(node.builder(), node.Take(0), power);
-  // oneDNN takes a square root, which differs for -infinity and -0.
+  // For this exponent oneDNN takes a square root, which differs from pow for -infinity and -0.
   return ApplyExactly(node.builder(), node.Take(0), {power}, {kPositiveNormals, Power, 0.5F});
 }
 

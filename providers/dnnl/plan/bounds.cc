@@ -8,6 +8,8 @@ namespace {
 
 using enum dnnl::algorithm;
 
+// A bound on the magnitude of a function's result, given bounds on its input and on its second
+// operand.
 double BoundAfter(const Function& function, double bound, double operand) {
   const double alpha = function.alpha;
   const double beta = function.beta;
@@ -44,20 +46,20 @@ double BoundAfter(const Function& function, double bound, double operand) {
 double StoredBound(double bound, DataType type) {
   const bool fits = type == DataType::f16 ? bound <= LargestFinite(kFloat16)
                                           : type == DataType::f32 || type == DataType::bf16;
-  return fits && bound <= kSafe ? bound : HUGE_VAL;
+  return fits && bound <= kSafeBound ? bound : HUGE_VAL;
 }
 
 double ResultBound(const Operation& operation,
                    const std::function<double(const Tensor&)>& bound_of) {
-  if (operation.terms == 0) return HUGE_VAL;
-  auto bound = static_cast<double>(operation.terms);
+  if (operation.sum_terms == 0) return HUGE_VAL;
+  auto bound = static_cast<double>(operation.sum_terms);
   for (const Argument& argument : operation.arguments) {
-    if (!(bound <= kSafe)) return HUGE_VAL;
+    if (!(bound <= kSafeBound)) return HUGE_VAL;
     const double own = bound_of(argument.tensor);
     bound = argument.role == DNNL_ARG_BIAS ? bound + own : bound * own;
   }
   for (const Function& function : operation.post_ops) {
-    if (!(bound <= kSafe)) return HUGE_VAL;
+    if (!(bound <= kSafeBound)) return HUGE_VAL;
     bound = BoundAfter(function, bound, function.operand ? bound_of(*function.operand) : 0);
   }
   return StoredBound(bound, DataType::f32);

@@ -74,7 +74,7 @@ Tensor Builder::Reshape(const Tensor& tensor, Shape shape) {
   const Dims dims = WithRank(shape, 1);
   if (tensor.count() != 0 && !IsPlain(tensor.layout)) {
     if (SameShape(tensor.shape(), dims)) return tensor;
-    // Padding would stay behind as a gap that no primitive expects.
+    // A blocked layout may be padded. Reshaping it would leave a gap that no primitive expects.
     const Layout view = tensor.layout.get_padded_dims() == tensor.layout.get_dims()
                             ? tensor.layout.reshape(ToVector(dims), /*allow_empty=*/true)
                             : Layout();
@@ -110,7 +110,9 @@ Tensor Builder::Pack(const Tensor& constant, const Layout& layout, void* memory)
   return copy;
 }
 
-// The first post-op adds a tensor that nothing else will read: only it and `buffers_` refer to it.
+// Whether the operation may add its result into the memory of its first post-op's operand, with
+// oneDNN's sum post-op. Nothing else may read that operand later, which holds if only the post-op
+// and `buffers_` refer to its buffer.
 bool Builder::MayAccumulate(const Operation& operation) const {
   if (operation.post_ops.empty()) return false;
   const auto& [kind, alpha, beta, operand] = operation.post_ops.front();
@@ -128,7 +130,8 @@ Tensor Builder::Finish(Result result) {
       selection.speed >= SpeedOf(operation)) {
     return Reshape(Emit(operation, selection), shape);
   }
-  // The post-ops cost it its best kernel, so the last becomes a primitive of its own.
+  // oneDNN has a faster kernel without the post-ops. Split off the last post-op as a separate
+  // primitive, and try again.
   Function last = std::move(operation.post_ops.back());
   operation.post_ops.pop_back();
   return Reshape(Finish(Apply(*this, Finish(std::move(result)), std::move(last))), shape);
@@ -144,7 +147,7 @@ Tensor Builder::Emit(const Operation& operation, const Selection& selection) {
         Bind(role, Reorder(tensor, descriptor.query_md(dnnl::query::exec_arg_md, role))));
   };
   for (const Argument& argument : operation.arguments) {
-    if (argument.wish == Argument::Wish::kFixed) {
+    if (argument.policy == Argument::LayoutPolicy::kFixed) {
       bindings.push_back(Bind(argument.role, argument.tensor));
     } else {
       bind_as_wanted(argument.role, argument.tensor);
@@ -183,7 +186,8 @@ double Builder::BoundOf(const Tensor& tensor) const {
   Buffer& buffer = *tensor.buffer;
   if (!tensor.is_constant() || buffer.is_measured) return buffer.bound;
   if (stream_ == nullptr) return 1;
-  if (std::isinf(StoredBound(0, tensor.type()))) return HUGE_VAL;  // They are no floats.
+  // Only floats have bounds.
+  if (std::isinf(StoredBound(0, tensor.type()))) return HUGE_VAL;
   const dnnl::memory memory(tensor.layout, engine_.get(), buffer.handle);
   void* data = memory.map_data();
   buffer.bound = MagnitudeBound(context_, data, tensor.layout.get_size(), tensor.type());
@@ -192,23 +196,23 @@ double Builder::BoundOf(const Tensor& tensor) const {
   return buffer.bound;
 }
 
-bool Builder::AssumeSafe(const Tensor& tensor) { return AssumeWithin(tensor, kSafe); }
+bool Builder::AssumeSafe(const Tensor& tensor) { return AssumeWithin(tensor, kSafeBound); }
 
 bool Builder::AssumeWithin(const Tensor& tensor, double limit) {
-  if (may_assume_ && BoundOf(tensor) > limit) AddCheck(tensor, std::min(limit, kOrdinary));
+  if (may_assume_ && BoundOf(tensor) > limit) AddCheck(tensor, std::min(limit, kCheckedBound));
   return BoundOf(tensor) <= limit;
 }
 
 bool Builder::AssumeSafe(const Operation& operation) {
   const auto is_safe = [&](const auto& bound_of) {
-    return ResultBound(operation, bound_of) <= kSafe;
+    return ResultBound(operation, bound_of) <= kSafeBound;
   };
   if (is_safe([&](const Tensor& tensor) { return BoundOf(tensor); })) return true;
   const auto once_checked = [&](const Tensor& tensor) {
-    return tensor.is_constant() ? BoundOf(tensor) : std::min(BoundOf(tensor), kOrdinary);
+    return tensor.is_constant() ? BoundOf(tensor) : std::min(BoundOf(tensor), kCheckedBound);
   };
   return may_assume_ && is_safe(once_checked) && is_safe([&](const Tensor& tensor) {
-           AddCheck(tensor, kOrdinary);
+           AddCheck(tensor, kCheckedBound);
            return BoundOf(tensor);
          });
 }
@@ -216,11 +220,11 @@ bool Builder::AssumeSafe(const Operation& operation) {
 void Builder::AddCheck(const Tensor& tensor, double limit) {
   if (tensor.is_constant() || tensor.buffer->bound <= limit) return;
   tensor.buffer->bound = limit;
-  const auto is_ordinary = [limit, type = tensor.type()](const HostCall& call) {
+  const auto is_within_limit = [limit, type = tensor.type()](const HostCall& call) {
     const std::span<std::byte> memory = call.memories[0];
     return MagnitudeBound(call.context, memory.data(), memory.size(), type) <= limit;
   };
-  steps_.push_back({.bindings = {Bind(0, tensor)}, .on_host = is_ordinary});
+  steps_.push_back({.bindings = {Bind(0, tensor)}, .on_host = is_within_limit});
 }
 
 void Builder::Output(const Tensor& tensor, size_t index) {

@@ -1,4 +1,4 @@
-// oneDNN's memory descriptors, in Tenon's terms.
+// Helpers that convert between Tenon's shapes and types and oneDNN's memory descriptors.
 
 #pragma once
 
@@ -8,7 +8,8 @@
 
 namespace tenon::onednn {
 
-// A shape, an element type, and an order in memory. oneDNN has no scalars, so they get one axis.
+// A shape, an element type, and the order of the elements in memory. oneDNN has no scalars, so a
+// scalar gets one axis of size 1.
 using Layout = dnnl::memory::desc;
 using DataType = dnnl::memory::data_type;
 
@@ -16,22 +17,22 @@ DataType DataTypeOf(ElementType type);
 inline dnnl::memory::dims ToVector(Shape values) { return {values.begin(), values.end()}; }
 inline Dims ShapeOf(const Layout& layout) { return Shape(layout.get_dims()); }
 
-// Row-major, as the host's tensors are.
+// The row-major layout, which the host's tensors have.
 Layout Plain(Shape shape, DataType type);
-// The same, but with the second axis stored last.
+// A dense layout that stores the second axis last: NHWC for an image of shape NCHW.
 Layout ChannelsLast(Shape shape, DataType type);
-// Leaves the order to a primitive.
+// A placeholder that lets a primitive choose the layout.
 Layout Any(Shape shape, DataType type);
 
 bool IsPlain(const Layout& layout);
 
-// Axis i of the result is axis `order[i]` of the same memory.
+// A view of the same memory, in which axis i is axis `order[i]` of `layout`.
 Layout Transposed(const Layout& layout, Shape order);
 
-// The order that undoes this one.
+// The inverse of a permutation.
 Dims Inverse(Shape order);
 
-// With leading axes of one element, as broadcasting adds them.
+// Adds leading axes of size 1, as broadcasting does, until the shape has at least this rank.
 Dims WithRank(Shape shape, size_t rank);
 
 }  // namespace tenon::onednn

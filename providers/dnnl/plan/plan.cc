@@ -11,7 +11,8 @@ namespace {
 using Kind = Buffer::Kind;
 using Arguments = std::unordered_map<int, dnnl::memory>;
 
-// The roles of such a step's bindings count from 0. Mapping the host's own memory costs nothing.
+// Maps the memory of a host step's bindings, and calls the step. Their roles are just their
+// positions, from 0. Mapping costs nothing if the engine already uses the host's memory.
 bool RunOnHost(const Context& context, const Step& step, const Arguments& arguments) {
   HostCall call = {context};
   std::vector<std::shared_ptr<std::byte>> mappings;
@@ -35,33 +36,34 @@ Plan::Plan(std::vector<Step> steps, std::set<std::shared_ptr<Buffer>> buffers)
   std::vector<size_t> vacant;
   for (const Step& step : steps_) {
     for (const auto& [role, layout, buffer] : step.bindings) {
-      if (buffer->kind == Kind::kConstant || place_of_.contains(buffer)) continue;
-      place_of_[buffer] = TakePlace(*buffer, vacant);
+      if (buffer->kind == Kind::kConstant || allocation_of_.contains(buffer)) continue;
+      allocation_of_[buffer] = ChooseAllocation(*buffer, vacant);
     }
     for (const auto& [role, layout, buffer] : step.bindings) {
       if (--uses[buffer] == 0 && buffer->kind == Kind::kTemporary) {
-        vacant.push_back(place_of_[buffer]);
+        vacant.push_back(allocation_of_[buffer]);
       }
     }
   }
 }
 
-// The smallest vacant place that is large enough, or else the largest, which grows. A small buffer
-// takes no place that is far too large, which the next large buffer would then have to do without.
-size_t Plan::TakePlace(const Buffer& buffer, std::vector<size_t>& vacant) {
+// Chooses the allocation for a buffer. A temporary reuses the smallest vacant allocation that is
+// large enough, or else enlarges the largest. It skips an allocation of more than four times its
+// size, which the next large buffer is likely to need.
+size_t Plan::ChooseAllocation(const Buffer& buffer, std::vector<size_t>& vacant) {
   if (buffer.kind == Kind::kTemporary && !vacant.empty()) {
-    const auto bytes = [&](size_t place) { return places_[place].bytes; };
+    const auto bytes = [&](size_t place) { return allocations_[place].bytes; };
     std::ranges::sort(vacant, {}, bytes);
     const auto best =
         std::min(std::ranges::lower_bound(vacant, buffer.bytes, {}, bytes), vacant.end() - 1);
     if (const size_t place = *best; bytes(place) <= 4 * buffer.bytes) {
       vacant.erase(best);
-      places_[place].bytes = std::max(bytes(place), buffer.bytes);
+      allocations_[place].bytes = std::max(bytes(place), buffer.bytes);
       return place;
     }
   }
-  places_.push_back({buffer.kind, buffer.bytes, buffer.index});
-  return places_.size() - 1;
+  allocations_.push_back({buffer.kind, buffer.bytes, buffer.index});
+  return allocations_.size() - 1;
 }
 
 bool Plan::Run(const KernelContext& context, dnnl::stream& stream) const {
@@ -71,8 +73,8 @@ bool Plan::Run(const KernelContext& context, dnnl::stream& stream) const {
 
 bool Plan::RunInHostMemory(const KernelContext& context, dnnl::stream& stream) const {
   std::vector<void*> handles;
-  handles.reserve(places_.size());
-  for (const auto& [kind, bytes, index] : places_) {
+  handles.reserve(allocations_.size());
+  for (const auto& [kind, bytes, index] : allocations_) {
     handles.push_back(kind == Kind::kInput    ? context.input(index).data()
                       : kind == Kind::kOutput ? context.output(index).data()
                                               : context.Scratch<char>(static_cast<int64_t>(bytes)));
@@ -84,15 +86,15 @@ bool Plan::RunInEngineMemory(const KernelContext& context, dnnl::stream& stream)
   const auto& engine = context.provider<const Engine>();
   std::vector<dnnl::memory> memories;
   std::vector<void*> handles;
-  for (const auto& [kind, bytes, index] : places_) {
+  for (const auto& [kind, bytes, index] : allocations_) {
     memories.push_back(kind == Kind::kInput ? engine.Upload(context.input(index).data(), bytes)
                                             : engine.Allocate(bytes));
     handles.push_back(memories.back().get_data_handle());
   }
   if (!Execute(context, stream, handles)) return false;
-  for (size_t i = 0; i < places_.size(); ++i) {
-    if (places_[i].kind != Kind::kOutput) continue;
-    Engine::Download(memories[i], context.output(places_[i].index).data());
+  for (size_t i = 0; i < allocations_.size(); ++i) {
+    if (allocations_[i].kind != Kind::kOutput) continue;
+    Engine::Download(memories[i], context.output(allocations_[i].index).data());
   }
   return true;
 }
@@ -105,7 +107,7 @@ bool Plan::Execute(const Context& context, dnnl::stream& stream,
     arguments.clear();
     for (const auto& [role, layout, buffer] : step.bindings) {
       void* handle =
-          buffer->kind == Kind::kConstant ? buffer->handle : handles[place_of_.at(buffer)];
+          buffer->kind == Kind::kConstant ? buffer->handle : handles[allocation_of_.at(buffer)];
       arguments.emplace(role, dnnl::memory(layout, engine, handle));
     }
     if (!step.on_host) {

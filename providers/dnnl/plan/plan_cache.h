@@ -1,3 +1,5 @@
+// A subgraph's cache of plans, keyed by input shapes.
+
 #pragma once
 
 #include <algorithm>
@@ -11,29 +13,31 @@
 
 namespace tenon::onednn {
 
-// The plans that were used last. One that is dropped lives on until the runs that have it end.
+// Keeps the most recently used plans. An evicted plan stays alive until the runs that use it end.
 class PlanCache {
  public:
   using Key = std::vector<int64_t>;
 
   explicit PlanCache(size_t capacity) : capacity_(capacity) {}
 
-  // A key has two plans: one that may assume, and one that may not. Calls `make` for one plan at a
-  // time, while runs that find theirs go ahead.
+  // Returns the cached plan, or the plan that `make()` builds. Each key has an optimistic plan,
+  // which may make assumptions about the data, and a fallback plan, which may not. Only one thread
+  // builds a plan at a time, but runs whose plans are cached do not wait for it.
   template <class Make>
   std::shared_ptr<const Plan> Get(const Key& key, bool may_assume, const Make& make) {
-    const auto place = may_assume ? &Entry::assuming : &Entry::careful;
+    const auto place = may_assume ? &Entry::optimistic : &Entry::fallback;
     const auto find = [&] {
       const std::scoped_lock lock(mutex_);
       return Use(key).*place;
     };
     if (std::shared_ptr<const Plan> plan = find()) return plan;
-    const std::scoped_lock making(making_);
+    const std::scoped_lock building(build_mutex_);
     if (std::shared_ptr<const Plan> plan = find()) return plan;
     std::shared_ptr<const Plan> plan = make();
     const std::scoped_lock lock(mutex_);
     Use(key).*place = plan;
-    // Only now, so that the new plan could share the reordered weights of the oldest.
+    // Evict only after building, so that the new plan can share the oldest plan's reordered
+    // weights.
     if (entries_.size() > capacity_) entries_.resize(capacity_);
     return plan;
   }
@@ -41,11 +45,11 @@ class PlanCache {
  private:
   struct Entry {
     Key key;
-    std::shared_ptr<const Plan> assuming{};
-    std::shared_ptr<const Plan> careful{};
+    std::shared_ptr<const Plan> optimistic{};
+    std::shared_ptr<const Plan> fallback{};
   };
 
-  // Finds or adds the key's entry, and moves it to the front. It needs `mutex_`.
+  // Finds or adds the key's entry, and moves it to the front. The caller must hold `mutex_`.
   Entry& Use(const Key& key) {
     const auto found = std::ranges::find(entries_, key, &Entry::key);
     if (found == entries_.end()) return entries_.emplace_front(Entry{key});
@@ -54,9 +58,9 @@ class PlanCache {
   }
 
   size_t capacity_;
-  std::mutex making_;
+  std::mutex build_mutex_;
   std::mutex mutex_;
-  std::list<Entry> entries_;  // The most recent first.
+  std::list<Entry> entries_;  // The most recently used entry comes first.
 };
 
 }  // namespace tenon::onednn

@@ -8,9 +8,11 @@
 namespace tenon::onednn {
 namespace {
 
-constexpr size_t kMostPostOps = 8;
+constexpr size_t kMaxPostOps = 8;
 
-// An operand's shape among the axes that the primitive itself has, if it has one.
+// The shape that a post-op's operand must have, in terms of the primitive's own axes. Those differ
+// from the node's axes if the result is reshaped. Returns nothing if the operand would enlarge the
+// result, or cannot be expressed in those axes.
 std::optional<Dims> ShapeAsPostOp(const Operation& operation, Shape operand) {
   const Shape dims = operation.dims;
   const int64_t count = ElementCount(operand);
@@ -26,22 +28,24 @@ std::optional<Dims> ShapeAsPostOp(const Operation& operation, Shape operand) {
   return std::nullopt;
 }
 
-bool Takes(const Operation& operation, Shape operand) {
+bool SupportsOperand(const Operation& operation, Shape operand) {
   const int64_t count = ElementCount(operand);
   if (count == 1 || count == ElementCount(operation.dims)) return true;
-  if (operation.takes == PostOps::kPerChannel) return count == operand[1];
-  if (operation.takes == PostOps::kNoMatrix) {
+  if (operation.post_op_support == PostOps::kPerChannel) return count == operand[1];
+  if (operation.post_op_support == PostOps::kNoMatrix) {
     const Shape matrix = operand.last(2);
     return count != ElementCount(matrix) || std::ranges::count(matrix, 1) != 0;
   }
-  return operation.takes == PostOps::kAny;
+  return operation.post_op_support == PostOps::kAny;
 }
 
+// Appends a function to an operation's post-ops, and returns whether that was possible.
 bool Fuse(Builder& builder, Operation& operation, Function& function) {
-  if (operation.takes == PostOps::kNone || operation.post_ops.size() == kMostPostOps) return false;
+  if (operation.post_op_support == PostOps::kNone || operation.post_ops.size() == kMaxPostOps)
+    return false;
   if (function.operand) {
     const std::optional<Dims> shape = ShapeAsPostOp(operation, function.operand->shape());
-    if (!shape || !Takes(operation, *shape)) return false;
+    if (!shape || !SupportsOperand(operation, *shape)) return false;
     function.operand = builder.Reshape(*function.operand, *shape);
   }
   operation.post_ops.push_back(std::move(function));
@@ -64,7 +68,7 @@ Result Apply(Builder& builder, Result x, Function function) {
   const Tensor tensor = builder.Finish(std::move(x));
   if (!function.operand) return Eltwise(tensor, function);
   Operation binary = Binary(builder, function.kind, tensor, *function.operand, tensor.type());
-  binary.takes = PostOps::kWhole;
+  binary.post_op_support = PostOps::kWhole;
   return binary;
 }
 
@@ -79,7 +83,7 @@ Operation Broadcasting(Builder& builder, const Tensor& a, const Tensor& b, int r
         .type = type,
         .arguments = {{DNNL_ARG_SRC, builder.Reshape(first, dims)},
                       {role, is_whole ? second : builder.MakePlain(second, second.type()),
-                       is_whole ? Argument::Wish::kAny : Argument::Wish::kFixed}},
+                       is_whole ? Argument::LayoutPolicy::kAny : Argument::LayoutPolicy::kFixed}},
         .describe = describe,
         .shape = shape};
   };

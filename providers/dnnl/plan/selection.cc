@@ -8,19 +8,20 @@
 namespace tenon::onednn {
 namespace {
 
-using Wish = Argument::Wish;
+using LayoutPolicy = Argument::LayoutPolicy;
 
-// One way to lay out the arguments and the result. Null keeps their own and its preferred one.
+// A function that gives each argument its layout, such as Plain. With null, the arguments keep
+// their own layouts, and the result gets its preferred one.
 using Order = Layout (*)(Shape, DataType);
 
-// The stride of an axis of one element means nothing, and views leave any number there. oneDNN's
-// kernels do read such strides, so they get only layouts that leave no doubt.
-Layout Unambiguous(const Layout& layout, Wish wish) {
+// Rewrites a layout so that its strides are canonical. The stride of an axis of size 1 has no
+// meaning, and views leave arbitrary numbers there, but oneDNN's kernels do read such strides.
+Layout Unambiguous(const Layout& layout, LayoutPolicy policy) {
   const Dims shape = ShapeOf(layout);
   const DataType type = layout.get_data_type();
   if (layout.get_inner_nblks() > 0) return layout;
   if (IsPlain(layout)) return Plain(shape, type);
-  if (wish == Wish::kOwn) {
+  if (policy == LayoutPolicy::kOwn) {
     return layout == ChannelsLast(shape, type) ? ChannelsLast(shape, type) : Plain(shape, type);
   }
   if (std::ranges::count(Shape(shape).subspan(1), 1) != 0) return Plain(shape, type);
@@ -42,7 +43,8 @@ class Selector {
     accumulates_ = false;
     Descriptor best = Describe();
     if (!best) return {};
-    // A variant is worth having only if its implementation is as good.
+    // Turns a setting on, and keeps it only if the kernel is as fast and has the same result
+    // layout.
     const auto vary = [&](bool& setting) {
       setting = true;
       const Descriptor variant = Describe();
@@ -52,7 +54,7 @@ class Selector {
     if (WouldCopyPackedWeights(best)) vary(keeps_weights_);
     const std::optional<Tensor> addend = may_accumulate ? post_ops_[0].operand : std::nullopt;
     if (addend && addend->layout == best.dst_desc(0)) vary(accumulates_);
-    return {best, operation_.joins ? Speed::kTuned : SpeedOf(best), accumulates_};
+    return {best, operation_.is_concat ? Speed::kTuned : SpeedOf(best), accumulates_};
   }
 
  private:
@@ -69,12 +71,12 @@ class Selector {
 
   Layout LayoutOf(const Argument& argument) const {
     const Tensor& tensor = argument.tensor;
-    if (argument.wish == Wish::kFixed || (keeps_weights_ && IsPacked(argument))) {
+    if (argument.policy == LayoutPolicy::kFixed || (keeps_weights_ && IsPacked(argument))) {
       return tensor.layout;
     }
-    if (argument.wish == Wish::kAny) return Any(tensor.shape(), argument.type);
+    if (argument.policy == LayoutPolicy::kAny) return Any(tensor.shape(), argument.type);
     if (order_ != nullptr) return order_(tensor.shape(), argument.type);
-    return argument.type == tensor.type() ? Unambiguous(tensor.layout, argument.wish)
+    return argument.type == tensor.type() ? Unambiguous(tensor.layout, argument.policy)
                                           : Plain(tensor.shape(), argument.type);
   }
 
@@ -102,7 +104,7 @@ class Selector {
       request.inputs.push_back(LayoutOf(argument));
     }
     if (order_ == nullptr && operation_.preferred) {
-      request.result = Unambiguous(*operation_.preferred, Wish::kStrided);
+      request.result = Unambiguous(*operation_.preferred, LayoutPolicy::kStrided);
     }
     try {
       return operation_.describe(request);

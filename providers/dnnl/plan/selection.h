@@ -1,4 +1,4 @@
-// Finding layouts for which oneDNN has a fast implementation of an operation.
+// Searches for layouts in which oneDNN has a fast implementation of an operation.
 
 #pragma once
 
@@ -9,10 +9,11 @@
 
 namespace tenon::onednn {
 
+// The classes of oneDNN's implementations, from the slowest to the fastest.
 enum class Speed : uint8_t {
   kNone,
-  kReference,  // Element by element, and hundreds of times slower.
-  kGeneric,    // Through a plain GEMM, with copies around it and post-ops in further passes.
+  kReference,  // Works element by element, and is hundreds of times slower.
+  kGeneric,    // Calls a plain GEMM, with copies around it and extra passes for post-ops.
   kTuned,
 };
 
@@ -21,10 +22,12 @@ Speed SpeedOf(const Descriptor& descriptor);
 struct Selection {
   Descriptor descriptor{};
   Speed speed = Speed::kNone;
-  bool accumulates = false;  // The result is added to the first post-op's operand, in its memory.
+  // Whether the result is added in place to the operand of the first post-op.
+  bool accumulates = false;
 };
 
-// With the first `post_op_count` of the operation's post-ops.
+// Selects the fastest implementation of an operation with its first `post_op_count` post-ops. Tries
+// the arguments' own layouts, then row-major layouts, and then channels-last layouts.
 Selection Select(const dnnl::engine& engine, const Operation& operation, size_t post_op_count,
                  bool may_accumulate = false);
 

@@ -1,4 +1,4 @@
-// Values while a plan is being made.
+// Tensors as the builder of a plan sees them: a layout, and a buffer that may have no memory yet.
 
 #pragma once
 
@@ -15,7 +15,7 @@ namespace tenon::onednn {
 struct Buffer {
   enum class Kind : uint8_t { kTemporary, kInput, kOutput, kConstant };
 
-  // The same constant in another layout. It lasts while some plan uses it.
+  // A reordered copy of a constant. The copy lives as long as some plan uses it.
   struct Copy {
     Layout from;
     Layout to;
@@ -24,16 +24,17 @@ struct Buffer {
 
   Kind kind;
   size_t bytes;
-  size_t index = 0;  // Among the subgraph's inputs or outputs.
-  // No element is NaN or larger than this, once the steps so far have run. See bounds.h.
+  size_t index = 0;  // The position among the subgraph's inputs or outputs.
+  // After the steps built so far, no element is NaN or exceeds this magnitude. See bounds.h.
   double bound = HUGE_VAL;
 
-  // Of a constant:
-  bool is_measured = false;  // Its bound is found when it is first asked for.
+  // The remaining fields apply only to constants.
+  bool is_measured = false;  // Whether `bound` has been computed from the data.
   void* handle = nullptr;
-  dnnl::memory owner{};  // Empty if the memory is the host's.
+  dnnl::memory owner{};  // Empty if the memory belongs to the host.
   std::vector<Copy> copies{};
-  std::shared_ptr<Buffer> original{};  // Kept so that later plans find this copy through it.
+  // A copy keeps its source alive, because later plans find the copy in the source's `copies`.
+  std::shared_ptr<Buffer> original{};
 };
 
 // A view of a whole buffer.

@@ -9,7 +9,7 @@
 namespace tenon::onednn {
 namespace {
 
-// As float32 without gaps. The order of the elements stays if it can.
+// Returns `x` as float32 without padding. Keeps its layout if that needs no copy.
 Tensor Dense(Builder& builder, const Tensor& x) {
   const bool is_dense =
       x.type() == DataType::f32 && x.layout.get_size() == x.count() * sizeof(float);
@@ -30,7 +30,7 @@ Result ApplyExactly(Builder& builder, Result x, const std::vector<Function>& fun
   };
   const float reach = std::min(-definition.trusted.low, definition.trusted.high);
   const auto* operation = std::get_if<Operation>(&x);
-  if (operation != nullptr && operation->takes != PostOps::kNone && reach >= kSafe &&
+  if (operation != nullptr && operation->post_op_support != PostOps::kNone && reach >= kSafeBound &&
       builder.AssumeSafe(*operation)) {
     return apply(std::move(x));
   }

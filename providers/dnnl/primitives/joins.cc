@@ -23,7 +23,7 @@ Operation Concatenation(const std::vector<Tensor>& parts, size_t axis) {
                                                     static_cast<int>(axis), request.inputs,
                                                     request.attributes);
               },
-          .joins = true};
+          .is_concat = true};
 }
 
 }  // namespace
@@ -37,13 +37,14 @@ Tensor Slice(Builder& builder, const Tensor& x, size_t axis, int64_t first, int6
   return builder.MakePlain({whole.layout.submemory_desc(sizes, offsets), whole.buffer}, x.type());
 }
 
-// The numbers of a primitive's arguments run into those of others after a few hundred.
+// oneDNN numbers the inputs of a concatenation from DNNL_ARG_MULTIPLE_SRC, and too many would
+// collide with the numbers of other arguments. So a long list is joined in groups.
 Operation Join(Builder& builder, const std::vector<Tensor>& parts, size_t axis) {
-  constexpr ptrdiff_t kMost = 256;
-  if (std::ssize(parts) <= kMost) return Concatenation(parts, axis);
+  constexpr ptrdiff_t kMaxParts = 256;
+  if (std::ssize(parts) <= kMaxParts) return Concatenation(parts, axis);
   std::vector<Tensor> groups;
   for (auto first = parts.begin(); first != parts.end();) {
-    const auto last = first + std::min(kMost, parts.end() - first);
+    const auto last = first + std::min(kMaxParts, parts.end() - first);
     groups.push_back(builder.Finish(Concatenation({std::exchange(first, last), last}, axis)));
   }
   return Join(builder, groups, axis);

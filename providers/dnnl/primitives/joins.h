@@ -1,4 +1,4 @@
-// Cutting tensors along an axis, and joining them.
+// Slices and concatenates tensors along an axis.
 
 #pragma once
 
@@ -10,7 +10,7 @@
 
 namespace tenon::onednn {
 
-// A plain tensor of `length` positions from `first` on.
+// Copies `length` positions along an axis, starting at `first`, into a row-major tensor.
 Tensor Slice(Builder& builder, const Tensor& x, size_t axis, int64_t first, int64_t length);
 
 Operation Join(Builder& builder, const std::vector<Tensor>& parts, size_t axis);

@@ -6,13 +6,13 @@
 namespace tenon::onednn {
 namespace {
 
-using Wish = Argument::Wish;
+using LayoutPolicy = Argument::LayoutPolicy;
 
-Tensor Turned(const Tensor& matrix) {
+Tensor TransposedMatrix(const Tensor& matrix) {
   return {Transposed(matrix.layout, Dims{1, 0}), matrix.buffer};
 }
 
-bool IsTurned(const Node& node, std::string_view attribute) {
+bool IsTransposed(const Node& node, std::string_view attribute) {
   return node.op() == "Gemm" && node.attributes().Flag(attribute);
 }
 
@@ -25,37 +25,38 @@ Result Multiply(Builder& builder, const Tensor& a, const Tensor& b) {
   dims.append(Dims{left[left.size() - 2], right.back()});
   if (left.back() == 0) return builder.Fill(dims, a.type(), 0);
   const Engine& engine = builder.engine();
-  const DataType factors = engine.FactorType(a.type());
-  return Operation{
-      .dims = dims,
-      .type = a.type(),
-      .arguments = {{DNNL_ARG_SRC, a, Wish::kStrided, factors},
-                    {DNNL_ARG_WEIGHTS, b, b.is_constant() ? Wish::kAny : Wish::kStrided,
-                     engine.FactorType(b.type())}},
-      .describe =
-          [](Request& request) {
-            return dnnl::matmul::primitive_desc(request.engine, request[0], request[1], request[2],
-                                                request.result, request.attributes);
-          },
-      .takes = factors == DataType::f32 ? PostOps::kAny : PostOps::kNoMatrix,
-      .terms = left.back()};
+  const DataType factors = engine.ProductOperandType(a.type());
+  return Operation{.dims = dims,
+                   .type = a.type(),
+                   .arguments = {{DNNL_ARG_SRC, a, LayoutPolicy::kStrided, factors},
+                                 {DNNL_ARG_WEIGHTS, b,
+                                  b.is_constant() ? LayoutPolicy::kAny : LayoutPolicy::kStrided,
+                                  engine.ProductOperandType(b.type())}},
+                   .describe =
+                       [](Request& request) {
+                         return dnnl::matmul::primitive_desc(request.engine, request[0], request[1],
+                                                             request[2], request.result,
+                                                             request.attributes);
+                       },
+                   .post_op_support = factors == DataType::f32 ? PostOps::kAny : PostOps::kNoMatrix,
+                   .sum_terms = left.back()};
 }
 
 Tensor LeftOperand(Node& node, const Tensor& b) {
   const Dims right = b.shape();
   const int64_t depth = right[right.size() - 2];
-  if (IsTurned(node, "transA")) return Turned(node.Input(0, Dims{depth, kUnknown}));
-  Dims like = BatchAxes(right);
-  like.append(Dims{kUnknown, depth});
-  const Tensor a = node.Input(0, like);
+  if (IsTransposed(node, "transA")) return TransposedMatrix(node.Input(0, Dims{depth, kUnknown}));
+  Dims hint = BatchAxes(right);
+  hint.append(Dims{kUnknown, depth});
+  const Tensor a = node.Input(0, hint);
   const Dims left = a.shape();
-  // With one matrix on the right, all rows on the left make one.
+  // If the right operand is a single matrix, the left operand's batch axes merge into its rows.
   const Dims rows = {ElementCount(Shape(left).first(left.size() - 1)), depth};
   return node.builder().Reshape(a, right.size() == 2 ? rows : WithRank(left, right.size()));
 }
 
 Tensor ArrangeRightOperand(Node& node, const Tensor& b) {
-  if (IsTurned(node, "transB")) return Turned(b);
+  if (IsTransposed(node, "transB")) return TransposedMatrix(b);
   Dims shape = b.shape();
   if (shape.size() == 1) shape.push_back(1);
   if (shape.size() > 2) shape = WithRank(shape, node.input(0).rank());

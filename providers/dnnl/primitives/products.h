@@ -1,4 +1,4 @@
-// Matrix products.
+// Matrix products, which MatMul, Gemm, their quantized forms and attention share.
 
 #pragma once
 
@@ -6,14 +6,15 @@
 
 namespace tenon::onednn {
 
-// The operands have one rank, of two or more, and their batch axes broadcast.
+// Multiplies two tensors of the same rank, which is at least 2. Their batch axes broadcast.
 Result Multiply(Builder& builder, const Tensor& a, const Tensor& b);
 
-// The first operand of a MatMul or Gemm as it meets `b`, which is a matrix or has the result's
-// rank.
+// The first operand of a MatMul or Gemm node, transposed and reshaped for Multiply. `b` is the
+// result of ArrangeRightOperand.
 Tensor LeftOperand(Node& node, const Tensor& b);
 
-// Their second operand, viewed in that way.
+// The second operand of such a node, transposed and reshaped for Multiply. The result is either a
+// single matrix, or has the rank of the node's output.
 Tensor ArrangeRightOperand(Node& node, const Tensor& b);
 
 }  // namespace tenon::onednn

@@ -44,13 +44,13 @@ std::optional<Operation> GlobalPool(Builder& builder, algorithm kind, const Tens
   }
   if (is_short) return pool;
 
-  // The mean of the lines' means.
+  // The image is too large for one sum, so average each line first, and then the lines.
   Dims line = Dims::Filled(space.size(), 1);
   line.back() = space.back();
   return WholePool(kind, builder.Finish(Pooling(kind, x, Window(Attributes({}), space, line))));
 }
 
-// oneDNN is fast only along rows, so the reduced axes go last.
+// oneDNN reduces quickly only along the last axis, so the reduced axes are moved there.
 Tensor RowsAlong(Builder& builder, const Tensor& x, AxisSet axes) {
   Dims order = FirstAxes(x.shape().size());
   std::ranges::stable_partition(order, [&](int64_t axis) { return !axes[axis]; });
@@ -59,7 +59,7 @@ Tensor RowsAlong(Builder& builder, const Tensor& x, AxisSet axes) {
   return builder.Reshape(sorted, Dims{x.count() / length, length});
 }
 
-// Sums pieces of long rows, and then the pieces' sums.
+// A long row is summed in pieces of kLongestSum elements, and the pieces' sums are then added.
 Result SumRows(Builder& builder, const Tensor& rows) {
   const int64_t count = rows.shape()[0];
   const int64_t length = rows.shape()[1];

@@ -1,4 +1,4 @@
-// Reductions that stay accurate over any length.
+// Reductions that stay accurate over any length, and softmax.
 
 #pragma once
 
@@ -10,20 +10,22 @@
 
 namespace tenon::onednn {
 
-// oneDNN adds terms one after another in float32. Over more than these, rounding would pile up.
+// oneDNN adds terms one after another in float32. Longer sums collect too much rounding error.
 inline constexpr int64_t kLongestSum = 1024;
 
 inline AxisSet SpatialAxes(size_t rank) { return AxisSet((1U << rank) - 1).reset(0).reset(1); }
 
-// A pool reads an image in a convolution's layout, which the reduction primitive does not. Nothing
-// unless `x` is such an image with safe values, and `axes` are its spatial ones.
+// Reduces an image with the pooling primitive. Unlike the reduction primitive, pooling reads the
+// layouts that convolutions produce, which saves a reorder. Returns nothing unless `x` has such a
+// layout and safe values, and `axes` are its spatial axes.
 std::optional<Operation> GlobalPool(Builder& builder, algorithm kind, const Tensor& x,
                                     AxisSet axes);
 
-// A plain float32 matrix that has a row for each result of reducing these axes. `x` is not empty.
+// Copies `x`, which must not be empty, into a row-major float32 matrix. Each row holds the elements
+// that reduce to one result.
 Tensor RowsAlong(Builder& builder, const Tensor& x, AxisSet axes);
 
-// From such a matrix to a column.
+// Sums each row of a matrix from RowsAlong, which gives a column.
 Result SumRows(Builder& builder, const Tensor& rows);
 
 }  // namespace tenon::onednn

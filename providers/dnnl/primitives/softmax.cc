@@ -6,7 +6,7 @@
 namespace tenon::onednn {
 
 Tensor Softmax(Builder& builder, SoftmaxKind kind, const Tensor& x, size_t axis) {
-  // The axis goes last, where the repair finds whole rows.
+  // Move the axis to the end, because RepairSoftmax works on contiguous rows.
   Dims order = FirstAxes(x.shape().size());
   std::rotate(order.begin() + axis, order.begin() + axis + 1, order.end());
   const Dims moved = Permute(x.shape(), order);

@@ -7,7 +7,8 @@
 
 namespace tenon::onednn {
 
-// `x` is not empty.
+// Computes a softmax along an axis, and repairs the rows that oneDNN gets wrong. `x` must not be
+// empty.
 Tensor Softmax(Builder& builder, SoftmaxKind kind, const Tensor& x, size_t axis);
 
 }  // namespace tenon::onednn

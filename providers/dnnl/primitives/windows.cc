@@ -5,11 +5,12 @@
 namespace tenon::onednn {
 namespace {
 
-using Wish = Argument::Wish;
+using LayoutPolicy = Argument::LayoutPolicy;
 
-// A window as oneDNN takes it. It counts the gaps between taps.
-struct Steps {
-  Steps(const Window& window, Shape padding_after, size_t rank)
+// A window's parameters in oneDNN's form. oneDNN counts a dilation as the gap between two taps,
+// which is one less than ONNX's dilation.
+struct WindowParameters {
+  WindowParameters(const Window& window, Shape padding_after, size_t rank)
       : strides(ToVector(WithRank(window.strides, rank))),
         gaps(ToVector(WithRank(window.dilations, rank))),
         before(ToVector(window.before)),
@@ -26,7 +27,7 @@ struct Steps {
 };
 
 template <class Primitive>
-auto Describe(algorithm kind, const Steps& steps) {
+auto Describe(algorithm kind, const WindowParameters& steps) {
   return [=](Request& request) {
     return typename Primitive::primitive_desc(
         request.engine, kInference, kind, request[0], request[1], request[2], request.result,
@@ -38,11 +39,11 @@ auto Describe(algorithm kind, const Steps& steps) {
 
 Tensor ImageOf(Node& node, int64_t channels, Shape kernel) {
   const Window window(node.attributes(), Dims::Filled(kernel.size(), kUnknown), kernel);
-  Dims like = {1, channels};
+  Dims hint = {1, channels};
   for (size_t axis = 0; axis < kernel.size(); ++axis) {
-    like.push_back(window.extent(axis) + 27 * window.strides[axis]);
+    hint.push_back(window.extent(axis) + 27 * window.strides[axis]);
   }
-  return node.Input(0, like);
+  return node.Input(0, hint);
 }
 
 Tensor SplitGroups(Builder& builder, const Tensor& weights, int64_t groups) {
@@ -66,17 +67,18 @@ Operation Convolution(Builder& builder, const Tensor& x, const Tensor& weights,
   const Tensor source = builder.Reshape(x, image.With(image.channels, WithRank(image.space, rank)));
   // With groups, there is too little arithmetic to repay a conversion.
   const auto type = [&](const Tensor& factor) {
-    return has_groups ? factor.type() : builder.engine().FactorType(factor.type());
+    return has_groups ? factor.type() : builder.engine().ProductOperandType(factor.type());
   };
-  Operation operation = {.dims = image.With(channels, WithRank(window.output, rank)),
-                         .type = x.type(),
-                         .arguments = {{DNNL_ARG_SRC, source, Wish::kAny, type(x)},
-                                       {DNNL_ARG_WEIGHTS, weights, Wish::kAny, type(weights)}},
-                         .takes = PostOps::kPerChannel,
-                         .terms = weights.count() / std::max<int64_t>(channels, 1),
-                         .shape = image.With(channels, window.output)};
-  if (bias) operation.arguments.push_back({DNNL_ARG_BIAS, *bias, Wish::kAny});
-  const Steps steps(window, window.after, rank);
+  Operation operation = {
+      .dims = image.With(channels, WithRank(window.output, rank)),
+      .type = x.type(),
+      .arguments = {{DNNL_ARG_SRC, source, LayoutPolicy::kAny, type(x)},
+                    {DNNL_ARG_WEIGHTS, weights, LayoutPolicy::kAny, type(weights)}},
+      .post_op_support = PostOps::kPerChannel,
+      .sum_terms = weights.count() / std::max<int64_t>(channels, 1),
+      .shape = image.With(channels, window.output)};
+  if (bias) operation.arguments.push_back({DNNL_ARG_BIAS, *bias, LayoutPolicy::kAny});
+  const WindowParameters steps(window, window.after, rank);
   if (transposed) {
     operation.describe =
         Describe<dnnl::deconvolution_forward>(algorithm::deconvolution_direct, steps);
@@ -88,7 +90,7 @@ Operation Convolution(Builder& builder, const Tensor& x, const Tensor& weights,
 
 Operation Pooling(algorithm kind, const Tensor& x, const Window& window) {
   const Dims shape = x.shape();
-  const Steps steps(window, Overhang(window), window.input.size());
+  const WindowParameters steps(window, Overhang(window), window.input.size());
   Operation pool = {Image(shape, false).With(shape[1], window.output),
                     x.type(),
                     {{DNNL_ARG_SRC, x}},
@@ -98,7 +100,7 @@ Operation Pooling(algorithm kind, const Tensor& x, const Window& window) {
                           steps.strides, kernel, steps.gaps, steps.before, steps.after,
                           request.attributes);
                     }};
-  pool.terms = 1;
+  pool.sum_terms = 1;
   return pool;
 }
 

@@ -1,8 +1,12 @@
-// Softmax(scale Q K + mask) V without its matrix of scores. Each of a group's ITEMS work-items has
-// one query, and together they bring KEYS keys and values at a time into local memory. A running
-// maximum and sum stand in for the softmax. Queries have DEPTH elements, and values WIDTH.
+// Computes Softmax(scale Q K + mask) V without storing the matrix of scores, as FlashAttention
+// does.
+//
+// Each of a work-group's ITEMS work-items handles one query. Together they load KEYS keys and
+// values at a time into local memory. The softmax is computed online, from a running maximum and a
+// running sum. A query or a key has DEPTH elements, and a value has WIDTH.
 
-// The strides of (batch, head, row, column), which are 0 where an operand broadcasts.
+// Each int4 holds an operand's strides for (batch, head, row, column). A stride is 0 on an axis
+// that the operand broadcasts.
 typedef struct {
   int4 q;
   int4 k;
@@ -29,11 +33,13 @@ kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void run(OPERANDS, Att
   const int group = get_group_id(0);
   const int blocks = (a.queries + ITEMS - 1) / ITEMS;
   const int2 head = (int2)(group / blocks / a.heads, group / blocks % a.heads);
-  // An item past the last query repeats it, since it must still load and reach the barriers.
+  // A work-item past the last query repeats that query, because it must still help to load, and
+  // must reach the barriers.
   const int own = group % blocks * ITEMS + item;
   const int row = min(own, a.queries - 1);
 
-  // Not by way of a private array, which PoCL 7.1 would take to be the same for the whole group.
+  // The query is loaded straight into vectors. PoCL 7.1 would wrongly share a private array of
+  // floats among the whole work-group.
 #define Q(d) (d < DEPTH ? LOAD0(at(a.q, head, row, d)) : 0)
   float4 query[DEPTH4];
   float4 sums[WIDTH4];

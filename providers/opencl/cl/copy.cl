@@ -1,4 +1,5 @@
-// Reads or writes elements in another order, and starts a chain of elementwise operators.
+// A strided copy. It serves the operators that move data, and as the producer for elementwise nodes
+// that have no other kernel to join.
 
 kernel void run(OPERANDS, int count, Walk source, Walk target) {
   const int i = get_global_id(0);

@@ -1,5 +1,6 @@
-// A convolution whose groups have too few outputs to fill a tile: one work-item for each output.
-// A group has `inputs` and `outputs` channels.
+// A direct convolution with one work-item for each output element. It serves convolutions, such as
+// depthwise ones, whose groups have too few output channels to fill a GEMM tile. Each group has
+// `inputs` input channels and `outputs` output channels.
 
 kernel void run(OPERANDS, int count, Window window, int groups, int inputs, int outputs) {
   const int index = get_global_id(0);

@@ -1,10 +1,12 @@
-// The elementwise operators, under their ONNX names. Attributes follow the operands. Each operand
-// is a variable, and a NaN goes through wherever ONNX has it do so.
+// The elementwise operators, as macros with their ONNX names. Attributes follow the operands. The
+// generated code passes variables as operands, so the macros may repeat them and need no
+// parentheses around them. A NaN propagates wherever ONNX requires it.
 
-// Some drivers compute tanh from exponentials, which overflow to NaN. From 10 on it rounds to 1.
+// Some drivers compute tanh from exponentials, which overflow and give NaN. Beyond 10, tanh rounds
+// to 1.
 float clamped_tanh(float x) { return fabs(x) > 10.0f ? copysign(1.0f, x) : tanh(x); }
 
-// An exponential that cannot overflow keeps the subnormal results.
+// Uses only exp(-|x|), which cannot overflow, so that subnormal results are preserved.
 float sigmoid(float x) {
   const float small = exp(-fabs(x));
   return quotient(x < 0 ? small : 1, 1 + small);

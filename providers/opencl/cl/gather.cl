@@ -1,6 +1,6 @@
-// The data are [outer, size, inner], and the output is [outer, indices, inner].
+// Gather. The data have the shape [outer, size, inner], and the output [outer, indices, inner].
 
-// The first kernel of a run to meet a wrong index reports it here.
+// The first work-item of a run that meets an index out of range records it here, for the host.
 typedef struct {
   long index;
   int size;

@@ -1,6 +1,8 @@
-// The product for processors, where local memory is only the cache and a barrier costs a trip
-// through it. One work-item does a whole tile: it copies TILE_DEPTH rows of B side by side, and then
-// passes over them for each ROWS rows of A, with the sums in vectors of COLUMNS floats.
+// The GEMM for CPU devices, where local memory is ordinary cached memory and barriers are costly.
+//
+// One work-item computes a whole tile. It packs TILE_DEPTH rows of B into a contiguous panel. The
+// micro-kernel then passes over that panel once for every ROWS rows of A, and keeps its sums in
+// vectors of COLUMNS floats.
 
 #define JOIN(a, b) a##b
 #define VECTOR_OF(count) JOIN(float, count)
@@ -37,7 +39,7 @@ kernel __attribute__((reqd_work_group_size(1, 1, 1))) void run(OPERANDS, PRODUCT
     const int depth = min(product.depth - first, TILE_DEPTH);
     for (int k = 0; k < depth; ++k) {
       float* line = panel[k].floats;
-      // With a constant count, the compiler makes this a few vector moves.
+      // With a constant trip count, the compiler turns this loop into a few vector moves.
       if (columns == TILE_COLUMNS) {
         for (int n = 0; n < TILE_COLUMNS; ++n) READ_B(line[n], b_start, first + k, COLUMN_IN_TILE(n));
       } else {
@@ -47,7 +49,7 @@ kernel __attribute__((reqd_work_group_size(1, 1, 1))) void run(OPERANDS, PRODUCT
     }
     for (int m = 0; m < rows; m += ROWS) {
       Vector sums[ROWS][VECTORS];
-      long a_rows[ROWS];  // Past the edge, the last row stands in.
+      long a_rows[ROWS];  // Rows past the edge of A repeat its last row.
       UNROLLED(r, ROWS) {
         a_rows[r] = min(tile.x + m + r, product.rows - 1);
         UNROLLED(v, VECTORS) sums[r][v] = totals[m + r].vectors[v];

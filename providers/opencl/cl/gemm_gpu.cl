@@ -1,25 +1,30 @@
-// The product for GPUs. A group stages TILE_DEPTH steps of its tile's operands in local memory, and
-// each work-item keeps ROWS x COLUMNS sums in registers.
+// The GEMM for GPUs. A work-group computes one tile. It loads TILE_DEPTH columns of A and rows of B
+// at a time into local memory, which is called a stage. Each work-item keeps ROWS x COLUMNS sums in
+// registers.
 //
-// There are two stages: while one is multiplied, the next is on its way from global memory, so a
-// step needs one barrier. An item's rows and columns come in fours that lie apart, which lets
-// neighbouring items read neighbouring float4s, free of bank conflicts.
+// The stages are double-buffered: while one is multiplied, the next is loaded from global memory,
+// so each step needs only one barrier. A work-item's rows and columns come in groups of four that
+// are spread over the tile. Neighbouring work-items thus read neighbouring float4s, which avoids
+// bank conflicts.
 
+// The work-items of a group form a grid that is ACROSS wide and DOWN high.
 #define ACROSS (TILE_COLUMNS / COLUMNS)
 #define DOWN (TILE_ROWS / ROWS)
 #define ITEMS (ACROSS * DOWN)
 #define A_LOADS (TILE_ROWS * TILE_DEPTH / ITEMS)
 #define B_LOADS (TILE_COLUMNS * TILE_DEPTH / ITEMS)
-// In float4s. One more than a row needs, so that items which store a column use different banks.
+// The row pitch of a stage, in float4s. One float4 of padding makes the work-items that store a
+// column use different banks.
 #define A_PITCH (TILE_ROWS / 4 + 1)
 #define B_PITCH (TILE_COLUMNS / 4 + 1)
 
-// An item's i-th share of a stage, as (row or column, step). Neighbours load what is adjacent.
-#define SHARE(i, width, along_depth)                                                       \
+// The i-th element that this work-item loads into a stage, as (row or column, depth). Neighbouring
+// work-items load elements that are adjacent in global memory.
+#define STAGE_ELEMENT(i, width, along_depth)                                                       \
   (along_depth ? (int2)((item + i * ITEMS) / TILE_DEPTH, (item + i * ITEMS) % TILE_DEPTH) \
                : (int2)((item + i * ITEMS) % width, (item + i * ITEMS) / width))
-#define A_SHARE(i) SHARE(i, TILE_ROWS, !TURNED_A)
-#define B_SHARE(i) SHARE(i, TILE_COLUMNS, TURNED_B)
+#define A_ELEMENT(i) STAGE_ELEMENT(i, TILE_ROWS, !TRANSPOSE_A)
+#define B_ELEMENT(i) STAGE_ELEMENT(i, TILE_COLUMNS, TRANSPOSE_B)
 
 #define UNROLLED(i, count) _Pragma("unroll") for (int i = 0; i < count; ++i)
 
@@ -31,25 +36,25 @@ kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void run(OPERANDS, PRO
   const int a_start = locate(product.a, tile.z);
   const int b_start = locate(product.b, tile.z);
 
-  // Past the edge, the last row or column stands in. Its sums are not stored.
+  // Rows and columns past the edge repeat the last one. Their sums are not stored.
   int a_rows[A_LOADS];
   Column b_columns[B_LOADS];
-  UNROLLED(i, A_LOADS) a_rows[i] = min(tile.x + A_SHARE(i).x, product.rows - 1);
-  UNROLLED(i, B_LOADS) b_columns[i] = COLUMN(min(tile.y + B_SHARE(i).x, product.columns - 1));
+  UNROLLED(i, A_LOADS) a_rows[i] = min(tile.x + A_ELEMENT(i).x, product.rows - 1);
+  UNROLLED(i, B_LOADS) b_columns[i] = COLUMN(min(tile.y + B_ELEMENT(i).x, product.columns - 1));
 
   float4 sums[ROWS][COLUMNS / 4];
   UNROLLED(r, ROWS) UNROLLED(c, COLUMNS / 4) sums[r][c] = 0;
 
-  // Each turn fetches one stage and multiplies the one before.
+  // Each iteration loads one stage and multiplies the previous one.
   for (int first = 0, stage = 0; first < product.depth + TILE_DEPTH; first += TILE_DEPTH, stage ^= 1) {
     float a_next[A_LOADS];
     float b_next[B_LOADS];
     UNROLLED(i, A_LOADS) {
-      const int k = first + A_SHARE(i).y;
+      const int k = first + A_ELEMENT(i).y;
       a_next[i] = k < product.depth ? LOAD0(a_start + A_AT(a_rows[i], k)) : 0;
     }
     UNROLLED(i, B_LOADS) {
-      const int k = first + B_SHARE(i).y;
+      const int k = first + B_ELEMENT(i).y;
       b_next[i] = 0;
       if (k < product.depth) READ_B(b_next[i], b_start, k, b_columns[i]);
     }
@@ -68,15 +73,15 @@ kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void run(OPERANDS, PRO
     }
 
     UNROLLED(i, A_LOADS) {
-      ((local float*)a_stages[stage])[A_SHARE(i).y * 4 * A_PITCH + A_SHARE(i).x] = a_next[i];
+      ((local float*)a_stages[stage])[A_ELEMENT(i).y * 4 * A_PITCH + A_ELEMENT(i).x] = a_next[i];
     }
     UNROLLED(i, B_LOADS) {
-      ((local float*)b_stages[stage])[B_SHARE(i).y * 4 * B_PITCH + B_SHARE(i).x] = b_next[i];
+      ((local float*)b_stages[stage])[B_ELEMENT(i).y * 4 * B_PITCH + B_ELEMENT(i).x] = b_next[i];
     }
     barrier(CLK_LOCAL_MEM_FENCE);
   }
 
-  // From a copy that a loop can index, so that the epilogue is compiled once and not for each sum.
+  // Copy the sums to an array that a loop can index, so that the epilogue is compiled only once.
   float results[ROWS * COLUMNS];
   UNROLLED(r, ROWS) UNROLLED(c, COLUMNS / 4) vstore4(sums[r][c], r * COLUMNS / 4 + c, results);
 #pragma unroll 1

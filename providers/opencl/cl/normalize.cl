@@ -1,15 +1,15 @@
-// Layer, group and instance normalization: each row gets mean 0 and variance 1, then a scale and a
-// bias that may vary along any axis.
+// Layer, group and instance normalization. Each row is normalized to mean 0 and variance 1. Then a
+// scale and a bias are applied, which may vary along any axis.
 
 kernel void run(OPERANDS, int rows, int size, float epsilon, Walk scale, Walk bias) {
   DECLARE_SHARED;
   EXIT_WITHOUT_ROW(rows);
   const int start = ROW * size;
-  // A row whose squares could overflow is shrunk, by a power of two, which is exact.
+  // If the squares could overflow, scale the row down by a power of two, which is exact.
   REDUCE(largest, fmax, 0, size, fabs(LOAD0(start + i)));
   const float shrink = largest > 0x1p40f ? ldexp(1.0f, 20 - ilogb(min(largest, FLT_MAX))) : 1;
-  // Measuring from one element keeps a large mean from swallowing the deviations, and leaves a
-  // constant row none at all.
+  // Subtracting the first element keeps a large mean from rounding the deviations away, and makes
+  // the deviations of a constant row exactly zero.
   const float pivot = LOAD0(start) * shrink;
   REDUCE(sum, Add, 0, size, LOAD0(start + i) * shrink - pivot);
   const float mean = quotient(sum, size);

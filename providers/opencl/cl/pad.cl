@@ -1,6 +1,7 @@
-// Pad, with SOURCE as one of the functions below and FILL as the constant.
+// Pad. The macro SOURCE names one of the pad_ functions below, and FILL is the constant value.
 
-// One axis, after any cropping. The fastest is first.
+// One axis of the input, after negative pads have cropped it. Padding lists the innermost axis
+// first.
 typedef struct {
   int output;
   int before;
@@ -11,10 +12,10 @@ typedef struct {
 typedef struct {
   int start;
   int rank;
-  Axis axes[MOST_AXES];
+  Axis axes[MAX_AXES];
 } Padding;
 
-// Each maps a position outside the input to one inside, or to -1.
+// Each function maps a position outside the input to a position inside, or to -1 for FILL.
 int pad_constant(int i, int size) { return -1; }
 int pad_edge(int i, int size) { return clamp(i, 0, size - 1); }
 int pad_wrap(int i, int size) { return (i % size + size) % size; }
@@ -31,7 +32,7 @@ kernel void run(OPERANDS, int count, Padding padding) {
   int offset = padding.start;
   bool is_inside = true;
 #pragma unroll
-  for (int a = 0; a < MOST_AXES; ++a) {
+  for (int a = 0; a < MAX_AXES; ++a) {
     if (a >= padding.rank) break;
     const Axis axis = padding.axes[a];
     int i = rest % axis.output - axis.before;

@@ -1,4 +1,4 @@
-// MaxPool if MAXIMUM, and otherwise AveragePool, which may count the padding.
+// MaxPool if the macro MAXIMUM is 1, and otherwise AveragePool. One work-item computes each output.
 
 kernel void run(OPERANDS, int count, Window window, int counts_padding) {
   const int index = get_global_id(0);
@@ -14,7 +14,8 @@ kernel void run(OPERANDS, int count, Window window, int counts_padding) {
       const float x = LOAD0(plane + source);
       result = MAXIMUM ? fmax(result, x) : result + x;
     }
-    // What ceil_mode adds beyond the padding is never counted.
+    // Even with `counts_padding`, the positions that ceil_mode adds beyond the padding do not
+    // count.
     const int4 excess = origin + tap * window.dilations - window.input - window.after;
     counted += counts_padding ? max(max(excess.x, excess.y), excess.z) < 0 : source >= 0;
   }

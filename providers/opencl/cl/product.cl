@@ -1,6 +1,10 @@
-// The operands of C = alpha A B + beta D, for a batch of products. Input 0 is A, 1 is B, and 2 is D.
-// A matrix is row-major unless it is TURNED. In a CONVOLUTION, A is the weights and B is never built:
-// its rows are the channels and taps of a window, and its columns the window's positions.
+// Operand access for gemm_cpu.cl and gemm_gpu.cl, which compute a batch of products C = alpha A B +
+// beta D. Input 0 is A, input 1 is B, and input 2 is D. The matrices are row-major, unless
+// TRANSPOSE_A or TRANSPOSE_B is set.
+//
+// With CONVOLUTION, A is the weights, and B is the image's im2col matrix, which is never stored.
+// Each row of B is one input channel and kernel tap, and each column is one output pixel.
+// TRANSPOSED then selects ConvTranspose.
 
 typedef struct {
   int rows;
@@ -8,9 +12,10 @@ typedef struct {
   int depth;
   float alpha;
   float beta;
-  Walk a;  // The start of each product's A and B.
+  // Walks `a` and `b` give the start of A and B for each product of the batch.
+  Walk a;
   Walk b;
-  Walk d;  // For each element of the result.
+  Walk d;  // Gives the element of D for each element of the result.
 } Product;
 
 #if CONVOLUTION
@@ -34,14 +39,14 @@ typedef int4 Column;
 typedef int Column;
 
 #define READ_B(result, start, k, n) \
-  result = LOAD1(start + (TURNED_B ? (n) * product.depth + (k) : (k) * product.columns + (n)))
+  result = LOAD1(start + (TRANSPOSE_B ? (n) * product.depth + (k) : (k) * product.columns + (n)))
 
 #endif
 
 #if CONVOLUTION && TRANSPOSED
 #define A_AT(m, k) (((k) / volume(KERNEL) * product.rows + (m)) * volume(KERNEL) + (k) % volume(KERNEL))
 #else
-#define A_AT(m, k) (TURNED_A ? (k) * product.rows + (m) : (m) * product.depth + (k))
+#define A_AT(m, k) (TRANSPOSE_A ? (k) * product.rows + (m) : (m) * product.depth + (k))
 #endif
 
 #ifdef LOAD2
@@ -56,8 +61,8 @@ typedef int Column;
     STORE(index, product.alpha * (sum) + ADDEND(index));                    \
   }
 
-// Groups take the tiles of one column after another, so that neighbours share their part of B.
-// Gives a tile's first row, its first column and its product.
+// Returns the first row, the first column and the batch index of a work-group's tile. Consecutive
+// work-groups go down a column of tiles, so that they read the same part of B.
 int3 tile_of(const Product product, int group) {
   const int down = (product.rows + TILE_ROWS - 1) / TILE_ROWS;
   const int across = (product.columns + TILE_COLUMNS - 1) / TILE_COLUMNS;

@@ -1,11 +1,12 @@
-// FINISH(the COMBINE of PREPARE(x)), over the elements at the `reduced` walk from each row's start.
+// The reductions. Each result is FINISH(total), where the total is the COMBINE of PREPARE(x) over a
+// row. The walk `kept` finds the start of each row, and `reduced` finds the row's elements.
 
 #define Same(x) x
 #define Square(x) (x * x)
 #define Mean(x) quotient(x, size)
 
-// A total may leave float32's range on the way to a result that fits. The row is then done again,
-// with its terms divided by 2^exponent, which RESCALED(result, exponent) undoes.
+// A total may overflow or underflow float32 although the result fits. The row is then computed
+// again with its terms divided by 2^exponent, and RESCALED(result, exponent) undoes the division.
 #define Logarithm(x, exponent) (x + exponent * M_LN2_F)
 #define ELEMENT(i) LOAD0(start + locate(reduced, i))
 
@@ -17,7 +18,7 @@ kernel void run(OPERANDS, int rows, int size, Walk kept, Walk reduced) {
   if (LANE != 0) return;
   float result = FINISH(total);
 #ifdef RESCALED
-  if (!isfinite(total) || fabs(total) < LEAST_TOTAL) {
+  if (!isfinite(total) || fabs(total) < MIN_TOTAL) {
     int exponent = IS_PRODUCT ? 0 : isfinite(total) ? -100 : 80;
     total = NEUTRAL;
     for (int i = 0; i < size; ++i) {

@@ -1,11 +1,15 @@
-// Nearest and linear Resize. The host works out where each output lies along each of AXES axes.
+// Nearest and linear Resize of a tensor with AXES axes. The host computes a table that says where
+// in the input each output position lies along each axis.
 
-// Between two inputs, as offsets. The first AXES entries hold instead, in `first` and `step`, where
-// each axis has its entries and how many. The fastest axis is first.
+// A position between two input elements on one axis. `first` is the offset of the first element,
+// and `step` is the distance to the second.
+//
+// The table starts with a directory of AXES entries, with the innermost axis first. In those,
+// `first` is the index of the axis's samples in the table, and `step` is their count.
 typedef struct {
   int first;
   int step;
-  float share;  // Of the second.
+  float share;  // The weight of the second element.
 } Sample;
 
 kernel void run(OPERANDS, int count, global const Sample* table) {
@@ -22,7 +26,7 @@ kernel void run(OPERANDS, int count, global const Sample* table) {
     first += samples[axis].first;
     blended |= (samples[axis].share != 0) << axis;
   }
-  // Each subset of the blended axes is one corner of the cell.
+  // Sum over the corners of the surrounding cell. Each subset of the bits in `blended` is a corner.
   float sum = 0;
   for (int corner = blended;; corner = (corner - 1) & blended) {
     int offset = first;

@@ -1,5 +1,5 @@
-// For kernels that reduce rows. LANES work-items share each row, and every one of them gets the
-// result. With one lane, there are no barriers and a group takes several rows.
+// Macros for kernels that reduce rows. LANES work-items share each row, and all of them receive the
+// result. If LANES is 1, no barriers are needed, and a work-group handles several rows.
 
 #if LANES == 1
 
@@ -28,8 +28,9 @@
 
 #endif
 
-// Sets `total` to the combination of TERM, an expression of `i`, over a row of this size. Runs of
-// 64 are combined first, then 64 of those, which keeps the rounding errors of a long sum small.
+// Declares `total`, and sets it to the COMBINE of TERM over a row of this size. TERM is an
+// expression of the index `i`. Terms are combined in runs of 64, and the runs again in groups of
+// 64, which keeps the rounding error of a long sum small.
 #define REDUCE(total, COMBINE, neutral, size, TERM)                                         \
   float total = neutral;                                                                    \
   for (int block = LANE; block < size; block += 4096 * LANES) {                             \
@@ -46,6 +47,7 @@
   }                                                                                         \
   ACROSS_LANES(COMBINE, total)
 
-// A whole group has one row or none, so no barrier is skipped by only some of it.
+// Ends the work-items past the last row. With several lanes, each work-group has exactly one row,
+// so no work-item skips a barrier.
 #define EXIT_WITHOUT_ROW(rows) \
   if (LANES == 1 && ROW >= rows) return

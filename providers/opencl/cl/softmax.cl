@@ -1,4 +1,4 @@
-// Softmax, or its LOGARITHM, along the middle of [outer, size, inner].
+// Softmax along the middle axis of [outer, size, inner], or LogSoftmax if LOGARITHM is set.
 
 kernel void run(OPERANDS, int rows, int size, int inner) {
   DECLARE_SHARED;
@@ -8,7 +8,8 @@ kernel void run(OPERANDS, int rows, int size, int inner) {
   REDUCE(top, fmax, -INFINITY, size, LOAD0(start + i * inner));
 #define SHIFTED(i) (LOAD0(start + i * inner) - top)
 #if LOGARITHM
-  // The 1 that the largest element adds would round a small rest away, so it stays out of the sum.
+  // The largest element adds exp(0) = 1 to the sum, which would round small terms away. So that 1
+  // is left out, and log1p adds it back.
   REDUCE(ties, Add, 0, size, SHIFTED(i) == 0);
   REDUCE(rest, Add, 0, size, SHIFTED(i) == 0 ? 0 : exp(SHIFTED(i)));
   const float logarithm = log1p(rest + (ties - 1));

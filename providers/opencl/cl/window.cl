@@ -1,4 +1,5 @@
-// A window that slides over three axes, of which `x` is the fastest. KERNEL is its size.
+// Index arithmetic for the sliding window of a convolution or a pool. Each int4 holds three spatial
+// axes, with the innermost in `x`. The macro KERNEL is the window's size.
 
 typedef struct {
   int4 input;
@@ -18,12 +19,13 @@ int4 unravel(int index, int4 size) {
   return (int4)(index - line * size.x, line - plane * size.y, plane, 0);
 }
 
+// The position in the input of the window for an output pixel, in the form that source_of takes.
 int4 origin_of(const Window window, int pixel) {
   const int4 place = unravel(pixel, window.output);
   return TRANSPOSED ? place + window.before : place * window.strides - window.before;
 }
 
-// The input pixel that a tap of the window at `origin` reads, or -1.
+// The input pixel that a tap of the window at `origin` reads, or -1 if the tap reads none.
 int source_of(const Window window, int4 origin, int4 tap) {
 #if TRANSPOSED
   const int4 spread = origin - tap * window.dilations;

@@ -1,4 +1,4 @@
-// OpenCL 1.2, with owners for its objects and exceptions for its errors.
+// A thin layer over OpenCL 1.2: smart pointers for its objects, and exceptions for its errors.
 
 #pragma once
 
@@ -12,7 +12,7 @@
 
 namespace tenon::opencl {
 
-// Throws unless the status is a success. `doing` completes "cannot ...".
+// Throws unless the status is CL_SUCCESS. The message starts with "cannot " and then `doing`.
 void Check(cl_int status, std::string_view doing);
 
 template <auto kRelease>
@@ -24,16 +24,17 @@ using Owner = std::unique_ptr<std::remove_pointer_t<Handle>, Releaser<kRelease>>
 
 using Event = Owner<cl_event, clReleaseEvent>;
 
-// Calls a clCreate function, which takes the place for its status last.
+// Calls a clCreate function, whose last parameter receives the status, and throws if it fails.
 template <class Create, class... Arguments>
-auto Made(std::string_view doing, Create create, Arguments... arguments) {
+auto CreateChecked(std::string_view doing, Create create, Arguments... arguments) {
   cl_int status = CL_SUCCESS;
   const auto handle = create(arguments..., &status);
   Check(status, doing);
   return handle;
 }
 
-// Each calls a clGetInfo function, with the arguments that come before the size.
+// Info and InfoText call a clGet...Info function, and return its value or its string. `arguments`
+// are those that come before the size.
 template <class T, class Get, class... Arguments>
 T Info(Get get, Arguments... arguments) {
   T value = {};

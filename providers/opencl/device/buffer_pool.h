@@ -1,3 +1,5 @@
+// Reuses device buffers within a session.
+
 #pragma once
 
 #include <cstddef>
@@ -11,8 +13,8 @@
 
 namespace tenon::opencl {
 
-// A session's buffers. All its work goes through one in-order queue, so a buffer can be handed out
-// again as soon as the last command that uses it is in the queue.
+// All work of a session goes through one in-order queue. So a buffer can be handed out again as
+// soon as the last command that uses it is enqueued, without waiting for the device.
 class BufferPool {
  public:
   struct Return {
@@ -23,12 +25,13 @@ class BufferPool {
 
   BufferPool(cl_context context, const Device& device) : context_(context), device_(device) {}
 
-  // Null for no bytes.
+  // Lends a buffer of at least this size. The lease is null if the size is zero.
   Lease Take(size_t bytes);
   void GiveBack(cl_mem buffer) noexcept;
 
  private:
-  using Entries = std::multimap<size_t, Owner<cl_mem, clReleaseMemObject>>;  // By size.
+  // Keyed by size in bytes.
+  using Entries = std::multimap<size_t, Owner<cl_mem, clReleaseMemObject>>;
 
   Entries::node_type Create(size_t bytes);
   void Drop(Entries::iterator entry);
@@ -38,7 +41,9 @@ class BufferPool {
   std::mutex mutex_;
   uint64_t total_bytes_ = 0;
   Entries idle_;
-  std::unordered_map<cl_mem, Entries::node_type> leased_;  // So that giving back cannot fail.
+  // A leased buffer keeps its node of `idle_`, so that GiveBack needs no allocation and cannot
+  // fail.
+  std::unordered_map<cl_mem, Entries::node_type> leased_;
 };
 
 }  // namespace tenon::opencl

@@ -9,7 +9,8 @@
 namespace tenon::opencl {
 namespace {
 
-// Calls a clGetIDs function. It fails where there are none, as it does for a broken driver.
+// Calls clGetPlatformIDs or clGetDeviceIDs. Those fail both when there is nothing to list and when
+// a driver is broken, so any failure gives an empty list.
 template <class Id, class Get, class... Arguments>
 std::vector<Id> List(Get get, Arguments... arguments) {
   cl_uint count = 0;
@@ -19,8 +20,8 @@ std::vector<Id> List(Get get, Arguments... arguments) {
   return ids;
 }
 
-// Throws what keeps a device from running the kernels.
-void RequireFit(cl_device_id id) {
+// Throws the reason if a device cannot run the provider's kernels.
+void RequireUsable(cl_device_id id) {
   const auto has = [&](cl_device_info property) {
     return Info<cl_bool>(clGetDeviceInfo, id, property) != CL_FALSE;
   };
@@ -39,7 +40,7 @@ void RequireFit(cl_device_id id) {
 }
 
 Device Describe(cl_platform_id platform, size_t platform_number, cl_device_id id, size_t number) {
-  RequireFit(id);
+  RequireUsable(id);
   const auto floats = Info<cl_device_fp_config>(clGetDeviceInfo, id, CL_DEVICE_SINGLE_FP_CONFIG);
   const auto type = Info<cl_device_type>(clGetDeviceInfo, id, CL_DEVICE_TYPE);
   const bool is_gpu = (type & CL_DEVICE_TYPE_GPU) != 0;
@@ -83,7 +84,7 @@ struct Devices {
   std::vector<std::string> unusable;
 };
 
-// Fails if none is usable.
+// Lists the devices of all platforms. Throws if none is usable.
 Devices FindDevices() {
   const std::vector<cl_platform_id> platforms = List<cl_platform_id>(clGetPlatformIDs);
   if (platforms.empty()) {
@@ -108,7 +109,8 @@ Devices FindDevices() {
   return devices;
 }
 
-// A device that is busy or lost may answer every question, and fail only here.
+// Whether a context can be created. A busy or lost device may answer every query and fail only
+// here.
 bool Opens(const Device& device) {
   return Owner<cl_context, clReleaseContext>(
              clCreateContext(nullptr, 1, &device.id, nullptr, nullptr, nullptr)) != nullptr;
@@ -137,7 +139,7 @@ Device ChooseDevice(std::string_view platform, std::string_view device) {
          "\" and device \"", device, "\". There are:\n", all.Lines("  "));
   }
   std::ranges::stable_partition(matches, &Device::is_gpu);
-  // The last is not tried: the session opens it next, and reports why that fails.
+  // The last match is returned untested. The session opens it next, and reports any failure.
   return *std::find_if(matches.begin(), matches.end() - 1, Opens);
 }
 

@@ -1,4 +1,4 @@
-// The devices that the ICD loader finds.
+// Finds the OpenCL devices, and chooses one for a session.
 
 #pragma once
 
@@ -14,27 +14,30 @@ namespace tenon::opencl {
 struct Device {
   cl_device_id id;
   size_t platform_number;
-  size_t number;  // On its platform.
+  size_t number;  // The device's index within its platform.
   std::string platform;
   std::string name;
-  std::string driver;  // With the platform's version, which may name the compiler.
+  // The versions of the driver and of the platform, which may name the compiler.
+  std::string driver;
   bool is_gpu;
   bool is_cpu;
-  bool divides_exactly;  // It can be asked to round quotients and square roots correctly.
+  bool divides_exactly;  // Whether it can round quotients and square roots correctly.
 
   size_t compute_units;
-  size_t group_limit;  // Work-items in a group.
+  size_t group_limit;  // The most work-items in a work-group.
+  // The local memory of one work-group.
   size_t local_bytes;
   size_t vector_floats;
   uint64_t memory_bytes;
-  uint64_t buffer_bytes;  // In one allocation.
+  uint64_t buffer_bytes;  // The size limit of a single buffer.
 };
 
-// Each choice is empty, a number, or part of a name. A device may also be "gpu" or "cpu". Among
-// those that match, a GPU is preferred. A device that fails or is unfit is passed over.
+// Chooses a device by the options `platform` and `device`. Each is empty, a number, or part of a
+// name, and `device` may also be "gpu" or "cpu". A GPU is preferred among the matches. A device
+// that cannot be opened, or cannot run the kernels, is skipped.
 Device ChooseDevice(std::string_view platform, std::string_view device);
 
-// One to a line, and then those that cannot be used, with the reason.
+// Lists the usable devices, one to a line, and then the unusable ones with the reason.
 const char* DescribeDevices();
 
 }  // namespace tenon::opencl

@@ -13,7 +13,7 @@ const char* OptionsFor(const Device& device) {
              : "-cl-std=CL1.2 -w";
 }
 
-// Empty if the driver has none to give.
+// The compiled binary of a program, or an empty string if the driver cannot supply one.
 std::string BinaryOf(cl_program program) {
   std::string binary(Info<size_t>(clGetProgramInfo, program, CL_PROGRAM_BINARY_SIZES), '\0');
   char* place = binary.data();
@@ -35,7 +35,7 @@ const Program& Programs::Get(const Context& host, const std::string& source) {
     fresh.program = Compile(source);
     if (host.has_cache()) host.Save(key.c_str(), BinaryOf(fresh.program.get()));
   }
-  fresh.kernel.reset(Made("create a kernel", clCreateKernel, fresh.program.get(), "run"));
+  fresh.kernel.reset(CreateChecked("create a kernel", clCreateKernel, fresh.program.get(), "run"));
   fresh.group_limit = Info<size_t>(clGetKernelWorkGroupInfo, fresh.kernel.get(), device_.id,
                                    CL_KERNEL_WORK_GROUP_SIZE);
   return programs_.emplace(source, std::move(fresh)).first->second;
@@ -59,7 +59,8 @@ Programs::Handle Programs::Load(const std::string& binary) const {
 
 Programs::Handle Programs::Compile(const std::string& source) const {
   const char* text = source.c_str();
-  Handle program(Made("create a program", clCreateProgramWithSource, context_, 1, &text, nullptr));
+  Handle program(
+      CreateChecked("create a program", clCreateProgramWithSource, context_, 1, &text, nullptr));
   const cl_int status =
       clBuildProgram(program.get(), 1, &device_.id, OptionsFor(device_), nullptr, nullptr);
   if (status == CL_BUILD_PROGRAM_FAILURE || status == CL_INVALID_BUILD_OPTIONS) {

@@ -1,3 +1,5 @@
+// Compiles OpenCL programs, and caches them in memory and on disk.
+
 #pragma once
 
 #include <cstddef>
@@ -10,28 +12,30 @@
 
 namespace tenon::opencl {
 
-// A program's one kernel, which is named `run`.
+// A compiled program with its single kernel, which is always named `run`.
 struct Program {
   Owner<cl_program, clReleaseProgram> program;
   Owner<cl_kernel, clReleaseKernel> kernel;
-  size_t group_limit;  // Below the device's if the kernel needs many registers.
+  // The largest work-group of this kernel. It is below the device's limit if the kernel needs many
+  // registers.
+  size_t group_limit;
 };
 
-// A session's programs, by their sources. Binaries go through the host's cache on disk.
+// A session's programs, keyed by their source. The host's disk cache keeps their binaries.
 class Programs {
  public:
   Programs(cl_context context, const Device& device) : context_(context), device_(device) {}
 
-  // Lives as long as this.
+  // Finds, loads or compiles a program. The result lives as long as this object.
   const Program& Get(const Context& host, const std::string& source);
 
-  // For what else depends on the device, its driver and this text.
+  // A key for the disk cache that combines the device, its driver, the build options and `text`.
   std::string KeyOf(std::string_view text) const;
 
  private:
   using Handle = Owner<cl_program, clReleaseProgram>;
 
-  // Null if the driver refuses it.
+  // Builds a program from a cached binary. Returns null if the driver rejects the binary.
   Handle Load(const std::string& binary) const;
   Handle Compile(const std::string& source) const;
 

@@ -6,7 +6,7 @@
 namespace tenon::opencl {
 namespace {
 
-// Positive while the command is under way, and an error's code if it has failed.
+// A command's status: positive while it is pending, CL_COMPLETE, or a negative error code.
 cl_int StatusOf(const Event& event) {
   return Info<cl_int>(clGetEventInfo, event.get(), CL_EVENT_COMMAND_EXECUTION_STATUS);
 }
@@ -14,8 +14,8 @@ cl_int StatusOf(const Event& event) {
 }  // namespace
 
 Queue::Queue(cl_context context, cl_device_id device)
-    : queue_(Made("create a queue", clCreateCommandQueue, context, device,
-                  CL_QUEUE_PROFILING_ENABLE)) {}
+    : queue_(CreateChecked("create a queue", clCreateCommandQueue, context, device,
+                           CL_QUEUE_PROFILING_ENABLE)) {}
 
 template <class Enqueue>
 void Queue::Start(std::string_view doing, Command command, const Enqueue& enqueue) {

@@ -1,3 +1,5 @@
+// The command queue, through which all copies and kernels reach the device.
+
 #pragma once
 
 #include <atomic>
@@ -21,12 +23,13 @@ Argument AsArgument(const T& value) {
   return std::as_bytes(std::span(&value, 1));
 }
 
-// The in-order queue that all of a session's runs share. Only Download and Finish wait.
+// The in-order queue that all runs of a session share. Only Download, Finish and Drain wait.
 //
-// A command that fails on the device says so only in its event, and waiting for the queue still
-// succeeds. So the queue keeps every event until it has seen how the command ended. It cannot tell
-// whose command failed, so each caller notes `failures()` before its first command, and the calls
-// that wait throw if that number has grown.
+// When a command fails on the device, only its event shows that, and waiting for the queue still
+// succeeds. So the queue keeps each event until the command has ended, and counts the failures. It
+// cannot tell which run a failed command belonged to. Each caller therefore reads `failures()`
+// before its first command, and passes that number to Download or Finish, which throw if the count
+// has grown.
 class Queue {
  public:
   Queue(cl_context context, cl_device_id device);
@@ -38,24 +41,25 @@ class Queue {
 
   void Upload(cl_mem buffer, const void* source, size_t bytes);
   void Download(void* target, cl_mem buffer, size_t bytes, uint64_t failures_before);
-  // The target must stay until something later has waited.
+  // Enqueues a download without waiting. `target` must stay valid until a later call has waited.
   void StartDownload(void* target, cl_mem buffer, size_t bytes);
-  // Gives the launch's event if `is_timed`.
+  // Enqueues a kernel. Returns its event if `is_timed`, and otherwise null.
   Event Launch(cl_kernel kernel, std::span<const Argument> arguments, size_t groups,
                size_t group_size, bool is_timed);
   void Flush();
   void Finish(uint64_t failures_before);
-  // The same, for when a failure could not be reported.
+  // Waits like Finish but ignores failures, for use in destructors.
   void Drain() noexcept { clFinish(queue_.get()); }
 
  private:
   struct Command {
-    // The caller's memory may change before the device reads it, so an upload goes from a copy.
+    // An upload's copy of its source, since the caller's memory may change before the device reads
+    // it.
     std::vector<std::byte> bytes{};
     Event event{};
   };
 
-  // These two need the mutex.
+  // The caller of Start and DropFinished must hold `mutex_`.
   template <class Enqueue>
   void Start(std::string_view doing, Command command, const Enqueue& enqueue);
   void DropFinished();
@@ -63,13 +67,13 @@ class Queue {
   void RequireNoFailure(uint64_t failures_before);
 
   Owner<cl_command_queue, clReleaseCommandQueue> queue_;
-  std::mutex mutex_;  // A kernel's arguments are shared between threads too.
+  std::mutex mutex_;  // Also guards the arguments of kernels, which threads share.
   std::deque<Command> unfinished_;
   std::atomic<uint64_t> failures_ = 0;
   cl_int last_failure_ = CL_SUCCESS;
 };
 
-// When a finished command was enqueued, started or ended, in the device's nanoseconds.
+// When a finished command was enqueued, started or ended, in nanoseconds of the device's clock.
 inline int64_t TimeOf(const Event& event, cl_profiling_info moment) {
   return static_cast<int64_t>(Info<cl_ulong>(clGetEventProfilingInfo, event.get(), moment));
 }

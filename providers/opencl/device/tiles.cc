@@ -8,14 +8,16 @@ namespace tenon::opencl {
 namespace {
 
 // With 8 x 8 sums, a work-item does 16 multiplications for each float4 that it reads from local
-// memory, which keeps a desktop GPU's arithmetic busy. Mobile ones have registers only for 4 x 4.
+// memory, which keeps a desktop GPU's arithmetic units busy. Mobile GPUs have only enough registers
+// for 4 x 4 sums.
 constexpr GemmTile kLargeTiles[] = {{128, 128, 8, 8, 8}, {128, 64, 8, 8, 4}, {128, 128, 16, 8, 8},
                                     {64, 64, 16, 8, 4},  {64, 64, 16, 4, 4}, {64, 64, 8, 8, 8}};
 constexpr GemmTile kSmallTiles[] = {
     {32, 32, 16, 4, 4}, {32, 32, 32, 4, 4}, {32, 64, 16, 4, 4}, {16, 16, 8, 4, 4}, {4, 4, 4, 4, 4}};
 
-// Six rows of sums leave a few registers for the operands: 24 of AVX-512's 32, or 12 of 16. A panel
-// of 32 kB stays in the first cache while the rows of the tile pass over it.
+// The tiles for a CPU device. Six rows of sums take 24 of AVX-512's 32 vector registers, or 12 of
+// 16 elsewhere, which leaves a few for the operands. A packed panel of B takes 32 kB, so that it
+// stays in the L1 cache while the tile's rows pass over it.
 std::vector<GemmTile> ProcessorTiles(size_t vector_floats) {
   const int floats = vector_floats >= 16 ? 16 : vector_floats >= 8 ? 8 : 4;
   const int columns = floats == 16 ? 64 : 2 * floats;

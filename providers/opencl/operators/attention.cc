@@ -1,4 +1,4 @@
-// tenon.FusedAttention.
+// Translates tenon.FusedAttention into the kernel of attention.cl.
 
 #include <algorithm>
 
@@ -7,10 +7,10 @@
 namespace tenon::opencl {
 namespace {
 
-// A query and its sums stay in registers.
-constexpr int64_t kWidestHead = 256;
+// The limit on a head's size, which lets a query and its sums stay in registers.
+constexpr int64_t kMaxHeadSize = 256;
 
-// The Attention of attention.cl.
+// Mirrors the struct Attention in attention.cl.
 struct Attention {
   cl_int4 q;
   cl_int4 k;
@@ -28,7 +28,7 @@ Dims OrderOf(const NodeView& node, std::string_view attribute) {
 }
 
 cl_int4 Vector(Shape values) {
-  return {{Int(values[0]), Int(values[1]), Int(values[2]), Int(values[3])}};
+  return {{ToInt32(values[0]), ToInt32(values[1]), ToInt32(values[2]), ToInt32(values[3])}};
 }
 
 void Attend(const Launcher& node) {
@@ -36,7 +36,7 @@ void Attend(const Launcher& node) {
     return Vector(
         Permute(BroadcastStrides(node.input(input).shape(), 4), OrderOf(node, attribute)));
   };
-  // The result before it is transposed.
+  // Find the sizes and strides of the result before y_perm transposes it.
   const Shape shape = node.output(0).shape();
   const Dims order = OrderOf(node, "y_perm");
   Dims sizes = shape;
@@ -51,9 +51,9 @@ void Attend(const Launcher& node) {
       .v = strides(2, "v_perm"),
       .mask = Vector(BroadcastStrides(node.input(3) ? node.input(3).shape() : Shape(), 4)),
       .y = Vector(steps),
-      .heads = Int(sizes[1]),
-      .queries = Int(sizes[2]),
-      .keys = Int(node.input(2).shape()[OrderOf(node, "v_perm")[2]]),
+      .heads = ToInt32(sizes[1]),
+      .queries = ToInt32(sizes[2]),
+      .keys = ToInt32(node.input(2).shape()[OrderOf(node, "v_perm")[2]]),
       .scale = node.attributes().Float("scale", 1)};
   const auto items = static_cast<int64_t>(node.backend().tiles.queries);
   node.LaunchGroups(0, sizes[0] * sizes[1] * CeilDiv(sizes[2], items), attention);
@@ -68,14 +68,14 @@ Translation TranslateAttention(const NodeView& node, const Tiles& tiles) {
   const auto width = [&](size_t input, std::string_view attribute) {
     const Shape shape = node.input(input).shape();
     const int64_t size = shape.size() == 4 ? shape[OrderOf(node, attribute)[3]] : kUnknown;
-    if (size < 1 || size > kWidestHead) {
-      Decline("the heads must be known to have 1 to ", kWidestHead, " elements");
+    if (size < 1 || size > kMaxHeadSize) {
+      Decline("the heads must be known to have 1 to ", kMaxHeadSize, " elements");
     }
     return size;
   };
   const int64_t depth = width(0, "q_perm");
   const int64_t values = width(2, "v_perm");
-  // Half of the local memory at most, so that a second group can hide this one's waits.
+  // Use at most half of the local memory, so that a second work-group can run while this one waits.
   const size_t keys =
       std::min<size_t>(32, tiles.local_bytes / 2 / (sizeof(float) * (depth + values + 8)));
   if (keys == 0) Decline("the device has too little local memory");

@@ -1,5 +1,6 @@
-// Conv and ConvTranspose: a product of the weights with the image for each group, or for small
-// groups a kernel of its own.
+// Translates the operators that slide a window over an image: Conv, ConvTranspose, MaxPool and
+// AveragePool. A convolution is a matrix product of the weights and the image for each group,
+// unless the groups are so small that depthwise.cl is faster.
 
 #include <algorithm>
 
@@ -10,8 +11,8 @@
 namespace tenon::opencl {
 namespace {
 
-// A group with fewer outputs would leave most of any tile empty.
-constexpr int64_t kLeastRows = 4;
+// A group with fewer output channels than this would leave most of a GEMM tile empty.
+constexpr int64_t kMinRows = 4;
 
 bool IsTransposed(const NodeView& node) { return node.op() == "ConvTranspose"; }
 int64_t GroupsOf(const NodeView& node) { return node.attributes().Int("group", 1); }
@@ -33,9 +34,9 @@ struct Convolution {
   Product AsProduct() const {
     const int64_t depth = inputs * ElementCount(window.kernel);
     const int64_t pixels = ElementCount(window.output);
-    return {.rows = Int(outputs),
-            .columns = Int(pixels),
-            .depth = Int(depth),
+    return {.rows = ToInt32(outputs),
+            .columns = ToInt32(pixels),
+            .depth = ToInt32(depth),
             .a = {Dims{image.batch, groups}, Dims{0, outputs * depth}},
             .b = {Dims{image.batch * groups}, Dims{inputs * ElementCount(image.space)}},
             .d = {Dims{image.batch, groups * outputs, pixels}, Dims{0, 1, 0}}};
@@ -43,15 +44,16 @@ struct Convolution {
 
   Image image;
   int64_t groups;
-  int64_t inputs;  // Of one group.
+  // The numbers of input and output channels in one group.
+  int64_t inputs;
   int64_t outputs;
   Window window;
 };
 
 void Depthwise(const Launcher& node) {
   const Convolution conv(node);
-  node.LaunchItems(0, node.output(0).count(), DeviceWindow(conv.window), Int(conv.groups),
-                   Int(conv.inputs), Int(conv.outputs));
+  node.LaunchItems(0, node.output(0).count(), DeviceWindow(conv.window), ToInt32(conv.groups),
+                   ToInt32(conv.inputs), ToInt32(conv.outputs));
 }
 
 void Pointwise(const Launcher& node) {
@@ -64,7 +66,7 @@ void Windowed(const Launcher& node) {
   LaunchProduct(node, conv.image.batch * conv.groups, conv.AsProduct(), DeviceWindow(conv.window));
 }
 
-// Whether the image is the product's right-hand matrix as it stands.
+// Whether this is a 1x1 convolution whose image can be the product's right operand, without im2col.
 bool IsPointwise(const NodeView& node, Shape kernel) {
   const auto all_are = [](Shape values, int64_t wanted) {
     return std::ranges::count(values, wanted) == std::ssize(values);
@@ -84,7 +86,7 @@ Translation TranslateConv(const NodeView& node, const Tiles& tiles) {
   const Shape kernel = weights.subspan(2);
   const std::string window = WindowDefines(node, kernel, IsTransposed(node));
   const int64_t filters = weights[IsTransposed(node) ? 1 : 0];
-  if (IsKnown(filters) && filters / (IsTransposed(node) ? 1 : GroupsOf(node)) < kLeastRows) {
+  if (IsKnown(filters) && filters / (IsTransposed(node) ? 1 : GroupsOf(node)) < kMinRows) {
     return Produce({{{{"window", "depthwise"}, window, {0, 1, 2}, tiles.group_size}}, Depthwise});
   }
   if (IsPointwise(node, kernel)) return Produce({ProductTemplates(tiles, {{1, 0, 2}}), Pointwise});

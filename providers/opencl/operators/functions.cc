@@ -1,4 +1,4 @@
-// Elementwise operators, as calls of the macros in functions.cl.
+// Translates the elementwise operators into calls of the macros in functions.cl.
 
 #include <string>
 #include <string_view>
@@ -25,7 +25,8 @@ constexpr Parameter kParameters[] = {
     {"Swish", "alpha", 1},
 };
 
-// The operator's name is one from kernels.def.
+// Writes a call such as "Add($0, $1)". The operator's name is safe to put into source code, since
+// it has matched a line of kernels.def.
 std::string Call(const NodeView& node) {
   const bool is_tanh = node.op() == "Gelu" && node.attributes().String("approximate", "") == "tanh";
   const ElementType type = node.input(0).type();
@@ -51,7 +52,7 @@ Translation TranslateBatchNorm(const NodeView& node, const Tiles& /*tiles*/) {
 
 Translation TranslateCast(const NodeView& node, const Tiles& /*tiles*/) {
   const ElementType type = node.output(0).type();
-  // Through int, a float that is out of a byte's range wraps around as it does on cpu.
+  // Casting through int makes a float outside a byte's range wrap around, as in the CPU provider.
   return Function{type == kBool      ? "$0 != 0"
                   : type == kFloat16 ? "round_to_half($0)"
                   : Bits(type) == 8  ? "(int)$0"
@@ -73,10 +74,10 @@ Translation TranslateClip(const NodeView& node, const Tiles& /*tiles*/) {
       Text("AtMost(AtLeast($0, ", bound(1, "min", -largest), "), ", bound(2, "max", largest), ")")};
 }
 
-Translation TranslateFold(const NodeView& node, const Tiles& /*tiles*/) {
+Translation TranslateVariadic(const NodeView& node, const Tiles& /*tiles*/) {
   const size_t count = node.input_count();
   const bool adds = node.op() == "Sum" || node.op() == "Mean";
-  // Max and Min repeat their operands, so their text grows threefold with each.
+  // The macros Max and Min repeat their operands, so the expanded text triples with each operand.
   const size_t most = adds ? 8 : 4;
   if (count > most) Decline("no kernel for more than ", most, " operands");
   std::string expression = "$0";

@@ -1,4 +1,4 @@
-// MatMul and Gemm.
+// Translates MatMul and Gemm.
 
 #include "providers/opencl/kernels.h"
 #include "providers/opencl/program/product.h"
@@ -6,7 +6,7 @@
 namespace tenon::opencl {
 namespace {
 
-// The start of each matrix of an operand, over the batch axes of the result.
+// The walk that finds an operand's matrix, of `size` elements, for each product of the batch.
 Walk Matrices(Shape shape, Shape batch, int64_t size) {
   Dims strides = BroadcastStrides(BatchAxes(shape), batch.size());
   for (int64_t& stride : strides) stride *= size;
@@ -17,11 +17,12 @@ void MatMul(const Launcher& node) {
   const Shape a = node.input(0).shape();
   const Shape b = node.input(1).shape();
   const int64_t columns = b.size() > 1 ? b.back() : 1;
-  Product product = {Int(node.output(0).count() / columns), Int(columns), Int(a.back())};
-  // With one matrix on the right, all rows on the left make one.
+  Product product = {ToInt32(node.output(0).count() / columns), ToInt32(columns),
+                     ToInt32(a.back())};
+  // If the right operand is a single matrix, the left operand's batch axes merge into its rows.
   if (ElementCount(BatchAxes(b)) == 1) return LaunchProduct(node, 1, product);
   const Dims batch = Broadcast(BatchAxes(a), BatchAxes(b));
-  product.rows = Int(product.rows / ElementCount(batch));
+  product.rows = ToInt32(product.rows / ElementCount(batch));
   product.a = Matrices(a, batch, product.rows * a.back());
   product.b = Matrices(b, batch, a.back() * columns);
   LaunchProduct(node, ElementCount(batch), product);
@@ -30,9 +31,9 @@ void MatMul(const Launcher& node) {
 void Gemm(const Launcher& node) {
   const Attributes attributes = node.attributes();
   const Shape shape = node.output(0).shape();
-  Product product = {.rows = Int(shape[0]),
-                     .columns = Int(shape[1]),
-                     .depth = Int(node.input(0).shape()[attributes.Flag("transA") ? 0 : 1]),
+  Product product = {.rows = ToInt32(shape[0]),
+                     .columns = ToInt32(shape[1]),
+                     .depth = ToInt32(node.input(0).shape()[attributes.Flag("transA") ? 0 : 1]),
                      .alpha = attributes.Float("alpha", 1),
                      .beta = attributes.Float("beta", 1)};
   if (node.input(2)) product.d = Walk::Broadcasting(node.input(2).shape(), shape);

@@ -1,4 +1,4 @@
-// Operators that are strided copies, and the views.
+// Translates the operators that only move data: the strided copies, Gather and the views.
 
 #include <algorithm>
 #include <utility>
@@ -14,7 +14,9 @@ size_t AxisOf(const NodeView& node) {
   return ResolveAxis(node.attributes().Int("axis", 0), node.output(0).rank());
 }
 
-// A part is a block of each row, where rows are all the axes from this one on.
+// The walk over one part of a concatenation or a split. `whole` is viewed as a matrix whose rows
+// span the axes from `axis` on, so a part is a block of columns. `start` is the number of elements
+// in the earlier parts.
 Walk Part(Shape whole, size_t axis, int64_t start, int64_t part_count) {
   const int64_t rows = ElementCount(whole.first(axis));
   return {Dims{rows, part_count / rows}, Dims{ElementCount(whole.subspan(axis)), 1}, start / rows};

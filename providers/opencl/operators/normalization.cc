@@ -1,4 +1,4 @@
-// The softmaxes, and the normalizations that measure their own statistics.
+// Translates Softmax, LogSoftmax, and the normalizations that compute their own mean and variance.
 
 #include "providers/opencl/kernels.h"
 #include "providers/opencl/program/rows.h"
@@ -11,7 +11,7 @@ void Softmax(const Launcher& node) {
   const size_t axis = SoftmaxAxis(node);
   const int64_t size = node.opset() < 13 ? ElementCount(shape.subspan(axis)) : shape[axis];
   LaunchRows(node, node.input(0).count() / size, size,
-             Int(ElementCount(shape.subspan(axis)) / size));
+             ToInt32(ElementCount(shape.subspan(axis)) / size));
 }
 
 void Normalize(const Launcher& node) {
@@ -28,7 +28,7 @@ void Normalize(const Launcher& node) {
   const auto walk = [&](TensorView parameter) {
     if (!parameter) return Walk();
     if (is_layer) return Walk::Broadcasting(parameter.shape(), shape);
-    const int64_t parts = parameter.count();  // Channels, or groups of them.
+    const int64_t parts = parameter.count();  // One for each channel, or for each group.
     return Walk(Dims{shape[0], parts, count / shape[0] / parts}, Dims{0, 1, 0});
   };
   LaunchRows(node, rows, count / rows, node.attributes().Float("epsilon", 1e-5F),

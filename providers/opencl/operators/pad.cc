@@ -1,4 +1,4 @@
-// Pad.
+// Translates Pad into the kernel of pad.cl.
 
 #include <algorithm>
 #include <array>
@@ -8,7 +8,7 @@
 namespace tenon::opencl {
 namespace {
 
-// The Padding of pad.cl.
+// Mirrors the struct Padding in pad.cl.
 struct DevicePadding {
   struct Axis {
     int32_t output;
@@ -19,7 +19,7 @@ struct DevicePadding {
 
   int32_t start = 0;
   int32_t rank = 0;
-  std::array<Axis, Walk::kMostAxes> axes{};
+  std::array<Axis, Walk::kMaxAxes> axes{};
 };
 
 std::string_view ModeOf(const NodeView& node) {
@@ -36,9 +36,10 @@ void Pad(const Launcher& node) {
     const int64_t kept = shape[axis] - cut - std::max<int64_t>(-padding.after[axis], 0);
     Require(ModeOf(node) == "constant" || kept > 0, "there is nothing to pad from in mode ",
             ModeOf(node));
-    if (kept > 0) device.start = Int(device.start + cut * strides[axis]);
-    device.axes[device.rank++] = {Int(node.output(0).shape()[axis]),
-                                  Int(padding.before[axis] + cut), Int(kept), Int(strides[axis])};
+    if (kept > 0) device.start = ToInt32(device.start + cut * strides[axis]);
+    device.axes[device.rank++] = {ToInt32(node.output(0).shape()[axis]),
+                                  ToInt32(padding.before[axis] + cut), ToInt32(kept),
+                                  ToInt32(strides[axis])};
   }
   node.LaunchItems(0, node.output(0).count(), device);
 }

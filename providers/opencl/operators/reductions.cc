@@ -1,4 +1,4 @@
-// The Reduce operators and the global pools.
+// Translates the Reduce operators and the global pools.
 
 #include <algorithm>
 #include <string_view>
@@ -9,15 +9,17 @@
 namespace tenon::opencl {
 namespace {
 
-// In the terms of reduce.cl.
+// The values of reduce.cl's macros for one operator.
 struct Recipe {
   std::string_view op;
   std::string_view combine = "Add";
   std::string_view neutral = "0";
   std::string_view prepare = "Same";
   std::string_view finish = "Same";
-  std::string_view rescaled{};         // None if a total that is out of range is the right result.
-  std::string_view least_total = "0";  // A smaller one may have lost terms to underflow.
+  // Empty if an overflowing total is the right result, so that no row is computed again.
+  std::string_view rescaled{};
+  // A total below this may have lost terms to underflow, and is computed again.
+  std::string_view min_total = "0";
 };
 
 constexpr Recipe kRecipes[] = {
@@ -52,7 +54,7 @@ Translation TranslateReduction(const NodeView& node, const Tiles& tiles) {
   std::string defines = Define("COMBINE", recipe.combine) + Define("NEUTRAL", recipe.neutral) +
                         Define("PREPARE", recipe.prepare) + Define("FINISH", recipe.finish);
   if (!recipe.rescaled.empty()) {
-    defines += Define("RESCALED", recipe.rescaled) + Define("LEAST_TOTAL", recipe.least_total) +
+    defines += Define("RESCALED", recipe.rescaled) + Define("MIN_TOTAL", recipe.min_total) +
                Define("IS_PRODUCT", recipe.combine == "Mul");
   }
   return Produce({RowTemplates(tiles, "reduce", defines, {0}), Reduce});

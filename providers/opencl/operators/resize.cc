@@ -1,4 +1,4 @@
-// Resize, to the nearest element or linearly.
+// Translates nearest and linear Resize into the kernel of resize.cl.
 
 #include <algorithm>
 #include <cmath>
@@ -10,7 +10,7 @@
 namespace tenon::opencl {
 namespace {
 
-// The Sample of resize.cl.
+// Mirrors the struct Sample in resize.cl.
 struct Sample {
   int32_t first;
   int32_t step;
@@ -19,12 +19,12 @@ struct Sample {
 
 Sample SampleOf(const Resampling& resampling, size_t axis, int64_t index, int64_t stride) {
   if (resampling.filter == Resampling::Filter::kNearest) {
-    return {Int(resampling.Nearest(axis, index) * stride), 0, 0};
+    return {ToInt32(resampling.Nearest(axis, index) * stride), 0, 0};
   }
   const double position = std::clamp(resampling.Position(axis, index), 0.0,
                                      static_cast<double>(resampling.input[axis] - 1));
   const double first = std::floor(position);
-  return {Int(static_cast<int64_t>(first) * stride), Int(stride),
+  return {ToInt32(static_cast<int64_t>(first) * stride), ToInt32(stride),
           static_cast<float>(position - first)};
 }
 
@@ -34,7 +34,7 @@ void Resize(const Launcher& node) {
   const Dims strides = Strides(resampling.input);
   std::vector<Sample> table(rank);
   for (size_t axis = 0; axis < rank; ++axis) {
-    table[rank - 1 - axis] = {Int(std::ssize(table)), Int(resampling.output[axis]), 0};
+    table[rank - 1 - axis] = {ToInt32(std::ssize(table)), ToInt32(resampling.output[axis]), 0};
     for (int64_t index = 0; index < resampling.output[axis]; ++index) {
       table.push_back(SampleOf(resampling, axis, index, strides[axis]));
     }

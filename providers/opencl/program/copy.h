@@ -9,11 +9,13 @@
 
 namespace tenon::opencl {
 
+// The template of copy.cl, reading the node's input with this index.
 inline Template CopyTemplate(const Tiles& tiles, size_t input) {
   return {{"copy"}, "", {input}, tiles.group_size};
 }
 
-// Fills an output, in order, from where `source(node)` walks in an input.
+// A producer that fills an output in row-major order. `source(node)` says where in the input each
+// element comes from.
 inline Producer Copy(const Tiles& tiles, size_t input, size_t output,
                      std::function<Walk(const NodeView&)> source) {
   return {{CopyTemplate(tiles, input)}, [output, source = std::move(source)](const Launcher& node) {
@@ -21,6 +23,7 @@ inline Producer Copy(const Tiles& tiles, size_t input, size_t output,
           }};
 }
 
+// A producer that broadcasts a node's first input to the shape of its output.
 inline Producer BroadcastingCopy(const Tiles& tiles) {
   return Copy(tiles, 0, 0, [](const NodeView& node) {
     return Walk::Broadcasting(node.input(0).shape(), node.output(0).shape());

@@ -1,3 +1,5 @@
+// Passes arguments to kernels, and launches them.
+
 #pragma once
 
 #include <cstddef>
@@ -12,17 +14,20 @@
 
 namespace tenon::opencl {
 
-// One of a producer's templates with its program, and in a run the buffers of its inputs.
+// A kernel that is ready to launch: its compiled program, and the buffers of its inputs in this
+// run.
 struct BoundKernel {
   const Program* program;
   size_t group_size;
   std::vector<cl_mem> inputs;
 };
 
-// A producer's node in a run, and the means to start its kernels.
+// What a Producer's `launch` function receives: its node with the shapes of this run, and the means
+// to launch its kernels. A kernel is identified by its index among the producer's templates.
 class Launcher : public NodeView {
  public:
-  // `tail` is what follows the inputs among a kernel's operands. Events are made only if wanted.
+  // `tail` holds the arguments that follow a kernel's inputs: the epilogue's operands and the
+  // output. If `events` is not null, the event of each launch is appended to it for timing.
   Launcher(const NodeView& node, Backend& backend, Run& run, std::span<const BoundKernel> kernels,
            std::span<const Argument> tail, std::vector<Event>* events)
       : NodeView(node),
@@ -35,23 +40,25 @@ class Launcher : public NodeView {
   Backend& backend() const { return backend_; }
   Run& run() const { return run_; }
 
-  // Whether the device can run a template's groups, now that it knows their registers.
+  // Whether the device can run a kernel at its work-group size. That depends on how many registers
+  // the compiled kernel needs.
   bool Fits(size_t kernel) const {
     return kernels_[kernel].group_size <= kernels_[kernel].program->group_limit;
   }
 
+  // Launches this many work-groups. `parameters` are the template's own.
   template <class... Parameters>
   void LaunchGroups(size_t kernel, int64_t groups, const Parameters&... parameters) const {
     Start(kernel, groups, kernels_[kernel].group_size, {AsArgument(parameters)...});
   }
 
-  // For a kernel whose work-items are independent. Their count is its first parameter.
+  // Launches `count` independent work-items, and passes `count` as the template's first parameter.
   template <class... Parameters>
   void LaunchItems(size_t kernel, int64_t count, const Parameters&... parameters) const {
     const size_t size =
         std::min(kernels_[kernel].group_size, kernels_[kernel].program->group_limit);
     Start(kernel, CeilDiv(count, static_cast<int64_t>(size)), size,
-          {AsArgument(Int(count)), AsArgument(parameters)...});
+          {AsArgument(ToInt32(count)), AsArgument(parameters)...});
   }
 
  private:

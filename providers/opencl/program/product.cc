@@ -6,8 +6,9 @@ Template ProductTemplate(const Tiles& tiles, const GemmTile& tile, const Product
   Template kernel = {{"product", tiles.for_gpu ? "gemm_gpu" : "gemm_cpu"},
                      Define("TILE_ROWS", tile.rows) + Define("TILE_COLUMNS", tile.columns) +
                          Define("TILE_DEPTH", tile.depth) + Define("ROWS", tile.item_rows) +
-                         Define("COLUMNS", tile.item_columns) + Define("TURNED_A", form.turned_a) +
-                         Define("TURNED_B", form.turned_b) +
+                         Define("COLUMNS", tile.item_columns) +
+                         Define("TRANSPOSE_A", form.transpose_a) +
+                         Define("TRANSPOSE_B", form.transpose_b) +
                          Define("CONVOLUTION", !form.window.empty()) + form.window,
                      form.inputs,
                      tiles.GroupSize(tile)};

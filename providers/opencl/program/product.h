@@ -12,7 +12,7 @@
 
 namespace tenon::opencl {
 
-// The Product of product.cl.
+// Mirrors the struct Product in product.cl.
 struct Product {
   int32_t rows;
   int32_t columns;
@@ -24,22 +24,24 @@ struct Product {
   Walk d{};
 };
 
+// The facts about a product that are compiled into its kernel.
 struct ProductForm {
-  std::vector<size_t> inputs;  // The node's inputs that are A, B and D.
-  bool turned_a = false;
-  bool turned_b = false;
-  std::string window{};  // The defines of a convolution's window.
+  std::vector<size_t> inputs;  // The indices of the node's inputs that are A, B and D.
+  bool transpose_a = false;
+  bool transpose_b = false;
+  std::string window{};  // For a convolution, the macro definitions that window.cl needs.
 };
 
 Template ProductTemplate(const Tiles& tiles, const GemmTile& tile, const ProductForm& form);
-// One for each tile in use.
+// Makes a template for the first tile of each list in Tiles::gemm.
 std::vector<Template> ProductTemplates(const Tiles& tiles, const ProductForm& form);
 
 inline int64_t TileCount(const GemmTile& tile, const Product& product) {
   return CeilDiv(product.rows, tile.rows) * CeilDiv(product.columns, tile.columns);
 }
 
-// The first of those templates whose tiles keep the device busy and are mostly full.
+// Chooses among the templates of ProductTemplates. Takes the first whose tiles are mostly full and
+// numerous enough for all compute units, or else the last.
 size_t ChooseTemplate(const Launcher& launcher, int64_t batch, const Product& product);
 
 template <class... Window>

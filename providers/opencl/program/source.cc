@@ -42,14 +42,15 @@ std::string Input(ElementType storage, const std::string& name) {
   return Text("global const ", StorageName(storage), "* ", name, ", ");
 }
 
-// The function that STORE calls.
+// Writes the OpenCL function `finish`, which applies the epilogue to one element and stores the
+// result. The macro STORE calls it.
 class Epilogue {
  public:
   explicit Epilogue(const Operands& operands) {
     ElementType type = operands.type;
-    for (const Link& link : operands.epilogue) {
-      Add(link);
-      type = link.type;
+    for (const EpilogueStep& step : operands.epilogue) {
+      Add(step);
+      type = step.type;
     }
     parameters_ += Text("global ", StorageName(operands.output), "* output");
     if (operands.output != kFloat16) {
@@ -68,20 +69,20 @@ class Epilogue {
   }
 
  private:
-  std::string Last() const { return Text("v", links_); }
+  std::string Last() const { return Text("v", steps_); }
 
-  void Add(const Link& link) {
+  void Add(const EpilogueStep& step) {
     std::vector<std::string> names;
-    names.reserve(link.inputs.size());
-    for (const ElementType storage : link.inputs) {
+    names.reserve(step.inputs.size());
+    for (const ElementType storage : step.inputs) {
       names.push_back(storage == kUndefined ? Last() : AddOperand(storage));
     }
-    std::string expression = link.expression;
+    std::string expression = step.expression;
     for (size_t at = 0; (at = expression.find('$', at)) != std::string::npos;) {
       expression.replace(at, 2, names[expression[at + 1] - '0']);
     }
-    ++links_;
-    body_ += Text("  const ", ValueName(link.type), " ", Last(), " = ", expression, ";\n");
+    ++steps_;
+    body_ += Text("  const ", ValueName(step.type), " ", Last(), " = ", expression, ";\n");
   }
 
   std::string AddOperand(ElementType storage) {
@@ -95,7 +96,7 @@ class Epilogue {
     return name;
   }
 
-  int links_ = 0;
+  int steps_ = 0;
   int operands_ = 0;
   std::string parameters_;
   std::string arguments_;
@@ -112,13 +113,14 @@ std::string_view EmbeddedFile(std::string_view name) {
 
 std::string WriteProgram(const Template& kernel, const Operands& operands) {
   std::string text = Text("// ", kernel.files.back());
-  for (const Link& link : operands.epilogue) text += Text("; ", link.expression);
+  for (const EpilogueStep& step : operands.epilogue) text += Text("; ", step.expression);
   text += Text("\n", EmbeddedFile("common"), EmbeddedFile("functions"), kernel.defines, "typedef ",
                ValueName(operands.type), " Value;\n");
   std::string inputs;
   for (size_t i = 0; i < operands.inputs.size(); ++i) {
     if (operands.inputs[i] == kUndefined) continue;
-    // Only the kernel's own: Oclgrind cannot run a restrict parameter that has been inlined.
+    // Only the kernel's own parameters are restrict, because Oclgrind cannot run a restrict
+    // parameter of an inlined function.
     inputs += Input(operands.inputs[i], Text("restrict input", i));
     text += Define(Text("LOAD", i, "(i)"), Load(operands.inputs[i], Text("input", i), "i"));
   }

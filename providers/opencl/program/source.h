@@ -1,4 +1,15 @@
-// Writing a kernel's whole program. No text from a model goes into it, only types and numbers.
+// Writes the source of a program by joining a template with generated code. Only types and numbers
+// go into the source, never text from a model.
+//
+// For Relu(MatMul(a, b) + c), the template is the GEMM, and the generated epilogue is:
+//
+//   void finish(int i, Value v0, global const float* operand0, const Walk walk0,
+//               global float* output) {
+//     const float x0 = operand0[locate(walk0, i)];
+//     const float v1 = Add(v0, x0);
+//     const float v2 = Relu(v1);
+//     output[i] = v2;
+//   }
 
 #pragma once
 
@@ -11,23 +22,27 @@
 
 namespace tenon::opencl {
 
-// One elementwise node after a producer.
-struct Link {
+// One elementwise node in a kernel's epilogue.
+struct EpilogueStep {
   std::string expression;
-  ElementType type;  // Of its result.
-  // How each of its inputs is stored, or kUndefined for the value that the chain has reached.
+  ElementType type;  // The type of the node's result.
+  // The storage type of each input. kUndefined stands for the result of the previous step.
   std::vector<ElementType> inputs;
 };
 
+// Everything that specializes a template. A storage type is the type that a buffer holds, which may
+// be float16 for a float32 value.
 struct Operands {
-  std::vector<ElementType> inputs;  // How the template's are stored; kUndefined if left out.
-  ElementType type;                 // Of what the template computes.
-  std::vector<Link> epilogue;
-  ElementType output;  // How it is stored.
+  // The storage type of each of the template's inputs, or kUndefined for an absent input.
+  std::vector<ElementType> inputs;
+  ElementType type;  // The type of the value that the template computes.
+  std::vector<EpilogueStep> epilogue;
+  ElementType output;  // The storage type of the output.
 };
 
-// The kernel takes a buffer for each input that is there, a buffer and a Walk for each other
-// operand of the epilogue, the output, and then the template's own parameters.
+// Returns the source of a program. Its kernel takes these parameters, in order: a buffer for each
+// input that is present, a buffer and a Walk for each operand of the epilogue, the output buffer,
+// and then the template's own parameters.
 std::string WriteProgram(const Template& kernel, const Operands& operands);
 
 // The text of a file in cl/.

@@ -1,4 +1,4 @@
-// What a node can become.
+// The three forms into which a node is translated: producers, a function or a view.
 
 #pragma once
 
@@ -14,27 +14,31 @@ namespace tenon::opencl {
 
 class Launcher;
 
-// One kernel, before its operands' types and its epilogue are known.
+// The source of a kernel, before the types of its operands and its epilogue are known.
 struct Template {
-  std::vector<std::string_view> files;  // In cl/, without the suffix.
+  std::vector<std::string_view> files;  // Names of files in cl/, without the suffix.
   std::string defines;
-  std::vector<size_t> inputs;  // The node's inputs behind LOAD0 and so on, which may be left out.
+  // The indices of the node's inputs that LOAD0, LOAD1 and so on read. An input may be absent.
+  std::vector<size_t> inputs;
   size_t group_size;
 };
 
-// Computes one output of a node. All its templates are compiled, and each run chooses among them.
+// Computes one output of a node with kernels of its own. All its templates are compiled while the
+// session opens, and `launch` chooses among them in each run.
 struct Producer {
   std::vector<Template> templates;
   std::function<void(const Launcher&)> launch;
 };
 
-// Computes each element from the same one of its broadcast inputs, inside another's kernel.
+// An elementwise node. It has no kernel of its own, and runs in the epilogue of a producer.
 struct Function {
-  std::string expression;     // $0 to $9 stand for the node's inputs.
-  bool has_channels = false;  // The inputs after the first lie along axis 1.
+  // In OpenCL C, with $0 to $9 for the node's inputs.
+  std::string expression;
+  // Whether the inputs after the first hold one value for each channel, on axis 1.
+  bool has_channels = false;
 };
 
-// Gives its first input another shape.
+// A node that only gives its first input another shape.
 struct View {};
 
 using Translation = std::variant<std::vector<Producer>, Function, View>;
@@ -46,7 +50,7 @@ std::string Define(std::string_view name, const Parts&... parts) {
   return Text("#define ", name, " ", parts..., "\n");
 }
 
-// Exactly this number, in OpenCL C.
+// An OpenCL C expression for exactly this number.
 std::string Literal(float value);
 
 }  // namespace tenon::opencl

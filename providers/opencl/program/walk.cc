@@ -5,8 +5,8 @@
 
 namespace tenon::opencl {
 
-// The margin is for the work-items and tiles that reach past the end.
-int32_t Int(int64_t value) {
+// The limit is below INT32_MAX to leave room for work-items and tiles that reach past the end.
+int32_t ToInt32(int64_t value) {
   constexpr int64_t kLimit = 2'000'000'000;
   if (std::abs(value) > kLimit) {
     Fail(TENON_UNSUPPORTED, "the size ", value, " is past the limit of ", kLimit, " elements");
@@ -14,19 +14,19 @@ int32_t Int(int64_t value) {
   return static_cast<int32_t>(value);
 }
 
-Walk::Walk(Shape shape, Shape strides, int64_t start) : start_(Int(start)) {
+Walk::Walk(Shape shape, Shape strides, int64_t start) : start_(ToInt32(start)) {
   int64_t size = 1;
   for (size_t axis = shape.size(); axis-- > 0;) {
     if (shape[axis] == 1) continue;
     if (size != 1 && strides[axis] != size * outer_stride_) {
-      if (inner_axes_ == kMostAxes - 1) {
+      if (inner_axes_ == kMaxAxes - 1) {
         Fail(TENON_UNSUPPORTED, "no kernel for rank ", shape.size());
       }
-      sizes_[inner_axes_] = Int(size);
+      sizes_[inner_axes_] = ToInt32(size);
       strides_[inner_axes_++] = outer_stride_;
       size = 1;
     }
-    if (size == 1) outer_stride_ = Int(strides[axis]);
+    if (size == 1) outer_stride_ = ToInt32(strides[axis]);
     size *= shape[axis];
   }
 }

@@ -9,7 +9,7 @@ namespace {
 
 cl_int4 FastestFirst(Shape values, cl_int missing) {
   cl_int4 vector = {{missing, missing, missing, missing}};
-  std::transform(values.rbegin(), values.rend(), std::begin(vector.s), Int);
+  std::transform(values.rbegin(), values.rend(), std::begin(vector.s), ToInt32);
   return vector;
 }
 
@@ -23,9 +23,10 @@ DeviceWindow::DeviceWindow(const Window& window)
       dilations(FastestFirst(window.dilations, 1)),
       before(FastestFirst(window.before, 0)),
       after(FastestFirst(window.after, 0)) {
-  Int(ElementCount(window.kernel));
+  // These calls only check that the kernel's index arithmetic fits in 32 bits.
+  ToInt32(ElementCount(window.kernel));
   for (size_t axis = 0; axis < window.input.size(); ++axis) {
-    Int(window.input[axis] + window.before[axis] + window.after[axis] + window.extent(axis));
+    ToInt32(window.input[axis] + window.before[axis] + window.after[axis] + window.extent(axis));
   }
 }
 

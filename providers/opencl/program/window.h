@@ -9,6 +9,7 @@
 
 namespace tenon::opencl {
 
+// Mirrors the struct Window in window.cl.
 struct DeviceWindow {
   explicit DeviceWindow(const Window& window);
 
@@ -21,8 +22,8 @@ struct DeviceWindow {
   cl_int4 after;
 };
 
-// A kernel's size is compiled in if it is known, which makes the divisions by it cheap. Declines a
-// node without one to three spatial axes.
+// The macro definitions that window.cl needs. A known kernel size is compiled in, which makes
+// divisions by it cheap. Declines a node that does not have one to three spatial axes.
 std::string WindowDefines(const NodeView& node, Shape kernel, bool transposed);
 
 }  // namespace tenon::opencl
