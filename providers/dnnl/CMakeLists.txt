@@ -16,8 +16,7 @@ set_property(GLOBAL APPEND_STRING PROPERTY tenon_provider_hints "\
 set(sources)
 tenon_table_sources(sources providers/dnnl/kernels.def providers/dnnl/operators)
 tenon_add_helpers(sources host/rows.cc primitives/exact.cc primitives/joins.cc
-                  primitives/products.cc primitives/reductions.cc primitives/softmax.cc
-                  primitives/windows.cc)
+                  primitives/products.cc primitives/reductions.cc primitives/windows.cc)
 tenon_add_provider(dnnl ${sources}
   engine.cc
   host/elements.cc
@@ -30,7 +29,6 @@ tenon_add_provider(dnnl ${sources}
   provider.cc
   subgraph.cc
   $<IF:$<STREQUAL:${dnnl_threads},OMP>,threads_openmp.cc,threads_pool.cc>
-  translation.cc
   trial.cc)
 target_include_directories(tenon_dnnl SYSTEM PRIVATE ${dnnl_include_dirs})
 # oneDNN does the arithmetic, so only the loops in host/ need full optimization.

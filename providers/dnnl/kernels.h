@@ -1,10 +1,13 @@
-// Declares what kernels.def names.
+// Declares the functions that kernels.def names, and those that connect the table (provider.cc) to
+// the trials of single nodes (trial.cc) and to the compiler of subgraphs (subgraph.cc).
 
 #pragma once
 
+#include <optional>
 #include <tenon/provider.hpp>
 
 #include "providers/dnnl/node.h"
+#include "providers/dnnl/plan/tensor.h"
 
 namespace tenon::onednn {
 
@@ -33,5 +36,22 @@ template <class... Parts>
 [[noreturn]] void Decline(const Parts&... parts) {
   Fail(TENON_UNSUPPORTED, parts...);
 }
+
+// Replaces each unknown size with the size in `hint`, aligned at the last axis. Where the hint has
+// none, uses a typical size.
+Dims GuessShape(Shape shape, Shape hint = {});
+
+// The layout in which a node views its constant weights, and the layout that its primitive wants.
+struct Packing {
+  Layout view;
+  Layout wanted;
+};
+
+// Returns nothing if the node has no constant weights, or can use them without a reorder.
+std::optional<Packing> PackingOf(const Context& context, const NodeView& node);
+
+// Compiles a subgraph, which packs its weights. The kernel builds a plan for each new set of input
+// shapes.
+Kernel Compile(PrepareContext& context);
 
 }  // namespace tenon::onednn

@@ -4,7 +4,6 @@
 #include <tenon/provider.hpp>
 
 #include "providers/dnnl/kernels.h"
-#include "providers/dnnl/subgraph.h"
 #include "tenon/kernel_table.hpp"
 
 namespace tenon::onednn {

@@ -1,4 +1,5 @@
-#include "providers/dnnl/trial.h"
+// Translates a single node on trial, while the model loads, to learn which implementation and which
+// layout of the weights oneDNN would choose.
 
 #include <algorithm>
 

@@ -31,7 +31,6 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${programs})
 
 set(sources)
 tenon_table_sources(sources providers/opencl/kernels.def providers/opencl/operators)
-tenon_add_helpers(sources program/window.cc)
 tenon_add_provider(opencl ${sources}
   backend.cc
   device/api.cc
@@ -40,13 +39,10 @@ tenon_add_provider(opencl ${sources}
   device/programs.cc
   device/queue.cc
   device/tiles.cc
-  executable.cc
   program/launcher.cc
-  program/product.cc
   program/source.cc
-  program/walk.cc
+  program/templates.cc
   provider.cc
-  run.cc
   schedule.cc
   subgraph.cc
   tuner.cc)

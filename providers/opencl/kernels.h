@@ -1,8 +1,10 @@
-// Declares what kernels.def names.
+// Declares the functions that kernels.def names, and those that connect the table (provider.cc) to
+// the compiler of subgraphs (subgraph.cc).
 
 #pragma once
 
 #include <tenon/geometry.hpp>
+#include <tenon/provider.hpp>
 
 #include "providers/opencl/device/tiles.h"
 #include "providers/opencl/program/launcher.h"
@@ -24,5 +26,8 @@ template <class... Parts>
 [[noreturn]] void Decline(const Parts&... parts) {
   Fail(TENON_UNSUPPORTED, parts...);
 }
+
+// Compiles the programs of a subgraph. Running the result only enqueues their kernels.
+Kernel Compile(PrepareContext& context);
 
 }  // namespace tenon::opencl

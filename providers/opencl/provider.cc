@@ -5,10 +5,8 @@
 #include <memory>
 #include <tenon/provider.hpp>
 
+#include "providers/opencl/backend.h"
 #include "providers/opencl/kernels.h"
-#include "providers/opencl/run.h"
-#include "providers/opencl/subgraph.h"
-#include "providers/opencl/tuner.h"
 #include "tenon/kernel_table.hpp"
 
 namespace tenon::opencl {

@@ -8,8 +8,8 @@
 #include <utility>
 
 #include "providers/opencl/kernels.h"
-#include "providers/opencl/program/copy.h"
 #include "providers/opencl/program/source.h"
+#include "providers/opencl/program/templates.h"
 
 namespace tenon::opencl {
 namespace {

@@ -1,7 +1,5 @@
 // Times the candidate GEMM tiles on the device, and remembers the fastest in the disk cache.
 
-#include "providers/opencl/tuner.h"
-
 #include <algorithm>
 #include <cstdint>
 #include <optional>
@@ -9,8 +7,9 @@
 #include <utility>
 #include <vector>
 
-#include "providers/opencl/program/product.h"
+#include "providers/opencl/backend.h"
 #include "providers/opencl/program/source.h"
+#include "providers/opencl/program/templates.h"
 
 namespace tenon::opencl {
 namespace {

@@ -5,8 +5,6 @@
 #include <cmath>
 #include <cstring>
 
-#include "providers/dnnl/host/blocks.h"
-
 namespace tenon::onednn {
 namespace {
 

@@ -6,7 +6,7 @@
 #include <functional>
 #include <numeric>
 
-#include "providers/dnnl/host/blocks.h"
+#include "providers/dnnl/host/elements.h"
 
 namespace tenon::onednn {
 namespace {

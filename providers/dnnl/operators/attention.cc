@@ -11,7 +11,7 @@
 #include "providers/dnnl/plan/pointwise.h"
 #include "providers/dnnl/primitives/joins.h"
 #include "providers/dnnl/primitives/products.h"
-#include "providers/dnnl/primitives/softmax.h"
+#include "providers/dnnl/primitives/reductions.h"
 
 namespace tenon::onednn {
 namespace {

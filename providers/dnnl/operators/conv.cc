@@ -6,7 +6,6 @@
 
 #include "providers/dnnl/kernels.h"
 #include "providers/dnnl/primitives/windows.h"
-#include "providers/dnnl/trial.h"
 
 namespace tenon::onednn {
 namespace {

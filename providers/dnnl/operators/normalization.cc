@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "providers/dnnl/host/blocks.h"
+#include "providers/dnnl/host/elements.h"
 #include "providers/dnnl/host/rows.h"
 #include "providers/dnnl/kernels.h"
 #include "providers/dnnl/plan/pointwise.h"
@@ -195,6 +195,17 @@ Result TranslateLrn(Node& node) {
     return operation;
   }
   return LrnOnHost(builder, lrn, x);
+}
+
+Result TranslateSoftmax(Node& node) {
+  Builder& builder = node.builder();
+  const SoftmaxKind kind =
+      node.op() == "Softmax" ? SoftmaxKind::kProbabilities : SoftmaxKind::kLogarithms;
+  const size_t axis = SoftmaxAxis(node);
+  const Tensor x = node.Input(0);
+  if (node.opset() >= 13) return Softmax(builder, kind, x, axis);
+  const int64_t rows = ElementCount(Shape(x.shape()).first(axis));
+  return Softmax(builder, kind, builder.Reshape(x, Dims{rows, x.count() / rows}), 1);
 }
 
 }  // namespace tenon::onednn

@@ -5,9 +5,8 @@
 #include <cmath>
 #include <tenon/resampling.hpp>
 
-#include "providers/dnnl/host/blocks.h"
+#include "providers/dnnl/host/elements.h"
 #include "providers/dnnl/kernels.h"
-#include "providers/dnnl/trial.h"
 
 namespace tenon::onednn {
 namespace {

@@ -2,10 +2,12 @@
 
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <tenon/geometry.hpp>
 
+#include "providers/dnnl/host/rows.h"
 #include "providers/dnnl/plan/builder.h"
 
 namespace tenon::onednn {
@@ -27,5 +29,9 @@ Tensor RowsAlong(Builder& builder, const Tensor& x, AxisSet axes);
 
 // Sums each row of a matrix from RowsAlong, which gives a column.
 Result SumRows(Builder& builder, const Tensor& rows);
+
+// Computes a softmax along an axis, and repairs the rows that oneDNN gets wrong. `x` must not be
+// empty.
+Tensor Softmax(Builder& builder, SoftmaxKind kind, const Tensor& x, size_t axis);
 
 }  // namespace tenon::onednn

@@ -1,7 +1,7 @@
 // Translates MatMul and Gemm.
 
 #include "providers/opencl/kernels.h"
-#include "providers/opencl/program/product.h"
+#include "providers/opencl/program/templates.h"
 
 namespace tenon::opencl {
 namespace {

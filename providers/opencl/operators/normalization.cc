@@ -1,7 +1,7 @@
 // Translates Softmax, LogSoftmax, and the normalizations that compute their own mean and variance.
 
 #include "providers/opencl/kernels.h"
-#include "providers/opencl/program/rows.h"
+#include "providers/opencl/program/templates.h"
 
 namespace tenon::opencl {
 namespace {

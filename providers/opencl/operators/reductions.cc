@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "providers/opencl/kernels.h"
-#include "providers/opencl/program/rows.h"
+#include "providers/opencl/program/templates.h"
 
 namespace tenon::opencl {
 namespace {

@@ -3,13 +3,65 @@
 // unless the groups are so small that depthwise.cl is faster.
 
 #include <algorithm>
+#include <string>
+#include <tenon/geometry.hpp>
 
+#include "providers/opencl/device/api.h"
 #include "providers/opencl/kernels.h"
-#include "providers/opencl/program/product.h"
-#include "providers/opencl/program/window.h"
+#include "providers/opencl/program/templates.h"
 
 namespace tenon::opencl {
 namespace {
+
+// Mirrors the struct Window in window.cl.
+struct DeviceWindow {
+  explicit DeviceWindow(const Window& window);
+
+  cl_int4 input;
+  cl_int4 output;
+  cl_int4 taps;
+  cl_int4 strides;
+  cl_int4 dilations;
+  cl_int4 before;
+  cl_int4 after;
+};
+
+// The macro definitions that window.cl needs. A known kernel size is compiled in, which makes
+// divisions by it cheap. Declines a node that does not have one to three spatial axes.
+std::string WindowDefines(const NodeView& node, Shape kernel, bool transposed);
+
+cl_int4 FastestFirst(Shape values, cl_int missing) {
+  cl_int4 vector = {{missing, missing, missing, missing}};
+  std::transform(values.rbegin(), values.rend(), std::begin(vector.s), ToInt32);
+  return vector;
+}
+
+DeviceWindow::DeviceWindow(const Window& window)
+    : input(FastestFirst(window.input, 1)),
+      output(FastestFirst(window.output, 1)),
+      taps(FastestFirst(window.kernel, 1)),
+      strides(FastestFirst(window.strides, 1)),
+      dilations(FastestFirst(window.dilations, 1)),
+      before(FastestFirst(window.before, 0)),
+      after(FastestFirst(window.after, 0)) {
+  // These calls only check that the kernel's index arithmetic fits in 32 bits.
+  ToInt32(ElementCount(window.kernel));
+  for (size_t axis = 0; axis < window.input.size(); ++axis) {
+    ToInt32(window.input[axis] + window.before[axis] + window.after[axis] + window.extent(axis));
+  }
+}
+
+std::string WindowDefines(const NodeView& node, Shape kernel, bool transposed) {
+  const size_t rank = node.input(0).rank();
+  if (rank < 3 || rank > 5) Decline("the image must be known to have one to three spatial axes");
+  const std::string direction = Define("TRANSPOSED", transposed);
+  if (kernel.size() != rank - 2 || !std::ranges::all_of(kernel, IsKnown)) {
+    return direction + Define("KERNEL", "window.taps");
+  }
+  const cl_int4 taps = FastestFirst(kernel, 1);
+  return direction +
+         Define("KERNEL", "((int4)(", taps.s[0], ", ", taps.s[1], ", ", taps.s[2], ", 1))");
+}
 
 // A group with fewer output channels than this would leave most of a GEMM tile empty.
 constexpr int64_t kMinRows = 4;
@@ -76,6 +128,12 @@ bool IsPointwise(const NodeView& node, Shape kernel) {
          all_are(node.attributes().Ints("pads"), 0);
 }
 
+void Pool(const Launcher& node) {
+  const Window window(node.attributes(), Image(node).space);
+  node.LaunchItems(0, node.output(0).count(), DeviceWindow(window),
+                   cl_int{node.attributes().Flag("count_include_pad")});
+}
+
 }  // namespace
 
 Translation TranslateConv(const NodeView& node, const Tiles& tiles) {
@@ -91,6 +149,13 @@ Translation TranslateConv(const NodeView& node, const Tiles& tiles) {
   }
   if (IsPointwise(node, kernel)) return Produce({ProductTemplates(tiles, {{1, 0, 2}}), Pointwise});
   return Produce({ProductTemplates(tiles, {.inputs = {1, 0, 2}, .window = window}), Windowed});
+}
+
+Translation TranslatePool(const NodeView& node, const Tiles& tiles) {
+  const std::string defines =
+      WindowDefines(node, node.attributes().Ints("kernel_shape"), /*transposed=*/false) +
+      Define("MAXIMUM", node.op() == "MaxPool");
+  return Produce({{{{"window", "pool"}, defines, {0}, tiles.group_size}}, Pool});
 }
 
 }  // namespace tenon::opencl

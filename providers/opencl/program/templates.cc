@@ -1,4 +1,4 @@
-#include "providers/opencl/program/product.h"
+#include "providers/opencl/program/templates.h"
 
 namespace tenon::opencl {
 
