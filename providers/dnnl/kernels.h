@@ -4,6 +4,7 @@
 #pragma once
 
 #include <optional>
+#include <tenon/kernel_table.hpp>
 #include <tenon/provider.hpp>
 
 #include "providers/dnnl/node.h"
@@ -26,16 +27,10 @@ Result Translate(Node& node);
 // Declines a node whose operands oneDNN cannot describe (an unknown or too high rank, or a type
 // that the device lacks), or that has more than one output.
 void CheckOperands(PrepareContext& context);
-void CheckAttention(PrepareContext& context);
 
 // Calls CheckOperands, and then translates the node on trial. Declines the node if oneDNN would run
 // it with a slow reference implementation.
-void CheckByTrial(PrepareContext& context);
-
-template <class... Parts>
-[[noreturn]] void Decline(const Parts&... parts) {
-  Fail(TENON_UNSUPPORTED, parts...);
-}
+void CheckSpeed(PrepareContext& context);
 
 // Replaces each unknown size with the size in `hint`, aligned at the last axis. Where the hint has
 // none, uses a typical size.

@@ -1,10 +1,10 @@
 // The oneDNN provider's entry point, its options and its table of operators.
 
-#include <algorithm>
+#include <initializer_list>
+#include <tenon/kernel_table.hpp>
 #include <tenon/provider.hpp>
 
 #include "providers/dnnl/kernels.h"
-#include "tenon/kernel_table.hpp"
 
 namespace tenon::onednn {
 namespace {
@@ -13,19 +13,10 @@ namespace {
 [[maybe_unused]] constexpr TypeSet kFloats = {kFloat32, kFloat16, kBfloat16};
 [[maybe_unused]] constexpr TypeSet kBytes = {kUint8, kInt8};
 
-#define KERNEL TENON_KEPT_TYPES
-#include "kept/providers/dnnl/kernels.def"
-#undef KERNEL
-
-constexpr std::initializer_list<KernelDef> kKernels = {
-#define KERNEL(its_domain, name, first, last, type_set, translation, checker, source) \
-  {TENON_KERNEL_KEY(its_domain, name, first, last), .check = (checker)},
-#include "kept/providers/dnnl/kernels.def"
-#undef KERNEL
-};
-
-constexpr std::initializer_list<Result (*)(Node&)> kTranslations = {
-#define KERNEL(domain, op, first, last, types, translation, check, source) Translate##translation,
+constexpr std::initializer_list<TranslatedKernel<Result(Node&)>> kKernels = {
+#define KERNEL(domain, op, first, last, types, translation, checker, source)  \
+  {{TENON_KERNEL_FIELDS(domain, op, first, last, types), .check = (checker)}, \
+   Translate##translation},
 #include "kept/providers/dnnl/kernels.def"
 #undef KERNEL
 };
@@ -39,12 +30,7 @@ constexpr TenonEntry kOptions[] = {
 
 }  // namespace
 
-Result Translate(Node& node) {
-  const KernelDef* line = std::ranges::find_if(kKernels, [&](const KernelDef& kernel) {
-    return node.op() == kernel.op && node.domain() == kernel.domain;
-  });
-  return std::data(kTranslations)[line - kKernels.begin()](node);
-}
+Result Translate(Node& node) { return FindKernel(kKernels, node).translate(node); }
 
 TENON_PROVIDER("dnnl", kKernels, .options = kOptions, .option_count = std::size(kOptions),
                .devices = Devices, .create = CreateWith<Engine>, .destroy = DestroyWith<Engine>,

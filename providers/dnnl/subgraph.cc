@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <tenon/provider.hpp>
+#include <tenon/subgraph.hpp>
 #include <unordered_map>
 #include <utility>
 #include <vector>
@@ -18,45 +19,41 @@
 namespace tenon::onednn {
 namespace {
 
-struct Edges {
-  explicit Edges(const NodeView& subgraph);
-
-  std::unordered_map<const TenonTensor*, size_t> inputs;  // Their numbers.
-  std::unordered_map<const TenonTensor*, int> readers;    // Being an output counts as one.
-};
-
 // The constants that all plans of a subgraph share.
 struct Constants {
   TensorsByInput inputs;
   std::vector<TensorsByInput> nodes;
 };
 
-// Translates a subgraph with a run's shapes into a plan. With `may_assume`, the plan is faster, but
-// gives up on a NaN or a very large value. See plan/bounds.h.
-std::shared_ptr<const Plan> MakePlan(const KernelContext& context, dnnl::stream& stream,
-                                     Constants& constants, bool may_assume);
-
 Layout LayoutOf(TensorView tensor) { return Plain(tensor.shape(), DataTypeOf(tensor.type())); }
 
-// The values that are still to be read. One with a single reader stays an operation until then.
+// The values that have been translated and still have readers. A value that is read only once stays
+// a pending operation, so that its reader may join it as a post-op.
 class Values {
  public:
   Values(const NodeView& subgraph, Builder& builder, TensorsByInput& constants)
       : edges_(subgraph), builder_(builder), constants_(constants) {}
 
   void Put(TensorView value, Result result) {
-    if (edges_.readers[value.get()] > 1) result = builder_.Finish(std::move(result));
-    results_.emplace(value.get(), std::move(result));
+    const size_t uses = edges_.UseCount(value);
+    if (uses > 1) result = builder_.Finish(std::move(result));
+    live_.emplace(value.get(), Live{std::move(result), uses});
   }
 
+  // The last read removes the value, so that its reader may accumulate into the value's buffer.
   Result Take(TensorView value) {
-    const auto input = edges_.inputs.find(value.get());
-    if (input != edges_.inputs.end()) return Input(value, input->second);
-    if (--edges_.readers.at(value.get()) > 0) return results_.at(value.get());
-    return std::move(results_.extract(value.get()).mapped());
+    if (const std::optional<size_t> index = edges_.InputIndex(value)) return Input(value, *index);
+    Live& live = live_.at(value.get());
+    if (--live.uses_left > 0) return live.result;
+    return std::move(live_.extract(value.get()).mapped().result);
   }
 
  private:
+  struct Live {
+    Result result;
+    size_t uses_left;
+  };
+
   Tensor Input(TensorView value, size_t index) {
     TensorsByInput& known = value.is_constant() ? constants_ : inputs_;
     if (!known.contains(index)) {
@@ -66,11 +63,11 @@ class Values {
     return known.at(index);
   }
 
-  Edges edges_;
+  SubgraphEdges edges_;
   Builder& builder_;
   TensorsByInput& constants_;
   TensorsByInput inputs_;
-  std::unordered_map<const TenonTensor*, Result> results_;
+  std::unordered_map<const TenonTensor*, Live> live_;
 };
 
 class RunningNode : public Node {
@@ -84,15 +81,8 @@ class RunningNode : public Node {
   Values& values_;
 };
 
-Edges::Edges(const NodeView& subgraph) {
-  for (size_t i = 0; i < subgraph.input_count(); ++i) inputs[subgraph.input(i).get()] = i;
-  for (size_t i = 0; i < subgraph.output_count(); ++i) ++readers[subgraph.output(i).get()];
-  for (size_t i = 0; i < subgraph.body_count(); ++i) {
-    const NodeView node = subgraph.body(i);
-    for (size_t j = 0; j < node.input_count(); ++j) ++readers[node.input(j).get()];
-  }
-}
-
+// Translates a subgraph with a run's shapes into a plan. With `may_assume`, the plan is faster, but
+// gives up on a NaN or a very large value. See plan/bounds.h.
 std::shared_ptr<const Plan> MakePlan(const KernelContext& context, dnnl::stream& stream,
                                      Constants& constants, bool may_assume) {
   Builder builder(context, &stream, may_assume);
@@ -147,18 +137,17 @@ class Subgraph {
     constants_.nodes.resize(context.body_count());
     Stream stream(context, engine_.get());
     Builder builder(context, &stream.get());
-    const Edges edges(context);
+    const SubgraphEdges edges(context);
     for (size_t i = 0; i < context.body_count(); ++i) {
       const NodeView node = context.body(i);
       const TensorView weights = node.input(1);
+      const std::optional<size_t> index = edges.InputIndex(weights);
       // The host may free the original of packed weights, so they must have no other reader.
-      if (!weights || !weights.is_constant() || edges.readers.at(weights.get()) > 1 ||
-          !HasWeights(node)) {
+      if (!index || !weights.is_constant() || edges.UseCount(weights) > 1 || !HasWeights(node)) {
         continue;
       }
       if (const std::optional<Packing> packing = PackingOf(context, node)) {
-        constants_.nodes[i].emplace(
-            1, Pack(context, builder, edges.inputs.at(weights.get()), *packing));
+        constants_.nodes[i].emplace(1, Pack(context, builder, *index, *packing));
       }
     }
   }

@@ -57,7 +57,7 @@ void CheckOperands(PrepareContext& context) {
   }
 }
 
-void CheckByTrial(PrepareContext& context) {
+void CheckSpeed(PrepareContext& context) {
   CheckOperands(context);
   const ThreadCount threads(context);
   Builder builder(context, /*stream=*/nullptr);

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <tenon/geometry.hpp>
+#include <tenon/kernel_table.hpp>
 #include <tenon/provider.hpp>
 
 #include "providers/opencl/device/tiles.h"
@@ -21,11 +22,6 @@ namespace tenon::opencl {
 
 // Calls the translation function that kernels.def names for this node.
 Translation Translate(const NodeView& node, const Tiles& tiles);
-
-template <class... Parts>
-[[noreturn]] void Decline(const Parts&... parts) {
-  Fail(TENON_UNSUPPORTED, parts...);
-}
 
 // Compiles the programs of a subgraph. Running the result only enqueues their kernels.
 Kernel Compile(PrepareContext& context);

@@ -1,13 +1,13 @@
 // The OpenCL provider's entry point: its table of operators, its options, and the callbacks through
 // which the host uses the device's memory.
 
-#include <algorithm>
+#include <initializer_list>
 #include <memory>
+#include <tenon/kernel_table.hpp>
 #include <tenon/provider.hpp>
 
 #include "providers/opencl/backend.h"
 #include "providers/opencl/kernels.h"
-#include "tenon/kernel_table.hpp"
 
 namespace tenon::opencl {
 namespace {
@@ -34,19 +34,12 @@ constexpr TypeSet kAll = kNumbers | kBools | TypeSet{kInt8, kUint8};
   }
 }
 
-#define KERNEL TENON_KEPT_TYPES
-#include "kept/providers/opencl/kernels.def"
-#undef KERNEL
+using Line = TranslatedKernel<Translation(const NodeView&, const Tiles&)>;
 
-constexpr std::initializer_list<KernelDef> kKernels = {
-#define KERNEL(its_domain, name, first, last, type_set, translation, source) \
-  {TENON_KERNEL_KEY(its_domain, name, first, last), .check = CheckNode},
-#include "kept/providers/opencl/kernels.def"
-#undef KERNEL
-};
-
-constexpr std::initializer_list<Translation (*)(const NodeView&, const Tiles&)> kTranslations = {
-#define KERNEL(domain, op, first, last, types, translation, source) Translate##translation,
+constexpr std::initializer_list<Line> kKernels = {
+#define KERNEL(domain, op, first, last, types, translation, source)           \
+  {{TENON_KERNEL_FIELDS(domain, op, first, last, types), .check = CheckNode}, \
+   Translate##translation},
 #include "kept/providers/opencl/kernels.def"
 #undef KERNEL
 };
@@ -110,8 +103,7 @@ void FinishRun(void* /*backend*/, void* run) { delete static_cast<Run*>(run); }
 }  // namespace
 
 Translation Translate(const NodeView& node, const Tiles& tiles) {
-  const KernelDef* line = std::ranges::find(kKernels, node.op(), &KernelDef::op);
-  return std::data(kTranslations)[line - kKernels.begin()](node, tiles);
+  return FindKernel(kKernels, node).translate(node, tiles);
 }
 
 // Each entry in the disk cache is keyed by its whole source, so `version` never has to change.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 #include <ranges>
+#include <tenon/subgraph.hpp>
 #include <unordered_map>
 #include <unordered_set>
 #include <utility>
@@ -32,15 +33,13 @@ struct Chain {
 class Scheduler {
  public:
   Scheduler(const NodeView& subgraph, const ScheduleSettings& settings)
-      : subgraph_(subgraph), settings_(settings), storage_(settings.input_storage) {
+      : subgraph_(subgraph),
+        edges_(subgraph),
+        settings_(settings),
+        storage_(settings.input_storage) {
     for (size_t i = 0; i < subgraph.input_count(); ++i) slots_[subgraph.input(i).get()] = i;
     for (size_t i = 0; i < subgraph.output_count(); ++i) {
-      outputs_[subgraph.output(i).get()] = storage_.size();
       storage_.push_back(subgraph.output(i).type());
-    }
-    for (size_t i = 0; i < subgraph.body_count(); ++i) {
-      const NodeView node = subgraph.body(i);
-      for (size_t j = 0; j < node.input_count(); ++j) readers_[node.input(j).get()].insert(i);
     }
   }
 
@@ -66,7 +65,7 @@ class Scheduler {
     const TensorView output = node.output(0);
     if (auto open = open_.extract(node.input(0).get())) {
       KeepOpenOrClose(output, std::move(open.mapped()));
-    } else if (outputs_.contains(output.get())) {
+    } else if (edges_.OutputIndex(output)) {
       const auto in_order = [](const NodeView&) { return Walk(); };
       KeepOpenOrClose(output, {{{index, 0}, Copy(settings_.tiles, 0, 0, in_order)}});
     } else {
@@ -99,7 +98,6 @@ class Scheduler {
   // which the fusion is certain, and otherwise records an assumption.
   std::optional<size_t> ChainedInput(size_t index, const Function& function) {
     const NodeView node = subgraph_.body(index);
-    const TensorView output = node.output(0);
     std::optional<size_t> possible;
     for (size_t i = 0; i < (function.has_channels ? 1 : node.input_count()); ++i) {
       const auto open = open_.find(node.input(i).get());
@@ -109,13 +107,9 @@ class Scheduler {
           chain.task.operands.size() + node.input_count() - 1 > kMaxOperands) {
         continue;
       }
-      const Shape shape = node.input(i).shape();
-      const bool has_ranks = output.has_rank() && node.input(i).has_rank();
-      if (node.input_count() == 1 || (has_ranks && SameShape(shape, output.shape()))) return i;
-      const auto may_equal = [](int64_t a, int64_t b) {
-        return a == b || !IsKnown(a) || !IsKnown(b);
-      };
-      if (!possible && std::ranges::equal(shape, output.shape(), may_equal)) possible = i;
+      const Fusion fusion = edges_.MayFuse(node, i);
+      if (fusion == Fusion::kYes) return i;
+      if (fusion == Fusion::kIfSameCount && !possible) possible = i;
     }
     if (!possible || !settings_.may_assume) return std::nullopt;
     schedule_.assumptions.push_back({index, *possible});
@@ -126,7 +120,7 @@ class Scheduler {
   void KeepOpenOrClose(TensorView result, Chain chain) {
     if (!result) return;
     BindInputs(chain);
-    if (readers_[result.get()].size() == 1 && !outputs_.contains(result.get())) {
+    if (edges_.IsPrivate(result)) {
       open_.emplace(result.get(), std::move(chain));
     } else {
       Close(result, std::move(chain));
@@ -157,9 +151,9 @@ class Scheduler {
   // Gives a chain's result a slot, writes its programs, and appends its task to the schedule.
   void Close(TensorView result, Chain chain) {
     Task& task = chain.task;
-    const auto output = outputs_.find(result.get());
-    task.result = output != outputs_.end() ? output->second : storage_.size();
-    if (output == outputs_.end()) {
+    const std::optional<size_t> output = edges_.OutputIndex(result);
+    task.result = output ? subgraph_.input_count() + *output : storage_.size();
+    if (!output) {
       const bool is_halved = settings_.stores_halves && result.type() == kFloat32;
       storage_.push_back(is_halved ? kFloat16 : result.type());
     }
@@ -196,11 +190,10 @@ class Scheduler {
   }
 
   NodeView subgraph_;
+  SubgraphEdges edges_;
   const ScheduleSettings& settings_;
-  std::vector<ElementType> storage_;  // Of each slot.
+  std::vector<ElementType> storage_;  // The storage type of each slot.
   std::unordered_map<Value, Slot> slots_;
-  std::unordered_map<Value, Slot> outputs_;
-  std::unordered_map<Value, std::unordered_set<size_t>> readers_;
   std::unordered_map<Value, Chain> open_;
   Schedule schedule_;
 };

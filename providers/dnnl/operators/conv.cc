@@ -71,7 +71,7 @@ void CheckConvTranspose(PrepareContext& context) {
   };
   if (attributes.Find("output_shape") && !is_known(0)) Decline("output_shape needs fixed sizes");
   if (!attributes.Find("kernel_shape") && !is_known(1)) Decline("the kernel's size is not known");
-  CheckByTrial(context);
+  CheckSpeed(context);
 }
 
 }  // namespace tenon::onednn

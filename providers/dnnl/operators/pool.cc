@@ -79,7 +79,7 @@ void CheckPool(PrepareContext& context) {
       Decline("oneDNN would count what ceil_mode adds as padding");
     }
   }
-  CheckByTrial(context);
+  CheckSpeed(context);
 }
 
 }  // namespace tenon::onednn

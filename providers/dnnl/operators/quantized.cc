@@ -190,7 +190,7 @@ void CheckQuantized(PrepareContext& context) {
   CheckOperands(context);
   CheckForm(context);
   CheckExact(context);
-  CheckByTrial(context);
+  CheckSpeed(context);
 }
 
 }  // namespace tenon::onednn

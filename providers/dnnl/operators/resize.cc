@@ -134,7 +134,7 @@ void CheckResize(PrepareContext& context) {
       if (!SamplesSamePositions(resampling, axis)) Decline("oneDNN would sample other positions");
     }
   }
-  CheckByTrial(context);
+  CheckSpeed(context);
 }
 
 }  // namespace tenon::onednn

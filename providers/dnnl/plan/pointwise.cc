@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 #include <tenon/geometry.hpp>
+#include <tenon/subgraph.hpp>
 #include <utility>
 
 namespace tenon::onednn {
@@ -16,8 +17,7 @@ constexpr size_t kMaxPostOps = 8;
 std::optional<Dims> ShapeAsPostOp(const Operation& operation, Shape operand) {
   const Shape dims = operation.dims;
   const int64_t count = ElementCount(operand);
-  if (operand.size() > operation.shape.size() ||
-      !SameShape(Broadcast(operation.shape, operand), operation.shape)) {
+  if (FusionByShape(operation.shape, Broadcast(operation.shape, operand)) != Fusion::kYes) {
     return std::nullopt;
   }
   if (SameShape(operation.shape, dims)) return WithRank(operand, dims.size());

@@ -65,7 +65,7 @@ Operation Convolution(Builder& builder, const Tensor& x, const Tensor& weights,
   const Dims shape = x.shape();
   const Image image(shape, /*channels_last=*/false);
   const Tensor source = builder.Reshape(x, image.With(image.channels, WithRank(image.space, rank)));
-  // With groups, there is too little arithmetic to repay a conversion.
+  // A grouped convolution has too little arithmetic to repay converting its operands to bfloat16.
   const auto type = [&](const Tensor& factor) {
     return has_groups ? factor.type() : builder.engine().ProductOperandType(factor.type());
   };

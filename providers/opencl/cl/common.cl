@@ -1,6 +1,6 @@
 // The start of every program. The generated part that follows it defines these for the kernel:
 //
-//   OPERANDS          the kernel's first parameters: its inputs, the epilogue's operands, the output
+//   OPERANDS          the first parameters: the inputs, the epilogue's operands and the output
 //   LOAD0(i), ...     element i of each input, converted from its storage type
 //   Value             the type that the kernel computes
 //   STORE(i, value)   applies the epilogue to element i, and writes the result

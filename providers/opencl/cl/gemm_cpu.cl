@@ -41,7 +41,8 @@ kernel __attribute__((reqd_work_group_size(1, 1, 1))) void run(OPERANDS, PRODUCT
       float* line = panel[k].floats;
       // With a constant trip count, the compiler turns this loop into a few vector moves.
       if (columns == TILE_COLUMNS) {
-        for (int n = 0; n < TILE_COLUMNS; ++n) READ_B(line[n], b_start, first + k, COLUMN_IN_TILE(n));
+        for (int n = 0; n < TILE_COLUMNS; ++n)
+          READ_B(line[n], b_start, first + k, COLUMN_IN_TILE(n));
       } else {
         UNROLLED(v, VECTORS) panel[k].vectors[v] = 0;
         for (int n = 0; n < columns; ++n) READ_B(line[n], b_start, first + k, COLUMN_IN_TILE(n));
@@ -65,6 +66,7 @@ kernel __attribute__((reqd_work_group_size(1, 1, 1))) void run(OPERANDS, PRODUCT
   }
 
   for (int m = 0; m < rows; ++m) {
-    for (int n = 0; n < columns; ++n) STORE_SUM(tile.z, tile.x + m, tile.y + n, totals[m].floats[n]);
+    for (int n = 0; n < columns; ++n)
+      STORE_SUM(tile.z, tile.x + m, tile.y + n, totals[m].floats[n]);
   }
 }

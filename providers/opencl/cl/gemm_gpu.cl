@@ -46,7 +46,8 @@ kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void run(OPERANDS, PRO
   UNROLLED(r, ROWS) UNROLLED(c, COLUMNS / 4) sums[r][c] = 0;
 
   // Each iteration loads one stage and multiplies the previous one.
-  for (int first = 0, stage = 0; first < product.depth + TILE_DEPTH; first += TILE_DEPTH, stage ^= 1) {
+  for (int first = 0, stage = 0; first < product.depth + TILE_DEPTH;
+       first += TILE_DEPTH, stage ^= 1) {
     float a_next[A_LOADS];
     float b_next[B_LOADS];
     UNROLLED(i, A_LOADS) {

@@ -44,7 +44,8 @@ typedef int Column;
 #endif
 
 #if CONVOLUTION && TRANSPOSED
-#define A_AT(m, k) (((k) / volume(KERNEL) * product.rows + (m)) * volume(KERNEL) + (k) % volume(KERNEL))
+#define A_AT(m, k) \
+  (((k) / volume(KERNEL) * product.rows + (m)) * volume(KERNEL) + (k) % volume(KERNEL))
 #else
 #define A_AT(m, k) (TRANSPOSE_A ? (k) * product.rows + (m) : (m) * product.depth + (k))
 #endif
