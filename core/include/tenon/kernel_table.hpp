@@ -20,7 +20,6 @@
 #define TENON_KERNEL_TABLE_HPP_
 
 #include <cstdint>
-#include <initializer_list>
 #include <string_view>
 
 #include "tenon/provider.hpp"
@@ -37,13 +36,17 @@ struct Narrowing {
   OperandTypes kept;
 };
 
-inline constexpr std::initializer_list<Narrowing> kNarrowings = {
+// The first entry matches no operator, and keeps the array from being empty. GCC 12.2 rejects a
+// std::initializer_list here.
+inline constexpr Narrowing kNarrowings[] = {
+    {"", "", 0, 0, {kEveryType, kEveryType}},
 #ifdef TENON_NARROWED_TYPES
 #include TENON_NARROWED_TYPES
 #endif
 };
 
-// Forces a set to be computed on its own. GCC 12.2 cannot call KeptTypes in a table's initializer.
+// Has a set computed apart from the table that uses it. GCC 12.2 rejects some function calls in the
+// elements of a constexpr std::initializer_list.
 template <TypeSet kTypes>
 inline constexpr TypeSet kComputed = kTypes;
 
