@@ -1,7 +1,8 @@
 """ONNX's backend cases on the OpenCL provider.
 
-Those that spell an operator out in others, or have one that it lacks, are left to `tenon verify` by
-hand: the driver takes longer to compile them than all the rest.
+Cases that expand an operator into others, or that use an operator which the provider lacks, are
+left out, because the driver takes longer to compile them than all the rest. Run them with
+`tenon verify`. Compiled programs stay in $TENON_CACHE, so later runs only load them.
 """
 
 import re
@@ -23,6 +24,6 @@ def test_no_backend_case_is_lost():
         if {node.op_type for node in onnx.load(model).graph.node} <= OPERATORS
     }
     cases = sorted(name for name in names - set(UNSUPPORTED) if "_expanded" not in name)
-    refused, report = verify_cases(BACKEND, cases, "-p", "opencl", "--cache", "")
+    refused, report = verify_cases(BACKEND, cases, "-p", "opencl")
     assert refused == {}
     assert report["ran"] >= 450
