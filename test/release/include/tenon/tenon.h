@@ -1,0 +1,221 @@
+// The session API: open an ONNX model and run it.
+//
+// Errors, element types and TenonTensor are those of provider.h, and so are the conventions: set
+// `size` to the struct's sizeof, and leave unused fields zero. Every function is thread-safe, and
+// the Release functions accept NULL.
+
+#ifndef TENON_TENON_H_
+#define TENON_TENON_H_
+
+#include "tenon/provider.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+TENON_EXPORT const char* TenonVersion(void);
+
+TENON_EXPORT TenonCode TenonErrorCode(const TenonError* error);
+TENON_EXPORT const char* TenonErrorMessage(const TenonError* error);
+TENON_EXPORT void TenonErrorRelease(TenonError* error);
+
+// ---- Runtimes
+
+// Owns a thread pool and the loaded providers. Wherever one is asked for, NULL stands for the
+// process's own. Sessions keep theirs alive.
+typedef struct TenonRuntime TenonRuntime;
+
+typedef struct TenonRuntimeOptions {
+  uint32_t size;
+  void (*log)(void* user, const char* message);  // Without it, nothing is logged.
+  void* log_user;
+} TenonRuntimeOptions;
+
+TENON_EXPORT TenonError* TenonRuntimeCreate(const TenonRuntimeOptions* options,
+                                            TenonRuntime** runtime);
+TENON_EXPORT void TenonRuntimeRelease(TenonRuntime* runtime);
+
+// Makes a table of the application's own known by its name, like a library's. It must outlive the
+// runtime. Fails if there is a provider of that name already.
+TENON_EXPORT TenonError* TenonRuntimeAddProvider(TenonRuntime* runtime,
+                                                 const TenonProviderDef* provider);
+
+// Receives a library's path, or the name of a provider that has none, and either its table or why
+// it did not load.
+typedef void (*TenonProviderVisitor)(void* user, const char* path, const TenonProviderDef* provider,
+                                     const char* problem);
+
+// Visits the provider with this name or path or, if it is NULL, those that were added or linked in
+// and every libtenon_NAME.so on TENON_PROVIDER_PATH and beside libtenon.
+TENON_EXPORT TenonError* TenonRuntimeVisitProviders(TenonRuntime* runtime, const char* name,
+                                                    TenonProviderVisitor visit, void* user);
+
+// ---- Values
+
+// A reference-counted tensor or container. It may outlive the session that made it.
+typedef struct TenonValue TenonValue;
+
+// Refers to the caller's memory, which must outlive the value and be aligned to its elements. The
+// text of strings must outlive it too.
+TENON_EXPORT TenonError* TenonValueWrap(TenonElementType type, int64_t rank, const int64_t* dims,
+                                        void* data, TenonValue** value);
+// Owns new memory, which is uninitialized except that strings are empty.
+TENON_EXPORT TenonError* TenonValueAllocate(TenonElementType type, int64_t rank,
+                                            const int64_t* dims, TenonValue** value);
+// Copies a serialized TensorProto, with its name.
+TENON_EXPORT TenonError* TenonValueParse(const void* bytes, size_t length, TenonValue** value);
+// A container of one of the kinds in provider.h, which shares the items' data. `type` is that of a
+// sequence's tensors or of a map's values.
+TENON_EXPORT TenonError* TenonValueCompose(int32_t kind, TenonElementType type,
+                                           TenonValue* const* items, size_t count,
+                                           TenonValue** value);
+// A new value that shares the data of one item of a container.
+TENON_EXPORT TenonError* TenonValueItem(const TenonValue* container, size_t index,
+                                        TenonValue** value);
+TENON_EXPORT const TenonTensor* TenonValueTensor(const TenonValue* value);
+TENON_EXPORT void TenonValueRetain(TenonValue* value);
+TENON_EXPORT void TenonValueRelease(TenonValue* value);
+
+// ---- Sessions
+
+// A model ready to run. Several threads may run one session at once.
+typedef struct TenonSession TenonSession;
+
+typedef struct TenonProviderChoice {
+  const char* name;  // Or, if it has a slash or ends in ".so", the path of a library.
+  const TenonEntry* options;
+  size_t option_count;
+} TenonProviderChoice;
+
+typedef struct TenonInputShape {
+  const char* name;
+  int64_t rank;
+  const int64_t* dims;
+} TenonInputShape;
+
+enum {
+  TENON_NO_OPTIMIZE = 1,  // Run the nodes as the model has them.
+  TENON_NO_FALLBACK = 2,  // Fail rather than give `cpu` what the chosen providers decline.
+  TENON_LEND_MODEL = 4    // The bytes or files stay unchanged while the session lives.
+};
+
+typedef struct TenonSessionOptions {
+  uint32_t size;
+  uint32_t flags;
+  TenonRuntime* runtime;
+  int32_t threads;                       // 0: one for each processor that the process may use.
+  const TenonProviderChoice* providers;  // In order of priority; `cpu` comes last unless listed.
+  size_t provider_count;
+  const TenonInputShape* shapes;  // Fixes these inputs' dimensions before optimizing.
+  size_t shape_count;
+  // Where external data is; by default, the folder of the model's file. For bytes, it may also be
+  // the path of the file that they were read from.
+  const char* data_folder;
+  // Where providers' compiled subgraphs are kept; "" for nowhere. By default $TENON_CACHE, or else
+  // tenon/compiled in the user's cache folder.
+  const char* cache_folder;
+  // Values that nodes of the main graph make, which become outputs after the model's own. No fusion
+  // then hides them. Other names are ignored.
+  const char* const* extra_outputs;
+  size_t extra_output_count;
+  // The most bytes of tensors that the session and all its runs may hold at once; 0 for no limit.
+  size_t memory_limit;
+} TenonSessionOptions;
+
+// `options` may be NULL. Unless lent, the model is not needed once these return.
+TENON_EXPORT TenonError* TenonSessionOpen(const char* path, const TenonSessionOptions* options,
+                                          TenonSession** session);
+TENON_EXPORT TenonError* TenonSessionOpenBytes(const void* bytes, size_t length,
+                                               const TenonSessionOptions* options,
+                                               TenonSession** session);
+TENON_EXPORT void TenonSessionRelease(TenonSession* session);
+
+// An input or output of the model.
+typedef struct TenonPort {
+  uint32_t size;
+  TenonElementType type;
+  const char* name;
+  int64_t rank;                  // -1 if not known.
+  const int64_t* dims;           // -1 where free.
+  const char* const* dim_names;  // "" where unnamed.
+  int32_t has_default;           // An initializer stands in if a run leaves this input out.
+  int32_t kind;                  // Of a container, `rank` is -1.
+  int32_t is_optional;  // It may be of TENON_KIND_NONE, which an input is if a run leaves it out.
+  TenonElementType key_type;  // Of a map, or of the maps in a sequence.
+} TenonPort;
+
+// A node of the optimized graph. Which nodes there are may change with any version.
+typedef struct TenonStep {
+  uint32_t size;
+  int32_t depth;  // How many branches and subgraphs enclose it. They precede their nodes.
+  const char* name;
+  const char* domain;
+  const char* op;
+  const char* provider;        // "" for views, shapes and control flow, which the host runs.
+  const TenonEntry* refusals;  // Each provider that declined it, and why.
+  size_t refusal_count;
+  const char* note;  // What its kernel has chosen, for people; or "".
+} TenonStep;
+
+// Each returns NULL past the last index. What they return lives as long as the session.
+TENON_EXPORT const TenonPort* TenonSessionInput(const TenonSession* session, size_t index);
+TENON_EXPORT const TenonPort* TenonSessionOutput(const TenonSession* session, size_t index);
+TENON_EXPORT const TenonStep* TenonSessionStep(const TenonSession* session, size_t index);
+// The model's metadata_props.
+TENON_EXPORT const TenonEntry* TenonSessionMetadata(const TenonSession* session, size_t index);
+// producer_name, producer_version, domain, model_version, doc_string and graph_name.
+TENON_EXPORT const TenonEntry* TenonSessionProperty(const TenonSession* session, size_t index);
+
+// A value on a device has the flag TENON_ON_DEVICE, and keeps its session alive. It can be any
+// session's input, but is read in place only by its own.
+//
+// Copies a value to where the session reads this input: the device that is its only reader, or else
+// the host's memory.
+TENON_EXPORT TenonError* TenonValueUpload(const TenonSession* session, const char* input,
+                                          const TenonValue* source, TenonValue** value);
+// Copies a value to the host's memory.
+TENON_EXPORT TenonError* TenonValueDownload(const TenonValue* source, TenonValue** value);
+
+typedef struct TenonInput {
+  const char* name;
+  TenonValue* value;
+  // The run takes over the caller's reference, even if it fails. If that was the last one, it may
+  // write results over the data.
+  int32_t donate;
+} TenonInput;
+
+typedef struct TenonOutput {
+  const char* name;
+  // If NULL, a successful run stores a new value here for the caller to release. Otherwise the
+  // result is written to this value, whose type and shape must match. It may also be an input,
+  // whose contents a failed run then leaves unspecified. It cannot hold strings or be a container.
+  TenonValue* value;
+  // A new value stays on the device that makes it, unless the host needs its data too.
+  int32_t keep_on_device;
+} TenonOutput;
+
+typedef struct TenonRunOptions {
+  uint32_t size;
+  // In seconds; 0 for none. Once it has passed, the run ends as if `should_stop` had said so.
+  double timeout;
+  // Asked before each step, also inside loops. Anything but zero ends the run with TENON_CANCELLED.
+  int32_t (*should_stop)(void* user);
+  // Called after each step, with its index and its times in nanoseconds on a steady clock. A
+  // provider may report the nodes of a subgraph too, with their times on its device.
+  void (*on_step)(void* user, size_t step, int64_t start, int64_t end);
+  // Called after each step, with the most working memory that the run held on the host during it.
+  // That leaves out weights, inputs and outputs.
+  void (*on_memory)(void* user, size_t step, size_t bytes);
+  void* user;  // For all three callbacks.
+} TenonRunOptions;
+
+// Computes any subset of the outputs. `options` may be NULL.
+TENON_EXPORT TenonError* TenonSessionRun(const TenonSession* session, const TenonInput* inputs,
+                                         size_t input_count, TenonOutput* outputs,
+                                         size_t output_count, const TenonRunOptions* options);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif  // TENON_TENON_H_
