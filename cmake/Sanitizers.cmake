@@ -25,10 +25,10 @@ add_link_options(${flags})
 
 function(_tenon_shorten_the_build)
   # Only the fuzzers need speed.
-  set(unoptimized allocation_tests digits nanobind-static tenon_api tenon_cli tenon_conformance
+  set(unoptimized allocation_tests digits executor_tests nanobind-static tenon_api tenon_cli tenon_conformance
                   tenon_python tenon_tests)
   if(TENON_SANITIZE STREQUAL "thread")
-    list(APPEND unoptimized tenon_core tenon_cpu tenon_loading)
+    list(APPEND unoptimized tenon_compiler tenon_cpu tenon_executor tenon_setup)
   endif()
   set_property(TARGET ${unoptimized} APPEND PROPERTY COMPILE_OPTIONS -O0)
 endfunction()

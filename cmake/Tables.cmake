@@ -5,19 +5,24 @@ set(tenon_kept ${PROJECT_BINARY_DIR}/tables/kept)
 if(TENON_OPS_CONFIG)
   include(op_reduction/Generate.cmake)
 else()
-  configure_file(op_reduction/no_omissions.def ${tenon_kept}/omissions.def COPYONLY)
+  configure_file(core/schema/no_omissions.def ${tenon_kept}/omissions.def COPYONLY)
 endif()
 
-# Appends to the list `result` the files in `folder` that the last column of a table names. Both
-# paths start at Tenon's root.
+# tenon_table_sources(RESULT TABLE FOLDER [MACRO]) appends to the list RESULT the source files in FOLDER
+# that the lines of a table name, or only the lines that start with MACRO. The file is the last column
+# of an entry's first line. Both paths start at Tenon's root.
 function(tenon_table_sources result table folder)
+  set(macro "[A-Z]+")
+  if(ARGN)
+    set(macro ${ARGN})
+  endif()
   if(TENON_OPS_CONFIG)
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${table})
   else()
     configure_file(${PROJECT_SOURCE_DIR}/${table} ${tenon_kept}/${table} COPYONLY)
   endif()
-  file(STRINGS ${tenon_kept}/${table} named REGEX "^[A-Z]+\\(.*, [a-z_/]+\\)$")
-  list(TRANSFORM named REPLACE "^.*, ([a-z_/]+)\\)$" "${PROJECT_SOURCE_DIR}/${folder}/\\1.cc")
+  file(STRINGS ${tenon_kept}/${table} named REGEX "^${macro}\\(.*, [a-z_/]+[),]$")
+  list(TRANSFORM named REPLACE "^.*, ([a-z_/]+)[),]$" "${PROJECT_SOURCE_DIR}/${folder}/\\1.cc")
   list(REMOVE_DUPLICATES named)
   set(${result} ${${result}} ${named} PARENT_SCOPE)
 endfunction()

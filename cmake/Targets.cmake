@@ -16,9 +16,10 @@ target_include_directories(tenon_sources INTERFACE ${PROJECT_SOURCE_DIR} ${PROJE
 set(tenon_optimized $<OR:$<CONFIG:Release>,$<CONFIG:>>)
 function(tenon_optimize target level)
   target_compile_options(${target} PRIVATE $<${tenon_optimized}:${level}>)
-  # Each file would otherwise get its own clone of a template's instance.
-  if(TENON_OPS_CONFIG AND level STREQUAL -Os AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
-    target_compile_options(${target} PRIVATE -fno-ipa-sra -fno-ipa-cp -fno-partial-inlining)
+  # A reduced build also optimizes this code while it links. The objects keep their machine code,
+  # from which the static library is joined.
+  if(TENON_OPS_CONFIG AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+    target_compile_options(${target} PRIVATE -flto -ffat-lto-objects)
   endif()
 endfunction()
 

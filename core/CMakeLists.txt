@@ -1,88 +1,97 @@
 tenon_add_proto(tenon_onnx_proto ${TENON_ONNX_PROTO})
 
-# Code for loading a model, and code that a run goes through only once, is compiled for size.
-tenon_table_sources(tabled core/optimize/rewrites.def core/optimize)
-tenon_table_sources(tabled core/ops/composites.def core/ops/composites)
-tenon_table_sources(tabled contrib_ops/composites.def contrib_ops/composites)
-tenon_table_sources(tabled core/ops/hosted.def core/ops/hosted)
-tenon_table_sources(tabled core/ops/attributes.def "")
-tenon_table_sources(tabled contrib_ops/attributes.def "")
-tenon_add_helpers(tabled ops/hosted/loop_state.cc ops/hosted/pieces.cc optimize/pattern.cc)
-add_library(tenon_loading OBJECT
-  ${tabled}
-  ${PROJECT_SOURCE_DIR}/op_reduction/config.cc
-  graph/attribute_list.cc
-  graph/bound_node.cc
-  graph/compound_tensors.cc
-  graph/graph.cc
-  import/declarations.cc
-  import/decoder.cc
-  import/diagnose.cc
-  import/external_files.cc
-  import/graph_reader.cc
-  import/import.cc
-  import/opsets.cc
-  import/sort_nodes.cc
-  import/tensor_reader.cc
-  ops/composite.cc
-  ops/infer.cc
-  ops/left_out.cc
-  ops/parameters.cc
-  ops/rank_switch.cc
-  ops/signature.cc
-  optimize/fold_constants.cc
-  optimize/rewrites.cc
-  optimize/simplify.cc
-  optimize/widen.cc
-  platform/mapped_file.cc
-  platform/pages.cc
-  platform/process.cc
-  platform/replace_file.cc
-  platform/shared_library.cc
-  runtime/c_error.cc
-  runtime/call.cc
-  runtime/claim_nodes.cc
-  runtime/claim_quantized.cc
-  runtime/compile_cache.cc
-  runtime/group_subgraphs.cc
-  runtime/insert_copies.cc
-  runtime/program.cc
-  runtime/provider.cc
-  runtime/provider_library.cc
-  runtime/provider_search.cc
-  runtime/result_pool.cc
-  runtime/runtime.cc
-  runtime/session_load.cc
-  runtime/session_run.cc)
-target_link_libraries(tenon_loading PRIVATE
-                      tenon_headers tenon_sources tenon_abseil_headers tenon_onnx_proto)
-tenon_optimize(tenon_loading -Os)
-tenon_compile_together(tenon_loading)
+# The core is two static libraries. tenon_executor runs plans, and has base/, schema/, host/ and plan/
+# too. tenon_compiler makes plans. The C API joins them, and the tests and the command reach into both.
+#
+# The core does no arithmetic, so it is compiled for size. Only the code that runs for each step gets
+# -O2, and the rest of tenon_executor is in tenon_setup.
+tenon_table_sources(hosted core/schema/operators.def core/executor/hosted HOSTED)
+tenon_add_helpers(hosted executor/hosted/pieces.cc)
+add_library(tenon_setup OBJECT
+  ${hosted}
+  base/attribute_list.cc
+  base/compound_tensors.cc
+  base/errors.cc
+  base/platform/files.cc
+  base/platform/pages.cc
+  base/platform/process.cc
+  base/platform/shared_library.cc
+  executor/executor.cc
+  executor/program.cc
+  executor/result_pool.cc
+  host/call.cc
+  host/compile_cache.cc
+  host/provider.cc
+  host/provider_library.cc
+  host/providers.cc
+  host/runtime.cc
+  plan/plan.cc
+  schema/operation.cc
+  schema/reduced_config.cc
+  schema/schema.cc
+  schema/signature.cc)
+target_link_libraries(tenon_setup PRIVATE tenon_headers tenon_sources tenon_abseil_headers)
+tenon_optimize(tenon_setup -Os)
+tenon_compile_together(tenon_setup JOIN base base/platform plan schema)
 
-# The core does no arithmetic, so -O3 would only make the rest larger. It stands apart from the C
-# API so that tests and the command can reach its parts.
-tenon_table_sources(rules core/ops/rules.def core/ops)
-tenon_table_sources(rules contrib_ops/rules.def contrib_ops/rules)
-tenon_add_helpers(rules ops/products.cc)
-list(REMOVE_DUPLICATES rules)
-add_library(tenon_core STATIC
-  $<TARGET_OBJECTS:tenon_loading>
-  ${rules}
-  graph/memory_budget.cc
-  graph/tensor.cc
-  ops/rule.cc
-  runtime/frame.cc
-  runtime/frame_pool.cc
-  runtime/memory_pool.cc
-  runtime/thread_pool.cc)
-target_link_libraries(tenon_core PUBLIC tenon_headers tenon_sources tenon_abseil_headers
-                      PRIVATE tenon_onnx_proto Threads::Threads ${CMAKE_DL_LIBS})
-tenon_optimize(tenon_core -O2)
-tenon_compile_together(tenon_core)
+tenon_table_sources(shapes core/schema/operators.def core/schema/shapes OPERATOR)
+tenon_table_sources(shapes contrib_ops/operators.def contrib_ops/shapes OPERATOR)
+tenon_add_helpers(shapes schema/shapes/products.cc)
+list(REMOVE_DUPLICATES shapes)
+add_library(tenon_executor STATIC
+  $<TARGET_OBJECTS:tenon_setup>
+  ${shapes}
+  base/memory_budget.cc
+  base/memory_pool.cc
+  base/scheduler.cc
+  base/tensor.cc
+  executor/frame.cc
+  executor/frame_pool.cc
+  executor/shapes.cc
+  schema/shape_rule.cc)
+target_link_libraries(tenon_executor PUBLIC tenon_headers tenon_sources tenon_abseil_headers
+                      PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+tenon_optimize(tenon_executor -O2)
+tenon_compile_together(tenon_executor MOST_FILES 24 JOIN base executor schema)
 if(TENON_OPS_CONFIG)
-  target_compile_options(tenon_core PRIVATE
+  target_compile_options(tenon_executor PRIVATE
                          "$<$<CXX_COMPILER_ID:GNU>:-fno-align-functions;-fno-align-jumps;-fno-align-loops>")
 endif()
+
+tenon_table_sources(tabled core/compiler/rewrites/rewrites.def core/compiler/rewrites)
+tenon_table_sources(tabled core/schema/operators.def core/compiler/composites COMPOSITE)
+tenon_table_sources(tabled contrib_ops/operators.def contrib_ops/composites COMPOSITE)
+add_library(tenon_compiler STATIC
+  ${tabled}
+  compiler/compile.cc
+  compiler/composites/composite.cc
+  compiler/composites/rank_switch.cc
+  compiler/import/declarations.cc
+  compiler/import/decoder.cc
+  compiler/import/external_files.cc
+  compiler/import/graph_reader.cc
+  compiler/import/import.cc
+  compiler/import/opsets.cc
+  compiler/import/tensor_reader.cc
+  compiler/ir/graph.cc
+  compiler/ir/patch.cc
+  compiler/passes/claim_nodes.cc
+  compiler/passes/fold_constants.cc
+  compiler/passes/group_subgraphs.cc
+  compiler/passes/infer.cc
+  compiler/passes/infer_hosted.cc
+  compiler/passes/infer_types.cc
+  compiler/passes/insert_copies.cc
+  compiler/passes/left_out.cc
+  compiler/passes/propagate.cc
+  compiler/passes/widen.cc
+  compiler/rewrites/formula.cc
+  compiler/rewrites/match.cc
+  compiler/rewrites/rewrites.cc
+  compiler/write_plan.cc)
+target_link_libraries(tenon_compiler PUBLIC tenon_executor PRIVATE tenon_onnx_proto)
+tenon_optimize(tenon_compiler -Os)
+tenon_compile_together(tenon_compiler MOST_FILES 24 JOIN compiler compiler/ir compiler/passes)
 
 # The cache of compiled code needs SHA-256. A cross build may have found the host's libmd.
 find_library(TENON_MD_LIBRARY libmd.a)
@@ -91,18 +100,18 @@ set(has_libmd OFF)
 if(TENON_MD_LIBRARY AND TENON_MD_INCLUDE_DIR)
   tenon_try_link(has_libmd ${TENON_MD_LIBRARY} SHA256Init)
 endif()
-set_property(SOURCE runtime/compile_cache.cc PROPERTY
+set_property(SOURCE host/compile_cache.cc PROPERTY
              COMPILE_DEFINITIONS TENON_HAS_LIBMD=$<BOOL:${has_libmd}>)
 if(has_libmd)
-  set_property(SOURCE runtime/compile_cache.cc PROPERTY INCLUDE_DIRECTORIES ${TENON_MD_INCLUDE_DIR})
-  target_link_libraries(tenon_core PRIVATE ${TENON_MD_LIBRARY})
+  set_property(SOURCE host/compile_cache.cc PROPERTY INCLUDE_DIRECTORIES ${TENON_MD_INCLUDE_DIR})
+  target_link_libraries(tenon_executor PRIVATE ${TENON_MD_LIBRARY})
   set_property(GLOBAL PROPERTY tenon_libmd ${TENON_MD_LIBRARY})
 else()
   message(STATUS "There is no static libmd for this target, so compiled code will not be cached")
 endif()
 
 add_library(tenon_api OBJECT
-  api/description.cc api/runs.cc api/runtimes.cc api/sessions.cc api/values.cc)
+  api/description.cc api/open.cc api/run.cc api/runtimes.cc api/session.cc api/values.cc)
 target_compile_definitions(tenon_api PRIVATE TENON_VERSION="${PROJECT_VERSION}")
 target_link_libraries(tenon_api PRIVATE tenon_headers tenon_sources tenon_abseil_headers)
 tenon_optimize(tenon_api -Os)
@@ -110,9 +119,8 @@ tenon_compile_together(tenon_api)
 
 add_library(tenon SHARED)
 add_library(tenon::tenon ALIAS tenon)
-target_link_libraries(tenon PUBLIC tenon_headers PRIVATE tenon_api tenon_core)
+target_link_libraries(tenon PUBLIC tenon_headers PRIVATE tenon_api tenon_compiler)
 _tenon_export_c_only(tenon)
-target_link_options(tenon PRIVATE LINKER:--wrap=upb_Encode)  # See import/decoder.cc.
 # For a C program, a linker with a sysroot does not find libtenon's libstdc++ by itself.
 list(JOIN CMAKE_CXX_IMPLICIT_LINK_DIRECTORIES ":" folders)
 target_link_options(tenon INTERFACE $<BUILD_INTERFACE:LINKER:-rpath-link,${folders}>)

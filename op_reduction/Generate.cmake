@@ -43,9 +43,10 @@ target_compile_definitions(tenon_sources INTERFACE TENON_NARROWED_TYPES="kept/na
 add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-fno-rtti>)
 # The cold part of a function would need its own unwind table.
 add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-fno-reorder-blocks-and-partition>)
-add_link_options(LINKER:--hash-style=gnu)
+add_link_options(LINKER:--hash-style=gnu $<$<CXX_COMPILER_ID:GNU>:-flto=auto>)
 
-# The static library is joined from machine code, and could not hide unique symbols.
+# The static library is joined from machine code, so only tenon_optimize may turn link-time
+# optimization on. That library could not hide GCC's unique symbols either.
 set(CMAKE_INTERPROCEDURAL_OPTIMIZATION OFF)
 add_compile_options(-fno-lto)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")

@@ -18,14 +18,14 @@ endforeach()
 # no other library, and cannot clash with a program's own protobuf.
 get_property(libmd GLOBAL PROPERTY tenon_libmd)
 set(object ${CMAKE_CURRENT_BINARY_DIR}/tenon.o)
-set(parts $<TARGET_OBJECTS:tenon_api> ${linked_objects} $<TARGET_FILE:tenon_core>
+set(parts $<TARGET_OBJECTS:tenon_api> ${linked_objects}
+          $<TARGET_FILE:tenon_compiler> $<TARGET_FILE:tenon_executor>
           $<TARGET_FILE:tenon_onnx_proto> $<TARGET_FILE:protobuf::libupb> ${libmd})
 add_custom_command(
   OUTPUT ${object}
-  COMMAND ${CMAKE_LINKER} -r --unique --force-group-allocation --wrap=upb_Encode
-          -o ${object} ${parts}
+  COMMAND ${CMAKE_LINKER} -r --unique --force-group-allocation -o ${object} ${parts}
   COMMAND ${CMAKE_OBJCOPY} --wildcard --keep-global-symbol=Tenon* --keep-global-symbol=DW.ref.*
-          ${object}
+          --remove-section=.gnu.lto_* --remove-section=.gnu.debuglto_* ${object}
   DEPENDS tenon ${parts}
   COMMENT "Joining the static library"
   COMMAND_EXPAND_LISTS VERBATIM)
@@ -43,7 +43,7 @@ set(report ${PROJECT_BINARY_DIR}/size-report.txt)
 add_custom_command(
   OUTPUT ${report}
   COMMAND ${CMAKE_COMMAND} -DLINKER=${CMAKE_LINKER} -DNM=${CMAKE_NM} -DSTRIP=${CMAKE_STRIP}
-          -DKEPT=${tenon_kept} -DREPORT=${report} "-DOBJECTS=${all_objects};$<TARGET_FILE:tenon_core>"
+          -DKEPT=${tenon_kept} -DREPORT=${report} "-DOBJECTS=${all_objects};$<TARGET_FILE:tenon_executor>"
           "-DFILES=$<TARGET_FILE:tenon_run>;$<TARGET_FILE:tenon>;${loadable_files}"
           -P ${CMAKE_CURRENT_SOURCE_DIR}/size_report.cmake
   DEPENDS tenon tenon_run ${loadable_files} size_report.cmake

@@ -2,20 +2,19 @@
 
 #include <cstring>
 
-#include "core/import/import.h"
-#include "core/ops/infer.h"
-#include "core/ops/left_out.h"
-#include "core/ops/rule.h"
-#include "core/optimize/simplify.h"
+#include "core/compiler/import/import.h"
+#include "core/compiler/passes/infer.h"
+#include "core/compiler/passes/left_out.h"
+#include "core/compiler/passes/propagate.h"
 
 namespace tenon::reduction {
 namespace {
 
 // Whether at least half of a layer's weights are zeros.
 bool IsPruned(const core::Node& node) {
-  if (!node.Is("MatMul") && !node.Is("Gemm") && !node.Is("Conv")) return false;
+  if (!node.Has(core::kSparseWeights)) return false;
   const core::Value* weights = node.input(1);
-  // They may yet be widened or transposed while loading.
+  // The weights may reach the product through nodes that are folded while the model loads.
   while (weights->producer != nullptr &&
          (weights->producer->Is("Cast") || weights->producer->Is("Transpose") ||
           weights->producer->Is("Identity"))) {
@@ -45,17 +44,16 @@ void AddModel(const std::filesystem::path& path, Config& config) {
   core::Model model;
   core::ImportModel(source, /*allows_newer_opsets=*/true, model);
   ForEachNode(model.graph, [&](core::Node& node) {
-    AssignRule(model, node);
-    if (node.rule != nullptr && node.rule->trait == core::Trait::kComposite) {
-      config.Add({node.domain, node.opset, node.op}, {});
-    }
+    AssignSchema(model, node, FindSchema(node));
+    if (node.Has(core::kComposite)) config.Add({node.domain, node.opset, node.op}, {});
   });
-  core::Analyze(model, [](const core::Node&) { return true; });
+  Link(model.graph);
+  Propagate(model, /*providers=*/nullptr, /*rewriter=*/nullptr);
   ForEachNode(model.graph, [&](const core::Node& node) {
-    if (FindRule(node) == nullptr) return;  // It is unknown, or in every build.
+    if (FindSchema(node) == nullptr) return;  // The operator is unknown, or is in every build.
     if (IsPruned(node)) config.Add({kTenonDomain, 1, "SparseMatMul"}, {});
     config.Add({node.domain, node.opset, node.op},
-               node.rule->runs_on_host() ? Usage{} : UsageOf(node, node.rule->signature));
+               node.Has(core::kRunsOnHost) ? Usage{} : UsageOf(node, node.schema->signature));
   });
 }
 

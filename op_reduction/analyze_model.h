@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "op_reduction/config.h"
+#include "core/schema/reduced_config.h"
 
 namespace tenon::reduction {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/ops/parameters.h"
+#include "core/schema/signature.h"
 #include "op_reduction/text.h"
 #include "tenon/node.hpp"
 
@@ -10,23 +10,19 @@ namespace tenon::reduction {
 namespace {
 
 using core::kTrainingDomain;
-
-constexpr bool NeedsKernel(std::string_view trait) { return trait != "View" && trait != "Measure"; }
+using enum core::Property;
 
 constexpr Operator kOperators[] = {
-#define RULE(domain, op, first, last, signature, trait, function, source) \
-  {k##domain##Domain, #op, first, last, signature, NeedsKernel(#trait)},
-#include "contrib_ops/rules.def"
-#include "core/ops/rules.def"
-#undef RULE
-#define HOSTED(domain, op, first, last, signature, load, function, source) \
-  {k##domain##Domain, #op, first, last, signature, false},
-#include "core/ops/hosted.def"
+#define OPERATOR(domain, op, first, last, signature, attributes, properties, ...) \
+  {k##domain##Domain, #op, first, last, signature, properties},
+#define HOSTED(domain, op, first, last, signature, ...) \
+  {k##domain##Domain, #op, first, last, signature, kHosted},
+#define COMPOSITE(domain, op, first, last, signature, attributes, parts, ...) \
+  {k##domain##Domain, #op, first, last, signature, kComposite, parts},
+#include "contrib_ops/operators.def"
+#include "core/schema/operators.def"
+#undef OPERATOR
 #undef HOSTED
-#define COMPOSITE(domain, op, first, last, signature, parts, function, source) \
-  {k##domain##Domain, #op, first, last, signature, false, parts},
-#include "contrib_ops/composites.def"
-#include "core/ops/composites.def"
 #undef COMPOSITE
 };
 

@@ -1,4 +1,5 @@
-// The operators that a config can name: those of the full build, and those that only others have.
+// The operators that a config can name: those of Tenon's full build, and those that only ONNX
+// Runtime has.
 
 #pragma once
 
@@ -7,12 +8,13 @@
 #include <string_view>
 #include <vector>
 
-#include "core/ops/parameters.h"
-#include "op_reduction/config.h"
+#include "core/schema/properties.h"
+#include "core/schema/reduced_config.h"
+#include "core/schema/signature.h"
 
 namespace tenon::reduction {
 
-// A line of rules.def, hosted.def or composites.def.
+// What the generator needs of a record in operators.def.
 struct Operator {
   bool Is(std::string_view its_domain, std::string_view its_op) const {
     return domain == its_domain && op == its_op;
@@ -21,13 +23,14 @@ struct Operator {
     return Is(key.domain, key.op) && first_opset <= key.opset &&
            std::min(key.opset, kLatestOpset) <= last_opset;
   }
+  bool needs_kernel() const { return (properties & (core::kRunsOnHost | core::kComposite)) == 0; }
 
   std::string_view domain;
   std::string_view op;
   int first_opset;
   int last_opset;
   std::string_view signature;
-  bool needs_kernel;
+  core::Properties properties;
   std::string_view parts{};  // What a composite is made of, with spaces between.
 };
 
@@ -48,7 +51,7 @@ const StandIn* FindStandIn(const Key& key);
 
 std::vector<std::string_view> KnownDomains();
 
-// Whether or not Tenon has them. Empty for an unknown domain.
+// The names of a domain's operators, whether or not Tenon has them. Empty for an unknown domain.
 std::vector<std::string_view> KnownNames(std::string_view domain);
 
 }  // namespace tenon::reduction

@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/ops/widening.h"
+#include "core/compiler/rewrites/formula.h"
+#include "core/schema/properties.h"
 #include "op_reduction/catalog.h"
 #include "op_reduction/text.h"
 #include "tenon/node.hpp"
@@ -11,26 +12,19 @@
 namespace tenon::reduction {
 namespace {
 
-enum class MadeTypes : uint8_t { kSame, kAny };
-
-struct Condition {
-  std::string_view rewrite;
-  std::string_view needs;
-  std::string_view domain{};
-  std::string_view op{};  // Empty if it makes nothing new.
-  int opset = 0;
-  MadeTypes types = MadeTypes::kSame;
+struct ListedRewrite {
+  std::string_view name;
+  std::string_view formula;
+  std::string_view makes;
 };
 
-constexpr Condition kConditions[] = {
-#define REWRITE(...)
-#define LOWERING(...)
-#define WHEN(function, needs) {#function, needs},
-#define MAKES(function, needs, domain, op, opset, types) \
-  {#function, needs, k##domain##Domain, #op, opset, MadeTypes::k##types},
-#include "core/optimize/rewrites.def"
+constexpr ListedRewrite kRewrites[] = {
+#define REWRITE(stage, name, source, formula, makes) {#name, formula, makes},
+#include "core/compiler/rewrites/rewrites.def"
+#undef REWRITE
 };
 
+// ONNX Runtime's reduced builds always keep these types, so its configs may leave them out.
 constexpr std::pair<std::string_view, TypeSet> kAlwaysKept[] = {
     {"Add Concat Div Equal Greater Less Mul Neg Sub", {kInt32, kInt64}},
     {"DequantizeLinear", {kInt8, kUint8, kInt32}},
@@ -50,13 +44,49 @@ Key KeyOf(std::string_view name) {
           Text(words[0].substr(dot + 1))};
 }
 
-// The types of standard operators with | between them.
-TypeSet TypesOfAny(const Config& config, std::string_view alternatives) {
-  TypeSet types;
-  for (const std::string_view op : Split(alternatives, '|')) {
-    types = types | TypesOf(config, kOnnxDomain, op).data;
+// The ways in which a term of a formula can match in a model that keeps to a config.
+struct Matches {
+  bool is_possible = false;
+  TypeSet types{};                     // The element types that all the operators of one way share.
+  std::set<std::string_view> roots{};  // The operators that can stand at the term's top.
+};
+
+Matches FindMatches(const Config& config, const core::Formula& formula, size_t index) {
+  const core::Term& term = formula.terms[index];
+  Matches matches;
+  if (term.kind == core::Term::Kind::kEither) {
+    for (const size_t operand : term.operands) {
+      Matches alternative = FindMatches(config, formula, operand);
+      matches.is_possible = matches.is_possible || alternative.is_possible;
+      matches.types = matches.types | alternative.types;
+      matches.roots.merge(alternative.roots);
+    }
+    return matches;
   }
-  return types;
+  if (term.kind != core::Term::Kind::kOperator) return {true, kEveryType};
+  for (const Operator& entry : Operators()) {
+    if (!term.Names(entry.domain, entry.op, entry.properties) || !Keeps(config, entry)) continue;
+    matches.is_possible = true;
+    matches.types = matches.types | TypesOf(config, entry.domain, entry.op).data;
+    matches.roots.insert(entry.op);
+  }
+  for (const size_t operand : term.operands) {
+    const Matches inner = FindMatches(config, formula, operand);
+    if (!inner.is_possible) return {};
+    matches.types = matches.types & inner.types;
+  }
+  return matches;
+}
+
+void AddMade(Config& config, const core::MadeOperator& made, const Matches& matches) {
+  for (const std::string_view op : made.op == "*" ? matches.roots : std::set{made.op}) {
+    const Key key = {Text(made.domain), made.opset, Text(op)};
+    const TypeSet types = made.has_any_type ? kEveryType
+                          : made.op == "*"  ? TypesOf(config, kOnnxDomain, op).data & matches.types
+                                            : matches.types;
+    // The quantized groups have no records of their own.
+    if (FindOperator(key) != nullptr && types != TypeSet{}) Add(config, key, {types});
+  }
 }
 
 }  // namespace
@@ -82,13 +112,14 @@ void AddParts(Config& config) {
 void AddWiderTypes(Config& config) {
   TypeSet converted;
   for (const auto& [key, usage] : config.operators()) {
-    if (!core::MayBeWidened(key.op) || !FindOperator(key)->needs_kernel) continue;
+    const Operator& entry = *FindOperator(key);
+    if (!entry.needs_kernel() || (entry.properties & core::kTypeSpecific) != 0) continue;
     const auto widened = [&](TypeSet types) {
       for (auto type = kFloat32; types != kEveryType && Bits(type) != 0;
            type = static_cast<ElementType>(type + 1)) {
-        if (!types.contains(type) || core::Wider(type) == type) continue;
-        types = types | TypeSet{core::Wider(type)};
-        converted = converted | TypeSet{type, core::Wider(type)};
+        if (!types.contains(type) || core::WiderType(type) == type) continue;
+        types = types | TypeSet{core::WiderType(type)};
+        converted = converted | TypeSet{type, core::WiderType(type)};
       }
       return types;
     };
@@ -107,18 +138,15 @@ Types TypesOf(const Config& config, std::string_view domain, std::string_view op
 
 std::set<std::string_view> AddRewriteResults(Config& config) {
   std::set<std::string_view> rewrites;
-  const auto is_listed = [&](std::string_view need) {
-    return TypesOfAny(config, need) != TypeSet{};
-  };
   // What one rewrite makes may be what another needs.
   for (std::string before; std::exchange(before, config.Format()) != config.Format();) {
-    for (const Condition& condition : kConditions) {
-      const std::vector<std::string_view> needs = Split(condition.needs, ' ');
-      if (!std::ranges::all_of(needs, is_listed)) continue;
-      rewrites.insert(condition.rewrite);
-      if (condition.op.empty()) continue;
-      Add(config, {std::string(condition.domain), condition.opset, std::string(condition.op)},
-          {condition.types == MadeTypes::kAny ? kEveryType : TypesOfAny(config, needs.front())});
+    for (const ListedRewrite& rewrite : kRewrites) {
+      const auto formula = core::Formula::Parse(rewrite.formula);
+      const Matches matches = FindMatches(config, formula, formula.root);
+      if (!matches.is_possible) continue;
+      rewrites.insert(rewrite.name);
+      for (const auto& made : core::MadeOperator::ParseList(rewrite.makes))
+        AddMade(config, made, matches);
     }
   }
   return rewrites;

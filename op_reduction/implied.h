@@ -5,8 +5,8 @@
 #include <set>
 #include <string_view>
 
+#include "core/schema/reduced_config.h"
 #include "op_reduction/catalog.h"
-#include "op_reduction/config.h"
 
 namespace tenon::reduction {
 

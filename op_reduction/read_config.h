@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "op_reduction/config.h"
+#include "core/schema/reduced_config.h"
 
 namespace tenon::reduction {
 

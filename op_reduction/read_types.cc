@@ -5,8 +5,8 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
-#include "core/ops/parameters.h"
-#include "op_reduction/config.h"
+#include "core/schema/reduced_config.h"
+#include "core/schema/signature.h"
 #include "op_reduction/text.h"
 
 namespace tenon::reduction {

@@ -4,7 +4,7 @@
 
 #include <string_view>
 
-#include "op_reduction/types.h"
+#include "core/schema/reduced_config.h"
 
 namespace tenon::reduction {
 

@@ -1,5 +1,5 @@
 # Writes REPORT: the stripped size of FILES, and that of each operator in the tables under KEPT. An
-# operator's size is what the linker keeps of OBJECTS for its rule and its kernels.
+# operator's size is what the linker keeps of OBJECTS for its shape rule and its kernels.
 cmake_minimum_required(VERSION 3.25)
 
 set(scratch ${REPORT}.scratch)
@@ -39,10 +39,10 @@ set(symbols "${output}")
 set(operators)
 file(GLOB_RECURSE tables ${KEPT}/*.def)
 foreach(table IN LISTS tables)
-  file(STRINGS ${table} lines REGEX "^(RULE|KERNEL)\\(")
+  file(STRINGS ${table} lines REGEX "^(OPERATOR|KERNEL)\\(")
   foreach(line IN LISTS lines)
-    if(line MATCHES "^RULE\\([A-Za-z]+, ([A-Za-z0-9]+), .*, ([A-Za-z0-9]+), [a-z_/]+\\)$")
-      set(function ${CMAKE_MATCH_2}Shape)
+    if(line MATCHES "^OPERATOR\\([A-Za-z]+, ([A-Za-z0-9]+), .*, ([A-Za-z0-9]+), [a-z_/]+\\)$")
+      set(function ${CMAKE_MATCH_2})
     elseif(line MATCHES "^KERNEL\\([A-Za-z]+, ([A-Za-z0-9]+), .*, ([A-Za-z0-9]+), [A-Za-z0-9]+, ")
       set(function Make${CMAKE_MATCH_2})
     endif()

@@ -24,14 +24,16 @@ using Providers = std::vector<std::pair<std::string, std::map<std::string, std::
 SessionOptions MakeOptions(int threads, bool optimize, bool fallback,
                            const std::optional<std::string>& cache_folder,
                            const std::string& data_folder, const Providers& providers,
-                           size_t memory_limit, bool allow_newer_opsets) {
+                           size_t memory_limit, bool allow_newer_opsets,
+                           const std::vector<std::string>& disabled_rewrites) {
   SessionOptions options = {.threads = threads,
                             .data_folder = data_folder,
                             .cache_folder = cache_folder,
                             .optimize = optimize,
                             .fallback = fallback,
                             .memory_limit = memory_limit,
-                            .allow_newer_opsets = allow_newer_opsets};
+                            .allow_newer_opsets = allow_newer_opsets,
+                            .disabled_rewrites = disabled_rewrites};
   for (const auto& [name, settings] : providers) options.providers.push_back({name, settings});
   return options;
 }

@@ -13,10 +13,13 @@ add_executable(tenon_tests
   core/api/concurrency_test.cc
   core/api/providers_test.cc
   core/api/session_test.cc
-  core/platform/process_test.cc
-  core/runtime/memory_pool_test.cc
-  core/runtime/thread_pool_test.cc)
-target_link_libraries(tenon_tests PRIVATE tenon::tenon tenon_core GTest::gmock GTest::gtest_main)
+  core/api/threads_test.cc
+  core/base/memory_pool_test.cc
+  core/base/process_test.cc
+  core/base/scheduler_test.cc
+  core/compiler/patch_test.cc
+  providers/subgraph_test.cc)
+target_link_libraries(tenon_tests PRIVATE tenon::tenon tenon_compiler GTest::gmock GTest::gtest_main)
 set(models ${CMAKE_CURRENT_BINARY_DIR}/models)
 add_custom_command(
   OUTPUT ${models}/chain.onnx
@@ -28,7 +31,12 @@ add_custom_target(tenon_test_models DEPENDS ${models}/chain.onnx)
 add_executable(allocation_tests core/api/allocation_test.cc core/api/failing_heap.cc)
 target_link_libraries(allocation_tests PRIVATE tenon::tenon tenon_sources GTest::gtest_main)
 
-foreach(program tenon_tests allocation_tests)
+# This one links neither the compiler nor libtenon.
+add_executable(executor_tests core/executor/executor_test.cc)
+target_link_libraries(executor_tests PRIVATE tenon_executor GTest::gmock GTest::gtest_main)
+add_dependencies(executor_tests tenon_cpu)
+
+foreach(program tenon_tests allocation_tests executor_tests)
   target_compile_definitions(${program} PRIVATE MODELS="${models}" PLUGINS="${plugins}")
   tenon_optimize(${program} -O1)
   tenon_compile_together(${program})
@@ -38,6 +46,7 @@ foreach(program tenon_tests allocation_tests)
 endforeach()
 
 add_subdirectory(fuzz)
+add_subdirectory(release)
 
 add_executable(c_api_test core/api/c_api_test.c)
 target_link_libraries(c_api_test PRIVATE tenon::tenon)

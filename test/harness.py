@@ -147,7 +147,9 @@ def assert_close(actual, expected, tolerance=1e-5):
 def _composites():
     domains = {"Onnx": "", "Ml": "ai.onnx.ml", "Preview": "ai.onnx.preview"}
     domains["Training"] = "ai.onnx.preview.training"
-    text = "".join((ROOT / f"{x}/composites.def").read_text() for x in ("core/ops", "contrib_ops"))
+    text = "".join(
+        (ROOT / f"{x}/operators.def").read_text() for x in ("core/schema", "contrib_ops")
+    )
     return {
         (domains.get(domain, "com.microsoft"), op, opset)
         for domain, op, first, last in re.findall(

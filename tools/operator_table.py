@@ -107,12 +107,10 @@ def main() -> None:
 
     firsts: defaultdict[Key, list[int]] = defaultdict(list)
     ways: dict[Key, str] = {}
-    tables = [
-        f"{folder}/{name}.def"
-        for name in ("composites", "hosted", "rules")
-        for folder in ("core/ops", "contrib_ops")
-    ]
-    for macro, domain, op, first, _, _, parts, *_ in entries(*tables):
+    records = entries("core/schema/operators.def", "contrib_ops/operators.def")
+    # An operator's old forms are composites, so any other record of it describes it better.
+    records.sort(key=lambda record: record[0] != "COMPOSITE")
+    for macro, domain, op, first, _, _, _, parts, *_ in records:
         firsts[domain, op].append(int(first))
         if macro == "COMPOSITE":
             names = [name.rpartition(".")[2] for name in parts.split()]

@@ -113,12 +113,23 @@ def tolerance_of(case: Case) -> tuple[float, float]:
     return max(case.rtol, 2**-6) if types == {onnx.TensorProto.BFLOAT16} else case.rtol, case.atol
 
 
+def default_of(attribute: onnx.defs.OpSchema.Attribute) -> int | float | str | None:
+    """The attribute's default, if that is one number or one string."""
+    value = attribute.default_value
+    scalars: dict[int, int | float | str] = {
+        value.INT: value.i,
+        value.FLOAT: value.f,
+        value.STRING: value.s.decode(),
+    }
+    return scalars.get(value.type)
+
+
 def describe(schema: onnx.defs.OpSchema) -> dict[str, Any]:
     return {
         "domain": schema.domain,
         "op": schema.name,
         "version": schema.since_version,
-        "attributes": list(schema.attributes),
+        "attributes": [[name, default_of(each)] for name, each in schema.attributes.items()],
         "inputs": [parameter.type_str for parameter in schema.inputs],
         "types": {each.type_param_str: each.allowed_type_strs for each in schema.type_constraints},
     }

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "core/ops/composite.h"
+#include "core/compiler/composites/composite.h"
 
 namespace tenon::core {
 namespace {
@@ -102,7 +102,7 @@ void ExpandLinearAttention(Composite& c) {
     k = RepeatHeads(c, k, size, value_heads);
   }
   if (heads < value_heads) q = RepeatHeads(c, q, size, value_heads);
-  const std::string_view rule = c.attributes().String("update_rule", "gated_delta");
+  const std::string_view rule = c.attributes().String("update_rule");
   const std::vector inputs = {q,
                               k,
                               c.input(2),
@@ -124,13 +124,13 @@ void ExpandRotaryEmbedding(Composite& c) {
     positions = c.Op("Expand", {c.Iota(length) + c.Reshape(positions, {}),
                                 c.Concat({c.Sizes(x, 0, 1), length})});
   }
-  const int64_t pairs = c.attributes().Int("rotary_embedding_dim", 0) / 2;
+  const int64_t pairs = c.attributes().Int("rotary_embedding_dim") / 2;
   const auto rotate = [&](Wire tokens, Wire rows) {
     return c.Op("RotaryEmbedding",
                 {tokens, InRowsOf(c, c.input(2), pairs), InRowsOf(c, c.input(3), pairs), rows},
                 {"interleaved", "num_heads", "rotary_embedding_dim"});
   };
-  if (c.attributes().Int("num_heads", 0) != 0 || x.rank() != 3) {
+  if (c.attributes().Int("num_heads") != 0 || x.rank() != 3) {
     return c.Return(rotate(x, positions));
   }
   // The tables give the size of a head. Each token becomes a sequence of its own, whose heads then

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "core/ops/composite.h"
+#include "core/compiler/composites/composite.h"
 
 namespace tenon::core {
 namespace {
@@ -27,7 +27,7 @@ void ExpandGelu(Composite& c) {
 }
 
 void ExpandQuickGelu(Composite& c) {
-  c.Return(c.Op("Swish", {c.input(0)}, {{"alpha", c.attributes().Float("alpha", 1.702F)}}));
+  c.Return(c.Op("Swish", {c.input(0)}, {{"alpha", c.attributes().Float("alpha")}}));
 }
 
 void ExpandFusedConv(Composite& c) {
@@ -72,7 +72,7 @@ void ExpandFusedGemm(Composite& c) {
 void ExpandFusedMatMul(Composite& c) {
   const Wire product =
       c.Op("MatMul", {Transposed(c, c.input(0), "A"), Transposed(c, c.input(1), "B")});
-  const float alpha = c.attributes().Float("alpha", 1);
+  const float alpha = c.attributes().Float("alpha");
   c.Return(alpha == 1 ? product : product * c.Like(alpha, product));
 }
 
@@ -84,7 +84,7 @@ void ExpandGatedAdd(Composite& c) {
 void ExpandScaledSilu(Composite& c) {
   const Wire x = c.Cast(c.input(0), kFloat32);
   const Wire scale =
-      c.input(1) ? c.Cast(c.input(1), kFloat32) : c.Like(c.attributes().Float("alpha", 1), x);
+      c.input(1) ? c.Cast(c.input(1), kFloat32) : c.Like(c.attributes().Float("alpha"), x);
   c.Return(c.Op("Swish", {c.Cast(x * scale, c.input(0).type())}));
 }
 

@@ -2,17 +2,16 @@
 
 #include <vector>
 
-#include "core/ops/composite.h"
+#include "core/compiler/composites/composite.h"
 
 namespace tenon::core {
 namespace {
 
 // Returns the normalized data, and sets the node's outputs of the mean and the inverse deviation.
-Wire Normalize(Composite& c, Wire x, Wire scale, Wire bias, float epsilon) {
-  const std::vector<Wire> results =
-      c.Ops("LayerNormalization", std::vector{x, scale, bias},
-            {"axis", {"epsilon", c.attributes().Float("epsilon", epsilon)}},
-            c.wants(1) || c.wants(2) ? 3 : 1);
+Wire Normalize(Composite& c, Wire x, Wire scale, Wire bias) {
+  const std::vector<Wire> results = c.Ops("LayerNormalization", std::vector{x, scale, bias},
+                                          {"axis", {"epsilon", c.attributes().Float("epsilon")}},
+                                          c.wants(1) || c.wants(2) ? 3 : 1);
   for (size_t i = 1; i < results.size(); ++i) c.Return(results[i], i);
   return results[0];
 }
@@ -34,7 +33,7 @@ void Embed(Composite& c, Wire positions, const Read& read) {
   Wire sum = read(2, ids) + read(3, positions ? positions : c.Iota(c.Sizes(ids, 1)));
   if (c.input(1) && c.input(4)) sum = sum + read(4, c.input(1));
   c.Return(c.Op("LayerNormalization", {sum, read(5, Wire()), read(6, Wire())},
-                {{"epsilon", c.attributes().Float("epsilon", 1e-12F)}}));
+                {{"epsilon", c.attributes().Float("epsilon")}}));
   if (const Wire mask = c.input(7)) {
     const Wire ones = c.Cast(c.Op("Equal", {mask, c.Like(1, mask)}), kInt32);
     c.Return(c.Op("ReduceSum", {ones, c.Ints({1})}, {{"keepdims", 0}}), 1);
@@ -58,7 +57,7 @@ void ExpandEarlyLayerNorm(Composite& c) {
                            : data == kFloat64 || result == kFloat64 ? kFloat64
                                                                     : kFloat32;
   const auto input = [&](size_t index) { return c.Cast(c.input(index), type); };
-  c.Return(c.Cast(Normalize(c, input(0), input(1), input(2), 1e-5F), result));
+  c.Return(c.Cast(Normalize(c, input(0), input(1), input(2)), result));
 }
 
 void ExpandSimplifiedLayerNorm(Composite& c) {
@@ -66,21 +65,19 @@ void ExpandSimplifiedLayerNorm(Composite& c) {
   c.Return(c.Op("RMSNormalization", {x, c.input(1)}, {"axis", "epsilon"}));
   if (!c.wants(1)) return;
   const Attributes attributes = c.attributes();
-  c.Return(
-      InverseRootMeanSquare(c, x, attributes.Int("axis", -1), attributes.Float("epsilon", 1e-5F)),
-      1);
+  c.Return(InverseRootMeanSquare(c, x, attributes.Int("axis"), attributes.Float("epsilon")), 1);
 }
 
 // The bias comes first, which lets the product before it add both.
 void ExpandSkipLayerNorm(Composite& c) {
   const Wire sum = c.input(0) + c.input(4) + c.input(1);
-  c.Return(Normalize(c, sum, c.input(2), c.input(3), 1e-12F));
+  c.Return(Normalize(c, sum, c.input(2), c.input(3)));
   c.Return(sum, 3);
 }
 
 void ExpandSkipRmsNorm(Composite& c) {
   const Wire sum = c.input(0) + c.input(3) + c.input(1);
-  const float epsilon = c.attributes().Float("epsilon", 1e-12F);
+  const float epsilon = c.attributes().Float("epsilon");
   c.Return(c.Op("RMSNormalization", {sum, c.input(2)}, {{"epsilon", epsilon}}));
   c.Return(sum, 3);
   if (!c.wants(1) && !c.wants(2)) return;

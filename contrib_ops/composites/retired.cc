@@ -4,34 +4,32 @@
 #include <algorithm>
 #include <limits>
 
-#include "core/ops/composite.h"
+#include "core/compiler/composites/composite.h"
 
 namespace tenon::core {
 namespace {
 
 // A float attribute, in the type of the data.
-Wire Number(Composite& c, std::string_view name, float fallback) {
-  return c.Like(c.attributes().Float(name, fallback), c.input(0));
+Wire Number(Composite& c, std::string_view name) {
+  return c.Like(c.attributes().Float(name), c.input(0));
 }
 
 }  // namespace
 
-void ExpandAffine(Composite& c) {
-  c.Return(c.input(0) * Number(c, "alpha", 1) + Number(c, "beta", 0));
-}
+void ExpandAffine(Composite& c) { c.Return(c.input(0) * Number(c, "alpha") + Number(c, "beta")); }
 
-void ExpandScale(Composite& c) { c.Return(c.input(0) * Number(c, "scale", 1)); }
+void ExpandScale(Composite& c) { c.Return(c.input(0) * Number(c, "scale")); }
 
 // ScaledTanh and ParametricSoftplus are alpha * f(beta * x).
 void ExpandScaledFunction(Composite& c) {
   Require(c.attributes().Find("alpha") && c.attributes().Find("beta"), "alpha or beta is missing");
   const char* function = c.node().op == "ScaledTanh" ? "Tanh" : "Softplus";
-  c.Return(c.Op(function, {c.input(0) * Number(c, "beta", 1)}) * Number(c, "alpha", 1));
+  c.Return(c.Op(function, {c.input(0) * Number(c, "beta")}) * Number(c, "alpha"));
 }
 
 // There is a bias for each channel.
 void ExpandImageScaler(Composite& c) {
-  const Wire scaled = c.input(0) * Number(c, "scale", 1);
+  const Wire scaled = c.input(0) * Number(c, "scale");
   if (c.attributes().Floats("bias").empty()) return c.Return(scaled);
   const Wire bias = c.Unsqueeze(c.Constant(c.attributes().Find("bias")), {1, 2});
   c.Return(scaled + c.Cast(bias, scaled.type()));
@@ -66,7 +64,7 @@ void ExpandDynamicSlice(Composite& c) {
 void ExpandEarlyMeanVariance(Composite& c) {
   const Wire x = c.input(0);
   const Dims axes = c.attributes().Flag("across_channels") ? Dims{0, 1, 2, 3} : Dims{0, 2, 3};
-  if (!c.attributes().Flag("normalize_variance", true)) {
+  if (!c.attributes().Flag("normalize_variance")) {
     return c.Return(x - c.Op("ReduceMean", {x, c.Ints(axes)}));
   }
   c.Return(c.Op("MeanVarianceNormalization", {x},

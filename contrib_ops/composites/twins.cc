@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "core/ops/composite.h"
+#include "core/compiler/composites/composite.h"
 
 namespace tenon::core {
 
@@ -15,9 +15,9 @@ void ExpandDilatedCausalConv(Composite& c) {
                            "state_update_capacity", "state_window"}) {
     if (attributes.Flag(name)) Fail(TENON_UNSUPPORTED, name, " is not implemented");
   }
-  const int64_t are_last = attributes.Int("channels_last", 0);
-  const int64_t state_layout = attributes.Int("state_channels_last", -1);
-  if (attributes.Int("ndim", 1) != 1 || (state_layout != -1 && state_layout != are_last)) {
+  const int64_t are_last = attributes.Int("channels_last");
+  const int64_t state_layout = attributes.Int("state_channels_last");
+  if (attributes.Int("ndim") != 1 || (state_layout != -1 && state_layout != are_last)) {
     Fail(TENON_UNSUPPORTED,
          "only one axis, and one layout for the input and the state, are implemented");
   }
@@ -65,7 +65,7 @@ void ExpandMicrosoftGridSample(Composite& c) {
 
 void ExpandMurmurHash3(Composite& c) {
   const Wire hashes = c.Op("tenon.Murmur", {c.input(0)}, {"seed"});
-  c.Return(c.attributes().Flag("positive", true) ? hashes : c.Cast(hashes, kInt32));
+  c.Return(c.attributes().Flag("positive") ? hashes : c.Cast(hashes, kInt32));
 }
 
 void ExpandMicrosoftPad(Composite& c) {
@@ -85,9 +85,9 @@ void ExpandMicrosoftTrilu(Composite& c) {
 // The windows take the place of the axis, and the elements of each lie along a new last one.
 void ExpandUnfoldTensor(Composite& c) {
   const Wire x = c.input(0);
-  const auto axis = static_cast<int64_t>(ResolveAxis(c.attributes().Int("dim", -1), x.rank()));
+  const auto axis = static_cast<int64_t>(ResolveAxis(c.attributes().Int("dim"), x.rank()));
   const int64_t size = c.attributes().Int("size");
-  const int64_t step = c.attributes().Int("step", 1);
+  const int64_t step = c.attributes().Int("step");
   Require(size > 0 && step > 0, "the size or the step is not positive");
   const Wire limit = c.Reshape(c.Sizes(x, axis, axis + 1) - c.Ints({size - 1}), {});
   // A window that is longer than the axis is kept, so that Gather refuses it.

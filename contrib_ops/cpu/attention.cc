@@ -29,8 +29,8 @@ void FusedAttention(const KernelContext& context) {
       .k = heads(context.input(1), Permute(order("k_perm"), Dims{0, 1, 3, 2})),
       .v = heads(context.input(2), order("v_perm")),
       .y = heads(context.output(0), Inverse(order("y_perm"))),
-      .group = context.attributes().Int("group", 1),
-      .scale = context.attributes().Float("scale", 1)};
+      .group = context.attributes().Int("group"),
+      .scale = context.attributes().Float("scale")};
   attention.nan_to_zero = context.attributes().Flag("nan_to_zero");
   if (context.input(3)) attention.mask = heads(context.input(3), FirstAxes(4));
   attention.Run(context);

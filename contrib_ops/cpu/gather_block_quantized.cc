@@ -22,14 +22,14 @@ class Table {
     const Attributes attributes = context.attributes();
     if (type_ == kUint8) {
       // Several elements packed into a uint8 have the same layout as uint4 or uint2.
-      const int64_t bits = attributes.Int("bits", 4);
+      const int64_t bits = attributes.Int("bits");
       type_ = bits == 8 ? kUint8 : bits == 4 ? kUint4 : kUint2;
       Require(bits == static_cast<int64_t>(Bits(type_)), "bits is 2, 4 or 8, not ", bits);
       shape_.back() *= 8 / bits;
       default_zero_ = 1 << (bits - 1);
     }
-    axis_ = ResolveAxis(attributes.Int("quantize_axis", 1), shape_.size());
-    block_ = attributes.Int("block_size", 128);
+    axis_ = ResolveAxis(attributes.Int("quantize_axis"), shape_.size());
+    block_ = attributes.Int("block_size");
     if (block_ == 0) block_ = shape_[axis_];
     scale_strides_ = BroadcastStrides(scales_.shape(), shape_.size());
     // Each row of packed zero points starts at a whole byte.
@@ -83,7 +83,7 @@ class Table {
 void Gather(const KernelContext& context) {
   const Table table(context);
   const TensorView output = context.output(0);
-  const int64_t axis = context.attributes().Int("gather_axis", 0);
+  const int64_t axis = context.attributes().Int("gather_axis");
   const AroundAxis around(table.shape(), ResolveAxis(axis, table.shape().size()));
   const int64_t count = context.input(1).count();
   ParallelItems(context, around.outer * count, 32 * around.inner, [&](int64_t row) {

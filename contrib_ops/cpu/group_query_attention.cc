@@ -41,7 +41,7 @@ class GroupQueryAttention {
         length_(context.input(0).shape()[1]),
         total_(context.Input<int32_t>(kTotal)[0]),
         buffer_(context.input(kCachedKeys) ? context.input(kCachedKeys).shape()[2] : 0),
-        window_(attributes_.Int("local_window_size", -1)),
+        window_(attributes_.Int("local_window_size")),
         slides_(attributes_.Flag("sliding_window_cache")),
         capacity_(slides_ ? buffer_ : std::max(total_, buffer_)),
         is_first_prompt_(length_ == total_ && !context.input(kQueryLengths)) {
@@ -61,12 +61,12 @@ class GroupQueryAttention {
                                   .v = Present(2, Fresh(2)),
                                   .y = Floats::Of(context_.output(0), heads_),
                                   .group = heads_ / key_heads_};
-    const float scale = attributes_.Float("scale", 0);
+    const float scale = attributes_.Float("scale");
     attention.scale = scale != 0 ? scale : 1 / std::sqrt(static_cast<float>(attention.q.shape[3]));
-    attention.cap = attributes_.Float("softcap", 0);
+    attention.cap = attributes_.Float("softcap");
     attention.lengths = lengths_;
     attention.erases_hidden = true;
-    if (attributes_.Flag("causal", true)) {
+    if (attributes_.Flag("causal")) {
       attention.visible = [&](int64_t batch, int64_t query) {
         const int64_t end = pasts_[batch] - origins_[batch] + query + 1;
         return KeyRange{window_ >= 0 ? end - window_ : 0, end};
@@ -76,12 +76,12 @@ class GroupQueryAttention {
       Require(std::ranges::max(lengths_) <= total_, "seqlens_k is past the total of ", total_);
       attention.k.shape[2] = attention.v.shape[2] = total_;
       attention.scores = Floats::Of(scores);
-      attention.stage = attributes_.Int("qk_output", 0) == 1 ? Attention<float>::Stage::kMasked
-                                                             : Attention<float>::Stage::kWeights;
+      attention.stage = attributes_.Int("qk_output") == 1 ? Attention<float>::Stage::kMasked
+                                                          : Attention<float>::Stage::kWeights;
     }
     if (context_.input(kAttentionBias)) attention.mask = Bias(attention.k.shape[2]);
     attention.sinks = context_.Input<float>(kSinks).data();
-    if (attention.sinks == nullptr && attributes_.Int("smooth_softmax", 0) == 1) {
+    if (attention.sinks == nullptr && attributes_.Int("smooth_softmax") == 1) {
       attention.sinks = std::fill_n(context_.Scratch<float>(heads_), heads_, 0.0F) - heads_;
     }
     attention.Run(context_);

@@ -41,7 +41,7 @@ void MatMulBnb4(const KernelContext& context) {
   const Weights weights = {kCodes[attributes.Int("quant_type")].data(),
                            context.Input<uint8_t>(1).data(), context.Input<float>(2).data(),
                            std::countr_zero(static_cast<uint64_t>(attributes.Int("block_size")))};
-  const bool is_transposed = attributes.Flag("transB", true);
+  const bool is_transposed = attributes.Flag("transB");
   const int64_t depth = context.input(0).shape().back();
   const int64_t columns = context.output(0).shape().back();
   const PanelLayout layout = PanelLayoutOf(IsaOf(context));

@@ -29,8 +29,8 @@ class BlockProduct {
         columns_(context.attributes().Int("N")),
         block_size_(context.attributes().Int("block_size")),
         blocks_(CeilDiv(depth_, block_size_)),
-        bits_(static_cast<int>(context.attributes().Int("bits", 4))),
-        quantizes_(context.attributes().Int("accuracy_level", 0) == 4 && bits_ > 2 &&
+        bits_(static_cast<int>(context.attributes().Int("bits"))),
+        quantizes_(context.attributes().Int("accuracy_level") == 4 && bits_ > 2 &&
                    !context.input(kGroups) && SettingsOf(context).dot_products) {
     for (const size_t index : {kWeights, kScales, kZeros}) {
       if (!context.IsConstant(index)) continue;
@@ -219,7 +219,7 @@ class BlockProduct {
 
 void CheckMatMulNBits(PrepareContext& context) {
   const Attributes attributes = context.attributes();
-  const int64_t bits = attributes.Int("bits", 4);
+  const int64_t bits = attributes.Int("bits");
   const int64_t block_size = attributes.Int("block_size");
   if (bits != 2 && bits != 4 && bits != 8) {
     Fail(TENON_UNSUPPORTED, "no kernel for weights of ", bits, " bits");

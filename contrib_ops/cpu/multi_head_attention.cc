@@ -38,10 +38,10 @@ class MultiHeadAttention {
   void Run() const {
     Attention<float> attention = {
         .q = Biased(0), .k = GatherBeams(Present(1)), .v = GatherBeams(Present(2)), .y = y_};
-    const float scale = context_.attributes().Float("scale", 0);
+    const float scale = context_.attributes().Float("scale");
     attention.scale = scale != 0 ? scale : 1 / std::sqrt(static_cast<float>(attention.q.shape[3]));
     attention.mask = Mask();
-    if (context_.attributes().Int("unidirectional", 0) == 1) {
+    if (context_.attributes().Int("unidirectional") == 1) {
       // The last query sees every key, also where there are more new keys than queries.
       attention.visible = [this](int64_t /*batch*/, int64_t query) {
         return KeyRange{0, query + 1 == y_.shape[2] ? total_ : past_ + query + 1};
@@ -135,7 +135,7 @@ class MultiHeadAttention {
 
   // Writes what the padding mask adds to the scores of one query.
   void WritePadding(int64_t batch, int64_t query, float* terms) const {
-    const float hidden = context_.attributes().Float("mask_filter_value", -10000);
+    const float hidden = context_.attributes().Float("mask_filter_value");
     const Shape shape = context_.input(kPadding).shape();
     const std::span<const int32_t> mask = context_.Input<int32_t>(kPadding);
     if (shape.size() == 1) {

@@ -25,7 +25,7 @@ uint32_t Hash(std::string_view bytes, uint32_t hash) {
 }
 
 void Murmur(const KernelContext& context) {
-  const auto seed = static_cast<uint32_t>(context.attributes().Int("seed", 0));
+  const auto seed = static_cast<uint32_t>(context.attributes().Int("seed"));
   const TensorView keys = context.input(0);
   const size_t size = SizeOf(keys.type());
   const std::span<uint32_t> hashes = context.Output<uint32_t>(0);

@@ -22,7 +22,7 @@ class Pattern {
  public:
   Pattern(const KernelContext& context, size_t first, int64_t rows, int64_t columns)
       : context_(context), indices_(context.input(first)), offsets_(context.input(first + 1)) {
-    const int64_t side = context.attributes().Int("block", 1);
+    const int64_t side = context.attributes().Int("block");
     sizes_ = {rows, columns, {side, side}};
     Require(indices_.count() < INT32_MAX && std::max(rows, columns) <= 1 << 30,
             "a sparse matrix is limited to 2^30 rows and columns, and 2^31 blocks");

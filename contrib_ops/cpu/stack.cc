@@ -8,7 +8,7 @@ namespace {
 
 void Stack(const KernelContext& context) {
   const Shape shape = context.input(0).shape();
-  const size_t axis = ResolveAxis(context.attributes().Int("axis", 0), shape.size() + 1);
+  const size_t axis = ResolveAxis(context.attributes().Int("axis"), shape.size() + 1);
   const auto count = static_cast<int64_t>(context.input_count());
   Strided target = Strided::Dense(context.input(0));
   target.data = context.output(0).data();

@@ -30,7 +30,7 @@ class Tokenizer {
   explicit Tokenizer(const Attributes& attributes) : min_characters_(attributes.Int("mincharnum")) {
     Require(min_characters_ > 0, "mincharnum is ", min_characters_, ", not positive");
     const std::span<const TenonString> separators = attributes.Strings("separators");
-    const std::string_view pattern = attributes.String("tokenexp", "");
+    const std::string_view pattern = attributes.String("tokenexp");
     Require(!separators.empty() || !pattern.empty(), "expected separators or tokenexp");
     if (separators.empty() ? pattern == "." : separators.size() == 1 && separators[0].length == 0) {
       Require(min_characters_ == 1, "single characters cannot have a mincharnum of ",

@@ -1,11 +1,9 @@
 #include "core/api/description.h"
 
-#include "core/runtime/provider.h"
-
 namespace tenon::core {
 namespace {
 
-std::vector<TenonEntry> Describe(const Entries& entries) {
+std::vector<TenonEntry> DescribeEntries(const Interface::Entries& entries) {
   std::vector<TenonEntry> result;
   for (const auto& [key, value] : entries) result.push_back({key.c_str(), value.c_str()});
   return result;
@@ -13,19 +11,20 @@ std::vector<TenonEntry> Describe(const Entries& entries) {
 
 }  // namespace
 
-Description::Description(const Model& model)
-    : metadata(core::Describe(model.metadata)), properties(core::Describe(model.properties)) {
-  for (const Port& port : model.inputs) inputs.push_back(Describe(port, port.declared));
-  for (size_t i = 0; i < model.outputs.size(); ++i) {
-    outputs.push_back(Describe(model.outputs[i], model.graph.outputs[i]->tensor));
+Description::Description(const Program& program) : plan_(program.plan()) {
+  metadata = DescribeEntries(plan_.metadata);
+  properties = DescribeEntries(plan_.properties);
+  for (const Port& port : plan_.inputs) inputs.push_back(Describe(port, port.declared));
+  for (size_t i = 0; i < plan_.outputs.size(); ++i) {
+    outputs.push_back(Describe(plan_.outputs[i], plan_.values[plan_.main.outputs[i]].tensor));
   }
-  AddSteps(model.graph, 0);
-  for (const auto& [name, node, refusal] : model.fusions) {
-    fusions.push_back({name.c_str(), node.c_str(), refusal.c_str()});
+  AddSteps(program.main(), 0);
+  for (const auto& [rewrite, node, refusal] : plan_.fusions) {
+    fusions.push_back({rewrite.c_str(), node.c_str(), refusal.c_str()});
   }
 }
 
-// What was inferred is certain. The declaration is a hint that fills in the rest.
+// An inferred size is certain. The model's declaration is only a hint, which fills in the others.
 TenonPort Description::Describe(const Port& port, const Tensor& inferred) {
   const Tensor& best = inferred.has_rank() ? inferred : port.declared;
   const bool agree = port.declared.has_rank() && port.declared.rank() == best.rank();
@@ -48,37 +47,41 @@ TenonPort Description::Describe(const Port& port, const Tensor& inferred) {
           .key_type = port.key_type};
 }
 
-TenonTensors Description::Describe(const std::vector<Value*>& values) {
+TenonTensors Description::Describe(const std::vector<ValueId>& values) {
   std::vector<const TenonTensor*>& tensors = operands_.emplace_back();
-  for (const Value* value : values) {
-    tensors.push_back(value != nullptr ? value->tensor.abi() : nullptr);
+  for (const ValueId value : values) {
+    tensors.push_back(value != kNoValue ? plan_.values[value].tensor.abi() : nullptr);
   }
   return {tensors.data(), tensors.size()};
 }
 
-void Description::AddSteps(const Graph& graph, int depth) {
-  for (const Node& node : graph.nodes) {
-    AddStep(node, depth);
-    for (const Node& part : node.parts) AddStep(part, depth + 1);
-    for (const Graph& branch : node.branches) AddSteps(branch, depth + 1);
+void Description::AddSteps(const PreparedBlock& block, int depth) {
+  for (const PreparedStep& prepared : block.steps) {
+    const char* provider = prepared.provider != nullptr ? prepared.provider->name() : "";
+    AddStep(*prepared.step, depth, provider, prepared.kernel.note());
+    for (const Step& part : prepared.step->body) AddStep(part, depth + 1, provider, "");
+    for (const PreparedBlock& branch : prepared.branches) AddSteps(branch, depth + 1);
   }
 }
 
-void Description::AddStep(const Node& node, int depth) {
+void Description::AddStep(const Step& step, int depth, const char* provider, const char* note) {
   std::vector<TenonEntry>& refusals = refusals_.emplace_back();
-  for (const auto& [provider, reason] : node.refusals) {
-    refusals.push_back({provider.c_str(), reason.c_str()});
+  for (const auto& [decliner, reason] : step.refusals) {
+    refusals.push_back({decliner.c_str(), reason.c_str()});
   }
-  steps.push_back({.size = sizeof(TenonStep),
-                   .depth = depth,
-                   .name = node.Name().c_str(),
-                   .domain = node.domain.c_str(),
-                   .op = node.op.c_str(),
-                   .provider = node.provider != nullptr ? node.provider->name() : "",
-                   .refusals = refusals.data(),
-                   .refusal_count = refusals.size(),
-                   .note = node.note.c_str()});
-  operands.push_back({Describe(node.inputs), Describe(node.outputs)});
+  const bool goes_by_output =
+      step.name.empty() && !step.outputs.empty() && step.outputs[0] != kNoValue;
+  steps.push_back(
+      {.size = sizeof(TenonStep),
+       .depth = depth,
+       .name = (goes_by_output ? plan_.values[step.outputs[0]].name : step.name).c_str(),
+       .domain = step.domain.c_str(),
+       .op = step.op.c_str(),
+       .provider = provider,
+       .refusals = refusals.data(),
+       .refusal_count = refusals.size(),
+       .note = note});
+  operands.push_back({Describe(step.inputs), Describe(step.outputs)});
 }
 
 }  // namespace tenon::core

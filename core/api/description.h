@@ -4,14 +4,15 @@
 #include <vector>
 
 #include "core/api/inspection.h"
-#include "core/graph/graph.h"
+#include "core/executor/program.h"
 
 namespace tenon::core {
 
-// A prepared model in the structs of tenon.h. They point into the model and into this.
+// Describes a program in the structs of tenon.h. Their pointers lead into the program and into this
+// object, so both must stay alive.
 class Description {
  public:
-  explicit Description(const Model& model);
+  explicit Description(const Program& program);
 
   std::vector<TenonPort> inputs;
   std::vector<TenonPort> outputs;
@@ -23,10 +24,11 @@ class Description {
 
  private:
   TenonPort Describe(const Port& port, const Tensor& inferred);
-  TenonTensors Describe(const std::vector<Value*>& values);
-  void AddSteps(const Graph& graph, int depth);
-  void AddStep(const Node& node, int depth);
+  TenonTensors Describe(const std::vector<ValueId>& values);
+  void AddSteps(const PreparedBlock& block, int depth);
+  void AddStep(const Step& step, int depth, const char* provider, const char* note);
 
+  const Plan& plan_;
   std::deque<Dims> dims_;
   std::vector<std::vector<const char*>> dim_names_;
   std::vector<std::vector<TenonEntry>> refusals_;

@@ -7,7 +7,7 @@
 #include <string>
 
 #include "core/api/description.h"
-#include "core/runtime/session.h"
+#include "core/api/session.h"
 #include "tenon/tenon.h"
 
 struct TenonRuntime {

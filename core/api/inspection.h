@@ -6,18 +6,18 @@
 
 extern "C" {
 
-// What is known of a step's operands before a run, but for their data. One value is one
-// TenonTensor.
+// The types and shapes of a step's operands, as far as they are known before a run. Each value has
+// one TenonTensor, so equal pointers show the edges between steps.
 struct TenonOperands {
   TenonTensors inputs;
   TenonTensors outputs;
 };
 
-// A fusion that the optimizer made or gave up.
+// A rewrite that the optimizer applied to a node, or had to give up.
 struct TenonFusion {
   const char* name;
   const char* node;
-  const char* refusal;  // "" if it was made.
+  const char* refusal;  // "" if the rewrite was applied.
 };
 
 // Each returns NULL past the last index. What they return lives as long as the session.

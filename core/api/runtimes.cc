@@ -1,8 +1,8 @@
 // The C functions for errors and runtimes.
 
 #include "core/api/handles.h"
-#include "core/runtime/c_error.h"
-#include "core/runtime/sized.h"
+#include "core/base/errors.h"
+#include "core/host/sized.h"
 
 namespace core = tenon::core;
 

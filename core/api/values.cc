@@ -1,8 +1,8 @@
 // The C functions for values.
 
 #include "core/api/handles.h"
-#include "core/import/import.h"
-#include "core/runtime/c_error.h"
+#include "core/base/errors.h"
+#include "core/compiler/import/import.h"
 
 namespace core = tenon::core;
 using tenon::Require;
@@ -110,7 +110,7 @@ TenonError* TenonValueUpload(const TenonSession* session, const char* input,
                              const TenonValue* source, TenonValue** value) {
   return Create(value, [&](TenonValue& fresh) {
     Require(session != nullptr && input != nullptr, "the session or the input's name is null");
-    const core::Provider* device = session->session->DeviceOfInput(input);
+    const core::Provider* device = session->session->executor().DeviceOfInput(input);
     fresh.tensor = OnHost(source);
     fresh.tensor.NormalizeBools();
     if (device == nullptr || !fresh.tensor.is_flat()) return fresh.tensor.CopyToHeap();

@@ -6,8 +6,9 @@ find_package(nlohmann_json CONFIG REQUIRED)
 cmake_path(SET root NORMALIZE ${CMAKE_CURRENT_SOURCE_DIR}/../..)
 
 add_executable(tenon-trim
-  main.cc tables.cc ../catalog.cc ../config.cc ../implied.cc ../read_config.cc ../read_types.cc
-  ../text.cc ${root}/core/ops/parameters.cc)
+  main.cc tables.cc ../catalog.cc ../implied.cc ../read_config.cc ../read_types.cc
+  ../text.cc ${root}/core/compiler/rewrites/formula.cc ${root}/core/schema/reduced_config.cc
+  ${root}/core/schema/signature.cc)
 set_target_properties(tenon-trim PROPERTIES
   CXX_STANDARD 20 CXX_SCAN_FOR_MODULES OFF UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 5
   UNITY_BUILD_RELOCATABLE ON RUNTIME_OUTPUT_DIRECTORY $<1:${PROJECT_BINARY_DIR}>)

@@ -33,8 +33,8 @@ void Generate(const fs::path& sources, const fs::path& output, std::span<const f
   for (const std::string& note : notes) std::cout << note << '\n';
   AddParts(config);
   AddWiderTypes(config);
-  const std::set<std::string_view> rewrites = AddRewriteResults(config);
   AddAlwaysKept(config);
+  const std::set<std::string_view> rewrites = AddRewriteResults(config);
   for (const char* folder : {"core", "contrib_ops", "providers"}) {
     for (const fs::path& path : fs::recursive_directory_iterator(sources / folder)) {
       if (path.extension() != ".def") continue;

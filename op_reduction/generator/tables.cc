@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "core/ops/parameters.h"
+#include "core/schema/signature.h"
 #include "op_reduction/catalog.h"
 #include "op_reduction/implied.h"
 #include "op_reduction/text.h"
@@ -12,7 +12,7 @@
 namespace tenon::reduction {
 namespace {
 
-// The first columns of a line about an operator. One of attributes has no opsets.
+// Reads the domain, the operator and the opsets from the first columns of a table's line.
 Operator OperatorOf(const std::vector<std::string_view>& columns) {
   const std::map<std::string_view, std::string_view> domains = {
       {"Onnx", kOnnxDomain},       {"Ml", kMlDomain},
@@ -25,7 +25,6 @@ Operator OperatorOf(const std::vector<std::string_view>& columns) {
   };
 
   Require(domains.contains(columns.at(0)), "a table has the unknown domain ", columns.at(0));
-  if (columns.size() == 3) return {domains.at(columns[0]), columns[1], 1, INT32_MAX};
   return {domains.at(columns.at(0)), columns.at(1), opset(2), opset(3)};
 }
 
@@ -45,16 +44,19 @@ std::string Literal(TypeSet types) {
 std::string TrimTable(std::istream& table, const Config& config,
                       const std::set<std::string_view>& rewrites) {
   std::string kept;
+  bool keeps_entry = false;
   for (std::string line; std::getline(table, line);) {
-    const std::string_view macro = std::string_view(line).substr(0, line.find('('));
-    const std::vector<std::string_view> columns =
-        Split(std::string_view(line).substr(std::min(macro.size() + 1, line.size())), ',');
-    constexpr std::string_view kAboutOperators[] = {"RULE", "HOSTED", "COMPOSITE", "ATTRIBUTES",
-                                                    "KERNEL"};
-    if ((std::ranges::count(kAboutOperators, macro) != 0 && KeepsLine(config, columns)) ||
-        ((macro == "REWRITE" || macro == "LOWERING") && rewrites.contains(columns.at(1)))) {
-      kept += line + '\n';
+    // An entry of rewrites.def continues on indented lines.
+    if (!line.starts_with(' ')) {
+      const std::string_view macro = std::string_view(line).substr(0, line.find('('));
+      const std::vector<std::string_view> columns =
+          Split(std::string_view(line).substr(std::min(macro.size() + 1, line.size())), ',');
+      constexpr std::string_view kAboutOperators[] = {"OPERATOR", "HOSTED", "COMPOSITE", "KERNEL"};
+      keeps_entry = macro == "REWRITE" ? rewrites.contains(columns.at(1))
+                                       : std::ranges::count(kAboutOperators, macro) != 0 &&
+                                             KeepsLine(config, columns);
     }
+    if (keeps_entry) kept += line + '\n';
   }
   return kept;
 }
@@ -63,7 +65,7 @@ std::string ListNarrowedTypes(const Config& config) {
   std::string text;
   for (const Operator& entry : Operators()) {
     const Types types = Keeps(config, entry) ? TypesOf(config, entry.domain, entry.op) : kNoTypes;
-    if (!entry.needs_kernel || types == Types{}) continue;
+    if (!entry.needs_kernel() || types == Types{}) continue;
     text +=
         Text("{\"", entry.domain, "\", \"", entry.op, "\", ", entry.first_opset, ", ",
              entry.last_opset, ", {", Literal(types.data), ", ", Literal(types.second), "}},\n");
@@ -83,7 +85,7 @@ std::string ListOmissions(const Config& config, TypeSet global_types) {
   for (const Operator& entry : Operators()) {
     const bool stays = Keeps(config, entry);
     Types types = stays ? TypesOf(config, entry.domain, entry.op) : kNoTypes;
-    if (!entry.needs_kernel) types = {};
+    if (!entry.needs_kernel()) types = {};
     if (stays && types == Types{}) continue;
     if (std::ranges::count(kept, types) == 0) kept.push_back(types);
     text += "    {";

@@ -7,18 +7,18 @@
 #include <string>
 #include <string_view>
 
-#include "op_reduction/config.h"
+#include "core/schema/reduced_config.h"
 
 namespace tenon::reduction {
 
-// The lines of a table of rules, kernels or rewrites that stay.
+// Returns the lines of a table of operators, kernels or rewrites that the build keeps.
 std::string TrimTable(std::istream& table, const Config& config,
                       const std::set<std::string_view>& rewrites);
 
 // What tenon/kernel_table.hpp includes: the types that are left of each operator that has lost any.
 std::string ListNarrowedTypes(const Config& config);
 
-// What op_reduction/omissions.h includes. It has Tenon's own names, and no text of the config's.
+// What core/schema/omissions.h includes. It has Tenon's own names, and no text of the config's.
 std::string ListOmissions(const Config& config, TypeSet global_types);
 
 }  // namespace tenon::reduction

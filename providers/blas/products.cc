@@ -121,18 +121,31 @@ void Gemm(const KernelContext& context) {
                               .c = context.Output<T>(0).data(),
                               .transpose_a = transpose_a,
                               .transpose_b = attributes.Flag("transB"),
-                              .alpha = attributes.Float("alpha", 1),
-                              .beta = context.input(2) ? attributes.Float("beta", 1) : 0};
-  if (product.beta != 0) {
+                              .alpha = attributes.Float("alpha"),
+                              .beta = context.input(2) ? attributes.Float("beta") : 0};
+  // With an alpha of zero, BLAS may skip the product. But zero times a NaN or an infinity is NaN,
+  // so the product is computed first, and then scaled here.
+  const T beta = product.beta;
+  const bool is_scaled_here = product.alpha == 0;
+  if (is_scaled_here) {
+    Product<T> plain = product;
+    plain.alpha = 1;
+    plain.beta = 0;
+    MultiplyAll(context, 1, [&](int64_t) { return plain; });
+    for (T& element : context.Output<T>(0)) element *= product.alpha;
+  }
+  if (beta != 0) {
     const T* addend = context.Input<T>(2).data();
     const Dims strides = BroadcastStrides(context.input(2).shape(), 2);
     for (int64_t row = 0; row < product.rows; ++row) {
       for (int64_t column = 0; column < product.columns; ++column) {
-        product.c[row * product.columns + column] = addend[row * strides[0] + column * strides[1]];
+        T& element = product.c[row * product.columns + column];
+        const T term = addend[row * strides[0] + column * strides[1]];
+        element = is_scaled_here ? element + beta * term : term;
       }
     }
   }
-  MultiplyAll(context, 1, [&](int64_t) { return product; });
+  if (!is_scaled_here) MultiplyAll(context, 1, [&](int64_t) { return product; });
 }
 
 bool IsFloat32(const Context& context) { return context.input(0).type() == kFloat32; }

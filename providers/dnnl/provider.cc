@@ -34,6 +34,6 @@ Result Translate(Node& node) { return FindKernel(kKernels, node).translate(node)
 
 TENON_PROVIDER("dnnl", kKernels, .options = kOptions, .option_count = std::size(kOptions),
                .devices = Devices, .create = CreateWith<Engine>, .destroy = DestroyWith<Engine>,
-               .compile = CompileWith<Compile>);
+               .compile = CompileWith<Compile>, .flags = TENON_SPLITS_BY_OUTPUT);
 
 }  // namespace tenon::onednn

@@ -110,6 +110,7 @@ Translation Translate(const NodeView& node, const Tiles& tiles) {
 TENON_PROVIDER("opencl", kKernels, .version = "1", .options = kOptions,
                .option_count = std::size(kOptions), .devices = DescribeDevices, .device = &kDevice,
                .create = Create, .destroy = DestroyWith<Backend>, .start_run = StartRun,
-               .finish_run = FinishRun, .compile = CompileWith<Compile>);
+               .finish_run = FinishRun, .compile = CompileWith<Compile>,
+               .flags = TENON_SPLITS_BY_OUTPUT);
 
 }  // namespace tenon::opencl

@@ -1,6 +1,7 @@
 # The interface of the extension module that python/native.cc defines.
 
 import os
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 from numpy.typing import NDArray
@@ -60,6 +61,7 @@ class Options:
         providers: _Providers,
         memory_limit: int,
         allow_newer_opsets: bool,
+        disabled_rewrites: Sequence[str],
         /,
     ) -> None: ...
 

@@ -5,6 +5,7 @@ Options that mean something only to ONNX Runtime are accepted and stored, but ha
 
 import enum
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from tenon import _native
@@ -37,6 +38,7 @@ class SessionOptions:
     cache_folder: str | os.PathLike[str] | None = None  # For compiled subgraphs; "" for nowhere.
     memory_limit: int = 0  # In bytes of tensors, for the session and all its runs; 0 for none.
     allow_newer_opsets: bool = False  # True: run them as the newest opsets that Tenon knows.
+    disabled_rewrites: Sequence[str] = ()  # The optimizer's rewrites to leave out, by their names.
 
     # The remaining options exist for compatibility with ONNX Runtime, and have no effect.
     inter_op_num_threads: int = 0

@@ -65,6 +65,7 @@ class InferenceSession:
             list(self._choices),
             options.memory_limit,
             options.allow_newer_opsets,
+            options.disabled_rewrites,
         )
         self._session = self._source.open(settings)
         self._inputs = {port[0]: _elements.Port(*port) for port in self._session.inputs()}

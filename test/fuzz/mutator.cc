@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "core/import/decoder.h"
-#include "core/import/wire.h"
+#include "core/compiler/import/decoder.h"
+#include "core/compiler/import/wire.h"
 
 extern "C" size_t LLVMFuzzerMutate(char* data, size_t size, size_t most);
 

@@ -1,6 +1,6 @@
 // Any bytes are refused with an Error, or are a tensor that is written and read back unchanged.
 
-#include "tools/cli/npy.h"
+#include "tools/cli/formats/npy.h"
 
 #include <cstdlib>
 

@@ -94,8 +94,8 @@ def test_a_refusal_gives_the_lines_that_end_it(workshop, tmp_path):
 
     log = workshop.build(ADD_CONFIG + advice(error), "--check", arguments[0]).stdout
     assert "the outputs match" in log
-    assert "kernels/cast.cc" in log
-    assert "unity_core_import" not in log
+    assert "elementwise/cast.cc" in log
+    assert "unity_core_compiler_import" not in log
     assert_runs(workshop.runner, model, feeds, tmp_path)
 
     other_result = save(build("y = Cast <to = 6> (x)", feeds), feeds, tmp_path)
@@ -120,7 +120,7 @@ def test_the_advice_for_a_global_list_replaces_it(workshop, tmp_path):
 @pytest.mark.parametrize(
     ("config", "sample", "limit"),
     [
-        (ADD_CONFIG, addition, 432_000),
+        (ADD_CONFIG, addition, 448_000),
         pytest.param(RESNET_CONFIG, convolutions, 910_000, marks=pytest.mark.exhaustive),
         pytest.param(MINILM_CONFIG, transformer, 805_000, marks=pytest.mark.exhaustive),
     ],

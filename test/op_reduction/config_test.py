@@ -17,10 +17,14 @@ def entries(model, folder, *flags):
     return [line for line in text.splitlines() if not line.startswith("#")]
 
 
+def standard_entries(*arguments):
+    return [line for line in entries(*arguments) if line.startswith("ai.onnx;")]
+
+
 def test_types_are_united_and_views_have_none(tmp_path):
     feeds = {"x": noise(2), "n": np.int64([1, 2])}
     nodes = "a = Neg(x) b = Neg(n) c = Cast <to = 11> (b) d = Pow(a, n) y = Flatten <axis = 0> (d)"
-    assert entries(build(nodes, feeds, outputs=["y", "c"]), tmp_path) == [
+    assert standard_entries(build(nodes, feeds, outputs=["y", "c"]), tmp_path) == [
         'ai.onnx;18;Cast{"inputs": {"0": ["int64_t"]}, "outputs": {"0": ["double"]}},Flatten,'
         'Neg{"inputs": {"0": ["float", "int64_t"]}},'
         'Pow{"inputs": {"0": ["float"], "1": ["int64_t"]}}'
@@ -29,7 +33,8 @@ def test_types_are_united_and_views_have_none(tmp_path):
 
 def test_the_operand_that_chooses_the_kernel_is_listed(tmp_path):
     feeds = {"c": np.bool_([True]), "s": np.int64([1])}
-    assert entries(build("z = ConstantOfShape(s) y = Where(c, z, z)", feeds), tmp_path) == [
+    model = build("z = ConstantOfShape(s) y = Where(c, z, z)", feeds)
+    assert standard_entries(model, tmp_path) == [
         'ai.onnx;18;ConstantOfShape{"outputs": {"0": ["float"]}},Where{"inputs": {"1": ["float"]}}'
     ]
 
@@ -99,8 +104,8 @@ def test_a_folder_is_searched_and_the_order_does_not_matter(tmp_path):
 
 
 def test_a_providers_own_operators_need_no_entry(tmp_path):
-    model = build("t = test.Twice(x) y = Neg(x)", {"x": noise(2)}, outputs=["t", "y"])
-    assert entries(model, tmp_path, "-p", PLAIN) == ["ai.onnx;18;Neg" + FLOAT]
+    model = build("t = test.Twice(x) y = Transpose(x)", {"x": noise(2)}, outputs=["t", "y"])
+    assert entries(model, tmp_path, "-p", PLAIN) == ["ai.onnx;18;Transpose" + FLOAT]
 
 
 @pytest.mark.parametrize(

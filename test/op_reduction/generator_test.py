@@ -11,6 +11,8 @@ from harness import BUILD, ROOT, command
 from samples import FLOAT, INT64
 
 T = onnx.TensorProto
+ALWAYS_KEPT = "DropViewOfSameShape"  # This rewrite removes Identity, which every build has.
+CHAIN = "Lowered.ElementwiseChain"
 
 
 @dataclass
@@ -39,14 +41,14 @@ def trim(tmp_path):
         generator = [BUILD / "bin/tenon-trim", ROOT, tmp_path / "kept", *paths]
         result = subprocess.run(generator, capture_output=True, text=True)
         assert result.returncode == 0, result.stderr
-        entry = r"^[A-Z]+\((?:Onnx, )?((?:\w+, )??\w+), \d"
-        rules = names(entry, "core/ops/rules.def", "contrib_ops/rules.def")
+        entry = r"^(?:OPERATOR|KERNEL)\((?:Onnx, )?((?:\w+, )??\w+), \d"
+        rules = names(entry, "core/schema/operators.def", "contrib_ops/operators.def")
         omissions = (tmp_path / "kept/omissions.def").read_text()
         types = re.findall(r"\{(\S+), (\S+)\},\n", omissions.partition("kKeptTypes")[2])
         return Kept(
             rules - {"Identity"},
             names(entry, "providers/cpu/kernels.def", "contrib_ops/cpu/kernels.def"),
-            names(r"^[A-Z]+\(.*?(\w+), \w+\)$", "core/optimize/rewrites.def"),
+            names(r"^REWRITE\(\w+, (\w+),", "core/compiler/rewrites/rewrites.def") - {ALWAYS_KEPT},
             {
                 op: tuple(map(type_set, types[int(place)]))
                 for place, op in re.findall(r"(\d+)\},  // (\w+)", omissions)
@@ -60,7 +62,7 @@ def trim(tmp_path):
 
 def test_only_what_is_listed_stays(trim):
     kept = trim("ai.onnx;17;Add\n")
-    assert kept == Kept({"Add"}, {"Add"}, set(), {}, [])
+    assert kept == Kept({"Add", CHAIN}, {"Add", CHAIN}, {"ChainElementwise"}, {}, [])
 
 
 CLEAN = f"ai.onnx;13,17;Relu{FLOAT},Gather\nai.onnx;13;Neg\n"
@@ -80,8 +82,9 @@ UNTIDY = {
 
 @pytest.mark.parametrize("case", UNTIDY)
 def test_an_untidy_config_reads_like_a_clean_one(trim, case):
-    ops = {"Relu", "Gather", "Neg"}
-    assert trim(UNTIDY[case]) == Kept(ops, ops, set(), {"Relu": ({T.FLOAT}, None)}, [])
+    ops = {"Relu", "Gather", "Neg", CHAIN}
+    types = {"Relu": ({T.FLOAT}, None)}
+    assert trim(UNTIDY[case]) == Kept(ops, ops, {"ChainElementwise"}, types, [])
 
 
 TYPES = {
@@ -124,28 +127,28 @@ def test_no_entries_mean_nothing_or_everything(trim):
     assert trim("# nothing\n") == Kept(
         set(), set(), set(), {}, ["0.config: the file lists no operator"]
     )
-    assert trim(everything + "ai.onnx;13;Abs").kernels == {"Abs"}
+    assert trim(everything + "ai.onnx;13;Abs").kernels == {"Abs", CHAIN}
     kept = trim(everything)
     tables = [ROOT / "providers/cpu/kernels.def", ROOT / "contrib_ops/cpu/kernels.def"]
     assert len(kept.kernels) == sum(table.read_text().count("\nKERNEL(") for table in tables)
-    rewrites = (ROOT / "core/optimize/rewrites.def").read_text()
-    assert len(kept.rewrites) == rewrites.count("\nREWRITE(") + rewrites.count("\nLOWERING(")
+    rewrites = (ROOT / "core/compiler/rewrites/rewrites.def").read_text()
+    assert len(kept.rewrites | {ALWAYS_KEPT}) == rewrites.count("\nREWRITE(")
 
 
 @pytest.mark.parametrize(
     ("listed", "added", "rewrites"),
     [
-        ("Sigmoid", "", ""),
-        ("Sigmoid,Mul", "Swish Lowered.ElementwiseChain", "FuseActivation ChainElementwise"),
+        ("Gather", "", ""),
+        ("Sigmoid,Mul", f"Swish {CHAIN}", "FuseSwish ChainElementwise"),
         (
             "Softmax,MatMul",
             "Tenon.FusedAttention Lowered.MatMul Lowered.MatMuls",
-            "FuseAttention FuseEpilogues MergeProducts",
+            "FuseAttention LowerMatMul MergeProducts",
         ),
         (
             "Conv",
             "Lowered.Conv Lowered.ConvChain Transpose",
-            "FuseEpilogues UseChannelsLast MergeTransposes DropNoOp ChainConvolutions",
+            "LowerConv WindowToChannelsLast MergeTransposes DropTransposeInPlace ChainConvolutions",
         ),
     ],
 )
@@ -192,8 +195,8 @@ def test_unchanged_tables_are_not_touched(trim, tmp_path):
     trim("ai.onnx;13;Abs")
     before = times()
     trim("ai.onnx;14;Abs" + FLOAT)
-    assert [path for path, _ in times().items() - before.items()] == [
-        str(tmp_path / "kept/omissions.def")
+    assert sorted(path for path, _ in times().items() - before.items()) == [
+        str(tmp_path / "kept" / name) for name in ["narrowed_types.def", "omissions.def"]
     ]
 
 

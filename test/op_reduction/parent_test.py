@@ -47,7 +47,7 @@ def test_the_build_follows_its_config(tmp_path):
 
     log = run(*compile_program).stdout
     assert "unity_core_import" in log
-    assert "kernels/conv.cc" not in log
+    assert "conv/conv.cc" not in log
     assert "Neg, opset 18: left out" in run(*program, status=1).stdout
 
     config.write_text("ai.onnx;18;Abs,Gemm\nai.onnx;18;Negg\n")

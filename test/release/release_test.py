@@ -145,8 +145,9 @@ def leaky_relu(x, slope):
     return np.where(x < 0, slope * x, x)
 
 
-def test_a_nested_parallel_loop_runs_serially(contracts):
-    x = noise(2, 20)
+@pytest.mark.parametrize("rows", [1, 2])
+def test_a_nested_parallel_loop_runs_serially(contracts, rows):
+    x = noise(rows, 20)
     runner = session(build("y = test.NestedLoops(x)", {"x": x}), providers=[contracts], threads=4)
     for _ in range(3):
         assert_close(runner.run(None, {"x": x})[0], x)

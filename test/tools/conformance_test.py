@@ -104,11 +104,11 @@ WITHOUT_GENERATOR = """
 def test_every_operator_that_a_provider_can_be_offered_has_a_generator():
     def entries(path):
         lines = (ROOT / path).read_text().splitlines()
-        others = r'", Measure, |\((Ml|Microsoft),|, (sparse|features)\)'
+        others = r'^HOSTED|^COMPOSITE|", kMeasure, |\((Ml|Microsoft),|, (sparse|features)\)'
         offered = [line for line in lines if not re.search(others, line)]
         return set(re.findall(r"^[A-Z]+\((\w+, \w+),", "\n".join(offered), re.MULTILINE))
 
-    rules = entries("core/ops/rules.def") | entries("contrib_ops/rules.def")
+    rules = entries("core/schema/operators.def") | entries("contrib_ops/operators.def")
     missing = {f"Onnx, {op}" for op in WITHOUT_GENERATOR.split()}
     assert entries("tools/conformance/generators.def") == rules - missing
 

@@ -52,8 +52,8 @@ def test_each_part_is_there(browse):
     assert seen["edges"] >= len(seen["rows"]) - 1
     assert {"Cos", "MatMul"} <= set(seen["time"])
     assert 1 <= float(seen["memory"].split()[2]) < 4  # One value is 1 MB.
-    assert any(line.startswith("Tanh into MatMul") for line in seen["made"])
-    assert any(line.startswith('Swish: "u" has another reader') for line in seen["refused"])
+    assert any(line.startswith("FuseActivationIntoProduct") for line in seen["made"])
+    assert any(line.startswith('FuseSwish: "u" has another reader') for line in seen["refused"])
     assert any(line.startswith("Cos, by device: no kernel") for line in seen["declined"])
 
 

@@ -81,10 +81,11 @@ void AddClblast(const Problem& problem, const Device& device, std::vector<Conten
           "libclblast.so.1", "CLBlastSgemm");
   if (sgemm == nullptr) return;
   cl_context context =
-      Made("open the device", clCreateContext, nullptr, 1, &device.id, nullptr, nullptr);
-  cl_command_queue queue = Made("create a queue", clCreateCommandQueue, context, device.id, 0);
+      CreateChecked("open the device", clCreateContext, nullptr, 1, &device.id, nullptr, nullptr);
+  cl_command_queue queue =
+      CreateChecked("create a queue", clCreateCommandQueue, context, device.id, 0);
   const auto buffer = [&](size_t bytes, void* data) {
-    return Made("allocate", clCreateBuffer, context, CL_MEM_COPY_HOST_PTR, bytes, data);
+    return CreateChecked("allocate", clCreateBuffer, context, CL_MEM_COPY_HOST_PTR, bytes, data);
   };
   cl_mem a = buffer(problem.a.view().bytes(), problem.a.view().data());
   cl_mem b = buffer(problem.b.view().bytes(), problem.b.view().data());

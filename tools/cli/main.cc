@@ -225,6 +225,10 @@ class Parser {
         "Fail if the chosen providers leave nodes over");
     app.add_flag_callback(
         "--no-optimize", [&] { options.optimize = false; }, "Run the nodes as the model has them");
+    app.add_option("--disable-rewrite", options.disabled_rewrites,
+                   "Leave out one of the optimizer's rewrites, such as FuseAttention")
+        ->type_name("NAME")
+        ->allow_extra_args(false);
     return WithNewerOpsets(app);
   }
 

@@ -6,7 +6,7 @@
 #include <span>
 #include <utility>
 
-#include "core/ops/parameters.h"
+#include "core/schema/signature.h"
 #include "op_reduction/catalog.h"
 #include "tenon/geometry.hpp"
 #include "tools/conformance/generators.h"
@@ -55,7 +55,7 @@ std::vector<int> Opsets(const TenonKernelDef& kernel) {
 bool IsView(const TenonKernelDef& kernel) {
   const reduction::Operator* entry =
       reduction::FindOperator({kernel.domain, kLatestOpset, kernel.op});
-  return entry != nullptr && !entry->needs_kernel && entry->parts.empty();
+  return entry != nullptr && !entry->needs_kernel() && entry->parts.empty();
 }
 
 bool CanChain(const TenonKernelDef& kernel, ElementType type) {

@@ -4,9 +4,9 @@
 // Tenon's, or in the application. Text is UTF-8. Unless a field says otherwise, a pointer handed to
 // a callback is valid until that callback returns.
 //
-// Structs that start with `size` grow by appending. Whoever owns one sets `size` to its own sizeof,
-// and the other side touches no field past it, and takes such fields as zero. TenonKernelDef grows
-// likewise, with its size in `kernel_size`. No other struct ever changes.
+// A struct that starts with `size` grows by appending fields. Its owner sets `size` to the sizeof
+// that it was compiled with. The other side touches no field past that size, and treats such fields
+// as zero. TenonKernelDef grows likewise, with its size in `kernel_size`. No other struct changes.
 
 #ifndef TENON_PROVIDER_H_
 #define TENON_PROVIDER_H_
@@ -85,9 +85,10 @@ typedef struct TenonEntry {
   const char* value;
 } TenonEntry;
 
-// Containers reuse TenonTensor: `dims[0]` counts the items, `type` is that of the elements inside,
-// and `data` is an array of `const TenonTensor*`. An optional that has a value is that value. A
-// kernel is offered only the kinds of input that its TenonKernelDef names.
+// A sequence, a map or an empty optional is a container. Containers reuse TenonTensor: `dims[0]`
+// counts the items, `type` is that of the elements inside, and `data` is an array of `const
+// TenonTensor*`. An optional that has a value is that value. A kernel is offered only the kinds of
+// input that its TenonKernelDef names.
 enum {
   TENON_KIND_TENSOR = 0,
   TENON_KIND_SEQUENCE = 1,
@@ -99,9 +100,10 @@ enum {
   TENON_CONSTANT = 1,   // The same on every run.
   TENON_ON_DEVICE = 2,  // In a run, `data` is a handle from TenonDevice.allocate.
   TENON_OPTIONAL = 4,   // In a run, its kind may be TENON_KIND_NONE.
-  // Before the run, for a kernel that asks for it: a constant that the model stores without its
-  // zeros. `data` is two `const TenonTensor*`, both aligned vectors: the values, and as int64
-  // their rising positions in row-major order. TenonHost.constant makes it dense.
+  // A constant that the model stores without its zeros. Only a kernel with `sparse_inputs` sees
+  // one, and only before the run. `data` is two `const TenonTensor*`, both aligned vectors: the
+  // values, and as int64 their rising positions in row-major order. TenonHost.constant makes it
+  // dense.
   TENON_SPARSE = 8
 };
 
@@ -132,12 +134,17 @@ typedef struct TenonNode {
   const char* name;
   const char* domain;  // "" for ONNX's own.
   const char* op;
-  TenonTensors attributes;  // Named tensors: a number or string has rank 0, a list rank 1.
+  // The attributes that the model gives, as named tensors. A number or a string has rank 0, and a
+  // list has rank 1.
+  TenonTensors attributes;
   TenonTensors inputs;
   TenonTensors outputs;
   // A subgraph's nodes, in running order. In a run, inner values have their shapes and no data.
   const struct TenonNode* const* body;
   size_t body_count;
+  // The operator's defaults at this opset, for the attributes that are one number or string. A
+  // default applies if `attributes` lacks its name. If a name occurs twice, the first one holds.
+  TenonTensors defaults;
 } TenonNode;
 
 typedef struct TenonHost TenonHost;
@@ -147,7 +154,7 @@ enum {
   TENON_IS_TIMED = 2    // The run is being profiled, so TenonHost.report_time is wanted.
 };
 
-// What every callback receives.
+// The context that the host passes to every callback of a provider.
 typedef struct TenonCall {
   uint32_t size;
   int32_t threads;        // The session's thread count.
@@ -159,17 +166,19 @@ typedef struct TenonCall {
 } TenonCall;
 
 typedef void (*TenonTask)(void* user, int64_t index, int32_t worker);
+typedef void (*TenonSubcall)(void* user, int64_t index, const TenonCall* call);
 
 // The host's services. Inside a task, only `error` and `log` may be called, and `scratch` by one
-// task at a time. Those that return memory return NULL when there is none. If the callback then
-// fails with TENON_OUT_OF_MEMORY, the host reports its own reason.
+// task at a time. A service that allocates returns NULL when there is no memory. If the callback
+// then fails with TENON_OUT_OF_MEMORY, the host reports its own reason.
 struct TenonHost {
   uint32_t size;
   // Copies the message. Never returns NULL.
   TenonError* (*error)(TenonCode code, const char* message);
   void (*log)(const TenonCall* call, const char* message);
   // Runs `task` for each index below `count` and waits. No two tasks with the same `worker`, which
-  // is below `call->threads`, run at once. May be nested in a task, and then runs serially.
+  // is below `call->threads`, run at once. Worker numbers belong to the call, so a loop that one of
+  // these tasks starts on the same call runs serially. See `parallel_calls` for nested parallelism.
   void (*parallel_for)(const TenonCall* call, int64_t count, TenonTask task, void* user);
   // Aligned to 64 bytes; freed when the callback returns.
   void* (*scratch)(const TenonCall* call, size_t bytes);
@@ -196,6 +205,9 @@ struct TenonHost {
   // In a subgraph's `run`: when a device worked on this node of the body, in nanoseconds of
   // CLOCK_MONOTONIC.
   void (*report_time)(const TenonCall* call, size_t node, int64_t start, int64_t end);
+  // Like `parallel_for`, but each task gets a call of its own. That call has its own scratch, which
+  // is freed when the task returns, and its share of the threads for loops of its own.
+  void (*parallel_calls)(const TenonCall* call, int64_t count, TenonSubcall task, void* user);
 };
 
 // A node made ready to run. The host zeroes this and sets `size`; `prepare` fills in the rest.
@@ -247,6 +259,12 @@ typedef struct TenonDevice {
   TenonError* (*wait)(const TenonCall* call);
 } TenonDevice;
 
+enum {
+  // The host puts two nodes in one subgraph only if the same outputs of the model need them. That
+  // gives more subgraphs, but a run that asks for some outputs can skip the others' subgraphs.
+  TENON_SPLITS_BY_OUTPUT = 1
+};
+
 // Lives as long as the library. Everything after `kernel_size` is optional. Callbacks for one
 // session's runs may come from several threads at once.
 typedef struct TenonProviderDef {
@@ -273,6 +291,7 @@ typedef struct TenonProviderDef {
   // If set, the host gathers the accepted nodes into as few subgraphs as form no cycle, and has
   // each prepared here as one node with a body.
   TenonError* (*compile)(const TenonCall* call, TenonKernel* kernel);
+  uint32_t flags;  // TENON_SPLITS_BY_OUTPUT, or 0.
 } TenonProviderDef;
 
 // The one symbol that a provider exports. Returns NULL if it cannot serve this host.

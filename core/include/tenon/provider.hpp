@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <cstddef>
 #include <cstdint>
 #include <exception>
 #include <functional>
@@ -25,11 +26,11 @@
 
 namespace tenon {
 
-// A node, and what the host lends at every stage. The services are described in TenonHost.
+// A node, with the host's services that are available at every stage. TenonHost describes them.
 class Context : public NodeView {
  public:
   explicit Context(const TenonCall* call) : NodeView(call->node), call_(call) {}
-  // For a node of the body, with the services of the whole.
+  // A context for one node of a subgraph's body, which uses the services of the subgraph's context.
   Context(const Context& whole, NodeView part) : NodeView(part), call_(whole.call_) {}
 
   int threads() const { return call_->threads; }
@@ -60,20 +61,27 @@ class Context : public NodeView {
   // Calls `task(index, worker)` for each index below `count`, and rethrows the first exception.
   template <class Task>
   void ParallelFor(int64_t count, const Task& task) const {
-    struct Loop {
-      const Task& task;
-      std::atomic_flag failed{};
-      std::exception_ptr failure{};
-    } loop{task};
+    Loop<Task> loop{task};
     const TenonTask step = [](void* user, int64_t index, int32_t worker) {
-      Loop& self = *static_cast<Loop*>(user);
-      try {
-        self.task(index, worker);
-      } catch (...) {
-        if (!self.failed.test_and_set()) self.failure = std::current_exception();
-      }
+      static_cast<Loop<Task>*>(user)->Run(index, worker);
     };
     call_->host->parallel_for(call_, count, step, &loop);
+    if (loop.failure) std::rethrow_exception(loop.failure);
+  }
+
+  // Calls `task(index, context)` likewise. Each task may use its context like a kernel's: for
+  // scratch, which is freed when the task returns, and for parallel loops. With 8 threads and a
+  // count of 2, for example, each context has 4 threads.
+  template <class Task>
+  void ParallelCalls(int64_t count, const Task& task) const {
+    if (call_->host->size <= offsetof(TenonHost, parallel_calls)) {
+      Fail(TENON_UNSUPPORTED, "the provider needs a newer Tenon");
+    }
+    Loop<Task> loop{task};
+    const TenonSubcall step = [](void* user, int64_t index, const TenonCall* own) {
+      static_cast<Loop<Task>*>(user)->Run(index, Context(own));
+    };
+    call_->host->parallel_calls(call_, count, step, &loop);
     if (loop.failure) std::rethrow_exception(loop.failure);
   }
 
@@ -111,6 +119,23 @@ class Context : public NodeView {
   }
 
  private:
+  // Keeps the first exception of a loop's tasks, since none may cross the C boundary.
+  template <class Task>
+  struct Loop {
+    template <class Worker>
+    void Run(int64_t index, const Worker& worker) noexcept {
+      try {
+        task(index, worker);
+      } catch (...) {
+        if (!failed.test_and_set()) failure = std::current_exception();
+      }
+    }
+
+    const Task& task;
+    std::atomic_flag failed{};
+    std::exception_ptr failure{};
+  };
+
   const TenonCall* call_;
 };
 
@@ -121,7 +146,8 @@ class PrepareContext : public Context {
 
   bool IsConstant(size_t index) const { return input(index) && input(index).is_constant(); }
 
-  // An input of this node, or of a node in its body. Valid until `prepare` returns.
+  // The data of a constant input of this node, or of a node in its body. It is valid until
+  // `prepare` returns.
   template <class T>
   std::span<const T> Constant(TensorView operand) const {
     Require(operand && operand.is_constant(), "the input must be a constant");
@@ -133,7 +159,7 @@ class PrepareContext : public Context {
     return Constant<T>(input(index));
   }
 
-  // Alive as long as the session.
+  // Allocates memory that lives as long as the session.
   template <class T>
   T* Allocate(int64_t count) const {
     return Allocated<T>(call()->host->allocate(call(), BytesOf<T>(count)));
@@ -198,7 +224,8 @@ struct OpsetRange {
   int32_t last = INT32_MAX;
 };
 
-// The fields are those of TenonKernelDef. Give `run`, or `prepare` if there is work to do once.
+// One entry of a provider's table. TenonKernelDef describes the fields. Set `run`, or set `prepare`
+// if the kernel has work to do once, such as packing weights.
 struct KernelDef {
   const char* domain = kOnnxDomain;
   const char* op = "";

@@ -21,8 +21,8 @@ TENON_EXPORT void TenonErrorRelease(TenonError* error);
 
 // ---- Runtimes
 
-// Owns a thread pool and the loaded providers. Wherever one is asked for, NULL stands for the
-// process's own. Sessions keep theirs alive.
+// A runtime owns the worker threads and the loaded providers. Wherever a function asks for one,
+// NULL stands for the default runtime of the process. A session keeps its runtime alive.
 typedef struct TenonRuntime TenonRuntime;
 
 typedef struct TenonRuntimeOptions {
@@ -123,6 +123,9 @@ typedef struct TenonSessionOptions {
   size_t extra_output_count;
   // The most bytes of tensors that the session and all its runs may hold at once; 0 for no limit.
   size_t memory_limit;
+  // The names of rewrites that the optimizer must not apply, such as "FuseAttention".
+  const char* const* disabled_rewrites;
+  size_t disabled_rewrite_count;
 } TenonSessionOptions;
 
 // `options` may be NULL. Unless lent, the model is not needed once these return.
@@ -212,7 +215,9 @@ typedef struct TenonRunOptions {
   void* user;  // For all three callbacks.
 } TenonRunOptions;
 
-// Computes any subset of the outputs. `options` may be NULL.
+// Computes the given outputs, which may be any of the model's. The run skips the nodes that these
+// outputs do not need, and an input that only such nodes read may be left out. `options` may be
+// NULL.
 TENON_EXPORT TenonError* TenonSessionRun(const TenonSession* session, const TenonInput* inputs,
                                          size_t input_count, TenonOutput* outputs,
                                          size_t output_count, const TenonRunOptions* options);

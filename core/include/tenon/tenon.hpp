@@ -153,6 +153,7 @@ struct SessionOptions {
   std::vector<std::string> extra_outputs{};
   size_t memory_limit = 0;
   bool allow_newer_opsets = false;
+  std::vector<std::string> disabled_rewrites{};
 };
 
 struct Port {
@@ -251,9 +252,14 @@ class Session {
     for (const auto& [name, dims] : options.shapes) {
       shapes.push_back({name.c_str(), std::ssize(dims), dims.data()});
     }
-    std::vector<const char*> extra_outputs;
-    extra_outputs.reserve(options.extra_outputs.size());
-    for (const std::string& name : options.extra_outputs) extra_outputs.push_back(name.c_str());
+    const auto c_strings = [](const std::vector<std::string>& names) {
+      std::vector<const char*> pointers;
+      pointers.reserve(names.size());
+      for (const std::string& name : names) pointers.push_back(name.c_str());
+      return pointers;
+    };
+    const std::vector<const char*> extra_outputs = c_strings(options.extra_outputs);
+    const std::vector<const char*> disabled_rewrites = c_strings(options.disabled_rewrites);
     const TenonSessionOptions plain = {
         .size = sizeof(TenonSessionOptions),
         .flags = static_cast<uint32_t>((options.optimize ? 0 : TENON_NO_OPTIMIZE) |
@@ -270,7 +276,9 @@ class Session {
         .cache_folder = options.cache_folder ? options.cache_folder->c_str() : nullptr,
         .extra_outputs = extra_outputs.data(),
         .extra_output_count = extra_outputs.size(),
-        .memory_limit = options.memory_limit};
+        .memory_limit = options.memory_limit,
+        .disabled_rewrites = disabled_rewrites.data(),
+        .disabled_rewrite_count = disabled_rewrites.size()};
     TenonSession* session = nullptr;
     detail::ThrowIfFailed(open(&plain, &session));
     session_.reset(session, TenonSessionRelease);

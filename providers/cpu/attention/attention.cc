@@ -71,14 +71,14 @@ void Attend(const KernelContext& context) {
   if (attention.q.shape[1] == 0) return;
   const int64_t keys = attention.k.shape[2];
   attention.group = attention.q.shape[1] / attention.k.shape[1];
-  attention.scale = attributes.Find("scale") ? attributes.Float("scale", 1)
+  attention.scale = attributes.Find("scale") ? attributes.Float("scale")
                                              : 1 / std::sqrt(static_cast<T>(attention.q.shape[3]));
-  attention.cap = attributes.Float("softcap", 0);
+  attention.cap = attributes.Float("softcap");
   attention.mask = Mask<T>(context, keys);
   const int64_t queries = attention.q.shape[2];
   // How many keys a query sees on one side of its own position.
   const auto reach = [&](std::string_view side) {
-    const int64_t size = attributes.Int(side, -1);
+    const int64_t size = attributes.Int(side);
     return size < 0 ? keys + queries : std::min(size, keys + queries);
   };
   const int64_t left = reach("left_window_size");
@@ -95,7 +95,7 @@ void Attend(const KernelContext& context) {
   attention.masked_to_zero = true;
   attention.lengths = lengths;
   if (context.output(3)) {
-    const int64_t stage = attributes.Int("qk_matmul_output_mode", 0);
+    const int64_t stage = attributes.Int("qk_matmul_output_mode");
     Require(stage >= 0 && stage <= 3, "qk_matmul_output_mode is ", stage, ", not from 0 to 3");
     attention.scores = Heads<T>::Of(context.output(3));
     attention.stage = static_cast<Attention<T>::Stage>(stage);

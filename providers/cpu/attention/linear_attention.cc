@@ -18,7 +18,7 @@ void LinearAttention(const KernelContext& context) {
   const int64_t query_heads = attributes.Int("q_num_heads");
   const int64_t key_heads = attributes.Int("kv_num_heads");
   // The number of heads that have a state.
-  const int64_t heads = std::max(key_heads, attributes.Int("v_num_heads", 0));
+  const int64_t heads = std::max(key_heads, attributes.Int("v_num_heads"));
   const int64_t output_heads = std::max(query_heads, heads);
   const auto q = Heads<float>::Of(context.input(0), query_heads);
   const auto k = Heads<float>::Of(context.input(1), key_heads);
@@ -32,7 +32,7 @@ void LinearAttention(const KernelContext& context) {
       given_rates ? Heads<float>::Of(given_rates, given_rates.shape()[2]) : Heads<float>();
   const int64_t rows = k.shape[3];
   const int64_t columns = v.shape[3];
-  const float given_scale = attributes.Float("scale", 0);
+  const float given_scale = attributes.Float("scale");
   const float scale = given_scale != 0 ? given_scale : 1 / std::sqrt(static_cast<float>(rows));
 
   std::ranges::fill(context.Output<float>(1), 0.0F);
@@ -78,7 +78,7 @@ void LinearAttention(const KernelContext& context) {
 
 Kernel MakeLinearAttention(PrepareContext& context) {
   context.attributes().Choose("update_rule", {"gated_delta", "gated", "delta", "linear"});
-  const std::string_view rule = context.attributes().String("update_rule", "gated_delta");
+  const std::string_view rule = context.attributes().String("update_rule");
   Require(rule.starts_with("gated") == static_cast<bool>(context.input(4)) &&
               rule.ends_with("delta") == static_cast<bool>(context.input(5)),
           "decay and beta do not fit the rule \"", rule, "\"");

@@ -26,13 +26,13 @@ void StoreDefault(const Attributes& attributes, TensorView output, int64_t index
             output.type());
     CopyElement(given, 0, output, index);
   } else if (output.type() == kString) {
-    const std::string_view text = attributes.String("default_string", "_Unused");
+    const std::string_view text = attributes.String("default_string");
     output.As<TenonString>()[index] = {text.data(), text.size()};
   } else if (output.type() == kInt64) {
-    output.As<int64_t>()[index] = attributes.Int("default_int64", -1);
+    output.As<int64_t>()[index] = attributes.Int("default_int64");
   } else {
     StoreNumber(output.type(), output.data(), index,
-                IsInteger(output.type()) ? -1 : attributes.Float("default_float", -0.0F));
+                IsInteger(output.type()) ? -1 : attributes.Float("default_float"));
   }
 }
 

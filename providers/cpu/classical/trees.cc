@@ -23,7 +23,7 @@ Aggregate AggregateOf(const NodeView& node) {
                                     Aggregate::kMax};
     return kNamed[attributes.Choose("aggregate_function", {"SUM", "AVERAGE", "MIN", "MAX"})];
   }
-  const int64_t number = attributes.Int("aggregate_function", 1);
+  const int64_t number = attributes.Int("aggregate_function");
   Require(number >= 0 && number <= 3, "unknown aggregate_function ", number);
   return static_cast<Aggregate>(number);
 }

@@ -134,7 +134,7 @@ void StoreBits(void* data, size_t bits, int64_t index, uint64_t element) {
 }  // namespace
 
 Rounding Rounding::Of(const Attributes& attributes) {
-  return {attributes.Flag("saturate", true),
+  return {attributes.Flag("saturate"),
           static_cast<Direction>(attributes.Choose("round_mode", {"up", "down", "nearest"}))};
 }
 

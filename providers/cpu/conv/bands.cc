@@ -2,11 +2,8 @@
 
 #include <algorithm>
 #include <cstring>
-#include <deque>
 #include <numeric>
 #include <vector>
-
-#include "providers/cpu/conv/worker_context.h"
 
 namespace tenon::cpu {
 namespace {
@@ -15,7 +12,7 @@ namespace {
 // first.
 class Bands {
  public:
-  Bands(WorkerContext& context, std::span<const Stage> stages, int64_t rows, float* buffer,
+  Bands(const Context& context, std::span<const Stage> stages, int64_t rows, float* buffer,
         int64_t image, const float* input)
       : context_(context),
         stages_(stages),
@@ -52,7 +49,10 @@ class Bands {
     window.output[0] = end - begin;
     window.before[0] = std::clamp<int64_t>(first - top, 0, bottom - top);
     window.after[0] = bottom - top - window.before[0] - window.input[0];
-    stage.method->Run(context_.Next(), {window, 1, input, stage.weights, output, epilogue});
+    // A call of its own frees the method's scratch after each band.
+    context_.ParallelCalls(1, [&](int64_t, const Context& own) {
+      stage.method->Run(own, {window, 1, input, stage.weights, output, epilogue});
+    });
   }
 
  private:
@@ -77,7 +77,7 @@ class Bands {
     return band.data;
   }
 
-  WorkerContext& context_;
+  const Context& context_;
   std::span<const Stage> stages_;
   int64_t image_;
   const float* input_;
@@ -98,14 +98,10 @@ bool RunInBands(const Context& context, std::span<const Stage> stages, int64_t l
                                   stages[0].input_row * stages[0].window.strides[0]);
   const int64_t rows =
       std::clamp<int64_t>(1 + (kAllBands - Bands::BufferSize(stages, 1)) / growth, 1, height);
-  const int64_t floats = CeilDiv(Bands::BufferSize(stages, rows), 16) * 16;
-  auto* buffers = context.Scratch<float>(context.threads() * floats);
-  std::mutex mutex;
-  std::deque<WorkerContext> workers;
-  for (int i = 0; i < context.threads(); ++i) workers.emplace_back(context, mutex);
-  context.ParallelFor(batch * parts, [&](int64_t task, int worker) {
+  context.ParallelCalls(batch * parts, [&](int64_t task, const Context& own) {
     const int64_t image = task / parts;
-    Bands bands(workers[worker], stages, rows, buffers + worker * floats, image, input);
+    Bands bands(own, stages, rows, own.Scratch<float>(Bands::BufferSize(stages, rows)), image,
+                input);
     const int64_t end = height * (task % parts + 1) / parts;
     for (int64_t row = height * (task % parts) / parts; row < end; row += rows) {
       bands.Compute(stages.size() - 1, row, std::min(row + rows, end),

@@ -60,7 +60,7 @@ void ConvTranspose(const KernelContext& context) {
   const Image image(context.input(0).shape(), /*channels_last=*/false);
   const Shape weights = context.input(1).shape();
   const Window window = Window::Transposed(context.attributes(), image.space, weights.subspan(2));
-  const int64_t groups = context.attributes().Int("group", 1);
+  const int64_t groups = context.attributes().Int("group");
   const int64_t depth = image.channels / groups;
   // The rows of one group's product: its output channels times the taps.
   const int64_t rows = ElementCount(weights.subspan(1));

@@ -30,7 +30,7 @@ struct Filter {
   Dims kernel;
 };
 
-inline int64_t Groups(const NodeView& node) { return node.attributes().Int("group", 1); }
+inline int64_t Groups(const NodeView& node) { return node.attributes().Int("group"); }
 
 // Returns whether input `index` is constant weights that can be packed while loading. Invalid
 // weights are left for the shape rule to refuse, if the node ever runs.

@@ -17,7 +17,7 @@ namespace {
 template <class T>
 void SampleTaps(const KernelContext& context, const Window& window, int64_t image, T* columns) {
   const int64_t channels = context.input(0).shape()[1];
-  const int64_t groups = context.attributes().Int("offset_group", 1);
+  const int64_t groups = context.attributes().Int("offset_group");
   const int64_t taps = ElementCount(window.kernel);
   const int64_t pixels = ElementCount(window.output);
   const int64_t plane = ElementCount(window.input);
@@ -56,7 +56,7 @@ void SampleTaps(const KernelContext& context, const Window& window, int64_t imag
 template <class T>
 void DeformConv(const KernelContext& context) {
   const Image image(context);
-  const Filter filter(context.input(1).shape(), context.attributes().Int("group", 1));
+  const Filter filter(context.input(1).shape(), context.attributes().Int("group"));
   const Window window(context.attributes(), image.space, filter.kernel);
   const int64_t pixels = ElementCount(window.output);
   const int64_t depth = filter.inputs / filter.groups * filter.taps();

@@ -67,8 +67,9 @@ void PlainSumPool(const KernelContext& context) {
   const Image image(context);
   const bool is_norm = context.op() == "LpPool";
   const bool counts_padding = attributes.Flag("count_include_pad");
-  const double p =
-      context.opset() < 2 ? attributes.Float("p", 2) : static_cast<double>(attributes.Int("p", 2));
+  const double p = !is_norm              ? 1
+                   : context.opset() < 2 ? attributes.Float("p")
+                                         : static_cast<double>(attributes.Int("p"));
   Require(p > 0, "p is not positive");
   const std::span<const T> input = context.Input<T>(0);
   const std::span<T> output = context.Output<T>(0);

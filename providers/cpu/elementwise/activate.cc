@@ -45,10 +45,8 @@ double ApplyToDouble(const Activation& activation, double x) {
 
 std::optional<Activation> ParseActivation(std::string_view op, const Attributes& attributes) {
   using enum Activation::Kind;
-  const auto with = [&](Activation::Kind kind, float alpha, float beta = 0) {
-    return Activation{.kind = kind,
-                      .alpha = attributes.Float("alpha", alpha),
-                      .beta = attributes.Float("beta", beta)};
+  const auto with = [&](Activation::Kind kind, float beta = 0) {
+    return Activation{.kind = kind, .alpha = attributes.Float("alpha"), .beta = beta};
   };
   if (op == "Relu") return Activation{.low = 0};
   if (op == "Clip") {
@@ -56,11 +54,11 @@ std::optional<Activation> ParseActivation(std::string_view op, const Attributes&
                       .high = attributes.Float("max", LargestFinite(kFloat32))};
   }
   if (op == "Gelu") {
-    return Activation{attributes.String("approximate", "none") == "tanh" ? kGeluTanh : kGelu};
+    return Activation{attributes.String("approximate") == "tanh" ? kGeluTanh : kGelu};
   }
-  if (op == "HardSigmoid") return with(kHardSigmoid, 0.2F, 0.5F);
-  if (op == "LeakyRelu") return with(kLeakyRelu, 0.01F);
-  if (op == "Swish") return with(kSwish, 1);
+  if (op == "HardSigmoid") return with(kHardSigmoid, attributes.Float("beta"));
+  if (op == "LeakyRelu") return with(kLeakyRelu);
+  if (op == "Swish") return with(kSwish);
   if (op == "Erf") return Activation{kErf};
   if (op == "Exp") return Activation{kExp};
   if (op == "HardSwish") return Activation{kHardSwish};

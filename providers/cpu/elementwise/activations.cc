@@ -104,28 +104,26 @@ Kernel MakeClip(PrepareContext& context) {
 }
 
 Kernel MakeCelu(PrepareContext& context) {
-  const float alpha = context.attributes().Float("alpha", 1);
+  const float alpha = context.attributes().Float("alpha");
   return MapFloats<kOnnxCeluTypes>(
       context, [=](auto x) { return x > 0 ? x : alpha * std::expm1(x / alpha); });
 }
 
 Kernel MakeElu(PrepareContext& context) {
-  const float alpha = context.attributes().Float("alpha", 1);
+  const float alpha = context.attributes().Float("alpha");
   return MapFloats<kOnnxEluTypes>(context,
                                   [=](auto x) { return x > 0 ? x : alpha * std::expm1(x); });
 }
 
 Kernel MakeSelu(PrepareContext& context) {
-  const float alpha =
-      context.attributes().Float("alpha", context.opset() < 6 ? 1.6732F : 1.67326319F);
-  const float gamma =
-      context.attributes().Float("gamma", context.opset() < 6 ? 1.0507F : 1.05070102F);
+  const float alpha = context.attributes().Float("alpha");
+  const float gamma = context.attributes().Float("gamma");
   return MapFloats<kOnnxSeluTypes>(
       context, [=](auto x) { return gamma * (x > 0 ? x : alpha * std::expm1(x)); });
 }
 
 Kernel MakeThresholdedRelu(PrepareContext& context) {
-  const float alpha = context.attributes().Float("alpha", 1);
+  const float alpha = context.attributes().Float("alpha");
   return MapFloats<kOnnxThresholdedReluTypes>(context, [=](auto x) { return x > alpha ? x : 0; });
 }
 

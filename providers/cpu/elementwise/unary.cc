@@ -39,8 +39,8 @@ TENON_UNARY(Sinh, std::sinh(x))
 TENON_UNARY(Tan, std::tan(x))
 
 Kernel MakeIsInf(PrepareContext& context) {
-  const bool negative = context.attributes().Flag("detect_negative", true);
-  const bool positive = context.attributes().Flag("detect_positive", true);
+  const bool negative = context.attributes().Flag("detect_negative");
+  const bool positive = context.attributes().Flag("detect_positive");
   if (negative && positive) {
     return Unary<kOnnxIsInfTypes>(context, [](auto x) { return std::isinf(x); });
   }

@@ -50,16 +50,16 @@ Kernel RandomKernel(const Context& context, void (*fill)(const KernelContext&, D
 
 template <class T>
 void Uniform(const KernelContext& context, Draws draws) {
-  const T low = context.attributes().Float("low", 0);
-  const T high = context.attributes().Float("high", 1);
+  const T low = context.attributes().Float("low");
+  const T high = context.attributes().Float("high");
   for (T& element : context.Output<T>(0)) element = low + (high - low) * draws.Uniform<T>();
 }
 
 // Uses the Box-Muller transform, which gives two numbers at a time.
 template <class T>
 void Normal(const KernelContext& context, Draws draws) {
-  const T mean = context.attributes().Float("mean", 0);
-  const T scale = context.attributes().Float("scale", 1);
+  const T mean = context.attributes().Float("mean");
+  const T scale = context.attributes().Float("scale");
   const std::span<T> output = context.Output<T>(0);
   for (size_t i = 0; i < output.size(); i += 2) {
     const T radius = scale * std::sqrt(-2 * std::log(1 - draws.Uniform<T>()));

@@ -135,8 +135,8 @@ void Gemm(const KernelContext& context, const Multiply& multiply) {
 
   using Factor = std::conditional_t<std::is_integral_v<T>, long double, T>;
   constexpr T kZero = 0;
-  const Factor alpha = attributes.Float("alpha", 1);
-  const Factor beta = attributes.Float("beta", 1);
+  const Factor alpha = attributes.Float("alpha");
+  const Factor beta = attributes.Float("beta");
   const bool adds = context.input(2) && beta != 0;
   if (!adds && alpha == 1) return;
   const Strided addend =

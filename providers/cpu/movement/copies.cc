@@ -11,7 +11,7 @@ namespace tenon::cpu {
 namespace {
 
 size_t AxisOf(const Context& context) {
-  return ResolveAxis(context.attributes().Int("axis", 0), context.input(0).rank());
+  return ResolveAxis(context.attributes().Int("axis"), context.input(0).rank());
 }
 
 // Copies from all inputs into a few rows of the output at a time, so that the output passes through
@@ -126,7 +126,7 @@ void SpaceToDepth(const KernelContext& context) {
 
 void ReverseSequence(const KernelContext& context) {
   const TensorView input = context.input(0);
-  const auto batch = static_cast<size_t>(context.attributes().Int("batch_axis", 1));
+  const auto batch = static_cast<size_t>(context.attributes().Int("batch_axis"));
   const size_t time = 1 - batch;
   std::memcpy(context.output(0).data(), input.data(), input.bytes());
   Dims shape = input.shape();

@@ -13,8 +13,7 @@ namespace {
 
 void Gather(const KernelContext& context) {
   const TensorView data = context.input(0);
-  const AroundAxis around(data.shape(),
-                          ResolveAxis(context.attributes().Int("axis", 0), data.rank()));
+  const AroundAxis around(data.shape(), ResolveAxis(context.attributes().Int("axis"), data.rank()));
   const std::span<const int64_t> indices = ResolveIndices(context, around.size);
   const int64_t count = std::ssize(indices);
   const size_t bytes = around.inner * SizeOf(data.type());
@@ -28,7 +27,7 @@ void Gather(const KernelContext& context) {
 
 void GatherElements(const KernelContext& context) {
   const TensorView data = context.input(0);
-  const size_t axis = ResolveAxis(context.attributes().Int("axis", 0), data.rank());
+  const size_t axis = ResolveAxis(context.attributes().Int("axis"), data.rank());
   const std::span<const int64_t> indices = ResolveIndices(context, data.shape()[axis]);
   Strided source = Strided::Dense(data);
   const int64_t axis_stride = std::exchange(source.strides[axis], 0);
@@ -50,7 +49,7 @@ void Trilu(const KernelContext& context) {
   const int64_t columns = input.shape().back();
   const int64_t rows = input.shape()[input.rank() - 2];
   const int64_t k = context.input(1) ? std::clamp(context.Input<int64_t>(1)[0], -rows, columns) : 0;
-  const bool upper = context.attributes().Flag("upper", true);
+  const bool upper = context.attributes().Flag("upper");
   const size_t size = SizeOf(input.type());
   auto* output = static_cast<std::byte*>(context.output(0).data());
   std::memcpy(output, input.data(), input.bytes());

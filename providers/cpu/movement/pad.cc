@@ -37,7 +37,7 @@ std::vector<int64_t> Sources(std::string_view mode, int64_t size, int64_t before
 template <class Element>
 Element FillValue(const KernelContext& context) {
   Element fill = {};
-  const float old_style = context.attributes().Float("value", 0);
+  const float old_style = context.attributes().Float("value");
   if (context.input(2)) {
     std::memcpy(&fill, context.input(2).data(), sizeof(fill));
   } else if (old_style != 0) {
@@ -50,7 +50,7 @@ template <class Element>
 void Pad(const KernelContext& context) {
   const Shape shape = context.input(0).shape();
   const Padding padding(context);
-  const std::string_view mode = context.attributes().String("mode", "constant");
+  const std::string_view mode = context.attributes().String("mode");
   // An extra leading axis gives even a scalar one row.
   std::vector<std::vector<int64_t>> sources = {{0}};
   for (size_t axis = 0; axis < shape.size(); ++axis) {
@@ -75,7 +75,7 @@ void Pad(const KernelContext& context) {
 }  // namespace
 
 Kernel MakePad(PrepareContext& context) {
-  const std::string_view mode = context.attributes().String("mode", "constant");
+  const std::string_view mode = context.attributes().String("mode");
   Require(mode == "constant" || mode == "reflect" || mode == "edge" || mode == "wrap",
           "unknown mode \"", mode, "\"");
   Kernel kernel;

@@ -42,7 +42,7 @@ Places PlacesOfCoordinates(const KernelContext& context, size_t batch_axes) {
 // Returns the places for ScatterElements, each of which is one element.
 Places PlacesAlongAxis(const KernelContext& context) {
   const Shape data = context.input(0).shape();
-  const size_t axis = ResolveAxis(context.attributes().Int("axis", 0), data.size());
+  const size_t axis = ResolveAxis(context.attributes().Int("axis"), data.size());
   const std::span<const int64_t> indices = ResolveIndices(context, data[axis]);
   Dims strides = Strides(data);
   const int64_t step = std::exchange(strides[axis], 0);
@@ -124,7 +124,7 @@ void Scatter(const KernelContext& context, const Places& places) {
 }
 
 void GatherND(const KernelContext& context) {
-  const Places places = PlacesOfCoordinates(context, context.attributes().Int("batch_dims", 0));
+  const Places places = PlacesOfCoordinates(context, context.attributes().Int("batch_dims"));
   const size_t size = SizeOf(context.input(0).type());
   const auto* source = static_cast<const std::byte*>(context.input(0).data());
   auto* target = static_cast<std::byte*>(context.output(0).data());
@@ -136,7 +136,7 @@ void GatherND(const KernelContext& context) {
 
 void TensorScatter(const KernelContext& context) {
   const Shape shape = context.input(0).shape();
-  const size_t axis = ResolveAxis(context.attributes().Int("axis", -2), shape.size());
+  const size_t axis = ResolveAxis(context.attributes().Int("axis"), shape.size());
   const AroundAxis cache(shape, axis);
   const int64_t length = context.input(1).shape()[axis];
   const bool is_circular = context.attributes().Choose("mode", {"linear", "circular"}) == 1;

@@ -14,9 +14,9 @@ template <class T>
 void Lrn(const KernelContext& context) {
   const Attributes attributes = context.attributes();
   const int64_t size = attributes.Int("size");
-  const T factor = attributes.Float("alpha", 1e-4F) / static_cast<T>(size);
-  const T beta = attributes.Float("beta", 0.75F);
-  const T bias = attributes.Float("bias", 1);
+  const T factor = attributes.Float("alpha") / static_cast<T>(size);
+  const T beta = attributes.Float("beta");
+  const T bias = attributes.Float("bias");
   const AroundAxis channels(context.input(0).shape(), 1);
   const int64_t pixels = channels.inner;
   ParallelItems(context, channels.outer * channels.size, 16 * pixels, [&](int64_t plane) {

@@ -32,7 +32,7 @@ RowFunction RowArithmetic(Isa isa) {
 double InverseDeviation(double variance, double epsilon) {
   return 1 / std::sqrt(variance + epsilon);
 }
-float Epsilon(const Context& context) { return context.attributes().Float("epsilon", 1e-5F); }
+float Epsilon(const Context& context) { return context.attributes().Float("epsilon"); }
 
 // A scale or a bias, broadcast to whole rows of the input. Usually one row serves all. If the
 // parameter also varies along the outer axes, each row of the input gets its own.
@@ -69,7 +69,7 @@ class RowParameter {
 template <class T>
 void LayerNormalization(const KernelContext& context) {
   const Shape shape = context.input(0).shape();
-  const size_t axis = ResolveAxis(context.attributes().Int("axis", -1), shape.size());
+  const size_t axis = ResolveAxis(context.attributes().Int("axis"), shape.size());
   const AroundAxis around(shape, axis, shape.size());
   const RowParameter<T> scale(context, 1, axis);
   const RowParameter<T> bias(context, 2, axis);
@@ -137,7 +137,7 @@ Moments Train(const KernelContext& context, const AroundAxis& channels, int64_t 
     values.insert(values.end(), plane.begin(), plane.end());
   }
   const Moments batch = MeasureRow(IsaOf(context), values.data(), std::ssize(values));
-  const double momentum = context.attributes().Float("momentum", 0.9F);
+  const double momentum = context.attributes().Float("momentum");
   if (context.output(1)) {
     context.Output<T>(1)[channel] = static_cast<T>(std::lerp(batch.mean, running.mean, momentum));
   }

@@ -14,7 +14,7 @@ namespace {
 
 // Views a tensor as lines along the node's axis.
 AroundAxis LinesOf(const Context& context, TensorView tensor) {
-  return {tensor.shape(), ResolveAxis(context.attributes().Int("axis", -1), tensor.rank())};
+  return {tensor.shape(), ResolveAxis(context.attributes().Int("axis"), tensor.rank())};
 }
 
 // Reads or writes the bit stream of one line of words, from the lowest bit up.

@@ -75,7 +75,7 @@ void Quantize(const KernelContext& context) {
   const TensorView y = context.output(0);
   const Rounding rounding = Rounding::Of(context.attributes());
   // The division by the scale is done in the scale's type, unless `precision` names another.
-  auto precision = static_cast<ElementType>(context.attributes().Int("precision", 0));
+  auto precision = static_cast<ElementType>(context.attributes().Int("precision"));
   if (precision == kUndefined) {
     precision = kHalves.contains(context.input(1).type()) ? context.input(1).type() : kFloat32;
   }

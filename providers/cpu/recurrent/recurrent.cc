@@ -105,7 +105,7 @@ class Sweep {
     std::optional<RightMatrix<T>> of_reset_state;
     if (layer_.of_reset_state) of_reset_state = layer_.of_reset_state->Of(context_, direction_);
     const bool is_backward =
-        direction_ == 1 || context_.attributes().String("direction", "") == "reverse";
+        direction_ == 1 || context_.attributes().String("direction") == "reverse";
     for (int64_t step = 0; step < steps_; ++step) {
       const int64_t t = is_backward ? steps_ - 1 - step : step;
       const Rows<T> gates = {all + t * (batch_first_ ? 1 : batch_) * width_,
@@ -262,8 +262,7 @@ class Sweep {
 template <TypeSet kTypes>
 Kernel Recurrent(const PrepareContext& context, Cell cell,
                  std::initializer_list<GateFunction::Kind> defaults) {
-  const int64_t directions =
-      context.attributes().String("direction", "") == "bidirectional" ? 2 : 1;
+  const int64_t directions = context.attributes().String("direction") == "bidirectional" ? 2 : 1;
   const auto gates = static_cast<int64_t>(cell);
   Kernel kernel;
   Dispatch<kTypes>(context.input(0).type(), [&]<class T> {

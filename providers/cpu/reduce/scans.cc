@@ -17,7 +17,7 @@ template <class T, class Beats>
 void ArgExtreme(const KernelContext& context) {
   const TensorView input = context.input(0);
   const AroundAxis around(input.shape(),
-                          ResolveAxis(context.attributes().Int("axis", 0), input.rank()));
+                          ResolveAxis(context.attributes().Int("axis"), input.rank()));
   const bool last = context.attributes().Flag("select_last_index");
   const T* data = context.Input<T>(0).data();
   int64_t* output = context.Output<int64_t>(0).data();
@@ -62,7 +62,7 @@ template <class T>
 void LogCumSumExp(const KernelContext& context) {
   const TensorView input = context.input(0);
   const AroundAxis around(input.shape(),
-                          ResolveAxis(context.attributes().Int("axis", 0), input.rank()));
+                          ResolveAxis(context.attributes().Int("axis"), input.rank()));
   const T* data = context.Input<T>(0).data();
   T* output = context.Output<T>(0).data();
   ParallelItems(context, around.lines(), 32 * around.size, [&](int64_t line) {

@@ -49,10 +49,10 @@ void SortFirst(std::span<Ranked> line, int64_t k) {
 
 template <class T>
 void TopK(const KernelContext& context) {
-  const size_t axis = ResolveAxis(context.attributes().Int("axis", -1), context.input(0).rank());
+  const size_t axis = ResolveAxis(context.attributes().Int("axis"), context.input(0).rank());
   const AroundAxis from(context.input(0).shape(), axis);
   const AroundAxis to(context.output(0).shape(), axis);
-  const uint64_t flip = context.attributes().Flag("largest", true) ? UINT64_MAX : 0;
+  const uint64_t flip = context.attributes().Flag("largest") ? UINT64_MAX : 0;
   ParallelRanges(context, from.lines(), 4 * from.size, [&](int64_t begin, int64_t end) {
     std::vector<Ranked> ranked(from.size);
     for (int64_t line = begin; line < end; ++line) {
@@ -94,7 +94,7 @@ void Unique(const KernelContext& context, const AroundAxis& around, Dims shape, 
     if (i == 0 || precedes(order[i - 1], order[i])) groups.push_back({order[i], i, 0});
     ++groups.back().count;
   }
-  if (!context.attributes().Flag("sorted", true)) std::ranges::sort(groups, {}, &Group::first);
+  if (!context.attributes().Flag("sorted")) std::ranges::sort(groups, {}, &Group::first);
 
   const TensorView input = context.input(0);
   shape[axis] = std::ssize(groups);

@@ -40,15 +40,14 @@ template <class T>
 Side SideOf(const KernelContext& context, int64_t region, size_t axis) {
   constexpr double kMostPoints = 1 << 12;
   const Attributes attributes = context.attributes();
-  const std::string_view mode =
-      attributes.String("coordinate_transformation_mode", context.opset() < 16 ? "" : "half_pixel");
+  const std::string_view mode = attributes.String("coordinate_transformation_mode");
   const double shift = mode == "half_pixel" ? 0.5 : 0;
   const T* corner = context.Input<T>(1).data() + 4 * region + (3 - axis);
-  const T scale = attributes.Float("spatial_scale", 1);
+  const T scale = attributes.Float("spatial_scale");
   const T length = shift == 0 ? std::max<T>(corner[2] * scale - corner[0] * scale, 1)
                               : corner[2] * scale - corner[0] * scale;
   const T bin_length = length / static_cast<T>(context.output(0).shape()[axis]);
-  const int64_t ratio = attributes.Int("sampling_ratio", 0);
+  const int64_t ratio = attributes.Int("sampling_ratio");
   const double points = ratio > 0 ? static_cast<double>(ratio) : std::ceil(bin_length);
   Require(points <= kMostPoints, "a bin of region ", region,
           " is past the limit of 4096 samples on a side");
@@ -99,7 +98,7 @@ template <class T>
 void MaxRoiPool(const KernelContext& context) {
   const Shape x = context.input(0).shape();
   const Shape y = context.output(0).shape();
-  const T scale = context.attributes().Float("spatial_scale", 1);
+  const T scale = context.attributes().Float("spatial_scale");
   ParallelItems(context, y[0] * y[1], x[2] * x[3], [&](int64_t item) {
     const T* region = context.Input<T>(1).data() + item / y[1] * 5;
     const T* input =

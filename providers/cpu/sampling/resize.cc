@@ -25,7 +25,7 @@ class Taps {
   Taps(const Attributes& attributes, const Resampling& resampling, size_t axis)
       : axis_(axis),
         size_(resampling.input[axis]),
-        cubic_(attributes.Float("cubic_coeff_a", -0.75F)),
+        cubic_(attributes.Float("cubic_coeff_a")),
         excludes_outside_(attributes.Flag("exclude_outside")),
         narrowing_(attributes.Flag("antialias") ? std::min(resampling.scale(axis), 1.0) : 1) {
     for (int64_t index = 0; index < resampling.output[axis]; ++index) {
@@ -146,7 +146,7 @@ void Pick(const Context& context, const Taps& taps, Shape shape, const Element* 
 void Extrapolate(const KernelContext& context, const Taps& taps) {
   const TensorView output = context.output(0);
   const AroundAxis around(output.shape(), taps.axis());
-  const float value = context.attributes().Float("extrapolation_value", 0);
+  const float value = context.attributes().Float("extrapolation_value");
   for (const int64_t index : taps.outside()) {
     for (int64_t line = 0; line < around.lines(); ++line) {
       StoreRounded(output.type(), output.data(), around.start_of(line) + index * around.inner,
@@ -208,7 +208,7 @@ void Resize(const KernelContext& context) {
 
 // Declines to interpolate types such as float16, so that the host widens them to float32.
 void CheckResize(PrepareContext& context) {
-  const bool moves = context.attributes().String("mode", "nearest") == "nearest";
+  const bool moves = context.attributes().String("mode") == "nearest";
   if ((!moves && !(kNumbers | kBools).contains(context.input(0).type())) ||
       (context.input(1) && kHalves.contains(context.input(1).type()))) {
     Fail(TENON_UNSUPPORTED, "no kernel for ", context.input(0).type());

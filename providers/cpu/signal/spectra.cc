@@ -52,9 +52,7 @@ void Dft(const KernelContext& context) {
   const Shape x = context.input(0).shape();
   const Shape y = context.output(0).shape();
   const size_t axis =
-      ResolveAxis(context.input(2) ? context.Ints("axis", 2)[0]
-                                   : attributes.Int("axis", context.opset() < 20 ? 1 : -2),
-                  x.size());
+      ResolveAxis(context.input(2) ? context.Ints("axis", 2)[0] : attributes.Int("axis"), x.size());
   const AroundAxis from(x.first(x.size() - 1), axis);
   const AroundAxis to(y.first(y.size() - 1), axis);
   const Signal<T> input = {context.input(0).As<T>().data(), x.back()};

@@ -91,7 +91,7 @@ Result TranslateAttention(Node& node) {
     return tensor;
   };
   Operands operands = {operand(0, "q_perm"), operand(1, "k_perm"), operand(2, "v_perm"),
-                       std::nullopt, node.attributes().Float("scale", 1)};
+                       std::nullopt, node.attributes().Float("scale")};
   const Shape shape = node.output(0).shape();
   const DataType type = operands.values.type();
   if (operands.values.count() == 0) return builder.Fill(shape, type, 0);
@@ -110,7 +110,7 @@ Result TranslateAttention(Node& node) {
 }
 
 void CheckAttention(PrepareContext& context) {
-  if (context.attributes().Int("group", 1) != 1 || context.attributes().Flag("nan_to_zero")) {
+  if (context.attributes().Int("group") != 1 || context.attributes().Flag("nan_to_zero")) {
     Decline("grouped heads and nan_to_zero run as separate nodes");
   }
   CheckOperands(context);

@@ -34,7 +34,7 @@ Result BiasAlone(Builder& builder, const Operation& convolution,
 
 Result Convolve(Node& node, bool transposed) {
   Builder& builder = node.builder();
-  const int64_t groups = node.attributes().Int("group", 1);
+  const int64_t groups = node.attributes().Int("group");
   const Dims filters = FilterShape(node, groups, transposed);
   const Shape kernel = Shape(filters).subspan(2);
   const Tensor weights = node.Weights(filters, [&](const Tensor& stored) {

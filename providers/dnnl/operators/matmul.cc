@@ -36,8 +36,8 @@ Result TranslateMatMul(Node& node) {
 
 Result TranslateGemm(Node& node) {
   Builder& builder = node.builder();
-  Result product = Scaled(builder, TranslateMatMul(node), node.attributes().Float("alpha", 1));
-  const float beta = node.attributes().Float("beta", 1);
+  Result product = Scaled(builder, TranslateMatMul(node), node.attributes().Float("alpha"));
+  const float beta = node.attributes().Float("beta");
   if (!node.input(2) || beta == 0) return product;
   Tensor c = builder.Finish(Scaled(builder, node.Take(2, ShapeOf(product)), beta));
   return Apply(builder, std::move(product),

@@ -25,7 +25,7 @@ Result TranslateConcat(Node& node) {
 
 Result TranslateStack(Node& node) {
   const Shape shape = node.output(0).shape();
-  const size_t axis = ResolveAxis(node.attributes().Int("axis", 0), shape.size());
+  const size_t axis = ResolveAxis(node.attributes().Int("axis"), shape.size());
   std::vector<Tensor> parts = PartsOf(node);
   // Stacking along an axis gives the same bytes as concatenating along the parts' axis with the
   // same index. The caller reshapes the result.

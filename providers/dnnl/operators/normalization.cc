@@ -17,7 +17,7 @@ namespace {
 
 using Flags = dnnl::normalization_flags;
 
-float Epsilon(const Node& node) { return node.attributes().Float("epsilon", 1e-5F); }
+float Epsilon(const Node& node) { return node.attributes().Float("epsilon"); }
 
 // oneDNN wants a scale, bias, mean or variance as a float32 vector, whatever the data's type.
 Argument Parameter(Builder& builder, int role, const Tensor& tensor) {
@@ -130,8 +130,7 @@ Result TranslateLayerNorm(Node& node) {
   Builder& builder = node.builder();
   const Tensor x = node.Input(0, node.input(1).shape());
   const Dims shape = x.shape();
-  const Shape row =
-      Shape(shape).subspan(ResolveAxis(node.attributes().Int("axis", -1), shape.size()));
+  const Shape row = Shape(shape).subspan(ResolveAxis(node.attributes().Int("axis"), shape.size()));
   const Dims dims = {x.count() / ElementCount(row), ElementCount(row)};
   const Tensor rows = builder.MakePlain(builder.Reshape(x, dims), DataType::f32);
   Operation operation = {dims, DataType::f32, {{DNNL_ARG_SRC, rows}}};
@@ -169,8 +168,8 @@ Result TranslateLayerNorm(Node& node) {
 
 Result TranslateLrn(Node& node) {
   const Attributes attributes = node.attributes();
-  const Lrn lrn = {attributes.Int("size"), attributes.Float("alpha", 1e-4F),
-                   attributes.Float("beta", 0.75F), attributes.Float("bias", 1)};
+  const Lrn lrn = {attributes.Int("size"), attributes.Float("alpha"), attributes.Float("beta"),
+                   attributes.Float("bias")};
   if (lrn.size % 2 == 0) Decline("oneDNN has no window of even size");
   Builder& builder = node.builder();
   const Tensor x = node.Input(0);

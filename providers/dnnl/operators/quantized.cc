@@ -164,7 +164,7 @@ void CheckExact(const PrepareContext& context) {
 
 Result TranslateQuantizedConv(Node& node) {
   Builder& builder = node.builder();
-  const int64_t groups = node.attributes().Int("group", 1);
+  const int64_t groups = node.attributes().Int("group");
   const Shape filters = node.input(1).shape();
   const Tensor weights =
       Weights(node, [&](const Tensor& stored) { return SplitGroups(builder, stored, groups); });

@@ -46,12 +46,12 @@ bool AgreesAtAnySize(const NodeView& node) {
   if (const TensorView scales = ScalesOf(node)) {
     return std::ranges::all_of(scales.As<const float>(),
                                [](float scale) { return scale == std::floor(scale); }) &&
-           node.attributes().String("coordinate_transformation_mode", "") != "align_corners";
+           node.attributes().String("coordinate_transformation_mode") != "align_corners";
   }
   const Attributes attributes = node.attributes();
-  return attributes.String("mode", "") == "linear" &&
-         attributes.String("coordinate_transformation_mode", "half_pixel") == "half_pixel" &&
-         attributes.String("keep_aspect_ratio_policy", "stretch") == "stretch";
+  return attributes.String("mode") == "linear" &&
+         attributes.String("coordinate_transformation_mode") == "half_pixel" &&
+         attributes.String("keep_aspect_ratio_policy") == "stretch";
 }
 
 // Interpolates linearly along one axis, for data that may not be finite. oneDNN multiplies a
@@ -91,7 +91,7 @@ Result TranslateResize(Node& node) {
       ScalesOf(node) ? Resampling(node, shape).output : GuessShape(node.output(0).shape(), shape);
   // For an image of one pixel, oneDNN 3.13 misjudges the layout and mixes up the channels.
   if (x.count() == shape[0] * shape[1]) return builder.Expand(x, output);
-  const bool is_nearest = node.attributes().String("mode", "nearest") == "nearest";
+  const bool is_nearest = node.attributes().String("mode") == "nearest";
   if (!is_nearest && !builder.AssumeSafe(x)) {
     const Resampling resampling(node, shape);
     Tensor y = builder.MakePlain(x, DataType::f32);
@@ -113,8 +113,8 @@ void CheckResize(PrepareContext& context) {
   const Shape input = context.input(0).shape();
   const Shape output = context.output(0).shape();
   const Attributes attributes = context.attributes();
-  if (attributes.String("mode", "") == "cubic" || attributes.Flag("antialias") ||
-      attributes.String("coordinate_transformation_mode", "") == "tf_crop_and_resize") {
+  if (attributes.String("mode") == "cubic" || attributes.Flag("antialias") ||
+      attributes.String("coordinate_transformation_mode") == "tf_crop_and_resize") {
     Decline("oneDNN has no cubic filter, antialiasing or cropping");
   }
   const TensorView scales = ScalesOf(context);

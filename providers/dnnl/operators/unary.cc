@@ -60,7 +60,7 @@ struct UnaryRecipe {
 UnaryRecipe RecipeOf(const Node& node) {
   const std::string_view op = node.op();
   const Attributes attributes = node.attributes();
-  const auto alpha = [&](float fallback) { return attributes.Float("alpha", fallback); };
+  const auto alpha = [&] { return attributes.Float("alpha"); };
   const auto with = [](algorithm kind, auto* function, float first = 0, float second = 0) {
     return UnaryRecipe{{{kind, first, second}}, Definition{kSafeRange, function, first, second}};
   };
@@ -69,18 +69,18 @@ UnaryRecipe RecipeOf(const Node& node) {
   };
   if (op == "Abs") return {{{eltwise_abs}}};
   if (op == "Celu") {
-    if (!(alpha(1) > 0)) Decline("no kernel for an alpha that is not positive");
-    return {{{eltwise_linear, 1 / alpha(1)}, {eltwise_elu, 1}, {eltwise_linear, alpha(1)}},
-            Definition{kSafeRange, Celu, alpha(1)}};
+    if (!(alpha() > 0)) Decline("no kernel for an alpha that is not positive");
+    return {{{eltwise_linear, 1 / alpha()}, {eltwise_elu, 1}, {eltwise_linear, alpha()}},
+            Definition{kSafeRange, Celu, alpha()}};
   }
-  if (op == "Elu") return {{{eltwise_elu, alpha(1)}}, Definition{kSafeRange, Selu, alpha(1), 1}};
+  if (op == "Elu") return {{{eltwise_elu, alpha()}}, Definition{kSafeRange, Selu, alpha(), 1}};
   if (op == "Exp") return within({kMinExponent, 88}, eltwise_exp, WithoutParameters<Exp>);
   if (op == "Gelu") {
-    const bool is_tanh = attributes.String("approximate", "") == "tanh";
+    const bool is_tanh = attributes.String("approximate") == "tanh";
     return with(is_tanh ? eltwise_gelu_tanh : eltwise_gelu_erf, WithoutParameters<Gelu>);
   }
   if (op == "HardSigmoid") {
-    return with(eltwise_hardsigmoid, HardSigmoid, alpha(0.2F), attributes.Float("beta", 0.5F));
+    return with(eltwise_hardsigmoid, HardSigmoid, alpha(), attributes.Float("beta"));
   }
   if (op == "HardSwish") return with(eltwise_hardswish, HardSwish, 1.0F / 6, 0.5F);
   if (op == "Log") return within(kPositiveNormals, eltwise_log, WithoutParameters<Log>);
@@ -90,15 +90,15 @@ UnaryRecipe RecipeOf(const Node& node) {
   if (op == "Relu") return {{{eltwise_relu}}, Definition{kSafeRange, Clip, 0, INFINITY}};
   if (op == "Round") return {{{eltwise_round}}};
   if (op == "Selu") {
-    const float gamma = attributes.Float("gamma", 1.050701F);
-    return {{{eltwise_elu, alpha(1.6732632F)}, {eltwise_linear, gamma}},
-            Definition{kSafeRange, Selu, alpha(1.6732632F), gamma}};
+    const float gamma = attributes.Float("gamma");
+    return {{{eltwise_elu, alpha()}, {eltwise_linear, gamma}},
+            Definition{kSafeRange, Selu, alpha(), gamma}};
   }
   if (op == "Sigmoid") {
     return within({kMinExponent, kSafeBound}, eltwise_logistic, WithoutParameters<Sigmoid>);
   }
   if (op == "Sqrt") return {{{eltwise_sqrt}}};
-  if (op == "Swish") return with(eltwise_swish, Swish, alpha(1));
+  if (op == "Swish") return with(eltwise_swish, Swish, alpha());
   return with(eltwise_tanh, WithoutParameters<Tanh>);
 }
 
@@ -134,7 +134,7 @@ Result TranslateFunction(Node& node) {
 }
 
 Result TranslateLeakyRelu(Node& node) {
-  return LeakyRelu(node.builder(), node.Take(0), node.attributes().Float("alpha", 0.01F));
+  return LeakyRelu(node.builder(), node.Take(0), node.attributes().Float("alpha"));
 }
 
 Result TranslateSoftplus(Node& node) {

@@ -54,7 +54,7 @@ void Attend(const Launcher& node) {
       .heads = ToInt32(sizes[1]),
       .queries = ToInt32(sizes[2]),
       .keys = ToInt32(node.input(2).shape()[OrderOf(node, "v_perm")[2]]),
-      .scale = node.attributes().Float("scale", 1)};
+      .scale = node.attributes().Float("scale")};
   const auto items = static_cast<int64_t>(node.backend().tiles.queries);
   node.LaunchGroups(0, sizes[0] * sizes[1] * CeilDiv(sizes[2], items), attention);
 }
@@ -62,7 +62,7 @@ void Attend(const Launcher& node) {
 }  // namespace
 
 Translation TranslateAttention(const NodeView& node, const Tiles& tiles) {
-  if (node.attributes().Int("group", 1) != 1 || node.attributes().Flag("nan_to_zero")) {
+  if (node.attributes().Int("group") != 1 || node.attributes().Flag("nan_to_zero")) {
     Decline("grouped heads and nan_to_zero run as separate nodes");
   }
   const auto width = [&](size_t input, std::string_view attribute) {

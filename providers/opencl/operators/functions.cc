@@ -11,30 +11,29 @@ namespace {
 struct Parameter {
   std::string_view op;
   std::string_view name;
-  float fallback;
 };
 
 constexpr Parameter kParameters[] = {
-    {"BatchNormalization", "epsilon", 1e-5F},
-    {"Elu", "alpha", 1},
-    {"HardSigmoid", "alpha", 0.2F},
-    {"HardSigmoid", "beta", 0.5F},
-    {"LeakyRelu", "alpha", 0.01F},
-    {"Selu", "alpha", 1.6732632F},
-    {"Selu", "gamma", 1.050701F},
-    {"Swish", "alpha", 1},
+    {"BatchNormalization", "epsilon"},
+    {"Elu", "alpha"},
+    {"HardSigmoid", "alpha"},
+    {"HardSigmoid", "beta"},
+    {"LeakyRelu", "alpha"},
+    {"Selu", "alpha"},
+    {"Selu", "gamma"},
+    {"Swish", "alpha"},
 };
 
 // Writes a call such as "Add($0, $1)". The operator's name is safe to put into source code, since
 // it has matched a line of kernels.def.
 std::string Call(const NodeView& node) {
-  const bool is_tanh = node.op() == "Gelu" && node.attributes().String("approximate", "") == "tanh";
+  const bool is_tanh = node.op() == "Gelu" && node.attributes().String("approximate") == "tanh";
   const ElementType type = node.input(0).type();
   const bool is_integer = node.op() == "Abs" && (type == kInt32 || type == kInt64);
   std::string call = Text(is_tanh ? "Tanh" : is_integer ? "Integer" : "", node.op(), "($0");
   for (size_t i = 1; i < node.input_count(); ++i) call += Text(", $", i);
-  for (const auto& [op, name, fallback] : kParameters) {
-    if (op == node.op()) call += ", " + Literal(node.attributes().Float(name, fallback));
+  for (const auto& [op, name] : kParameters) {
+    if (op == node.op()) call += ", " + Literal(node.attributes().Float(name));
   }
   return call + ")";
 }

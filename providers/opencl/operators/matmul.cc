@@ -34,8 +34,8 @@ void Gemm(const Launcher& node) {
   Product product = {.rows = ToInt32(shape[0]),
                      .columns = ToInt32(shape[1]),
                      .depth = ToInt32(node.input(0).shape()[attributes.Flag("transA") ? 0 : 1]),
-                     .alpha = attributes.Float("alpha", 1),
-                     .beta = attributes.Float("beta", 1)};
+                     .alpha = attributes.Float("alpha"),
+                     .beta = attributes.Float("beta")};
   if (node.input(2)) product.d = Walk::Broadcasting(node.input(2).shape(), shape);
   LaunchProduct(node, 1, product);
 }
@@ -49,7 +49,7 @@ Translation TranslateMatMul(const NodeView& /*node*/, const Tiles& tiles) {
 Translation TranslateGemm(const NodeView& node, const Tiles& tiles) {
   const Attributes attributes = node.attributes();
   ProductForm form = {{0, 1}, attributes.Flag("transA"), attributes.Flag("transB")};
-  if (attributes.Float("beta", 1) != 0) form.inputs.push_back(2);
+  if (attributes.Float("beta") != 0) form.inputs.push_back(2);
   return Produce({ProductTemplates(tiles, form), Gemm});
 }
 

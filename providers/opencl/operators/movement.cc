@@ -11,7 +11,7 @@ namespace tenon::opencl {
 namespace {
 
 size_t AxisOf(const NodeView& node) {
-  return ResolveAxis(node.attributes().Int("axis", 0), node.output(0).rank());
+  return ResolveAxis(node.attributes().Int("axis"), node.output(0).rank());
 }
 
 // The walk over one part of a concatenation or a split. `whole` is viewed as a matrix whose rows
@@ -34,7 +34,7 @@ void Join(const Launcher& node) {
 // Gather checks its indices on the device, and reports a wrong one through the run's fault buffer.
 void Gather(const Launcher& node) {
   const Shape shape = node.input(0).shape();
-  const size_t axis = ResolveAxis(node.attributes().Int("axis", 0), shape.size());
+  const size_t axis = ResolveAxis(node.attributes().Int("axis"), shape.size());
   const auto [report, number] = node.run().RegisterReporter(
       node.name().empty() ? "a Gather node" : Text("node \"", node.name(), "\" (Gather)"));
   node.LaunchItems(0, node.output(0).count(), ToInt32(shape[axis]), ToInt32(node.input(1).count()),

@@ -20,7 +20,7 @@ void Normalize(const Launcher& node) {
   const bool is_layer = node.op() == "LayerNormalization";
   int64_t rows = 0;
   if (is_layer) {
-    rows = ElementCount(shape.first(ResolveAxis(node.attributes().Int("axis", -1), shape.size())));
+    rows = ElementCount(shape.first(ResolveAxis(node.attributes().Int("axis"), shape.size())));
   } else {
     rows = shape[0] *
            (node.op() == "GroupNormalization" ? node.attributes().Int("num_groups") : shape[1]);
@@ -31,8 +31,8 @@ void Normalize(const Launcher& node) {
     const int64_t parts = parameter.count();  // One for each channel, or for each group.
     return Walk(Dims{shape[0], parts, count / shape[0] / parts}, Dims{0, 1, 0});
   };
-  LaunchRows(node, rows, count / rows, node.attributes().Float("epsilon", 1e-5F),
-             walk(node.input(1)), walk(node.input(2)));
+  LaunchRows(node, rows, count / rows, node.attributes().Float("epsilon"), walk(node.input(1)),
+             walk(node.input(2)));
 }
 
 }  // namespace

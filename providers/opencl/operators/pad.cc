@@ -22,9 +22,7 @@ struct DevicePadding {
   std::array<Axis, Walk::kMaxAxes> axes{};
 };
 
-std::string_view ModeOf(const NodeView& node) {
-  return node.attributes().String("mode", "constant");
-}
+std::string_view ModeOf(const NodeView& node) { return node.attributes().String("mode"); }
 
 void Pad(const Launcher& node) {
   const Padding padding(node);
@@ -51,8 +49,7 @@ Translation TranslatePad(const NodeView& node, const Tiles& tiles) {
   constexpr std::array<std::string_view, 4> kModes = {"constant", "edge", "reflect", "wrap"};
   const auto* mode = std::ranges::find(kModes, ModeOf(node));
   if (mode == kModes.end()) Decline("unknown mode \"", ModeOf(node), "\"");
-  const std::string fill =
-      node.input(2) ? "LOAD1(0)" : Literal(node.attributes().Float("value", 0));
+  const std::string fill = node.input(2) ? "LOAD1(0)" : Literal(node.attributes().Float("value"));
   const std::string defines = Define("SOURCE", "pad_", *mode) + Define("FILL", "(Value)", fill);
   return Produce({{{{"pad"}, defines, {0, 2}, tiles.group_size}}, Pad});
 }

@@ -49,8 +49,8 @@ void Resize(const Launcher& node) {
 
 Translation TranslateResize(const NodeView& node, const Tiles& tiles) {
   const Attributes attributes = node.attributes();
-  if (attributes.String("mode", "") == "cubic" || attributes.Flag("antialias") ||
-      attributes.String("coordinate_transformation_mode", "") == "tf_crop_and_resize") {
+  if (attributes.String("mode") == "cubic" || attributes.Flag("antialias") ||
+      attributes.String("coordinate_transformation_mode") == "tf_crop_and_resize") {
     Decline("no kernel for the cubic filter, antialiasing or cropping");
   }
   if (node.input(0).rank() == 0) Decline("the input must be known to have axes");

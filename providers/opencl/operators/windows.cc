@@ -67,7 +67,7 @@ std::string WindowDefines(const NodeView& node, Shape kernel, bool transposed) {
 constexpr int64_t kMinRows = 4;
 
 bool IsTransposed(const NodeView& node) { return node.op() == "ConvTranspose"; }
-int64_t GroupsOf(const NodeView& node) { return node.attributes().Int("group", 1); }
+int64_t GroupsOf(const NodeView& node) { return node.attributes().Int("group"); }
 
 struct Convolution {
   explicit Convolution(const NodeView& node)

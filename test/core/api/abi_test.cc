@@ -42,8 +42,8 @@ TEST(Abi, StructsKeepTheirLayouts) {
   {
     using S = TenonNode;
     EXPECT_THAT(Layout(&S::size, &S::opset, &S::name, &S::domain, &S::op, &S::attributes,
-                       &S::inputs, &S::outputs, &S::body, &S::body_count),
-                ElementsAre(0, 4, 8, 16, 24, 32, 48, 64, 80, 88, 96));
+                       &S::inputs, &S::outputs, &S::body, &S::body_count, &S::defaults),
+                ElementsAre(0, 4, 8, 16, 24, 32, 48, 64, 80, 88, 96, 112));
   }
   {
     using S = TenonCall;
@@ -52,10 +52,10 @@ TEST(Abi, StructsKeepTheirLayouts) {
   }
   {
     using S = TenonHost;
-    EXPECT_THAT(
-        Layout(&S::size, &S::error, &S::log, &S::parallel_for, &S::scratch, &S::constant, &S::pack,
-               &S::shape_output, &S::allocate, &S::load, &S::save, &S::report_time),
-        ElementsAre(0, 8, 16, 24, 32, 40, 48, 56, 64, 72, 80, 88, 96));
+    EXPECT_THAT(Layout(&S::size, &S::error, &S::log, &S::parallel_for, &S::scratch, &S::constant,
+                       &S::pack, &S::shape_output, &S::allocate, &S::load, &S::save,
+                       &S::report_time, &S::parallel_calls),
+                ElementsAre(0, 8, 16, 24, 32, 40, 48, 56, 64, 72, 80, 88, 96, 104));
   }
   {
     using S = TenonKernel;
@@ -79,8 +79,8 @@ TEST(Abi, StructsKeepTheirLayouts) {
     EXPECT_THAT(
         Layout(&S::size, &S::abi_version, &S::name, &S::kernels, &S::kernel_count, &S::kernel_size,
                &S::version, &S::options, &S::option_count, &S::devices, &S::device, &S::create,
-               &S::destroy, &S::start_run, &S::finish_run, &S::compile),
-        ElementsAre(0, 4, 8, 16, 24, 32, 40, 48, 56, 64, 72, 80, 88, 96, 104, 112, 120));
+               &S::destroy, &S::start_run, &S::finish_run, &S::compile, &S::flags),
+        ElementsAre(0, 4, 8, 16, 24, 32, 40, 48, 56, 64, 72, 80, 88, 96, 104, 112, 120, 128));
   }
   {
     using S = TenonRuntimeOptions;
@@ -96,11 +96,11 @@ TEST(Abi, StructsKeepTheirLayouts) {
   }
   {
     using S = TenonSessionOptions;
-    EXPECT_THAT(
-        Layout(&S::size, &S::flags, &S::runtime, &S::threads, &S::providers, &S::provider_count,
-               &S::shapes, &S::shape_count, &S::data_folder, &S::cache_folder, &S::extra_outputs,
-               &S::extra_output_count, &S::memory_limit),
-        ElementsAre(0, 4, 8, 16, 24, 32, 40, 48, 56, 64, 72, 80, 88, 96));
+    EXPECT_THAT(Layout(&S::size, &S::flags, &S::runtime, &S::threads, &S::providers,
+                       &S::provider_count, &S::shapes, &S::shape_count, &S::data_folder,
+                       &S::cache_folder, &S::extra_outputs, &S::extra_output_count,
+                       &S::memory_limit, &S::disabled_rewrites, &S::disabled_rewrite_count),
+                ElementsAre(0, 4, 8, 16, 24, 32, 40, 48, 56, 64, 72, 80, 88, 96, 104, 112));
   }
   {
     using S = TenonPort;

@@ -125,6 +125,8 @@ def test_products_of_one_input(rows, isa):
     feeds = {"x": noise(2, rows, 50)}
     constants = {"wq": noise(50, 130), "wk": noise(50, 7), "wv": noise(50, 64), "b": noise(7)}
     nodes = "q = MatMul(x, wq) m = MatMul(x, wk) k = Add(m, b) n = MatMul(x, wv) v = Tanh(n)"
-    model = build(nodes, feeds, constants, "qkv", free=True)
-    assert operators(model) == ["lowered.MatMuls"]
+    model = build(
+        nodes + " all = Concat <axis = 2> (q, k, v)", feeds, constants, ["all"], free=True
+    )
+    assert operators(model) == ["lowered.MatMuls", "Concat"]
     check(model, feeds, isa=isa)

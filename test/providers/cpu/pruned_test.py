@@ -109,8 +109,9 @@ def test_float16(is_stored_sparsely):
 def test_pruned_and_dense_siblings():
     feeds = {"x": noise(50, 405)}
     constants = {"u": noise(405, 70), "w": pruned().T, "v": noise(405, 9)}
-    model = build("a = MatMul(x, u) b = MatMul(x, w) c = MatMul(x, v)", feeds, constants, "abc")
-    assert operators(model) == ["lowered.MatMuls"]
+    nodes = "a = MatMul(x, u) b = MatMul(x, w) c = MatMul(x, v) y = Concat <axis = 1> (a, b, c)"
+    model = build(nodes, feeds, constants)
+    assert operators(model) == ["lowered.MatMuls", "Concat"]
     assert "u: under 50% zeros, dense\nw: 93% zeros, blocks of" in notes(model)
     check(model, feeds)
 

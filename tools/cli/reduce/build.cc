@@ -6,8 +6,8 @@
 #include <iostream>
 #include <sstream>
 
-#include "core/platform/process.h"
-#include "core/platform/shared_library.h"
+#include "core/base/platform/process.h"
+#include "core/base/platform/shared_library.h"
 #include "op_reduction/read_config.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/common/files.h"

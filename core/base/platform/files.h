@@ -1,0 +1,34 @@
+// Reading files by mapping them into memory, and writing files atomically.
+
+#pragma once
+
+#include <cstddef>
+#include <initializer_list>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace tenon::core {
+
+// A whole file, mapped read-only.
+class MappedFile {
+ public:
+  explicit MappedFile(const std::string& path);
+  MappedFile(const MappedFile&) = delete;
+  MappedFile& operator=(const MappedFile&) = delete;
+  ~MappedFile();
+
+  std::span<const std::byte> bytes() const { return bytes_; }
+
+  // Drops the pages of a part from the process's resident memory. The part can still be read.
+  void Evict(std::span<const std::byte> part) const;
+
+ private:
+  std::span<const std::byte> bytes_;
+};
+
+// Writes the parts, one after another, to a file that only its owner can read. The file appears
+// whole or not at all.
+void ReplaceFile(const std::string& path, std::initializer_list<std::string_view> parts);
+
+}  // namespace tenon::core

@@ -1,0 +1,36 @@
+// From .onnx bytes to a graph. Protobuf types go no further than this folder.
+
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "core/base/platform/files.h"
+#include "core/compiler/ir/graph.h"
+
+namespace tenon::core {
+
+struct ModelSource {
+  static ModelSource OfFile(const std::filesystem::path& path) {
+    const auto file = std::make_shared<const MappedFile>(path);
+    return {file->bytes(), file, path.parent_path(), path};
+  }
+
+  std::span<const std::byte> bytes;
+  std::shared_ptr<const MappedFile> file{};  // The mapping that holds `bytes`, if there is one.
+  std::optional<std::filesystem::path> data_folder{};
+  std::filesystem::path path{};  // The file that the bytes come from, if that is known.
+};
+
+// Fills the model with drafts of its nodes. This inlines local functions, sorts the nodes and turns
+// Constant nodes into constants. Large constants borrow the source's bytes, and may be unaligned.
+void ImportModel(const ModelSource& source, bool allows_newer_opsets, Model& model);
+
+// Copies a serialized TensorProto.
+Tensor ImportTensor(std::span<const std::byte> bytes, std::string& name);
+
+}  // namespace tenon::core

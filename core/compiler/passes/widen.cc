@@ -1,0 +1,96 @@
+#include "core/compiler/passes/widen.h"
+
+#include <algorithm>
+
+#include "core/schema/signature.h"
+
+namespace tenon::core {
+namespace {
+
+// If an operator lets each input have its own float type, one float64 input widens all the others.
+ElementType WideType(const Node& node, const Value* value) {
+  const auto is_double = [](const Value* input) {
+    return input != nullptr && input->type() == kFloat64;
+  };
+  const ElementType type = WiderType(value->type());
+  const bool follows_double =
+      node.Has(kMixesPrecisions) && std::ranges::any_of(node.inputs, is_double);
+  return type == kFloat32 && follows_double ? kFloat64 : type;
+}
+
+bool IsNarrow(const Node& node, const Value* value) {
+  return value != nullptr && WideType(node, value) != value->type();
+}
+
+Node CastNode(const Node& owner, Value* from, Value* to) {
+  Node cast("Cast", kLatestOpset, {from}, {to});
+  cast.name = owner.name;
+  cast.attribute_list.SetInt("to", to->type());
+  cast.attribute_list.SetInt("saturate", 0);  // An infinity must stay an infinity.
+  return cast;
+}
+
+// A Clip without a bound stops at the end of its own type's range, and not of the wider type's.
+// Kernels read the old attributes wherever an input is left out.
+void KeepRange(Node& clip) {
+  const float largest = LargestFinite(clip.input(0)->type());
+  if (!clip.attributes().Find("min")) clip.attribute_list.SetFloat("min", -largest);
+  if (!clip.attributes().Find("max")) clip.attribute_list.SetFloat("max", largest);
+}
+
+}  // namespace
+
+bool Widener::Applies(const Node& node) {
+  const auto is_narrow = [&](const Value* value) { return IsNarrow(node, value); };
+  return !node.schema->is_custom() && !node.Has(kRunsOnHost | kTypeSpecific) &&
+         (std::ranges::any_of(node.inputs, is_narrow) ||
+          std::ranges::any_of(node.outputs, is_narrow));
+}
+
+std::list<Node> Widener::Widen(const Node& node) {
+  const auto new_twin = [&](const Value* narrow) {
+    return model_.NewValue(Text(narrow->name, "/wide"), Tensor(WideType(node, narrow)));
+  };
+  // A twin that has lost all its uses is no longer part of the model.
+  const auto is_usable = [&](const Value* twin, const Value* narrow) {
+    return twin != nullptr && !twin->uses.empty() && twin->type() == WideType(node, narrow);
+  };
+  // An operator may see an unrounded input only if that cannot change its result by much.
+  const bool takes_unrounded = IsNarrow(node, node.output()) && !node.Has(kDiscontinuous);
+
+  std::list<Node> nodes = {node};
+  Node& wide = nodes.front();
+  if (wide.Has(kClamps) && wide.schema->HasAttribute("min")) KeepRange(wide);
+  for (Value*& input : wide.inputs) {
+    if (!IsNarrow(node, input)) continue;
+    if (takes_unrounded && is_usable(unrounded_[input], input)) {
+      input = unrounded_[input];
+      continue;
+    }
+    Value*& converted = converted_[input];
+    // Readers of a weight share its folded twin. Any other twin may lie in another branch.
+    const bool is_shared = is_usable(converted, input) && converted->is_constant();
+    if (!is_shared && (converted == nullptr || std::ranges::count(wide.inputs, converted) == 0)) {
+      converted = new_twin(input);
+      nodes.push_front(CastNode(node, input, converted));
+    }
+    input = converted;
+  }
+  for (Value*& output : wide.outputs) {
+    if (!IsNarrow(node, output)) continue;
+    Value* twin = new_twin(output);
+    nodes.push_back(CastNode(node, twin, output));
+    if (keeps_results_wide_) unrounded_[output] = twin;
+    output = twin;
+  }
+  // An attribute that gives an output's type, such as `dtype`, is widened too.
+  for (const Parameter& output : Outputs(node.schema->signature)) {
+    if (!output.type.starts_with('@')) continue;
+    const std::string_view name = output.type.substr(1, output.type.find('|') - 1);
+    const auto type = static_cast<ElementType>(node.attributes().Int(name, 0));
+    wide.attribute_list.SetInt(name, WiderType(type));
+  }
+  return nodes;
+}
+
+}  // namespace tenon::core

@@ -1,0 +1,94 @@
+// Offers a provider several of its nodes as the body of one node, so that it can take them through
+// the cache together, or divide them among its threads together. Whether that gains anything
+// depends on caches, which only the provider knows. So a group grows one node at a time, the
+// provider is asked after each, and the largest group that it accepted stays.
+
+#include <algorithm>
+#include <iterator>
+#include <ranges>
+#include <utility>
+#include <vector>
+
+#include "core/compiler/rewrites/match.h"
+
+namespace tenon::core {
+namespace {
+
+constexpr size_t kMostGrouped = 16;
+
+// A draft of a lowered operator with these nodes as its body. Nothing if they cannot be grouped. A
+// provider that compiles subgraphs sees all its nodes together anyway.
+std::optional<Node> GroupAs(const char* op, const std::vector<const Node*>& nodes) {
+  const Schema* schema = FindSchema({.domain = kLoweredDomain, .op = op, .opset = 1});
+  const Provider* provider = nodes.front()->provider;
+  if (schema == nullptr || provider == nullptr || provider != nodes.back()->provider ||
+      provider->compiles_subgraphs()) {
+    return std::nullopt;
+  }
+  Node group = Enclose(*schema, nodes);
+  if (group.parts.size() > kMostGrouped) return std::nullopt;
+  return group;
+}
+
+// Appends the root to the node or the chain before it, if nothing else reads the value in between.
+Proposal ExtendChain(const Match& match, const char* op) {
+  const Node& previous = match.node("previous");
+  const auto is_root = [&](const Use& use) { return use.node == &match.root(); };
+  if (!std::ranges::all_of(match["previous"]->uses, is_root)) return std::nullopt;
+  std::optional<Node> chain = GroupAs(op, {&previous, &match.root()});
+  if (!chain) return std::nullopt;
+  return Patch::Of(*std::move(chain), {&previous});
+}
+
+// Whether a node is a lowered MatMul that reads nothing but constants besides its first input.
+bool IsProjection(const Node& node) {
+  const auto is_fixed = [](const Value* input) { return input == nullptr || input->is_constant(); };
+  return node.domain == kLoweredDomain && node.op == "MatMul" && node.input(3) == nullptr &&
+         std::all_of(node.inputs.begin() + 1, node.inputs.end(), is_fixed);
+}
+
+}  // namespace
+
+Proposal ChainConvolutions(const Match& match) { return ExtendChain(match, "ConvChain"); }
+
+Proposal ChainElementwise(const Match& match) {
+  const Node& previous = match.node("previous");
+  if (!match.root().domain.empty() || (!previous.domain.empty() && !previous.Has(kHasBody))) {
+    return std::nullopt;
+  }
+  return ExtendChain(match, "ElementwiseChain");
+}
+
+// Merges the products that read the same input, such as the projections of queries, keys and
+// values.
+Proposal MergeProducts(const Match& match) {
+  // The limit keeps a value with thousands of readers from taking quadratic time.
+  constexpr int kMostUsesSearched = 256;
+  const Node& first = match.root();
+  if (!IsProjection(first)) return std::nullopt;
+  std::vector<const Node*> siblings;
+  for (const Use& use : match["x"]->uses | std::views::take(kMostUsesSearched)) {
+    // If no output of the model needs both products, a run may want to skip one of them.
+    if (use.node != nullptr && use.graph == first.graph && use.index == 0 &&
+        use.node->position > first.position && (use.node->needed_by & first.needed_by) != 0 &&
+        IsProjection(*use.node)) {
+      siblings.push_back(use.node);
+    }
+  }
+  std::ranges::sort(siblings, {}, &Node::position);
+
+  Proposal patch;
+  std::vector<const Node*> members = {&first};
+  for (const Node* sibling : siblings) {
+    members.push_back(sibling);
+    std::optional<Node> group = GroupAs("MatMuls", members);
+    if (group && !first.provider->Decline(group->Bind())) {
+      patch = Patch::Of(*std::move(group), {std::next(members.begin()), members.end()});
+    } else {
+      members.pop_back();
+    }
+  }
+  return patch;
+}
+
+}  // namespace tenon::core

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "core/host/call.h"
+#include "core/host/providers.h"
+#include "core/plan/plan.h"
+
+namespace tenon::core {
+
+class HostedRun;
+struct PreparedStep;
+
+struct PreparedBlock {
+  const Block* block;
+  std::vector<PreparedStep> steps{};
+};
+
+// A step of the plan, with its operator and its provider looked up and its kernel prepared.
+struct PreparedStep {
+  const Step* step;
+  const Schema* schema;
+  const Provider* provider;  // Null if the executor runs the step itself.
+  size_t index;              // Its position among all steps, where a step precedes its branches.
+  size_t number;             // Its index for TenonSessionStep, which also counts steps in bodies.
+  Kernel kernel{};
+  void (*run_hosted)(const HostedRun&) = nullptr;
+  std::vector<PreparedBlock> branches{};
+  // For each output, the inputs whose memory it may take, because no later step reads them.
+  InPlace reusable{};
+};
+
+// A plan that is ready to run on a session's providers. Runs do not change it.
+class Program {
+ public:
+  // Prepares every kernel. Unless `is_model_lent`, this also copies each constant that runs need,
+  // so that nothing refers to the model's bytes afterwards.
+  Program(Plan plan, const Providers& providers, bool is_model_lent);
+  Program(const Program&) = delete;
+  Program& operator=(const Program&) = delete;
+  ~Program();
+
+  // The values of this plan no longer have their data.
+  const Plan& plan() const { return plan_; }
+  const PreparedBlock& main() const { return main_; }
+  // What the slots of a new frame hold: the constants, and the types of the other values.
+  const std::vector<Tensor>& initial_slots() const { return initial_slots_; }
+
+  // The provider in whose memory a value lies, or null for the host.
+  const Provider* DeviceOf(ValueId value) const {
+    return providers_.At(plan_.values[value].device);
+  }
+
+  // Shows a step with the tensor that `tensor_of` gives for each operand.
+  BoundNode Bind(const Step& step, absl::FunctionRef<Tensor*(ValueId)> tensor_of) const;
+
+ private:
+  const Schema& SchemaOf(const Step& step) const;
+  void CountReaders(const Block& block);
+  PreparedBlock Prepare(const Block& block);
+  void PrepareKernel(PreparedStep& prepared, const BoundNode& node);
+  void FinishReading(ValueId value, bool run_needs_data);
+  uint32_t ReusableInputs(const PreparedStep& prepared, size_t output) const;
+
+  Plan plan_;
+  const Providers& providers_;
+  bool is_model_lent_;
+  size_t step_count_ = 0;
+  size_t body_step_count_ = 0;
+  std::vector<int> unprepared_readers_;  // For each value, while the constructor runs.
+  PackedConstants packed_;
+  std::vector<Tensor> initial_slots_;
+  PreparedBlock main_;
+};
+
+// Whether the shape rule of a node, or of a node in its body, reads the data of this tensor.
+bool DecidesShapes(const BoundNode& node, const Tensor* tensor);
+
+}  // namespace tenon::core
