@@ -31,6 +31,9 @@ def test_the_kit_runs_every_operator_here(count, tmp_path):
     )
     # A processor without either 16-bit float leaves nothing to cast between.
     lacked = set(re.findall(r"the device does not compute in (b?float16)", json.dumps(cases)))
+    if len(lacked) == 1:  # The few Casts above may all have had that type.
+        casts = verify("-p", "dnnl", "--only", "Cast_*", "-o", tmp_path)["cases"]
+        passed |= {"Cast" for case in casts if case["status"] == "passed"}
     missing = {"Cast"} if lacked == {"float16", "bfloat16"} else set()
     assert {prefixes[domain] + op for domain, op in table} - passed == missing
 
