@@ -111,7 +111,8 @@ else()
 endif()
 
 add_library(tenon_api OBJECT
-  api/description.cc api/open.cc api/run.cc api/runtimes.cc api/session.cc api/values.cc)
+  api/description.cc api/open.cc api/run.cc api/runtimes.cc api/session.cc api/state.cc
+  api/values.cc)
 target_compile_definitions(tenon_api PRIVATE TENON_VERSION="${PROJECT_VERSION}")
 target_link_libraries(tenon_api PRIVATE tenon_headers tenon_sources tenon_abseil_headers)
 tenon_optimize(tenon_api -Os)

@@ -12,7 +12,7 @@ namespace {
 
 // Whether at least half of a layer's weights are zeros.
 bool IsPruned(const core::Node& node) {
-  if (!node.Has(core::kSparseWeights)) return false;
+  if (!node.Has(core::kHasWeights)) return false;
   const core::Value* weights = node.input(1);
   // The weights may reach the product through nodes that are folded while the model loads.
   while (weights->producer != nullptr &&

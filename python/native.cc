@@ -127,7 +127,9 @@ Value Upload(const Session& session, const std::string& name, nb::handle feed) {
   return session.Upload(name, Borrower().Borrow(feed));
 }
 
-nb::list Run(const Session& session, const std::vector<std::string>& names, const nb::dict& feeds,
+// Runs a Session or a State.
+template <class Runner>
+nb::list Run(Runner& runner, const std::vector<std::string>& names, const nb::dict& feeds,
              const std::vector<std::string>& kept, const std::vector<std::string>& donated,
              const Stop* stop, std::optional<nb::list> times) {
   Borrower borrower;
@@ -149,7 +151,7 @@ nb::list Run(const Session& session, const std::vector<std::string>& names, cons
   try {
     WithoutGil unlocked;
     watcher.unlocked = &unlocked;
-    values = session.Run(std::move(inputs), std::move(wanted), &options);
+    values = runner.Run(std::move(inputs), std::move(wanted), &options);
   } catch (const Error&) {
     if (PyErr_Occurred() != nullptr) throw nb::python_error();  // A signal handler raised it.
     throw;
@@ -210,7 +212,11 @@ void Define(nb::module_& module) {
       .def("metadata", [](const Session& session) { return Describe(session.metadata()); })
       .def("properties", [](const Session& session) { return Describe(session.properties()); })
       .def("steps", Steps)
-      .def("run", Run, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
+      .def("run", Run<const Session>, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
+           nb::arg().none());
+  nb::class_<State>(module, "State")
+      .def(nb::init<const Session&, const std::vector<std::pair<std::string, std::string>>&>())
+      .def("run", Run<State>, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
            nb::arg().none());
 }
 

@@ -19,9 +19,7 @@ void FusedAttention(const KernelContext& context) {
   const auto order = [&](std::string_view attribute) {
     return ResolvePermutation(context.attributes().Ints(attribute), 4);
   };
-  const auto heads = [](TensorView tensor, Shape axes) {
-    return Heads<float>::Of(tensor.As<const float>().data(), tensor.shape(), axes);
-  };
+  const auto heads = [](TensorView tensor, Shape axes) { return Heads<float>::Of(tensor, axes); };
   Require(order("q_perm").back() == 3 && order("y_perm").back() == 3,
           "q_perm and y_perm must keep the last axis");
   Attention<float> attention = {
@@ -38,6 +36,8 @@ void FusedAttention(const KernelContext& context) {
 
 }  // namespace
 
-Kernel MakeFusedAttention(PrepareContext& /*context*/) { return {FusedAttention}; }
+Kernel MakeFusedAttention(PrepareContext& /*context*/) {
+  return {.run = FusedAttention, .spare_inputs = 1U << 1 | 1U << 2};
+}
 
 }  // namespace tenon::cpu

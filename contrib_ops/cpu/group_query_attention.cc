@@ -170,12 +170,13 @@ class GroupQueryAttention {
                          context_.Input<float>(kKeyScales + which - 1), fresh);
     // The output may share its memory with the past cache, so the staged copy is written first.
     std::byte* staged = staging_ > 0 ? cache.Scratch(staging_) : nullptr;
-    if (staging_ > 0) cache.Write(staged, staging_, /*evicts=*/false);
+    if (staging_ > 0) cache.Write(staged, staging_, staging_, /*evicts=*/false);
     const TensorView output = context_.output(which);
     auto* present = output ? static_cast<std::byte*>(output.data()) : cache.Scratch(capacity_);
-    cache.Write(present, capacity_, /*evicts=*/true);
-    return staging_ > 0 ? cache.Read(staged, staging_, lengths_)
-                        : cache.Read(present, capacity_, lengths_);
+    const int64_t pitch = output ? output.extents()[2] : capacity_;
+    cache.Write(present, capacity_, pitch, /*evicts=*/true);
+    return staging_ > 0 ? cache.Read(staged, staging_, staging_, lengths_)
+                        : cache.Read(present, capacity_, pitch, lengths_);
   }
 
   // Returns the attention bias with a column for each row of the cache. The input has a column for
@@ -236,7 +237,9 @@ void CheckGroupQueryAttention(PrepareContext& context) {
 
 Kernel MakeGroupQueryAttention(PrepareContext& /*context*/) {
   return {.run = [](KernelContext& context) { GroupQueryAttention(context).Run(); },
-          .in_place = {0, 1U << kCachedKeys, 1U << (kCachedKeys + 1)}};
+          .in_place = {0, 1U << kCachedKeys, 1U << (kCachedKeys + 1)},
+          .spare_inputs = 3U << kCachedKeys,
+          .extends = {0, 1U << kCachedKeys, 1U << (kCachedKeys + 1)}};
 }
 
 }  // namespace tenon::cpu

@@ -3,6 +3,8 @@
 #include <utility>
 
 #include "providers/cpu/kernels.h"
+#include "providers/cpu/matmul/epilogue.h"
+#include "providers/cpu/quantize/encodings.h"
 #include "providers/cpu/quantize/integer_gemm.h"
 
 namespace tenon::cpu {
@@ -18,6 +20,15 @@ bool AreSwapped(TensorView of_a, TensorView of_b) {
 }
 
 }  // namespace
+
+NodeWeights IntegerWeightsOf(const PrepareContext& context) {
+  return IntegerProductWeights(context, {.a_scale = kLoweredParameters,
+                                         .a_zero_point = kLoweredParameters + 2,
+                                         .b = 1,
+                                         .b_scale = kLoweredParameters + 1,
+                                         .b_zero_point = kLoweredParameters + 3,
+                                         .bias = kBiasInput});
+}
 
 Kernel MakeMatMulIntegerToFloat(PrepareContext& context) {
   ProductInputs inputs = {

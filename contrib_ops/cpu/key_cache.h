@@ -42,9 +42,10 @@ class KeyCache {
     return context_.Scratch<std::byte>(std::ssize(steps_) * heads_ * capacity * row_bytes_);
   }
 
-  // Writes the updated cache to `target`, with space for `capacity` rows in each head. The target
-  // may be the past cache itself. If `evicts` is false, no rows are dropped.
-  void Write(std::byte* target, int64_t capacity, bool evicts) const {
+  // Writes the updated cache to `target`, with `capacity` rows in each head. Heads start `pitch`
+  // rows apart. The target may be the past cache itself. If `evicts` is false, no rows are dropped.
+  void Write(std::byte* target, int64_t capacity, int64_t pitch, bool evicts) const {
+    const int64_t past_pitch = past_ ? past_.extents()[2] : 0;
     const auto* past = static_cast<const std::byte*>(past_ ? past_.data() : nullptr);
     const bool only_appends = target == past && steps_[0].evicted == 0;
     const int64_t cost = (only_appends ? fresh_.shape[2] : capacity) * size_;
@@ -52,31 +53,33 @@ class KeyCache {
       const CacheStep step = steps_[item / heads_];
       const int64_t evicted = evicts ? step.evicted : 0;
       const int64_t kept = std::max<int64_t>(step.resident - evicted, 0);
-      std::byte* first = target + item * capacity * row_bytes_;
+      std::byte* first = target + item * pitch * row_bytes_;
       if (kept > 0 && (target != past || evicted > 0)) {
-        std::memmove(first, past + (item * past_.shape()[2] + evicted) * row_bytes_,
-                     kept * row_bytes_);
+        std::memmove(first, past + (item * past_pitch + evicted) * row_bytes_, kept * row_bytes_);
       }
       std::byte* next = first + kept * row_bytes_;
       for (int64_t t = evicted + kept - step.resident; t < step.fresh; ++t, next += row_bytes_) {
         Encode(fresh_.at(item / heads_, item % heads_, t), item % heads_, next);
       }
-      if (target != past) std::fill(next, first + capacity * row_bytes_, std::byte{0});
+      if (target == past) next = std::max(next, first + past_.shape()[2] * row_bytes_);
+      std::fill(next, first + capacity * row_bytes_, std::byte{0});
     });
   }
 
   // Returns a cache that Write has written, as floats. Only the first `lengths[i]` rows of sequence
   // i are valid.
-  Heads<float> Read(const std::byte* cache, int64_t capacity,
+  Heads<float> Read(const std::byte* cache, int64_t capacity, int64_t pitch,
                     std::span<const int64_t> lengths) const {
     const Dims shape = {std::ssize(steps_), heads_, capacity, size_};
     if (type_ == kFloat32) {
-      return Heads<float>::Of(reinterpret_cast<const float*>(cache), shape, FirstAxes(4));
+      return Heads<float>::Of(reinterpret_cast<const float*>(cache),
+                              Dims{shape[0], heads_, pitch, size_}, FirstAxes(4))
+          .Part(2, 0, capacity);
     }
     const auto floats = Heads<float>::InScratch(context_, shape);
     ParallelItems(context_, shape[0] * heads_, capacity * size_, [&](int64_t item) {
       for (int64_t t = 0; t < lengths[item / heads_]; ++t) {
-        Decode(cache + (item * capacity + t) * row_bytes_, item % heads_,
+        Decode(cache + (item * pitch + t) * row_bytes_, item % heads_,
                floats.at(item / heads_, item % heads_, t));
       }
     });

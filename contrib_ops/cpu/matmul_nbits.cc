@@ -1,221 +1,143 @@
 // MatMulNBits, the product with block-quantized weights. They stay at 2, 4 or 8 bits in memory.
 
 #include <algorithm>
-#include <array>
-#include <numeric>
+#include <vector>
 
-#include "providers/cpu/common/number_formats.h"
-#include "providers/cpu/common/parallel.h"
-#include "providers/cpu/common/strided.h"
 #include "providers/cpu/kernels.h"
-#include "providers/cpu/matmul/gemm.h"
-#include "providers/cpu/matmul/gemm_panel.h"
-#include "providers/cpu/quantize/block_panel.h"
+#include "providers/cpu/quantize/block_weights.h"
+#include "providers/cpu/quantize/encodings.h"
+#include "providers/cpu/quantize/quantized_tensor.h"
 
 namespace tenon::cpu {
 namespace {
 
-constexpr size_t kWeights = 1;
-constexpr size_t kScales = 2;
-constexpr size_t kZeros = 3;
-constexpr size_t kGroups = 4;
-constexpr size_t kBias = 5;
-
-class BlockProduct {
+// The codes, the scales and the zero points each have a row for each column of the product.
+class NBitsMatrix {
  public:
-  explicit BlockProduct(const PrepareContext& context)
-      : layout_(PanelLayoutOf(IsaOf(context))),
+  NBitsMatrix(const Context& context, size_t parameters)
+      : context_(context),
+        inputs_{1, parameters, parameters + 1, parameters + 2},
         depth_(context.attributes().Int("K")),
         columns_(context.attributes().Int("N")),
         block_size_(context.attributes().Int("block_size")),
         blocks_(CeilDiv(depth_, block_size_)),
         bits_(static_cast<int>(context.attributes().Int("bits"))),
-        quantizes_(context.attributes().Int("accuracy_level") == 4 && bits_ > 2 &&
-                   !context.input(kGroups) && SettingsOf(context).dot_products) {
-    for (const size_t index : {kWeights, kScales, kZeros}) {
-      if (!context.IsConstant(index)) continue;
-      RequireSize(context, index);
-      packed_[index] = context.Pack<float>(
-          index, Text("blocks ", Dims{static_cast<int64_t>(index), columns_, blocks_, bits_}),
-          PackedSize(index), [&](float* buffer) { Pack(context, index, buffer); });
+        code_type_(bits_ == 8   ? kUint8
+                   : bits_ == 4 ? kUint4
+                                : kUint2),
+        column_bytes_(blocks_ * block_size_ * bits_ / 8),
+        scales_(Numbers::Of(context.input(parameters))) {
+    RequireSize(context.input(1), column_bytes_);
+    RequireSize(context.input(parameters), blocks_);
+    if (const TensorView zeros = context.input(parameters + 1)) {
+      // Packed zero points of each column start at a whole byte.
+      const bool is_packed = zeros.type() == kUint8;
+      const int64_t zero_bytes = CeilDiv(blocks_ * bits_, 8);
+      RequireSize(zeros, is_packed ? zero_bytes : blocks_);
+      zeros_ = {is_packed ? code_type_ : zeros.type(), zeros.data()};
+      zero_stride_ = is_packed ? zero_bytes * 8 / bits_ : blocks_;
     }
+    for (int64_t block = 0; block < blocks_; ++block) source_blocks_.push_back(block);
   }
 
-  void Run(const KernelContext& context) const {
-    const BlockWeights weights = {blocks_,
-                                  block_size_,
-                                  bits_,
-                                  reinterpret_cast<const uint32_t*>(Packed(context, kWeights)),
-                                  Packed(context, kScales),
-                                  Packed(context, kZeros)};
-    const int64_t rows = context.output(0).count() / columns_;
-    const int64_t depth = blocks_ * block_size_;
-    const float* a = context.Input<float>(0).data();
-    if (depth != depth_) {
-      auto* padded = context.Scratch<float>(rows * depth);
-      for (int64_t i = 0; i < rows; ++i) {
-        std::fill_n(std::copy_n(a + i * depth_, depth_, padded + i * depth), depth - depth_, 0.0F);
-      }
-      a = padded;
+  SharedWeights Pack(const Packer& packer) {
+    if (const TensorView groups = context_.input(inputs_[3])) {
+      const PrepareContext* preparing = packer.preparing();
+      SortByGroup(preparing != nullptr ? preparing->Constant<int32_t>(groups)
+                                       : groups.As<const int32_t>());
     }
-    // Unpacking a weight costs as much as multiplying it by a few rows. With more rows, it is
-    // faster to dequantize each panel once and use the float32 product.
-    if (context.input(kGroups) || (!quantizes_ && rows > kTileRows)) {
-      return ThroughFloats(context, weights, a, rows);
-    }
-
-    const BlockRows staged = Stage(context, weights, a, rows * blocks_);
-    const float* bias = context.Input<float>(kBias).data();
-    float* c = context.Output<float>(0).data();
-    ForEachPanel(context, {1, rows, columns_, depth / (quantizes_ ? 4 : 1)},
-                 [&](int64_t, int64_t panel, int64_t begin, int64_t end) {
-                   const int64_t first = panel * layout_.width;
-                   MultiplyBlockPanel(IsaOf(context), weights, panel, staged, begin, end,
-                                      bias != nullptr ? bias + first : nullptr, c + first, columns_,
-                                      std::min(layout_.width, columns_ - first));
-                 });
+    // accuracy_level 4 allows rounding the input to int8.
+    const bool rounds_input = context_.attributes().Int("accuracy_level") == 4 && bits_ > 2 &&
+                              !context_.input(inputs_[3]) && SettingsOf(context_).dot_products;
+    const BlockSource source = {.format = {.bits = bits_,
+                                           .block_size = block_size_,
+                                           .blocks = std::ssize(source_blocks_),
+                                           .has_zeros = zeros_.data != nullptr,
+                                           .zero = static_cast<float>(1 << (bits_ - 1)),
+                                           .rounds_input = rounds_input},
+                                .depth = depth_,
+                                .columns = columns_,
+                                .order = order_,
+                                .inputs = inputs_};
+    return PackBlocks(packer, source, [&](const BlockPanel& panel) {
+      CopyCodes(panel);
+      CopyParameters(panel);
+    });
   }
 
  private:
-  // Returns how many words or floats one column has in the packed form of input `index`.
-  int64_t Height(size_t index) const {
-    return index == kWeights ? blocks_ * block_size_ * bits_ / 32 : blocks_;
-  }
-  int64_t PackedSize(size_t index) const {
-    return layout_.count(columns_) * layout_.width * Height(index);
-  }
-  // Returns the bytes of packed zero points for one column. Each column starts at a whole byte.
-  int64_t ZeroBytes() const { return CeilDiv(blocks_ * bits_, 8); }
-
-  void RequireSize(const Context& context, size_t index) const {
-    const TensorView input = context.input(index);
-    const int64_t each = index == kWeights                           ? 4 * Height(index)
-                         : index == kZeros && input.type() == kUint8 ? ZeroBytes()
-                                                                     : blocks_;
+  void RequireSize(TensorView input, int64_t each) const {
     Require(input.count() == columns_ * each, "\"", input.name(), "\" should have ", columns_,
             " by ", each, " elements, but has shape ", input.shape());
   }
 
-  void Pack(const Context& context, size_t index, float* packed) const {
-    const TensorView input = context.input(index);
-    const int64_t height = Height(index);
-    ParallelItems(context, layout_.count(columns_), layout_.width * height, [&](int64_t panel) {
-      const int64_t first = panel * layout_.width;
-      const int64_t panel_columns = std::min(layout_.width, columns_ - first);
-      float* target = packed + first * height;
-      if (panel_columns < layout_.width) std::fill_n(target, layout_.width * height, 0.0F);
-      if (index == kWeights || input.type() == kFloat32) {
-        return TransposeWords(static_cast<const std::byte*>(input.data()) + 4 * first * height,
-                              height, target, layout_.width, height, panel_columns);
-      }
-      const bool is_packed = input.type() == kUint8;
-      const ElementType type = !is_packed || bits_ == 8 ? input.type()
-                               : bits_ == 4             ? kUint4
-                                                        : kUint2;
-      const int64_t stride = is_packed ? ZeroBytes() * 8 / bits_ : blocks_;
-      for (int64_t i = 0; i < height * panel_columns; ++i) {
-        target[i / panel_columns * layout_.width + i % panel_columns] =
-            static_cast<float>(LoadNumber(
-                type, input.data(), (first + i % panel_columns) * stride + i / panel_columns));
-      }
-    });
-  }
-
-  const float* Packed(const KernelContext& context, size_t index) const {
-    if (packed_[index] != nullptr || !context.input(index)) return packed_[index];
-    RequireSize(context, index);
-    auto* buffer = context.Scratch<float>(PackedSize(index));
-    Pack(context, index, buffer);
-    return buffer;
-  }
-
-  BlockRows Stage(const Context& context, const BlockWeights& weights, const float* a,
-                  int64_t count) const {
-    auto* sums = context.Scratch<float>(2 * count);
-    if (!quantizes_) {
-      for (int64_t i = 0; i < count; ++i) {
-        sums[i] = std::reduce(a + i * block_size_, a + (i + 1) * block_size_);
-      }
-      return {a, sums, nullptr};
+  // g_idx names the block whose scale and zero point apply to each row. This reorders the rows, so
+  // that those of one block are adjacent. A block with too many rows is repeated, and one with too
+  // few is padded.
+  void SortByGroup(std::span<const int32_t> groups) {
+    Require(std::ssize(groups) >= depth_, "g_idx should have ", depth_, " elements, but has ",
+            groups.size());
+    std::vector<std::vector<int32_t>> rows(blocks_);
+    for (int32_t k = 0; k < std::ssize(groups); ++k) {
+      Require(groups[k] >= 0 && groups[k] < blocks_, "g_idx names block ", groups[k], " of ", blocks_);
+      if (k < depth_) rows[groups[k]].push_back(k);
     }
-    auto* bytes = context.Scratch<int8_t>(count * block_size_);
-    ParallelRanges(context, count, block_size_, [&](int64_t begin, int64_t end) {
-      QuantizeBlocks(IsaOf(context), weights, a + begin * block_size_, end - begin,
-                     bytes + begin * block_size_, sums + begin, sums + count + begin);
-    });
-    return {bytes, sums, sums + count};
-  }
-
-  // Checks and returns g_idx, which may be absent. For each row of the weights, it names the block
-  // whose scale and zero point apply.
-  std::span<const int32_t> Groups(const KernelContext& context) const {
-    const std::span<const int32_t> groups = context.Input<int32_t>(kGroups);
-    Require(!context.input(kGroups) || std::ssize(groups) >= depth_, "g_idx should have ", depth_,
-            " elements, but has ", groups.size());
-    for (const int32_t group : groups) {
-      Require(group >= 0 && group < blocks_, "g_idx names block ", group, " of ", blocks_);
-    }
-    return groups;
-  }
-
-  // Like DequantizePanel, but with each row's block taken from g_idx.
-  void DequantizeGroups(const BlockWeights& weights, std::span<const int32_t> groups, int64_t panel,
-                        int64_t width, float* target) const {
-    const int in_a_word = 32 / bits_;
-    const uint32_t mask = (1U << bits_) - 1;
-    const auto middle = static_cast<float>(1 << (bits_ - 1));
-    for (int64_t k = 0; k < depth_; ++k) {
-      const uint32_t* words =
-          weights.words + (panel * Height(kWeights) + k / in_a_word) * layout_.width;
-      const int64_t first = (panel * blocks_ + groups[k]) * layout_.width;
-      const auto shift = static_cast<int>(k % in_a_word) * bits_;
-      for (int64_t j = 0; j < width; ++j) {
-        const float zero = weights.zeros != nullptr ? weights.zeros[first + j] : middle;
-        target[k * width + j] =
-            (static_cast<float>(words[j] >> shift & mask) - zero) * weights.scales[first + j];
-      }
+    source_blocks_.clear();
+    for (int64_t block = 0; block < blocks_; ++block) {
+      order_.insert(order_.end(), rows[block].begin(), rows[block].end());
+      source_blocks_.resize(CeilDiv(std::ssize(order_), block_size_), block);
+      order_.resize(source_blocks_.size() * block_size_, -1);
     }
   }
 
-  void ThroughFloats(const KernelContext& context, const BlockWeights& weights, const float* a,
-                     int64_t rows) const {
-    const int64_t depth = blocks_ * block_size_;
-    auto* buffers = context.Scratch<float>(context.threads() * depth * layout_.width);
-    const std::span<const int32_t> groups = Groups(context);
-    const Epilogue epilogue = {.bias = context.Input<float>(kBias).data()};
-    context.ParallelFor(layout_.count(columns_), [&](int64_t panel, int worker) {
-      const int64_t first = panel * layout_.width;
-      const int64_t panel_columns = std::min(layout_.width, columns_ - first);
-      float* buffer = buffers + worker * depth * layout_.width;
-      if (groups.empty()) {
-        DequantizePanel(IsaOf(context), weights, panel, layout_.padded(panel_columns), buffer);
-      } else {
-        DequantizeGroups(weights, groups, panel, layout_.padded(panel_columns), buffer);
-      }
-      const Product product = {.rows = rows,
-                               .columns = panel_columns,
-                               .depth = depth_,
-                               .a = a,
-                               .a_stride = depth,
-                               .b = buffer,
-                               .c = context.Output<float>(0).data() + first,
-                               .c_stride = columns_,
-                               .epilogue = epilogue.From(first, 0)};
-      MultiplyPanel(IsaOf(context), product, 0, 0, rows);
-    });
+  void CopyCodes(const BlockPanel& panel) const {
+    const auto* first =
+        static_cast<const uint8_t*>(context_.input(1).data()) + panel.first_column * column_bytes_;
+    if (order_.empty()) return panel.CopyColumns(first, column_bytes_);
+    std::vector<uint8_t> given(depth_);
+    std::vector<uint8_t> sorted(order_.size());
+    for (int64_t j = 0; j < panel.columns; ++j) {
+      Numbers{code_type_, first + j * column_bytes_}.ReadCodes(0, depth_, given.data());
+      std::ranges::transform(order_, sorted.begin(), [&](int32_t k) { return k >= 0 ? given[k] : 0; });
+      panel.SetColumn(j, sorted.data());
+    }
   }
 
-  PanelLayout layout_;
+  void CopyParameters(const BlockPanel& panel) const {
+    std::vector<float> row(blocks_);
+    for (int64_t j = 0; j < panel.columns; ++j) {
+      const int64_t column = panel.first_column + j;
+      scales_.Read(column * blocks_, blocks_, row.data());
+      for (int64_t i = 0; i < panel.format.blocks; ++i) panel.scales(i)[j] = row[source_blocks_[i]];
+      if (zeros_.data == nullptr) continue;
+      zeros_.Read(column * zero_stride_, blocks_, row.data());
+      for (int64_t i = 0; i < panel.format.blocks; ++i) panel.zeros(i)[j] = row[source_blocks_[i]];
+    }
+  }
+
+  const Context& context_;
+  std::vector<size_t> inputs_;  // The codes, the scales, the zero points and g_idx.
   int64_t depth_;
   int64_t columns_;
   int64_t block_size_;
   int64_t blocks_;
   int bits_;
-  bool quantizes_;  // Whether the rows of A are quantized to int8, which accuracy_level 4 allows.
-  std::array<const float*, kZeros + 1> packed_{};
+  ElementType code_type_;
+  int64_t column_bytes_;
+  Numbers scales_;
+  Numbers zeros_;
+  int64_t zero_stride_ = 0;
+  std::vector<int32_t> order_;
+  std::vector<int64_t> source_blocks_;  // For each packed block, the block of its scale.
 };
 
 }  // namespace
+
+NodeWeights NBitsWeightsOf(const PrepareContext& context, size_t parameters) {
+  return NodeWeights::Packing(
+      context, {1, parameters, parameters + 1, parameters + 2},
+      [=](const Packer& packer) { return NBitsMatrix(packer.context(), parameters).Pack(packer); });
+}
 
 void CheckMatMulNBits(PrepareContext& context) {
   const Attributes attributes = context.attributes();
@@ -236,7 +158,8 @@ void CheckMatMulNBits(PrepareContext& context) {
 }
 
 Kernel MakeMatMulNBits(PrepareContext& context) {
-  return {[product = BlockProduct(context)](KernelContext& run) { product.Run(run); }};
+  constexpr size_t kBias = 5;
+  return ProductKernel(NBitsWeightsOf(context, kOwnParameters), kBias);
 }
 
 }  // namespace tenon::cpu

@@ -183,9 +183,11 @@ class MultiHeadAttention {
 
 }  // namespace
 
-Kernel MakeMultiHeadAttention(PrepareContext& /*context*/) {
+Kernel MakeMultiHeadAttention(PrepareContext& context) {
   return {.run = [](KernelContext& context) { MultiHeadAttention(context).Run(); },
-          .in_place = {0, 1U << kPastKeys, 1U << (kPastKeys + 1)}};
+          .in_place = {0, 1U << kPastKeys, 1U << (kPastKeys + 1)},
+          .spare_inputs = 3U << kPastKeys | InputsWithFourAxes(context, {1, 2}),
+          .extends = {0, 1U << kPastKeys, 1U << (kPastKeys + 1)}};
 }
 
 }  // namespace tenon::cpu

@@ -101,18 +101,17 @@ void SampledMatMul(const KernelContext& context) {
                      for (; item < end && e < s.offsets[row + 1]; ++e, ++item) {
                        float* c = context.Output<float>(0).data() + item * side * side;
                        if (side == 1) {
-                         DotRows(isa, a.Row(left, row), b.Row(right, s.indices[e]), 0, 1, a.depth,
-                                 c);
+                         *c = DotProduct(isa, a.Row(left, row), b.Row(right, s.indices[e]), a.depth);
                          continue;
                        }
                        std::fill_n(c, side * side, 0.0F);
-                       Multiply(isa, {.rows = std::min(side, a.rows - row * side),
+                       const int64_t block = right * s.block_columns() + s.indices[e];
+                       FloatWeights(isa, a.depth, side, packed + block * PackedSize(isa, a.depth, side))
+                           .MultiplyHere({.rows = std::min(side, a.rows - row * side),
                                       .columns = std::min(side, b.rows - s.indices[e] * side),
                                       .depth = a.depth,
                                       .a = a.Row(left, row * side),
                                       .a_stride = a.depth,
-                                      .b = packed + (right * s.block_columns() + s.indices[e]) *
-                                                        PackedSize(isa, a.depth, side),
                                       .c = c,
                                       .c_stride = side});
                      }

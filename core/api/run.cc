@@ -1,21 +1,25 @@
 // The C function that runs a session.
 
+#include "core/api/run.h"
+
 #include <algorithm>
 #include <span>
 #include <utility>
 
-#include "absl/cleanup/cleanup.h"
 #include "core/api/handles.h"
 #include "core/base/errors.h"
-#include "core/host/sized.h"
 
 namespace core = tenon::core;
 using tenon::Require;
 
 namespace {
 
-core::Feed MakeFeed(const TenonInput& input) {
+core::Feed MakeFeed(const TenonInput& input, const core::Session& session) {
   Require(input.name != nullptr && input.value != nullptr, "an input's name or value is null");
+  if (input.donate != 0 && input.value->references != 1) {
+    session.Log(tenon::Text("the input \"", input.name, "\" is donated, but the caller has another ",
+                            "reference to it, so the run cannot update it in place"));
+  }
   if (input.donate == 0 || input.value->references != 1 || input.value->device) {
     return {input.name, input.value->tensor, input.value->device.get()};
   }
@@ -26,7 +30,7 @@ core::Feed MakeFeed(const TenonInput& input) {
 
 core::Fetch MakeFetch(const TenonOutput& output) {
   Require(output.name != nullptr, "an output's name is null");
-  Require(output.value == nullptr || !output.value->device, "the value given for the output \"",
+  Require(output.value == nullptr || !(output.value->device || output.value->tensor.has_spare_room()), "the value given for the output \"",
           output.name, "\" is on a device");
   Require(output.value == nullptr || output.value->tensor.is_flat(),
           "the value given for the output \"", output.name, "\" holds strings or is a container");
@@ -37,35 +41,53 @@ core::Fetch MakeFetch(const TenonOutput& output) {
 
 }  // namespace
 
+namespace tenon::core {
+
+RunArguments::RunArguments(const TenonInput* inputs, size_t input_count, TenonOutput* outputs,
+                           size_t output_count) {
+  Require((inputs != nullptr || input_count == 0) && (outputs != nullptr || output_count == 0),
+          "the inputs or outputs are null");
+  inputs_ = {inputs, input_count};
+  outputs_ = {outputs, output_count};
+}
+
+RunArguments::~RunArguments() {
+  for (const TenonInput& input : inputs_) {
+    if (input.donate != 0) TenonValueRelease(input.value);
+  }
+}
+
+void RunArguments::Read(const Session& session) {
+  feeds = std::vector<Feed>(inputs_.size());
+  fetches = std::vector<Fetch>(outputs_.size());
+  for (size_t i = 0; i < feeds.size(); ++i) feeds[i] = MakeFeed(inputs_[i], session);
+  std::ranges::transform(outputs_, fetches.begin(), MakeFetch);
+}
+
+void RunArguments::ReturnResults(const std::shared_ptr<const Session>& session) {
+  std::vector<std::unique_ptr<TenonValue>> results(outputs_.size());
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (outputs_[i].value != nullptr) continue;
+    results[i] = std::make_unique<TenonValue>();
+    Tensor& tensor = results[i]->tensor = std::move(fetches[i].result);
+    tensor.set_flag(TENON_ON_DEVICE, tensor.has_spare_room());
+    if (fetches[i].device != nullptr) results[i]->PutOn(fetches[i].device, session);
+  }
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (results[i]) outputs_[i].value = results[i].release();
+  }
+}
+
+}  // namespace tenon::core
+
 TenonError* TenonSessionRun(const TenonSession* session, const TenonInput* inputs,
                             size_t input_count, TenonOutput* outputs, size_t output_count,
                             const TenonRunOptions* options) {
   return core::Catch([&] {
-    Require((inputs != nullptr || input_count == 0) && (outputs != nullptr || output_count == 0),
-            "the inputs or outputs are null");
-    const absl::Cleanup release_donations = [&] {
-      for (const TenonInput& input : std::span(inputs, input_count)) {
-        if (input.donate != 0) TenonValueRelease(input.value);
-      }
-    };
+    core::RunArguments arguments(inputs, input_count, outputs, output_count);
     Require(session != nullptr, "the session is null");
-    std::vector<core::Feed> feeds(input_count);
-    std::vector<core::Fetch> fetches(output_count);
-    std::transform(inputs, inputs + input_count, feeds.begin(), MakeFeed);
-    std::transform(outputs, outputs + output_count, fetches.begin(), MakeFetch);
-
-    session->session->executor().Run(feeds, fetches, core::ReadSized(options));
-
-    // The caller receives all the new values or none.
-    std::vector<std::unique_ptr<TenonValue>> results(output_count);
-    for (size_t i = 0; i < output_count; ++i) {
-      if (outputs[i].value != nullptr) continue;
-      results[i] = std::make_unique<TenonValue>();
-      results[i]->tensor = std::move(fetches[i].result);
-      if (fetches[i].device != nullptr) results[i]->PutOn(fetches[i].device, *session);
-    }
-    for (size_t i = 0; i < output_count; ++i) {
-      if (results[i]) outputs[i].value = results[i].release();
-    }
+    arguments.Read(*session->session);
+    session->session->executor().Run(arguments.feeds, arguments.fetches, core::ReadSized(options));
+    arguments.ReturnResults(session->session);
   });
 }

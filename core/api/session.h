@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <string>
 
 #include "core/base/memory_budget.h"
 #include "core/compiler/import/import.h"
@@ -19,6 +20,7 @@ class Session {
   void Load(const ModelSource& source, const TenonSessionOptions& options);
 
   const Executor& executor() const { return *executor_; }
+  void Log(const std::string& message) const { runtime_->Log(message.c_str()); }
 
  private:
   std::shared_ptr<Runtime> runtime_;

@@ -25,6 +25,7 @@ core::Tensor OnHost(const TenonValue* value) {
   if (value->device) return value->device->Fetch(value->tensor);
   core::Tensor view(value->tensor.type());
   view.Share(value->tensor);
+  if (view.has_spare_room()) view.CopyToHeap();
   return view;
 }
 
@@ -117,14 +118,14 @@ TenonError* TenonValueUpload(const TenonSession* session, const char* input,
     const core::Tensor original = fresh.tensor;
     fresh.tensor.Attach(device->Allocate(original.bytes(), nullptr));
     device->Upload(original, fresh.tensor, nullptr);
-    fresh.PutOn(device, *session);
+    fresh.PutOn(device, session->session);
   });
 }
 
 TenonError* TenonValueDownload(const TenonValue* source, TenonValue** value) {
   return Create(value, [&](TenonValue& fresh) {
     fresh.tensor = OnHost(source);
-    if (!source->device) fresh.tensor.CopyToHeap();
+    if (!fresh.tensor.is_sole_owner() || fresh.tensor.memory() != core::Memory::kHeap) fresh.tensor.CopyToHeap();
   });
 }
 

@@ -1,6 +1,7 @@
-// The members of Tensor that know of strings, bools, containers and sparse constants.
+// The members of Tensor that know of strings, bools, containers and encoded constants.
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 #include <utility>
 
@@ -64,6 +65,15 @@ Storage CopyStrings(std::span<const TenonString> strings) {
   return copy;
 }
 
+// Returns the bits of the float32 that equals a float16.
+uint32_t FromFloat16(uint32_t half) {
+  const uint32_t size = half & 0x7fff;
+  const uint32_t wide = size < 0x400    ? std::bit_cast<uint32_t>(static_cast<float>(size) * 0x1p-24F)
+                        : size < 0x7c00 ? (size << 13) + ((127 - 15) << 23)
+                                        : size << 13 | 0x7f800000;
+  return (half & 0x8000) << 16 | wide;
+}
+
 }  // namespace
 
 Tensor Tensor::Container(int32_t kind, ElementType type, Items items) {
@@ -80,12 +90,33 @@ Tensor Tensor::Container(int32_t kind, ElementType type, Items items) {
   return container;
 }
 
+Tensor Tensor::Encoded(uint32_t flag, ElementType type, Shape shape, const Items& parts) {
+  Tensor encoded(type, shape);
+  encoded.Attach(Container(TENON_KIND_SEQUENCE, kUndefined, parts).storage());
+  encoded.set_flag(flag, true);
+  return encoded;
+}
+
 Tensor Tensor::Sparse(Shape shape, const Tensor& values, const Tensor& positions) {
-  Tensor sparse(values.type(), shape);
-  const Items parts = {std::make_shared<Tensor>(values), std::make_shared<Tensor>(positions)};
-  sparse.Attach(Container(TENON_KIND_SEQUENCE, kUndefined, parts).storage());
-  sparse.set_flag(TENON_SPARSE, true);
-  return sparse;
+  return Encoded(TENON_SPARSE, values.type(), shape,
+                 {std::make_shared<Tensor>(values), std::make_shared<Tensor>(positions)});
+}
+
+Tensor Tensor::Narrow(const Tensor& halves) {
+  return Encoded(TENON_NARROW, kFloat32, halves.shape(), {std::make_shared<Tensor>(halves)});
+}
+
+Storage Tensor::Widen() const {
+  const Tensor& halves = *items()[0];
+  const bool is_float16 = halves.type() == kFloat16;
+  Storage wide = AllocateHeap(bytes());
+  const auto* next = static_cast<const uint8_t*>(halves.data());
+  for (uint32_t& bits : std::span(static_cast<uint32_t*>(wide.data), count())) {
+    bits = uint32_t{next[0]} << 16 | uint32_t{next[1]} << 24;
+    if (is_float16) bits = FromFloat16(bits >> 16);
+    next += 2;
+  }
+  return wide;
 }
 
 Storage Tensor::Densify() const {
@@ -151,7 +182,7 @@ Tensor Tensor::WithoutItem(size_t position) const {
 }
 
 void Tensor::NormalizeBools() {
-  if (type() != kBool || memory() == Memory::kDevice || !HasBytesAboveOne(*this)) return;
+  if (type() != kBool || memory() == Memory::kDevice || has_spare_room() || !HasBytesAboveOne(*this)) return;
   CopyToHeap();
   const auto normalize = [](const Tensor& copy) {
     if (copy.type() != kBool) return;
@@ -175,13 +206,19 @@ void Tensor::CopyToHeap() {
     memory_ = Memory::kHeap;
     return;
   }
-  if (is_sparse()) {
-    Attach(Densify());
+  if (is_encoded()) {
+    Attach(is_sparse() ? Densify() : Widen());
     if (is_flat()) return;
   }
   if (type() == kString) return Attach(CopyStrings(As<const TenonString>()));
   Storage copy = AllocateHeap(bytes());
-  if (bytes() > 0) std::memcpy(copy.data, data(), bytes());
+  // With spare room, the data is a run of elements for each position on the axes before that room.
+  const size_t runs = has_spare_room() ? ElementCount(shape().first(abi_.spare_axis)) : 1;
+  for (size_t i = 0, size = bytes(); i < runs && size > 0; ++i) {
+    const size_t pitch = i == 0 ? 0 : ElementCount(view().extents()) / runs * Bits(type()) / 8;
+    std::memcpy(static_cast<char*>(copy.data) + i * (size / runs),
+                static_cast<const char*>(data()) + i * pitch, size / runs);
+  }
   Attach(std::move(copy));
 }
 

@@ -99,7 +99,7 @@ size_t Tensor::full_bytes() const {
 
 bool Tensor::is_aligned() const {
   const size_t alignment = std::clamp<size_t>(Bits(type()) / (type() == kComplex64 ? 16 : 8), 1, 8);
-  return !is_sparse() && reinterpret_cast<uintptr_t>(data()) % alignment == 0;
+  return !is_encoded() && reinterpret_cast<uintptr_t>(data()) % alignment == 0;
 }
 
 void Tensor::SetShape(Shape shape) {
@@ -115,7 +115,9 @@ void Tensor::SetShape(Shape shape) {
 }
 
 void Tensor::Attach(Storage storage) {
-  set_flag(TENON_SPARSE, false);
+  set_flag(TENON_SPARSE | TENON_NARROW, false);
+  abi_.spare_axis = storage.spare_axis;
+  abi_.spare = storage.spare;
   abi_.data = storage.data;
   owner_ = std::move(storage.owner);
   memory_ = storage.memory;

@@ -26,6 +26,8 @@ struct Storage {
   // Whoever holds the only reference may overwrite the data. Null for read-only borrowed memory.
   std::shared_ptr<void> owner{};
   Memory memory = Memory::kBorrowed;
+  int64_t spare_axis = 0;  // As in TenonTensor.
+  int64_t spare = 0;
 };
 
 // Allocates aligned memory. It counts against the memory budget, as that of pools and devices does.
@@ -62,6 +64,9 @@ class Tensor {
   // A constant without its zeros; see TENON_SPARSE. It counts as unaligned, so code that needs the
   // data calls CopyToHeap, which makes it dense.
   static Tensor Sparse(Shape shape, const Tensor& values, const Tensor& positions);
+  // The float32 constant that has the numbers of `halves`; see TENON_NARROW. It counts as unaligned
+  // too.
+  static Tensor Narrow(const Tensor& halves);
   static Tensor Ints(Shape values) { return Copy(kInt64, Dims{std::ssize(values)}, values.data()); }
   template <class T>
   static Tensor Scalar(T value) {
@@ -77,6 +82,8 @@ class Tensor {
   // Whether copying the bytes copies the whole value. Strings and containers hold pointers instead.
   bool is_flat() const { return kind() == TENON_KIND_TENSOR && type() != kString; }
   bool is_sparse() const { return view().is_sparse(); }
+  bool is_encoded() const { return view().is_encoded(); }
+  bool has_spare_room() const { return abi_.spare != 0; }
   std::span<const std::shared_ptr<const Tensor>> items() const;
   bool has_rank() const { return view().has_rank(); }
   size_t rank() const { return view().rank(); }
@@ -94,7 +101,7 @@ class Tensor {
     return view().As<T>();
   }
 
-  Storage storage() const { return {abi_.data, owner_, memory_}; }
+  Storage storage() const { return {abi_.data, owner_, memory_, abi_.spare_axis, abi_.spare}; }
   Memory memory() const { return memory_; }
   bool is_sole_owner() const { return owner_.use_count() == 1; }
   bool is_aligned() const;
@@ -119,6 +126,7 @@ class Tensor {
     Attach({data(), {data(), [](void*) {}}});
   }
   // Moves the data to new memory of its own, with the text of strings and the items of a container.
+  // The copy is dense.
   void CopyToHeap();
   // Makes each bool 0 or 1, as kernels expect, also in a container. It never writes to the data,
   // and copies it only if there is another byte.
@@ -130,7 +138,9 @@ class Tensor {
   Tensor WithoutItem(size_t position) const;
 
  private:
+  static Tensor Encoded(uint32_t flag, ElementType type, Shape shape, const Items& parts);
   Storage Densify() const;
+  Storage Widen() const;
   // A sequence that shares this one's storage, and shows `count` items from position `first` on.
   Tensor Window(size_t first, size_t count) const;
 

@@ -51,6 +51,7 @@ bool ShareWithInputs(const Tensor& destination, std::span<Feed> feeds) {
 void Deliver(std::span<Fetch> fetches) {
   for (auto& [name, destination, result, may_stay, device] : fetches) {
     if (device != nullptr) continue;
+    if (result.has_spare_room() && (!may_stay || destination != nullptr)) result.CopyToHeap();
     if (destination == nullptr) {
       if (result.memory() != Memory::kHeap || !result.is_sole_owner()) result.CopyToHeap();
       continue;
@@ -111,6 +112,7 @@ void Executor::RequestOutputs(Frame& frame, std::span<Feed> feeds, std::span<Fet
     request.stays_on_device = (request.stays_on_device || !request.is_wanted) &&
                               program_.plan().outputs[output].device != kHost &&
                               fetch.may_stay_on_device && fetch.destination == nullptr;
+    request.may_have_spare_room = request.may_have_spare_room || fetch.may_stay_on_device;
     request.is_wanted = true;
   }
   frame.Select();
@@ -124,8 +126,10 @@ void Executor::SetInputs(Frame& frame, std::span<Feed> feeds) const {
     RequireTypeFits(input, tensor);
     Tensor& slot = frame[plan.main.inputs[index]];
     slot.Share(tensor);
+    if (slot.has_spare_room() && !program_.AllowsSpareRoom(plan.main.inputs[index])) slot.CopyToHeap();
     // Callers often wrap a number as [1], which ONNX Runtime takes too.
     if (input.declared.has_rank() && input.declared.rank() == 0 && slot.count() == 1) {
+      if (slot.has_spare_room()) slot.CopyToHeap();
       slot.SetShape({});
     }
     RequireShapeFits(input, slot.shape());
@@ -159,7 +163,10 @@ void Executor::SetInputs(Frame& frame, std::span<Feed> feeds) const {
 // Leaves the results in `fetches`, where they may still refer to the frame's pool or to the inputs.
 void Executor::RunIn(Frame& frame, std::span<Feed> feeds, std::span<Fetch> fetches,
                      const TenonRunOptions& options) const {
-  const absl::Cleanup clear = [&] { frame.Clear(); };
+  const absl::Cleanup clear = [&] {
+    for (Feed& feed : feeds) feed.may_be_overwritten = frame.has_overwritten();
+    frame.Clear();
+  };
   RequestOutputs(frame, feeds, fetches);
   SetInputs(frame, feeds);
   frame.Run(options);

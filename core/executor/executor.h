@@ -17,6 +17,7 @@ struct Feed {
   Tensor tensor;  // The run may overwrite the data if this tensor is their sole owner.
   // The provider in whose memory the tensor lies, or null. It may belong to another session.
   const Provider* device = nullptr;
+  bool may_be_overwritten = false;  // Set by the run, even if it fails.
 };
 
 // An output that the caller asks a run for.
@@ -24,7 +25,7 @@ struct Fetch {
   std::string_view name;
   const Tensor* destination = nullptr;  // The caller's memory for the output, if any.
   Tensor result{};                      // Receives the output if there is no destination.
-  bool may_stay_on_device = false;
+  bool may_stay_on_device = false;   // The result may then also have spare room.
   const Provider* device = nullptr;  // Set if the result has stayed on this provider's device.
 };
 

@@ -84,6 +84,7 @@ void Frame::Clear() {
     if (!slot.view().is_constant()) slot.Detach();
   }
   run_states_.clear();
+  has_overwritten_ = false;
   std::ranges::fill(requests_, OutputRequest{});
 }
 
@@ -210,8 +211,8 @@ void Frame::RunKernel(const PreparedStep& prepared, const BoundNode& node) {
   }
 }
 
-// Gives an output its memory. In order of preference, that is the caller's destination, the memory
-// of an input that is no longer needed, or a new block.
+// Gives an output its memory. In order of preference, that is the caller's destination, the room
+// after a cache, the memory of an input that is no longer needed, or a new block.
 void Frame::Allocate(const PreparedStep& prepared, const BoundNode& node, size_t index) {
   const ValueId id = prepared.step->outputs[index];
   const PlannedValue& value = program_.plan().values[id];
@@ -224,13 +225,20 @@ void Frame::Allocate(const PreparedStep& prepared, const BoundNode& node, size_t
     return output.Attach({destination->data()});
   }
 
+  const uint32_t extended = index < prepared.extensible.size() ? prepared.extensible[index] : 0;
+  if (extended != 0 && result >= 0 && requests_[result].may_have_spare_room &&
+      program_.AllowsSpareRoom(id) && Extend(*node.inputs()[std::countr_zero(extended)], output)) {
+    has_overwritten_ = has_overwritten_ || (extended & prepared.reusable[index]) != 0;
+    return;
+  }
   for (uint32_t mask = index < prepared.reusable.size() ? prepared.reusable[index] : 0; mask != 0;
        mask &= mask - 1) {
     const Tensor& input = *node.inputs()[std::countr_zero(mask)];
     // A result must be able to outlive the run, which the pool's memory cannot.
-    if (input.is_sole_owner() && input.type() == output.type() &&
+    if (input.is_sole_owner() && input.type() == output.type() && !input.has_spare_room() &&
         SameShape(input.shape(), output.shape()) &&
         (result < 0 || input.memory() != Memory::kPool)) {
+      has_overwritten_ = has_overwritten_ || input.memory() != Memory::kPool;
       return output.Attach(input.storage());
     }
   }
@@ -238,6 +246,35 @@ void Frame::Allocate(const PreparedStep& prepared, const BoundNode& node, size_t
     return output.Attach(device->Allocate(bytes, RunState(device)));
   }
   output.Attach(result >= 0 ? results_->Allocate(bytes) : pool_.Allocate(bytes));
+}
+
+// If `output` is a donated `input` that is longer along one axis, this gives it the input's memory.
+// If that has too little room, the output gets new memory with half as much again to spare. So a
+// cache of n tokens has been copied only O(log n) times.
+bool Frame::Extend(const Tensor& input, Tensor& output) {
+  constexpr int64_t kLeastSpare = 16;
+  if (!input.is_sole_owner() || input.memory() == Memory::kPool || input.type() != output.type() ||
+      input.rank() != output.rank()) {
+    return false;
+  }
+  const Shape old = input.shape();
+  Dims shape = output.shape();
+  const int64_t axis = std::ranges::mismatch(old, shape).in1 - old.begin();
+  if (axis == std::ssize(old) || shape[axis] < old[axis] ||
+      !SameShape(old.subspan(axis + 1), Shape(shape).subspan(axis + 1))) {
+    return false;
+  }
+  Storage storage = input.storage();
+  storage.spare -= shape[axis] - old[axis];
+  if (storage.spare < 0 || storage.spare_axis != axis) {
+    const int64_t spare = std::max(shape[axis] / 2, std::min(shape[axis] * 3, kLeastSpare));
+    shape[axis] += spare;
+    storage = AllocateHeap(Tensor(output.type(), shape).bytes());
+    storage.spare_axis = axis;
+    storage.spare = spare;
+  }
+  output.Attach(std::move(storage));
+  return true;
 }
 
 // A provider's state for this run, which is started when the run first uses the provider.

@@ -16,6 +16,7 @@ namespace tenon::core {
 struct OutputRequest {
   bool is_wanted = false;
   bool stays_on_device = false;  // Its download is skipped.
+  bool may_have_spare_room = false;
   // The caller's memory, to which the output is written directly if it turns out to have this size.
   const Tensor* destination = nullptr;
 };
@@ -37,6 +38,9 @@ class Frame {
 
   // Runs the selected steps. The inputs that they need must be in their slots.
   void Run(const TenonRunOptions& options);
+
+  // Whether a kernel of this run may have written over the memory of an input.
+  bool has_overwritten() const { return has_overwritten_; }
 
   // Drops everything that belongs to the last run, whether it finished or failed.
   void Clear();
@@ -60,6 +64,7 @@ class Frame {
   std::vector<Tensor> RunBody(const PreparedBlock& body, std::vector<Tensor> inputs);
   void RunKernel(const PreparedStep& prepared, const BoundNode& node);
   void Allocate(const PreparedStep& prepared, const BoundNode& node, size_t index);
+  static bool Extend(const Tensor& input, Tensor& output);
   void* RunState(const Provider* provider);
 
   const Program& program_;
@@ -71,6 +76,7 @@ class Frame {
   std::vector<OutputRequest> requests_;
   std::vector<char> selected_outputs_;  // The outputs that the last call of Select was for.
   std::vector<char> is_value_needed_;
+  bool has_overwritten_ = false;
   TenonRunOptions options_ = {};
   int64_t start_ = 0;  // When the run began, if it has a timeout.
 };

@@ -1,6 +1,8 @@
 #include "core/executor/program.h"
 
 #include <algorithm>
+#include <bit>
+#include <ranges>
 #include <utility>
 
 #include "core/executor/hosted/hosted.h"
@@ -35,6 +37,7 @@ Program::Program(Plan plan, const Providers& providers, bool is_model_lent)
       providers_(providers),
       is_model_lent_(is_model_lent),
       unprepared_readers_(plan_.values.size()),
+      must_be_dense_(plan_.values.size()),
       main_{&plan_.main} {
   initial_slots_.reserve(plan_.values.size());
   for (PlannedValue& value : plan_.values) {
@@ -48,6 +51,7 @@ Program::Program(Plan plan, const Providers& providers, bool is_model_lent)
   }
   CountReaders(plan_.main);
   main_ = Prepare(plan_.main);
+  MarkDenseValues(main_);
 }
 
 Program::~Program() = default;
@@ -119,6 +123,11 @@ void Program::PrepareKernel(PreparedStep& prepared, const BoundNode& node) {
     packed = std::move(call.packed_inputs);
     for (size_t i = 0; i < prepared.reusable.size(); ++i) {
       prepared.reusable[i] = ReusableInputs(prepared, i);
+      // A kernel that may overwrite the input needs it to itself. One that only appends does not.
+      const uint32_t in_the_way = prepared.kernel.in_place()[i] & ~prepared.reusable[i];
+      const uint32_t extended = prepared.kernel.extends()[i] & ~in_the_way;
+      const auto input = static_cast<size_t>(std::countr_zero(extended));
+      if (node.view().input(input)) prepared.extensible[i] = extended;
     }
   }
   const std::vector<ValueId>& inputs = prepared.step->inputs;
@@ -128,6 +137,26 @@ void Program::PrepareKernel(PreparedStep& prepared, const BoundNode& node) {
     const Tensor* tensor = &plan_.values[input].tensor;
     FinishReading(input, std::ranges::count(packed, tensor) == 0 ||
                              std::ranges::count(inputs, input) > 1 || DecidesShapes(node, tensor));
+  }
+}
+
+// This goes backwards, since the output of an If's branch must be dense if that of the If must be.
+void Program::MarkDenseValues(const PreparedBlock& block) {
+  for (const PreparedStep& prepared : block.steps | std::views::reverse) {
+    const Step& step = *prepared.step;
+    for (size_t i = 0; i < step.inputs.size() && !prepared.schema->Has(kMeasure); ++i) {
+      if (step.inputs[i] == kNoValue || prepared.kernel.TakesSpareRoom(i)) continue;
+      must_be_dense_[step.inputs[i]] = 1;
+    }
+    for (const PreparedBlock& branch : prepared.branches) {
+      for (size_t i = 0; const ValueId output : branch.block->outputs) {
+        const bool is_passed_on = prepared.schema->Has(kSelectsBranch) && i < step.outputs.size() &&
+                                  step.outputs[i] != kNoValue && AllowsSpareRoom(step.outputs[i]);
+        if (!is_passed_on) must_be_dense_[output] = 1;
+        ++i;
+      }
+      MarkDenseValues(branch);
+    }
   }
 }
 

@@ -29,6 +29,8 @@ struct PreparedStep {
   std::vector<PreparedBlock> branches{};
   // For each output, the inputs whose memory it may take, because no later step reads them.
   InPlace reusable{};
+  // For each output, the input that it may extend within that input's spare room.
+  InPlace extensible{};
 };
 
 // A plan that is ready to run on a session's providers. Runs do not change it.
@@ -52,6 +54,9 @@ class Program {
     return providers_.At(plan_.values[value].device);
   }
 
+  // Whether every step that reads a value can do so if the value has spare room.
+  bool AllowsSpareRoom(ValueId value) const { return must_be_dense_[value] == 0; }
+
   // Shows a step with the tensor that `tensor_of` gives for each operand.
   BoundNode Bind(const Step& step, absl::FunctionRef<Tensor*(ValueId)> tensor_of) const;
 
@@ -60,6 +65,7 @@ class Program {
   void CountReaders(const Block& block);
   PreparedBlock Prepare(const Block& block);
   void PrepareKernel(PreparedStep& prepared, const BoundNode& node);
+  void MarkDenseValues(const PreparedBlock& block);
   void FinishReading(ValueId value, bool run_needs_data);
   uint32_t ReusableInputs(const PreparedStep& prepared, size_t output) const;
 
@@ -69,6 +75,7 @@ class Program {
   size_t step_count_ = 0;
   size_t body_step_count_ = 0;
   std::vector<int> unprepared_readers_;  // For each value, while the constructor runs.
+  std::vector<char> must_be_dense_;      // For each value.
   PackedConstants packed_;
   std::vector<Tensor> initial_slots_;
   PreparedBlock main_;

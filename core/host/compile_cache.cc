@@ -124,8 +124,8 @@ class KeyWriter {
     }
     key_ += ')';
     if (tensor.data() == nullptr) return;
-    if (tensor.is_sparse() || tensor.kind() != TENON_KIND_TENSOR) {
-      const int64_t items = tensor.is_sparse() ? 2 : tensor.count();
+    if (tensor.is_encoded() || tensor.kind() != TENON_KIND_TENSOR) {
+      const int64_t items = tensor.is_sparse() ? 2 : tensor.is_narrow() ? 1 : tensor.count();
       key_ += Text("[", tensor.kind());
       for (int64_t i = 0; i < items; ++i) Add(tensor.item(i));
       key_ += ']';

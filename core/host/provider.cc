@@ -26,12 +26,12 @@ std::span<const TenonEntry> RequireKnownOptions(const TenonProviderDef& def,
   return options;
 }
 
-// Bit i of the result is set if input i is sparse.
-uint32_t SparseInputs(const BoundNode& node) {
+// Bit i of the result is set if input i has this flag.
+uint32_t InputsWith(uint32_t flag, const BoundNode& node) {
   uint32_t mask = 0;
   for (size_t i = 0; i < node.inputs().size(); ++i) {
     const Tensor* input = node.inputs()[i];
-    if (input != nullptr && input->is_sparse()) mask |= 1U << std::min<size_t>(i, 31);
+    if (input != nullptr && (input->abi()->flags & flag) != 0) mask |= 1U << std::min<size_t>(i, 31);
   }
   return mask;
 }
@@ -51,6 +51,8 @@ Kernel::Kernel(const TenonKernel& kernel, const ProviderLibrary& library)
     : state_(kernel.state, {kernel.destroy, &library}),
       run_(kernel.run),
       in_place_(std::to_array(kernel.in_place)),
+      extends_(std::to_array(kernel.extends)),
+      spare_inputs_(kernel.spare_inputs),
       note_(kernel.note != nullptr ? kernel.note : "") {}
 
 void Kernel::Run(const Call& call) const {
@@ -134,8 +136,10 @@ const TenonKernelDef* Provider::FindKernel(const BoundNode& bound, std::string& 
       if (reason.empty()) reason = Text("no kernel for opset ", node.opset);
     } else if (Bits(type) == 0 || ((kernel.types >> type) & 1) == 0) {
       reason = Text("no kernel for ", type);
-    } else if ((SparseInputs(bound) & ~kernel.sparse_inputs) != 0) {
+    } else if ((InputsWith(TENON_SPARSE, bound) & ~kernel.sparse_inputs) != 0) {
       reason = "no kernel for sparse weights";
+    } else if ((InputsWith(TENON_NARROW, bound) & ~kernel.narrow_inputs) != 0) {
+      reason = "no kernel for weights of 16 bits";
     } else if (!TakesKinds(kernel, bound)) {
       reason = "no kernel for a sequence, map or optional";
     } else {

@@ -27,6 +27,8 @@ class Kernel {
   Kernel(const TenonKernel& kernel, const ProviderLibrary& library);
 
   const InPlace& in_place() const { return in_place_; }
+  const InPlace& extends() const { return extends_; }
+  bool TakesSpareRoom(size_t input) const { return input < 32 && ((spare_inputs_ >> input) & 1) != 0; }
   const char* note() const { return note_; }
   void Run(const Call& call) const;
 
@@ -43,6 +45,8 @@ class Kernel {
   std::unique_ptr<void, Destroyer> state_{nullptr, {}};
   decltype(TenonKernel::run) run_ = nullptr;
   InPlace in_place_{};
+  InPlace extends_{};
+  uint32_t spare_inputs_ = 0;
   const char* note_ = "";
 };
 

@@ -24,7 +24,7 @@ enum Property : Properties {
   kRearranges = 1U << 5,     // It moves the elements of its T inputs without looking at them.
   kWindow = 1U << 6,         // It slides a window over an image, and has a channels-last form.
   kEpilogue = 1U << 7,       // It is a lowered product with a bias, a residual and an activation.
-  kSparseWeights = 1U << 8,  // A constant at input 1 may stay sparse.
+  kHasWeights = 1U << 8,  // A constant at input 1 may stay sparse, or in 16 bits.
 
   // These guide constant folding.
   kCostly = 1U << 9,        // One element of its result may take a pass over a whole input.
@@ -48,6 +48,7 @@ enum Property : Properties {
   kRunsOnHost = kView | kMeasure | kHosted | kCopy,
 
   kSelectsBranch = 1U << 22,  // Its outputs are those of the one branch that it runs.
+  kMoves = 1U << 23,  // Like kRearranges, but it is never part of the arithmetic on shapes.
 };
 
 // The type in which an operator is computed if no provider has a kernel for `type`. It holds every

@@ -21,6 +21,7 @@ tenon_add_provider(cpu ${sources})
 target_link_libraries(tenon_cpu PRIVATE tenon_highway_headers tenon_abseil_headers)
 # Integer arithmetic in ONNX wraps around, and no kernel reads errno.
 target_compile_options(tenon_cpu PRIVATE -fwrapv -fno-math-errno)
+target_compile_definitions(tenon_cpu PRIVATE TENON_INT16_MATH=$<BOOL:${TENON_INT16_MATH}>)
 if(TENON_SANITIZE STREQUAL "address")
   # Reporting each comparison to the fuzzer would slow the inner loops several times.
   target_compile_options(tenon_cpu PRIVATE -fno-sanitize-coverage=trace-cmp)

@@ -1,6 +1,7 @@
 // The CPU provider's entry point.
 
 #include "providers/cpu/kernels.h"
+#include "providers/cpu/matmul/half_weights.h"
 
 namespace tenon::cpu {
 namespace {
@@ -24,11 +25,21 @@ SPARSE_WEIGHTS(MakeMatMul);
 SPARSE_WEIGHTS(MakeMatMuls);
 #undef SPARSE_WEIGHTS
 
+// The inputs that a factory takes as narrow constants. Only weights ever are, and a group of nodes
+// may have them at any position.
+template <Kernel (*kFactory)(PrepareContext&)>
+constexpr uint32_t kNarrowInputs = kKeepsHalves && kSparseInputs<kFactory> != 0 ? ~0U : 0;
+template <>
+[[maybe_unused]] constexpr uint32_t kNarrowInputs<MakeConvChain> = kNarrowInputs<MakeConv>;
+template <>
+[[maybe_unused]] constexpr uint32_t kNarrowInputs<MakeTiedEmbedding> = kNarrowInputs<MakeLinear>;
+
 // This is not an array because a reduced build may keep no kernel, and an array cannot be empty.
 constexpr std::initializer_list<KernelDef> kKernels = {
 #define KERNEL(its_domain, name, first, last, type_set, factory, checker, source)                 \
   {TENON_KERNEL_KEY(its_domain, name, first, last), .prepare = Make##factory, .check = (checker), \
-   .kinds = kKinds<Make##factory>, .sparse_inputs = kSparseInputs<Make##factory>},
+   .kinds = kKinds<Make##factory>, .sparse_inputs = kSparseInputs<Make##factory>,                 \
+   .narrow_inputs = kNarrowInputs<Make##factory>},
 #include "kept/contrib_ops/cpu/kernels.def"
 #include "kept/providers/cpu/kernels.def"
 #undef KERNEL
@@ -36,7 +47,8 @@ constexpr std::initializer_list<KernelDef> kKernels = {
 
 constexpr TenonEntry kOptions[] = {
     {"isa", "the instruction set to use; by default the best available"},
-    {"dot_products", "on (default) or off: those of bytes, where the processor has them"},
+    {"dot_products", "on (default) or off: those of integers, where the processor has them"},
+    {"math", "float32 (default) or int16: compute float32 products faster, in 16-bit integers"},
     {"sparse", "on (default) or off: skip the zeros of pruned weights, where that is faster"},
     {"winograd", "on (default) or off: Winograd's algorithm for 3x3 convolutions"},
 };

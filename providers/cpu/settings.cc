@@ -65,6 +65,14 @@ Settings::Settings(const Options& options) {
   isa = target->isa;
 
   dot_products = options.Choose("dot_products", {"on", "off"}) == 0 && target->has_dot_products;
+  const bool asks_for_int16 = options.Choose("math", {"float32", "int16"}) == 1;
+  if (asks_for_int16 && !TENON_INT16_MATH) {
+    Fail(TENON_UNSUPPORTED, "math=int16 is left out of this build; `tenon reduce build --math int16` ",
+         "keeps it");
+  }
+  // Arm has no dot product of 16-bit integers. AVX-512 without VNNI needs two instructions, which
+  // compete for the same two ports that float32 uses.
+  int16_math = asks_for_int16 && HWY_ARCH_X86_64 && (isa != Isa::kAvx512 || dot_products);
   sparse = options.Choose("sparse", {"on", "off"}) == 0;
   winograd = options.Choose("winograd", {"on", "off"}) == 0;
 }

@@ -31,6 +31,8 @@ struct Settings {
   // Whether to use the dot-product instructions for bytes: VNNI, or Arm's SDOT. This is false if
   // the processor has none for the vector width of `isa`.
   bool dot_products;
+  // Whether math=int16 is asked for, and 16-bit integers are faster than float32 here.
+  bool int16_math;
   bool winograd;
   bool sparse;
 };

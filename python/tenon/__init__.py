@@ -4,7 +4,7 @@ from tenon import _native
 from tenon._native import DeviceValue, Error
 from tenon._options import ExecutionMode, GraphOptimizationLevel, RunOptions, SessionOptions
 from tenon._providers import get_available_providers
-from tenon._session import InferenceSession, ModelMetadata, NodeArg
+from tenon._session import InferenceSession, ModelMetadata, NodeArg, State
 from tenon._stand_in import (
     disable_telemetry_events,
     get_device,
@@ -23,6 +23,7 @@ __all__ = [
     "NodeArg",
     "RunOptions",
     "SessionOptions",
+    "State",
     "disable_telemetry_events",
     "get_available_providers",
     "get_device",

@@ -1,4 +1,4 @@
-"""InferenceSession, and the classes that describe its model."""
+"""InferenceSession, State, and the classes that describe a model."""
 
 import copy
 import os
@@ -126,12 +126,28 @@ class InferenceSession:
         map is a dict, and an optional without a value is None. The inputs that `donate` names must
         be DeviceValues, and cannot be used again after the run.
         """
+        names = output_names or self._output_names
+        return self._run(self._session, names, input_feed, run_options, keep_on_device, donate)
+
+    def create_state(self, carry: Mapping[str, str]) -> "State":
+        """Starts a series of runs. Each output that `carry` names feeds that input of the next run."""
+        return State(self, carry)
+
+    def _run(
+        self,
+        runner: _native.Session | _native.State,
+        output_names: Sequence[str],
+        input_feed: Mapping[str, object],
+        run_options: RunOptions | None,
+        keep_on_device: Sequence[str] = (),
+        donate: Sequence[str] = (),
+    ) -> list[Any]:
         if isinstance(output_names, str):
             raise TypeError(f"output_names must be a list, such as [{output_names!r}]")
         if run_options is not None and not isinstance(run_options, RunOptions):
             raise TypeError("run_options must be RunOptions or None")
         feeds = {name: self._feed(name, value) for name, value in input_feed.items()}
-        names = list(output_names or self._output_names)
+        names = list(output_names)
         if keep_on_device and (isinstance(keep_on_device, str) or set(keep_on_device) - set(names)):
             raise ValueError(f"keep_on_device must be a list of some of {names}")
         if donate and not all(isinstance(feeds.get(name), _native.DeviceValue) for name in donate):
@@ -139,9 +155,9 @@ class InferenceSession:
         arguments = names, feeds, list(keep_on_device), list(donate)
         stop, profile = None if run_options is None else run_options._stop, self._profile
         if profile is None:
-            return self._session.run(*arguments, stop, None)
+            return runner.run(*arguments, stop, None)
         start, times = time.monotonic_ns(), list[int]()
-        outputs = self._session.run(*arguments, stop, times)
+        outputs = runner.run(*arguments, stop, times)
         profile.add_run(start, times)
         return outputs
 
@@ -151,3 +167,29 @@ class InferenceSession:
 
     def _feed(self, name: str, value: object) -> _elements.Feed:
         return _elements.to_feed(self._inputs.get(name) or _elements.Port(name), value)
+
+
+class State:
+    """Keeps the outputs that later runs take as inputs, such as a decoder's key-value caches.
+
+    The runs update these values in place. InferenceSession.create_state makes a State.
+    """
+
+    def __init__(self, session: InferenceSession, carry: Mapping[str, str]) -> None:
+        self._session = session
+        self._state = _native.State(session._session, list(carry.items()))
+        self._other_names = [name for name in session._output_names if name not in carry]
+
+    def run(
+        self,
+        output_names: Sequence[str] | None,
+        input_feed: Mapping[str, object],
+        run_options: RunOptions | None = None,
+    ) -> list[Any]:
+        """Computes the named outputs, or all that are not carried, and updates the carried ones.
+
+        A carried input that `input_feed` has replaces the state's own. If the first run lacks one,
+        it starts as zeros, or as an empty cache.
+        """
+        names = output_names or self._other_names
+        return self._session._run(self._state, names, input_feed, run_options)

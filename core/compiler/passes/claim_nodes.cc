@@ -98,24 +98,24 @@ class Claimer {
     return std::nullopt;
   }
 
-  // Makes sparse weights dense if the provider then takes the node. The provider is first asked
+  // Makes encoded weights dense if the provider then takes the node. The provider is first asked
   // about weights of zeros, whose untouched pages take no memory, so that a refusal costs none.
   std::optional<std::string> OfferDense(const Provider& provider, const Node& node,
                                         Tensor& weights) const {
-    if (weights.bytes() > Tensor::kMostDensifiedBytes) {
+    if (weights.is_sparse() && weights.bytes() > Tensor::kMostDensifiedBytes) {
       return "the sparse weights would have to be made dense, which is past the limit of 2 GB";
     }
-    const Tensor sparse = weights;
+    const Tensor encoded = weights;
     const std::unique_ptr<void, decltype(&std::free)> zeros(std::calloc(weights.bytes() + 1, 1),
                                                             std::free);
     if (!zeros) throw std::bad_alloc();
     weights.Attach({zeros.get()});
     std::optional<std::string> reason = Decline(provider, node);
-    weights = sparse;
+    weights = encoded;
     if (reason) return reason;
     weights.CopyToHeap();
     reason = Decline(provider, node);
-    if (reason) weights = sparse;
+    if (reason) weights = encoded;
     return reason;
   }
 
@@ -135,7 +135,7 @@ class Claimer {
         }
       }
       std::optional<std::string> reason = Decline(*provider, node);
-      if (reason && node.input(1) != nullptr && node.input(1)->tensor.is_sparse()) {
+      if (reason && node.input(1) != nullptr && node.input(1)->tensor.is_encoded()) {
         reason = OfferDense(*provider, node, node.input(1)->tensor);
       }
       if (!reason) {

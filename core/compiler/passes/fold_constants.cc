@@ -123,6 +123,18 @@ std::deque<Tensor> ComputeSparseCast(const Node& cast, const Provider& cpu) {
   return results;
 }
 
+// Whether a conversion turns 16-bit floats into the float32 weights of products. Its result can stay
+// in 16 bits, so that a large model is never in memory at twice its size.
+bool OnlyWidensWeights(const Node& cast) {
+  const Value& input = *cast.input(0);
+  const auto is_weights = [](const Use& use) {
+    return use.node != nullptr && use.node->Has(kHasWeights) && use.index == 1;
+  };
+  return input.is_constant() && (input.type() == kFloat16 || input.type() == kBfloat16) &&
+         input.tensor.rank() >= 2 && cast.output()->type() == kFloat32 &&
+         std::ranges::all_of(cast.output()->uses, is_weights);
+}
+
 std::optional<Patch> AsConstants(const Node& node, const std::deque<Tensor>& results) {
   if (results.empty()) return std::nullopt;
   Patch patch;
@@ -143,7 +155,7 @@ std::optional<Patch> AsSizes(const Node& node, const Tensor& sizes) {
 
 ConstantFolder::ConstantFolder(Model& model) : allowance_(kLeastAllowance) {
   for (const Value& value : model.values()) {
-    if (!value.is_constant() || value.tensor.is_sparse()) continue;
+    if (!value.is_constant() || value.tensor.is_encoded()) continue;
     allowance_ += kPassesOverConstants * static_cast<double>(value.tensor.bytes());
   }
 }
@@ -166,8 +178,9 @@ std::optional<Patch> ConstantFolder::Fold(const Node& node, const Provider& cpu)
         return patch;
     }
     for (Value* input : node.inputs) {
-      if (input->tensor.is_sparse()) input->tensor.CopyToHeap();
+      if (input->tensor.is_encoded()) input->tensor.CopyToHeap();
     }
+    if (OnlyWidensWeights(node)) return AsConstants(node, {Tensor::Narrow(node.input(0)->tensor)});
   }
   // A provider's own operator is not folded, since it may have state.
   if (node.Has(kRandom | kDequantizes | kHosted) || node.schema->is_custom() ||

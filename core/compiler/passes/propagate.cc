@@ -55,7 +55,7 @@ class Propagator {
       }
     }
     for (Value* output : graph.outputs) {
-      if (output->tensor.is_sparse()) output->tensor.CopyToHeap();
+      if (output->tensor.is_encoded()) output->tensor.CopyToHeap();
     }
   }
 
@@ -67,22 +67,26 @@ class Propagator {
   // build drop the code that it has no use for.
   std::optional<Patch> Substitute(const Node& node) {
     if (kHasComposites && node.Has(kComposite)) return Patch{Composite::Expand(model_, node)};
-    if (reduction::KeepsOperator("Cast") && providers_ != nullptr && Widener::Applies(node) &&
-        providers_->FirstTaker(node.Bind()) == providers_->all().size()) {
+    if (!reduction::KeepsOperator("Cast") || providers_ == nullptr) return std::nullopt;
+    const bool may_follow = widener_.FollowsWideNodes(node);
+    if (!may_follow && !Widener::Applies(node)) return std::nullopt;
+    const size_t taker = providers_->FirstTaker(node.Bind());
+    if (taker == providers_->all().size() ||
+        (may_follow && providers_->all()[taker].get() == &providers_->cpu())) {
       return Patch{widener_.Widen(node)};
     }
     return std::nullopt;
   }
 
-  // A sparse constant stays sparse only as the weights of a product, or on its way there through a
+  // An encoded constant stays encoded only as the weights of a product, or on its way there through a
   // conversion that is about to be folded.
   void DensifyInputs(const Node& node) const {
     if (node.Has(kConverts) && rewriter_ != nullptr) return;
     const bool keeps_weights =
-        node.Has(kSparseWeights) && node.input(0) != nullptr && !node.input(0)->is_constant();
+        node.Has(kHasWeights) && node.input(0) != nullptr && !node.input(0)->is_constant();
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       Value* input = node.inputs[i];
-      if (input != nullptr && input->tensor.is_sparse() && (!keeps_weights || i != 1)) {
+      if (input != nullptr && input->tensor.is_encoded() && (!keeps_weights || i != 1)) {
         input->tensor.CopyToHeap();
       }
     }

@@ -47,9 +47,28 @@ bool Widener::Applies(const Node& node) {
           std::ranges::any_of(node.outputs, is_narrow));
 }
 
+bool Widener::FollowsWideNodes(const Node& node) {
+  if (!keeps_results_wide_ || !node.Has(kView | kRearranges | kMoves) || !IsNarrow(node, node.output()) ||
+      WiderType(node.output()->type()) != kFloat32) {
+    return false;
+  }
+  bool has_wide_input = false;
+  bool has_narrow_input = false;
+  for (const Value* input : node.inputs) {
+    if (!IsNarrow(node, input) || input->is_constant()) continue;
+    const Value* twin = unrounded_[input];
+    const bool is_wide = (twin != nullptr && !twin->uses.empty()) || joined_.contains(input);
+    (is_wide ? has_wide_input : has_narrow_input) = true;
+  }
+  if (has_wide_input && has_narrow_input) joined_.insert(node.output());
+  return has_wide_input && !has_narrow_input;
+}
+
 std::list<Node> Widener::Widen(const Node& node) {
   const auto new_twin = [&](const Value* narrow) {
-    return model_.NewValue(Text(narrow->name, "/wide"), Tensor(WideType(node, narrow)));
+    Value* twin = model_.NewValue(Text(narrow->name, "/wide"), Tensor(WideType(node, narrow)));
+    twin->stands_for = narrow->type();
+    return twin;
   };
   // A twin that has lost all its uses is no longer part of the model.
   const auto is_usable = [&](const Value* twin, const Value* narrow) {

@@ -6,6 +6,7 @@
 
 #include <list>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "core/compiler/ir/graph.h"
 
@@ -20,6 +21,9 @@ class Widener {
 
   // Whether the node has a narrow operand, and would mean the same in wider types.
   static bool Applies(const Node& node);
+  // Whether the node only moves elements that have just been computed in a wider type. It is then
+  // widened too, although it could run as it is, so that no Casts stand in the way of a fusion.
+  bool FollowsWideNodes(const Node& node);
   // Returns drafts of the nodes that replace this one.
   std::list<Node> Widen(const Node& node);
 
@@ -30,6 +34,9 @@ class Widener {
   std::unordered_map<const Value*, Value*> unrounded_;
   // For a narrow value, the result of the latest Cast that widened it.
   std::unordered_map<const Value*, Value*> converted_;
+  // The narrow values that join wide results to narrow ones, as a key-value cache does. They stay
+  // narrow, but the nodes after them are widened.
+  std::unordered_set<const Value*> joined_;
 };
 
 }  // namespace tenon::core

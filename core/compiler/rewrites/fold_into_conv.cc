@@ -59,7 +59,8 @@ std::vector<Affine> ChannelTransform(const Match& match) {
 Tensor ScaledWeights(const Tensor& weights, size_t channel_axis,
                      std::span<const Affine> transform) {
   const Tensor& stored = weights.is_sparse() ? *weights.items()[0] : weights;
-  Tensor scaled = Tensor::Copy(kFloat32, stored.shape(), stored.data());
+  Tensor scaled = stored;
+  scaled.CopyToHeap();
   const std::span<float> all = scaled.As<float>();
   const auto run = static_cast<size_t>(ElementCount(weights.shape().subspan(channel_axis + 1)));
   const auto scale = [&](std::span<float> part, size_t which_run) {

@@ -6,22 +6,11 @@
 #include <utility>
 
 #include "core/compiler/rewrites/match.h"
+#include "core/compiler/rewrites/products.h"
 #include "core/schema/shape_rule.h"
 
 namespace tenon::core {
 namespace {
-
-// The positions of these inputs in a lowered product.
-constexpr size_t kBias = 2;
-constexpr size_t kResidual = 3;
-
-// Whether a value is a constant with one element for each column of a matrix product.
-bool IsBiasFor(const Value* bias, const Value* product) {
-  return bias->is_constant() && bias->tensor.rank() >= 1 &&
-         bias->tensor.rank() <= product->tensor.rank() &&
-         bias->tensor.count() == bias->shape().back() &&
-         bias->shape().back() == product->shape().back();
-}
 
 // A draft of the matched product that makes the root's output. Nothing if the two nodes have
 // different providers, or if the product has its activation already, which must come last.
@@ -31,7 +20,7 @@ std::optional<Node> GrownProduct(const Match& match) {
     return std::nullopt;
   }
   Node grown = product;
-  grown.inputs.resize(kResidual + 1);
+  grown.inputs.resize(std::max(grown.inputs.size(), kResidualOfProduct + 1));
   grown.outputs = match.root().outputs;
   return grown;
 }
@@ -42,35 +31,28 @@ Proposal LowerConv(const Match& match) { return Patch::Of(Lowered(match.root()))
 
 Proposal LowerMatMul(const Match& match) {
   const Node& node = match.root();
-  if (!node.input(1)->is_constant() || node.input(1)->tensor.rank() != 2) return std::nullopt;
-  const Attributes attributes = node.attributes();
-  if (node.Is("Gemm")) {
-    const Value* bias = node.input(kBias);
-    if (attributes.Flag("transA") || attributes.Float("alpha") != 1 ||
-        !node.output()->tensor.has_rank() ||
-        (bias != nullptr && (attributes.Float("beta") != 1 || !IsBiasFor(bias, node.output())))) {
-      return std::nullopt;
-    }
+  if (!node.input(1)->is_constant() || node.input(1)->tensor.rank() != 2 || !IsPlainProduct(node)) {
+    return std::nullopt;
   }
   Node lowered = node;
   lowered.SetOperator("tenon.lowered.MatMul", 1);
   lowered.attribute_list = {};
-  lowered.attribute_list.SetInt("transB", attributes.Flag("transB") ? 1 : 0);
+  lowered.attribute_list.SetInt("transB", node.attributes().Flag("transB") ? 1 : 0);
   return Patch::Of(std::move(lowered));
 }
 
 Proposal FuseSumIntoProduct(const Match& match) {
   std::optional<Node> grown = GrownProduct(match);
-  if (!grown || grown->input(kResidual) != nullptr || match.root().inputs.size() != 2) {
+  if (!grown || grown->input(kResidualOfProduct) != nullptr || match.root().inputs.size() != 2) {
     return std::nullopt;
   }
   Value* addend = match["addend"];
   const Value* product = match["product"];
-  if (!grown->Has(kWindow) && grown->input(kBias) == nullptr && IsBiasFor(addend, product)) {
-    grown->inputs[kBias] = addend;
+  if (!grown->Has(kWindow) && grown->input(kBiasOfProduct) == nullptr && IsBiasFor(addend, product)) {
+    grown->inputs[kBiasOfProduct] = addend;
   } else if (product->tensor.has_rank() && addend->tensor.rank() == product->tensor.rank() &&
              MayEqual(addend->shape(), product->shape())) {
-    grown->inputs[kResidual] = addend;
+    grown->inputs[kResidualOfProduct] = addend;
   } else {
     return std::nullopt;
   }

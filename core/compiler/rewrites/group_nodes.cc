@@ -40,11 +40,9 @@ Proposal ExtendChain(const Match& match, const char* op) {
   return Patch::Of(*std::move(chain), {&previous});
 }
 
-// Whether a node is a lowered MatMul that reads nothing but constants besides its first input.
+// Whether a node is a lowered matrix product without a residual.
 bool IsProjection(const Node& node) {
-  const auto is_fixed = [](const Value* input) { return input == nullptr || input->is_constant(); };
-  return node.domain == kLoweredDomain && node.op == "MatMul" && node.input(3) == nullptr &&
-         std::all_of(node.inputs.begin() + 1, node.inputs.end(), is_fixed);
+  return node.Has(kEpilogue) && !node.Has(kWindow) && node.input(3) == nullptr;
 }
 
 }  // namespace
@@ -82,8 +80,13 @@ Proposal MergeProducts(const Match& match) {
   for (const Node* sibling : siblings) {
     members.push_back(sibling);
     std::optional<Node> group = GroupAs("MatMuls", members);
+    Proposal larger;
     if (group && !first.provider->Decline(group->Bind())) {
-      patch = Patch::Of(*std::move(group), {std::next(members.begin()), members.end()});
+      larger = Patch::Of(*std::move(group), {std::next(members.begin()), members.end()});
+    }
+    // The group runs in the first product's place, where a later one's bias may not exist yet.
+    if (larger && !CheckPatch(first, *larger)) {
+      patch = std::move(larger);
     } else {
       members.pop_back();
     }

@@ -43,14 +43,18 @@ bool Match::Bind(size_t term, Value* value, std::optional<float> scalar, Rest re
 }
 
 bool Match::BindTerm(const Term& term, Value* value, std::optional<float> scalar, Rest rest) {
-  constexpr double kTolerance = 1e-6;  // Exporters round their constants in different ways.
+  // Exporters round their constants in different ways. In a graph of 16-bit floats, a constant may
+  // be off by up to half a step of that type.
+  const double tolerance = value->stands_for == kFloat16    ? 0x1p-11
+                           : value->stands_for == kBfloat16 ? 0x1p-8
+                                                            : 1e-6;
   switch (term.kind) {
     case Term::Kind::kAny:
       return rest();
     case Term::Kind::kAnyScalar:
       return scalar && rest();
     case Term::Kind::kScalar:
-      return scalar && std::abs(*scalar - term.number) <= kTolerance * term.number && rest();
+      return scalar && (*scalar == term.number || std::abs(*scalar - term.number) < tolerance * term.number) && rest();
     case Term::Kind::kEither:
       return Bind(term.operands[0], value, scalar, rest) ||
              Bind(term.operands[1], value, scalar, rest);

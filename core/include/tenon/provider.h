@@ -104,7 +104,11 @@ enum {
   // one, and only before the run. `data` is two `const TenonTensor*`, both aligned vectors: the
   // values, and as int64 their rising positions in row-major order. TenonHost.constant makes it
   // dense.
-  TENON_SPARSE = 8
+  TENON_SPARSE = 8,
+  // A float32 constant that the model stores in 16 bits. Only a kernel with `narrow_inputs` sees
+  // one, and only before the run. `data` is one `const TenonTensor*`, of float16 or bfloat16 and
+  // perhaps unaligned. TenonHost.constant widens it.
+  TENON_NARROW = 16
 };
 
 // A dense row-major array, or before the run what is known of one.
@@ -119,6 +123,10 @@ typedef struct TenonTensor {
   // In a run, aligned to the element size. Before it, only attributes and constants have data, and
   // a constant's lies unaligned in the model file until TenonHost.constant is called.
   void* data;
+  // A cache may have room to grow. Its elements then lie as if the axis `spare_axis` were longer by
+  // `spare`. That is 0 except for the operands that TenonKernel.spare_inputs and .extends name.
+  int64_t spare_axis;
+  int64_t spare;
 } TenonTensor;
 
 typedef struct TenonTensors {
@@ -221,6 +229,10 @@ typedef struct TenonKernel {
   TenonError* (*run)(const void* state, const TenonCall* call);
   void (*destroy)(void* state);  // Optional.
   const char* note;  // Optional: what `prepare` has chosen, for people. Alive as long as `state`.
+  uint32_t spare_inputs;  // Bit i: input i may have spare room; see TenonTensor.
+  // One bit i in item o: output o starts with the elements of input i, and is longer along one axis.
+  // That output may have spare room. If it has the input's `data`, those elements are in place.
+  uint32_t extends[5];
 } TenonKernel;
 
 // One line of a provider's table.
@@ -245,6 +257,7 @@ typedef struct TenonKernelDef {
   TenonError* (*infer)(const void* user, const TenonCall* call);
   // Bit i: input i may be TENON_SPARSE. Only the weights of MatMul, Gemm and Conv ever are.
   uint32_t sparse_inputs;
+  uint32_t narrow_inputs;  // Bit i: input i may be TENON_NARROW. The same weights ever are.
 } TenonKernelDef;
 
 // Memory of the provider's own. The host moves tensors there for its kernels, except those whose

@@ -217,6 +217,8 @@ struct Kernel {
   std::function<void(KernelContext&)> run;
   std::array<uint32_t, 5> in_place{};  // Bit i of item o: output o may overwrite input i.
   std::string note{};                  // What was chosen, for `tenon inspect`.
+  uint32_t spare_inputs = 0;           // These two are for caches that grow; see TenonKernel.
+  std::array<uint32_t, 5> extends{};
 };
 
 struct OpsetRange {
@@ -238,6 +240,7 @@ struct KernelDef {
   uint32_t shape_inputs = 0;
   uint32_t kinds = 0;
   uint32_t sparse_inputs = 0;
+  uint32_t narrow_inputs = 0;
 };
 
 // Runs the body of a C callback, and turns what it throws into the error to return.
@@ -263,6 +266,10 @@ namespace detail {
 
 inline void Export(Kernel kernel, TenonKernel* result) {
   std::ranges::copy(kernel.in_place, result->in_place);
+  if (result->size > offsetof(TenonKernel, extends)) {
+    result->spare_inputs = kernel.spare_inputs;
+    std::ranges::copy(kernel.extends, result->extends);
+  }
   auto* kept = new Kernel(std::move(kernel));
   result->state = kept;
   result->note = kept->note.c_str();
@@ -309,7 +316,8 @@ inline constexpr auto kTable = [] {
                 .check = Check,
                 .prepare = Prepare,
                 .infer = def.infer != nullptr ? Infer : nullptr,
-                .sparse_inputs = def.sparse_inputs};
+                .sparse_inputs = def.sparse_inputs,
+                .narrow_inputs = def.narrow_inputs};
   }
   return table;
 }();

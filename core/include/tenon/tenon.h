@@ -173,7 +173,8 @@ TENON_EXPORT const TenonEntry* TenonSessionMetadata(const TenonSession* session,
 TENON_EXPORT const TenonEntry* TenonSessionProperty(const TenonSession* session, size_t index);
 
 // A value on a device has the flag TENON_ON_DEVICE, and keeps its session alive. It can be any
-// session's input, but is read in place only by its own.
+// session's input, but is read in place only by its own. A cache with spare room has that flag
+// too, since its data is not dense; see TenonOutput.keep_on_device.
 //
 // Copies a value to where the session reads this input: the device that is its only reader, or else
 // the host's memory.
@@ -186,7 +187,7 @@ typedef struct TenonInput {
   const char* name;
   TenonValue* value;
   // The run takes over the caller's reference, even if it fails. If that was the last one, it may
-  // write results over the data.
+  // write results over the data. If not, the runtime's log says so.
   int32_t donate;
 } TenonInput;
 
@@ -196,7 +197,8 @@ typedef struct TenonOutput {
   // result is written to this value, whose type and shape must match. It may also be an input,
   // whose contents a failed run then leaves unspecified. It cannot hold strings or be a container.
   TenonValue* value;
-  // A new value stays on the device that makes it, unless the host needs its data too.
+  // A new value stays on the device that makes it, unless the host needs its data too. If the value
+  // is a donated input with more elements appended, it gets spare room for those of later runs.
   int32_t keep_on_device;
 } TenonOutput;
 
@@ -221,6 +223,32 @@ typedef struct TenonRunOptions {
 TENON_EXPORT TenonError* TenonSessionRun(const TenonSession* session, const TenonInput* inputs,
                                          size_t input_count, TenonOutput* outputs,
                                          size_t output_count, const TenonRunOptions* options);
+
+// ---- States
+
+// A series of runs, in which some outputs of each run are inputs of the next. A decoder's key-value
+// caches are the usual example. The state keeps those values, and lets each run update them in
+// place. It also keeps its session alive. Several threads' runs of one state take turns.
+typedef struct TenonState TenonState;
+
+typedef struct TenonCarry {
+  const char* output;
+  const char* input;
+} TenonCarry;
+
+TENON_EXPORT TenonError* TenonStateCreate(const TenonSession* session, const TenonCarry* carries,
+                                          size_t count, TenonState** state);
+// Like TenonSessionRun, and also computes the carried outputs. A carried input that the caller gives
+// replaces the state's own. If the first run lacks one that has no default, it starts as zeros. Each
+// of its free dimensions then takes its size from a given input's dimension of the same name, and
+// one other named dimension may be left over, which starts as 0.
+//
+// A failed run leaves the state as it was, unless a kernel has already written over a value. The
+// next run must then give all carried inputs.
+TENON_EXPORT TenonError* TenonStateRun(TenonState* state, const TenonInput* inputs,
+                                       size_t input_count, TenonOutput* outputs, size_t output_count,
+                                       const TenonRunOptions* options);
+TENON_EXPORT void TenonStateRelease(TenonState* state);
 
 #ifdef __cplusplus
 }

@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <initializer_list>
 #include <map>
 #include <memory>
 #include <optional>
@@ -170,7 +171,7 @@ struct Port {
 
 struct Input {
   std::string name;
-  Value value;
+  mutable Value value;  // A run takes a donated value out of a braced list, whose items are const.
   bool donate = false;
 };
 
@@ -179,6 +180,46 @@ struct Output {
   Value value{};  // If set before the run, receives the result.
   bool keep_on_device = false;
 };
+
+namespace detail {
+
+// The inputs of a run. A copy of a braced list would be a second owner of each value, and a donated
+// value that has another owner cannot be overwritten. So this moves those values instead.
+struct Inputs {
+  // NOLINTBEGIN(google-explicit-constructor)
+  Inputs(std::vector<Input> inputs) : list(std::move(inputs)) {}
+  Inputs(std::initializer_list<Input> inputs) : list(inputs) {
+    for (const Input& input : inputs) {
+      if (input.donate) input.value = Value();
+    }
+  }
+  // NOLINTEND(google-explicit-constructor)
+
+  std::vector<Input> list;
+};
+
+// Calls TenonSessionRun or TenonStateRun.
+template <class Function, class Runner>
+std::vector<Value> CallRun(Function run, Runner* runner, std::vector<Input>& inputs,
+                       std::vector<Output>& wanted, const TenonRunOptions* options) {
+  std::vector<Value> results(wanted.size());
+  std::vector<TenonOutput> out(wanted.size());
+  std::vector<TenonInput> in(inputs.size());
+  for (size_t i = 0; i < out.size(); ++i) {
+    out[i] = {wanted[i].name.c_str(), wanted[i].value.get(), wanted[i].keep_on_device ? 1 : 0};
+  }
+  for (size_t i = 0; i < in.size(); ++i) {
+    auto& [name, value, donate] = inputs[i];
+    in[i] = {name.c_str(), donate ? value.release() : value.get(), donate ? 1 : 0};
+  }
+  ThrowIfFailed(run(runner, in.data(), in.size(), out.data(), out.size(), options));
+  for (size_t i = 0; i < out.size(); ++i) {
+    results[i] = wanted[i].value ? std::move(wanted[i].value) : Value(out[i].value);
+  }
+  return results;
+}
+
+}  // namespace detail
 
 class Session {
  public:
@@ -208,8 +249,7 @@ class Session {
   }
 
   // Returns every output, in the model's order.
-  std::vector<Value> Run(std::vector<Input> inputs,
-                         const TenonRunOptions* options = nullptr) const {
+  std::vector<Value> Run(detail::Inputs inputs, const TenonRunOptions* options = nullptr) const {
     std::vector<Output> wanted;
     wanted.reserve(outputs_.size());
     for (const Port& port : outputs_) wanted.push_back({port.name});
@@ -217,24 +257,9 @@ class Session {
   }
 
   // Returns the wanted outputs, in their order.
-  std::vector<Value> Run(std::vector<Input> inputs, std::vector<Output> wanted,
+  std::vector<Value> Run(detail::Inputs inputs, std::vector<Output> wanted,
                          const TenonRunOptions* options = nullptr) const {
-    std::vector<Value> results(wanted.size());
-    std::vector<TenonOutput> out(wanted.size());
-    std::vector<TenonInput> in(inputs.size());
-    for (size_t i = 0; i < out.size(); ++i) {
-      out[i] = {wanted[i].name.c_str(), wanted[i].value.get(), wanted[i].keep_on_device ? 1 : 0};
-    }
-    for (size_t i = 0; i < in.size(); ++i) {
-      auto& [name, value, donate] = inputs[i];
-      in[i] = {name.c_str(), donate ? value.release() : value.get(), donate ? 1 : 0};
-    }
-    detail::ThrowIfFailed(
-        TenonSessionRun(get(), in.data(), in.size(), out.data(), out.size(), options));
-    for (size_t i = 0; i < out.size(); ++i) {
-      results[i] = wanted[i].value ? std::move(wanted[i].value) : Value(out[i].value);
-    }
-    return results;
+    return detail::CallRun(TenonSessionRun, get(), inputs.list, wanted, options);
   }
 
  private:
@@ -322,6 +347,31 @@ class Session {
   std::shared_ptr<TenonSession> session_;
   std::vector<Port> inputs_;
   std::vector<Port> outputs_;
+};
+
+// A series of runs that carry some outputs over to the next run's inputs.
+class State {
+ public:
+  // `carries` has pairs of an output's name and an input's name.
+  State(const Session& session, const std::vector<std::pair<std::string, std::string>>& carries) {
+    std::vector<TenonCarry> plain;
+    plain.reserve(carries.size());
+    for (const auto& [output, input] : carries) plain.push_back({output.c_str(), input.c_str()});
+    TenonState* state = nullptr;
+    detail::ThrowIfFailed(TenonStateCreate(session.get(), plain.data(), plain.size(), &state));
+    state_.reset(state);
+  }
+
+  TenonState* get() const { return state_.get(); }
+
+  // Returns the wanted outputs, in their order. A carried output among them is copied.
+  std::vector<Value> Run(detail::Inputs inputs, std::vector<Output> wanted,
+                         const TenonRunOptions* options = nullptr) {
+    return detail::CallRun(TenonStateRun, get(), inputs.list, wanted, options);
+  }
+
+ private:
+  std::unique_ptr<TenonState, void (*)(TenonState*)> state_{nullptr, TenonStateRelease};
 };
 
 }  // namespace tenon

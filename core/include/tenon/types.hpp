@@ -324,14 +324,25 @@ class TensorView {
   ElementType type() const { return static_cast<ElementType>(tensor_->type); }
   bool is_constant() const { return (tensor_->flags & TENON_CONSTANT) != 0; }
   bool is_sparse() const { return (tensor_->flags & TENON_SPARSE) != 0; }
+  bool is_narrow() const { return (tensor_->flags & TENON_NARROW) != 0; }
+  // Whether it is a constant whose `data` lists other tensors, in place of its elements.
+  bool is_encoded() const { return is_sparse() || is_narrow(); }
   bool has_rank() const { return tensor_->rank >= 0; }
   size_t rank() const { return has_rank() ? static_cast<size_t>(tensor_->rank) : 0; }
   Shape shape() const { return {tensor_->dims, rank()}; }
+  // The shape with any spare room, from which the strides follow.
+  Dims extents() const {
+    Dims extents = shape();
+    if (tensor_->size > offsetof(TenonTensor, spare) && tensor_->spare != 0) {
+      extents[static_cast<size_t>(tensor_->spare_axis)] += tensor_->spare;
+    }
+    return extents;
+  }
   int64_t count() const { return ElementCount(shape()); }
   size_t bytes() const { return (static_cast<size_t>(count()) * Bits(type()) + 7) / 8; }
   void* data() const { return tensor_->data; }
   int32_t kind() const { return tensor_->kind; }
-  // Of a container, which has count() of them, or of a sparse constant, which has two.
+  // Of a container, which has count() of them, or of an encoded constant.
   TensorView item(size_t index) const {
     return TensorView(static_cast<const TenonTensor* const*>(data())[index]);
   }

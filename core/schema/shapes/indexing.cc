@@ -13,6 +13,21 @@ void GatherShape(ShapeContext& context) {
   context.SetShape(0, output);
 }
 
+void EncodedGatherShape(ShapeContext& context) {
+  Require(!context.shape(0).empty(), "the table is a scalar");
+  Dims output = context.shape(1);
+  output.append(context.shape(0).subspan(1));
+  context.SetShape(0, output);
+}
+
+// The weights are those of a lowered MatMul, with a column for each token.
+void TiedEmbeddingShape(ShapeContext& context) {
+  RequireRank(context, 1, 2);
+  Dims output = context.shape(0);
+  output.push_back(context.shape(1)[context.attributes().Flag("transB") ? 1 : 0]);
+  context.SetShape(0, output);
+}
+
 void GatherElementsShape(ShapeContext& context) {
   RequireIndicesFit(context);
   context.SetShape(0, context.shape(1));

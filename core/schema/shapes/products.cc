@@ -10,6 +10,13 @@ void RequireSameDepth(const ShapeContext& context, int64_t of_a, int64_t of_b, s
           ": the inner sizes are ", of_a, " and ", of_b);
 }
 
+// Sets the shape of a lowered product, given its shape before the residual is added.
+void SetLinearShape(ShapeContext& context, Shape product) {
+  Require(!context.input(2) || MayEqual(Product(context.shape(2)), product.back()),
+          "expected one bias for each of ", product.back(), " columns");
+  context.SetShape(0, context.input(3) ? Broadcast(product, context.shape(3)) : Dims(product));
+}
+
 }  // namespace
 
 Dims MatMulResult(const ShapeContext& context, size_t right) {
@@ -67,9 +74,15 @@ void LinearShape(ShapeContext& context) {
   const size_t b_depth = context.attributes().Flag("transB") ? 1 : 0;
   RequireSameDepth(context, output.back(), b[b_depth]);
   output.back() = b[1 - b_depth];
-  Require(!context.input(2) || MayEqual(Product(context.shape(2)), output.back()),
-          "expected one bias for each of ", output.back(), " columns");
-  context.SetShape(0, context.input(3) ? Broadcast(output, context.shape(3)) : output);
+  SetLinearShape(context, output);
+}
+
+void EncodedLinearShape(ShapeContext& context) {
+  Dims output = context.shape(0);
+  const Dims b = {context.attributes().Int("K"), context.attributes().Int("N")};
+  Require(!output.empty() && MayEqual(output.back(), b[0]), "cannot multiply ", output, " by ", b);
+  output.back() = b[1];
+  SetLinearShape(context, output);
 }
 
 }  // namespace tenon::core

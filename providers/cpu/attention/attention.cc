@@ -23,10 +23,8 @@ Heads<T> Present(const KernelContext& context, size_t index) {
   const int64_t before = past ? past.shape()[2] : 0;
   Dims shape = fresh.shape;
   shape[2] += before;
-  const auto present =
-      Heads<T>::Of(output ? output.As<T>().data() : context.Scratch<T>(ElementCount(shape)), shape,
-                   FirstAxes(4));
-  if (past) Heads<T>::Of(past).CopyTo(context, present);
+  const auto present = output ? Heads<T>::Of(output) : Heads<T>::InScratch(context, shape);
+  if (past && past.data() != present.data) Heads<T>::Of(past).CopyTo(context, present);
   fresh.CopyTo(context, present.Part(2, before, fresh.shape[2]));
   return present;
 }
@@ -111,7 +109,12 @@ void CheckAttention(PrepareContext& context) {
 }
 
 Kernel MakeAttention(PrepareContext& context) {
-  return KernelByType<kOnnxAttentionTypes>(context, []<class T> { return Attend<T>; });
+  constexpr uint32_t kPastKeys = 1U << 4;
+  constexpr uint32_t kPastValues = 1U << 5;
+  Kernel kernel = KernelByType<kOnnxAttentionTypes>(context, []<class T> { return Attend<T>; });
+  kernel.spare_inputs = kPastKeys | kPastValues | InputsWithFourAxes(context, {1, 2});
+  kernel.extends = {0, kPastKeys, kPastValues};
+  return kernel;
 }
 
 }  // namespace tenon::cpu

@@ -20,11 +20,21 @@ struct Heads {
     full.append(shape);
     return {const_cast<T*>(data), Permute(full, order), Permute(BroadcastStrides(full, 4), order)};
   }
+  // Views a tensor likewise. It may have spare room.
+  static Heads Of(TensorView tensor, Shape order) {
+    Heads heads = Of(tensor.As<const T>().data(), tensor.extents(), order);
+    const Heads dense = Of(heads.data, tensor.shape(), order);
+    heads.shape = dense.shape;
+    for (size_t axis = 0; axis < 4; ++axis) {
+      if (dense.shape[axis] == 1) heads.strides[axis] = 0;
+    }
+    return heads;
+  }
   // Views a tensor. One with three axes is read as [batch, row, heads * columns].
   static Heads Of(TensorView tensor, int64_t heads = 1) {
     const Shape shape = tensor.shape();
     const T* data = tensor.As<const T>().data();
-    if (shape.size() != 3) return Of(data, shape, FirstAxes(4));
+    if (shape.size() != 3) return Of(tensor, FirstAxes(4));
     return Of(data, Dims{shape[0], shape[1], heads, shape[2] / heads}, Dims{0, 2, 1, 3});
   }
   static Heads InScratch(const Context& context, Shape shape) {
@@ -51,6 +61,15 @@ struct Heads {
   Dims shape{};
   Dims strides{};
 };
+
+// The mask of those of these inputs that Heads can view with spare room.
+inline uint32_t InputsWithFourAxes(const NodeView& node, std::initializer_list<size_t> inputs) {
+  uint32_t mask = 0;
+  for (const size_t index : inputs) {
+    if (node.input(index) && node.input(index).rank() == 4) mask |= 1U << index;
+  }
+  return mask;
+}
 
 // Rotary position embedding (RoPE) of one head of one token.
 struct Rotation {

@@ -52,7 +52,7 @@ void LinearAttention(const KernelContext& context) {
       if (rates.data != nullptr) {
         // The delta rule adds only the difference between the value and what the state already
         // returns for this key.
-        SumRows(IsaOf(context), key, state, columns, rows, columns, update.data());
+        SumRows(IsaOf(context), {key, rows, 1, rows}, {state, columns, rows, columns}, update.data());
         const float rate = *rates.at(batch, head, t);
         for (int64_t j = 0; j < columns; ++j) update[j] = rate * (value[j] - update[j]);
         value = update.data();
@@ -66,8 +66,8 @@ void LinearAttention(const KernelContext& context) {
       }
       const int64_t readers = output_heads / heads;
       for (int64_t own = head * readers; own < (head + 1) * readers; ++own) {
-        SumRows(IsaOf(context), q.at(batch, own * query_heads / output_heads, t), state, columns,
-                rows, columns, y.at(batch, own, t));
+        SumRows(IsaOf(context), {q.at(batch, own * query_heads / output_heads, t), rows, 1, rows},
+                {state, columns, rows, columns}, y.at(batch, own, t));
         for (float& element : std::span(y.at(batch, own, t), columns)) element *= scale;
       }
     }

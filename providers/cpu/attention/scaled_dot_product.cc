@@ -1,319 +1,146 @@
 // Each task packs the keys and values of one head. It then takes the queries of that head in
-// blocks, whose scores stay in the cache. If there are only a few queries, as in decoding, the task
-// reads the keys and values in place instead of packing them.
-//
-// Trailing keys that a whole block of queries cannot see are skipped, which halves the work of
-// causal attention. However, ONNX's formula hides a key by adding -infinity to its score, and still
-// multiplies its value by zero. A NaN or an infinity in a hidden key or value therefore reaches the
-// result. So hidden keys are skipped only after a check has shown that they are finite.
+// blocks, whose scores stay in the cache. A few queries, as in decoding, go to few_queries.h.
 
 #include "providers/cpu/attention/scaled_dot_product.h"
 
 #include <algorithm>
-#include <cmath>
 #include <numeric>
+#include <optional>
 
-#include "providers/cpu/elementwise/activate.h"
+#include "providers/cpu/attention/few_queries.h"
+#include "providers/cpu/attention/rounded_head.h"
+#include "providers/cpu/attention/softmax_weights.h"
 #include "providers/cpu/matmul/right_matrix.h"
-#include "providers/cpu/matmul/row_products.h"
-#include "providers/cpu/normalize/normalize_rows.h"
 
 namespace tenon::cpu {
 namespace {
 
 constexpr int64_t kBlockRows = 8 * kTileRows;
-// Up to this many queries for each head of keys, packing does not pay: it would read, transpose and
-// write all the keys once.
-constexpr int64_t kFewQueries = 4;
+
+// The keys and values of one head, packed in their own type. RoundedHead has the same two methods.
+template <class T>
+struct PackedHead {
+  void Score(Rows<const T> queries, int64_t rows, int64_t count, Rows<T> scores) const {
+    keys.FirstColumns(count).Multiply(nullptr, rows, queries, scores);
+  }
+  // Returns the factor by which the result is too large.
+  T Mix(Rows<T> weights, int64_t rows, int64_t count, Rows<T> result) const {
+    values.FirstRows(count).Multiply(nullptr, rows, {weights.data, weights.stride}, result);
+    return 1;
+  }
+
+  RightMatrix<T> keys;
+  RightMatrix<T> values;
+};
 
 template <class T>
-class Tasks {
+class HeadTasks {
  public:
-  Tasks(const Context& context, const Attention<T>& attention)
+  HeadTasks(const Context& context, const Attention<T>& attention)
       : context_(context),
         a_(attention),
+        softmax_(IsaOf(context), attention),
         isa_(IsaOf(context)),
         keys_(a_.v.shape[2]),
         head_size_(a_.q.shape[3]),
-        stride_(PanelLayoutOf(isa_).padded(keys_ + 1)),
-        packs_(!RightMatrix<T>::kIsPacked || a_.y.shape[2] * a_.group > kFewQueries ||
-               a_.k.strides[3] != 1 || a_.v.strides[3] != 1) {}
+        value_size_(a_.v.shape[3]),
+        stride_(softmax_.row_size()),
+        rounds_(RightMatrix<T>::kIsPacked && RoundsToInt16(context) && a_.v.strides[3] == 1 &&
+                RoundedHead::Pays(a_.y.shape[2] * a_.group, keys_, head_size_, value_size_)) {}
 
   void Run() const {
-    // Query heads that share their keys go into one task only if the task packs those keys.
-    const int64_t heads_per_task = packs_ ? a_.group : 1;
-    const int64_t tasks_per_batch = a_.y.shape[1] / heads_per_task;
-    const int64_t count = a_.y.shape[0] * tasks_per_batch;
+    const int64_t key_heads = a_.y.shape[1] / a_.group;
+    const int64_t count = a_.y.shape[0] * key_heads;
     const int64_t queries = a_.y.shape[2];
-    if (count == 0 || queries == 0) return;
     // If there are too few heads for the threads, the queries of each head are split into parts,
     // although each part then packs the keys again.
     const int64_t threads = context_.threads();
     const int64_t parts = count >= 4 * threads ? 1
                                                : std::min(threads / std::gcd(count, threads),
                                                           CeilDiv(queries, kBlockRows));
+    const int64_t scores_size = (kBlockRows + 1) * stride_;
     const int64_t worker_size =
-        (packs_ ? PackedKeysSize() + PackedValuesSize() : 0) + (kBlockRows + 1) * stride_;
+        scores_size + std::max(PackedKeysSize() + PackedValuesSize(), RoundedSize());
     T* scratch = context_.Scratch<T>(threads * worker_size);
     context_.ParallelFor(count * parts, [&](int64_t task, int worker) {
       const int64_t part = task % parts;
-      const QueryRange queries_of_task = {task / parts / tasks_per_batch,
-                                          task / parts % tasks_per_batch * heads_per_task,
-                                          queries * part / parts, queries * (part + 1) / parts};
-      T* own = scratch + worker * worker_size;
-      if constexpr (RightMatrix<T>::kIsPacked) {
-        if (!packs_) return RunInPlace(queries_of_task, own);
-      }
-      RunPacked(queries_of_task, own);
+      const QueryRange own = {task / parts / key_heads, task / parts % key_heads * a_.group,
+                              queries * part / parts, queries * (part + 1) / parts};
+      T* scores = scratch + worker * worker_size;
+      RunHead(own, scores, scores + scores_size);
     });
   }
 
  private:
-  using Stage = Attention<T>::Stage;
-
-  // The queries from `begin` up to `end`, of one head or of a group of heads.
-  struct QueryRange {
-    int64_t batch;
-    int64_t first_head;
-    int64_t begin;
-    int64_t end;
-  };
-
   int64_t PackedKeysSize() const { return RightMatrix<T>::BufferSize(isa_, head_size_, keys_); }
-  int64_t PackedValuesSize() const {
-    return RightMatrix<T>::BufferSize(isa_, keys_, a_.v.shape[3]);
+  int64_t PackedValuesSize() const { return RightMatrix<T>::BufferSize(isa_, keys_, value_size_); }
+  int64_t RoundedSize() const {
+    if (!TENON_INT16_MATH || !rounds_) return 0;
+    return RoundedHead::BufferSize(SettingsOf(context_), kBlockRows, keys_, head_size_, value_size_);
   }
 
-  KeyRange Visible(int64_t batch, int64_t query) const {
-    if (!a_.visible) return {0, Length(batch)};
-    const KeyRange range = a_.visible(batch, query);
-    const int64_t end = std::clamp<int64_t>(range.end, 0, Length(batch));
-    return {std::clamp<int64_t>(range.begin, 0, end), end};
-  }
-
-  // Remembers the finiteness check of one task. `squares` is the sum of the squares of its keys and
-  // values from row `first` to the last.
-  struct FiniteCheck {
-    int64_t first;
-    T squares = 0;
-  };
-
-  // How to compute one block of queries.
-  struct KeyReach {
-    int64_t keys;       // The number of keys to visit.
-    bool may_give_nan;  // Whether the score of a hidden key may be NaN or infinite.
-  };
-
-  int64_t Length(int64_t batch) const {
-    return a_.lengths.empty() ? keys_ : std::clamp<int64_t>(a_.lengths[batch], 0, keys_);
-  }
-
-  // Returns the number of keys to pack. Keys past the end of a cache's contents are needed only if
-  // the scores are an output.
-  int64_t KeysInUse(int64_t batch) const {
-    return a_.scores.data != nullptr ? keys_ : Length(batch);
-  }
-
-  // Returns the number of keys to visit. Trailing keys that are hidden from every query of this
-  // block are left out.
-  int64_t KeysSeen(const QueryRange& block) const {
-    const int64_t count = Visible(block.batch, block.end - 1).end;
-    if (a_.mask.data == nullptr || a_.mask.shape[3] != keys_) return count;
-    int64_t seen = 0;
-    for (int64_t query = block.end; query-- > block.begin && seen < count;) {
-      const T* mask = a_.mask.at(block.batch, block.first_head, query);
-      const int64_t least = std::max(seen, std::min(Visible(block.batch, query).begin + 1, count));
-      for (seen = count; seen > least && mask[seen - 1] == -INFINITY;) --seen;
-    }
-    return seen;
-  }
-
-  // Returns the sum of the squares of the rows from `begin` up to `end` of one head.
-  T Squares(const Heads<T>& x, int64_t batch, int64_t head, int64_t begin, int64_t end) const {
-    const T* data = x.at(batch, head, begin);
-    const int64_t rows = end - begin;
-    if constexpr (std::is_same_v<T, float>) {
-      if (x.strides[3] == 1) return SumSquares(isa_, data, x.strides[2], rows, x.shape[3]);
-      if (x.strides[2] == 1) return SumSquares(isa_, data, x.strides[3], x.shape[3], rows);
-    }
-    T sum = 0;
-    for (int64_t i = 0; i < rows; ++i) {
-      for (int64_t j = 0; j < x.shape[3]; ++j) {
-        const T element = data[i * x.strides[2] + j * x.strides[3]];
-        sum += element * element;
+  void RunHead(const QueryRange& queries, T* scores, T* buffer) const {
+    const int64_t head = queries.first_head / a_.group;
+    const int64_t count = softmax_.KeysInUse(queries.batch);
+    const Matrix keys = {a_.k.at(queries.batch, head), head_size_, count, a_.k.strides[3],
+                         a_.k.strides[2]};
+    const Matrix values = {a_.v.at(queries.batch, head), count, value_size_, a_.v.strides[2],
+                           a_.v.strides[3]};
+    if constexpr (RightMatrix<T>::kIsPacked && TENON_INT16_MATH) {
+      if (rounds_) {
+        if (const auto rounded = RoundedHead::Of(SettingsOf(context_), keys, values, buffer)) {
+          return RunBlocks(*rounded, queries, scores);
+        }
       }
     }
-    return sum;
+    RunBlocks(PackedHead<T>{RightMatrix<T>::Packing(isa_, keys, buffer),
+                            RightMatrix<T>::Packing(isa_, values, buffer + PackedKeysSize())},
+              queries, scores);
   }
 
-  // Decides whether a block may skip its hidden keys. The dot product of a query and a key never
-  // exceeds the sum of their squares. So if the squares of the queries and of the hidden keys and
-  // values have a finite sum, the hidden ones cannot affect the result.
-  KeyReach PlanBlock(const QueryRange& block, FiniteCheck& checked) const {
-    const auto [batch, head, begin, end] = block;
-    if (a_.scores.data != nullptr) return {keys_, true};
-    const int64_t seen = KeysSeen(block);
-    const bool hides_first_keys = !a_.erases_hidden && Visible(batch, end - 1).begin > 0;
-    const int64_t first = hides_first_keys ? 0 : std::min(seen, Visible(batch, begin).end);
-    if (first == Length(batch)) return {seen, false};
-    if (first < checked.first) {
-      checked.squares += Squares(a_.k, batch, head / a_.group, first, checked.first) +
-                         Squares(a_.v, batch, head / a_.group, first, checked.first);
-      checked.first = first;
-    }
-    const T bound = checked.squares + Squares(a_.q, batch, head, begin, end);
-    return std::isfinite(bound * a_.scale) ? KeyReach{seen, false} : KeyReach{Length(batch), true};
-  }
-
-  void RunPacked(const QueryRange& queries_of_task, T* scratch) const {
-    const auto [batch, first_head, begin, end] = queries_of_task;
-    const int64_t key_head = first_head / a_.group;
-    const int64_t count = KeysInUse(batch);
-    const auto keys = RightMatrix<T>::Packing(
-        isa_, {a_.k.at(batch, key_head), head_size_, count, a_.k.strides[3], a_.k.strides[2]},
-        scratch);
-    const auto values = RightMatrix<T>::Packing(
-        isa_, {a_.v.at(batch, key_head), count, a_.v.shape[3], a_.v.strides[2], a_.v.strides[3]},
-        scratch + PackedKeysSize());
-    T* scores = scratch + PackedKeysSize() + PackedValuesSize();
-    FiniteCheck checked = {Length(batch)};
+  template <class Head>
+  void RunBlocks(const Head& packed, const QueryRange& queries, T* scores) const {
+    const auto [batch, first_head, begin, end] = queries;
+    auto checked = softmax_.StartCheck(batch);
     for (int64_t head = first_head; head < first_head + a_.group; ++head) {
       for (int64_t first = begin; first < end; first += kBlockRows) {
         const int64_t rows = std::min(kBlockRows, end - first);
-        const KeyReach reach = PlanBlock({batch, head, first, first + rows}, checked);
-        keys.FirstColumns(reach.keys)
-            .Multiply(nullptr, rows, {a_.q.at(batch, head, first), a_.q.strides[2]},
-                      {scores, stride_});
+        const KeyReach reach = softmax_.PlanBlock({batch, head, first, first + rows}, checked);
+        packed.Score({a_.q.at(batch, head, first), a_.q.strides[2]}, rows, reach.keys,
+                     {scores, stride_});
         T totals[kBlockRows];
         for (int64_t i = 0; i < rows; ++i) {
-          totals[i] = ComputeWeights(batch, head, first + i, reach, scores + i * stride_,
-                                     scores + kBlockRows * stride_);
+          totals[i] = softmax_.Compute(batch, head, first + i, reach, scores + i * stride_,
+                                       scores + kBlockRows * stride_);
         }
-        values.FirstRows(std::min(reach.keys, Length(batch)))
-            .Multiply(nullptr, rows, {scores, stride_},
-                      {a_.y.at(batch, head, first), a_.y.strides[2]});
-        for (int64_t i = 0; i < rows; ++i) Divide(a_.y.at(batch, head, first + i), totals[i]);
+        const Rows<T> result = {a_.y.at(batch, head, first), a_.y.strides[2]};
+        const T excess =
+            packed.Mix({scores, stride_}, rows, std::min(reach.keys, softmax_.Length(batch)), result);
+        for (int64_t i = 0; i < rows; ++i) softmax_.Divide(result.at(i), totals[i] * excess);
       }
     }
-  }
-
-  void RunInPlace(const QueryRange& queries_of_task, T* scores) const {
-    const auto [batch, head, begin, end] = queries_of_task;
-    const int64_t key_head = head / a_.group;
-    FiniteCheck checked = {Length(batch)};
-    const KeyReach reach = PlanBlock(queries_of_task, checked);
-    for (int64_t query = begin; query < end; ++query) {
-      DotRows(isa_, a_.q.at(batch, head, query), a_.k.at(batch, key_head), a_.k.strides[2],
-              reach.keys, head_size_, scores);
-      const T total = ComputeWeights(batch, head, query, reach, scores, scores + stride_);
-      SumRows(isa_, scores, a_.v.at(batch, key_head), a_.v.strides[2],
-              std::min(reach.keys, Length(batch)), a_.v.shape[3], a_.y.at(batch, head, query));
-      Divide(a_.y.at(batch, head, query), total);
-    }
-  }
-
-  // Completes the softmax. Dividing the result is cheaper than dividing the weights, because a row
-  // of the result is shorter.
-  void Divide(T* result, T total) const {
-    const int64_t size = a_.y.shape[3];
-    const T factor = 1 / total;
-    for (int64_t i = 0; i < size; ++i) result[i] *= factor;
-  }
-
-  // Returns whether adding -infinity to the scaled term of any key outside `range` would give NaN.
-  // That happens if the term is NaN, or is +infinity and no soft cap makes it finite.
-  static bool HiddenKeysGiveNan(const T* terms, KeyRange range, int64_t count, T scale,
-                                bool is_capped) {
-    int found = 0;
-    for (const KeyRange hidden : {KeyRange{0, range.begin}, KeyRange{range.end, count}}) {
-      for (int64_t i = hidden.begin; i < hidden.end; ++i) {
-        const T term = terms[i] * scale;
-        found |= static_cast<int>(is_capped ? std::isnan(term) : !(term < INFINITY));
-      }
-    }
-    return found != 0;
-  }
-
-  // Turns one query's dot products into softmax weights, in place. Returns the number by which the
-  // weighted sum must still be divided. `products` needs one spare element after the last key, for
-  // the sink. `spare` is a row into which a mask of one column is broadcast.
-  T ComputeWeights(int64_t batch, int64_t head, int64_t query, KeyReach reach, T* products,
-                   T* spare) const {
-    const std::span row(products, reach.keys);
-    const KeyRange range = Visible(batch, query);
-    int64_t end = std::min(range.end, std::ssize(row));
-    const int64_t begin = std::min(range.begin, end);
-    const T* mask = a_.mask.data != nullptr ? a_.mask.at(batch, head, query) : nullptr;
-    if (mask != nullptr && a_.mask.shape[3] != keys_) {
-      mask = std::fill_n(spare, keys_, *mask) - keys_;
-    }
-    const auto hides = [](T term) { return term == -INFINITY; };
-    if (a_.masked_to_zero && mask != nullptr && std::all_of(mask + begin, mask + end, hides)) {
-      end = begin;
-    }
-    const auto hide = [&](T value) {
-      std::fill(row.begin(), row.begin() + begin, value);
-      std::fill(row.begin() + end, row.end(), value);
-    };
-    T* seen = row.data() + begin;
-    const int64_t length = Length(batch);
-    const bool gives_nan =
-        begin < end && !a_.erases_hidden &&
-        ((reach.may_give_nan && HiddenKeysGiveNan(products, range, length, a_.scale, a_.cap > 0)) ||
-         (mask != nullptr && HiddenKeysGiveNan(mask, range, length, 1, false)));
-    if constexpr (std::is_same_v<T, float>) {
-      if (a_.cap <= 0 && a_.sinks == nullptr && a_.scores.data == nullptr) {
-        hide(0);
-        if (begin == end) return 1;
-        const T total = gives_nan ? NAN
-                                  : Exponentiate(isa_, seen, end - begin, a_.scale,
-                                                 mask != nullptr ? mask + begin : nullptr);
-        if (!a_.nan_to_zero || !std::isnan(total)) return total;
-        std::ranges::fill(row, 0);
-        return 1;
-      }
-    }
-    const auto copy_out = [&](Stage stage) {
-      if (a_.scores.data != nullptr && a_.stage == stage) {
-        std::ranges::copy(row, a_.scores.at(batch, head, query));
-      }
-    };
-    for (T& score : row) score *= a_.scale;
-    copy_out(Stage::kScaled);
-    if (a_.cap > 0) {
-      for (T& score : row) score /= a_.cap;
-      Activate(isa_, {Activation::kTanh}, row.data(), row.data(), std::ssize(row));
-      for (T& score : row) score *= a_.cap;
-    }
-    copy_out(Stage::kCapped);
-    for (size_t i = 0; mask != nullptr && i < row.size(); ++i) row[i] += mask[i];
-    for (int64_t i = 0; i < reach.keys; ++i) {
-      if (i >= begin && i < end) continue;
-      row[i] = a_.erases_hidden ? 0 : i < length ? row[i] - INFINITY : -INFINITY;
-    }
-    copy_out(Stage::kMasked);
-    seen[end - begin] = a_.sinks != nullptr ? a_.sinks[head] : -INFINITY;
-    if (begin < end) SoftmaxRow(isa_, seen, seen, end - begin + 1);
-    hide(0);
-    if (gives_nan) std::ranges::fill(row, NAN);
-    copy_out(Stage::kWeights);
-    return 1;
   }
 
   const Context& context_;
   const Attention<T>& a_;
+  SoftmaxWeights<T> softmax_;
   Isa isa_;
   int64_t keys_;
   int64_t head_size_;
+  int64_t value_size_;
   int64_t stride_;  // The distance between rows of scores.
-  bool packs_;
+  bool rounds_;     // Whether the products are computed in int16, for each head that allows it.
 };
 
 }  // namespace
 
 template <class T>
 void Attention<T>::Run(const Context& context) const {
-  Tasks<T>(context, *this).Run();
+  if (ElementCount(Shape(y.shape).first(3)) == 0) return;
+  if constexpr (RightMatrix<T>::kIsPacked) {
+    if (HasFewQueries(*this)) return AttendInPlace(context, *this);
+  }
+  HeadTasks<T>(context, *this).Run();
 }
 
 template struct Attention<float>;

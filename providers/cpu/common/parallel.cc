@@ -20,4 +20,14 @@ void ParallelRanges(const Context& context, int64_t count, int64_t cost,
       tasks, [&](int64_t task, int) { body(count * task / tasks, count * (task + 1) / tasks); });
 }
 
+// The outer call makes the inner ones reuse one block of scratch.
+void ForEachWithOwnScratch(const Context& context, int64_t count,
+                           absl::FunctionRef<void(int64_t, const Context&)> body) {
+  context.ParallelCalls(1, [&](int64_t, const Context& outer) {
+    for (int64_t index = 0; index < count; ++index) {
+      outer.ParallelCalls(1, [&](int64_t, const Context& own) { body(index, own); });
+    }
+  });
+}
+
 }  // namespace tenon::cpu

@@ -14,6 +14,11 @@ namespace tenon::cpu {
 void ParallelRanges(const Context& context, int64_t count, int64_t cost,
                     absl::FunctionRef<void(int64_t begin, int64_t end)> body);
 
+// Calls `body(index, context)` for each index in order. Each call has all threads, and scratch of
+// its own that is freed when it returns.
+void ForEachWithOwnScratch(const Context& context, int64_t count,
+                           absl::FunctionRef<void(int64_t index, const Context& own)> body);
+
 // Like ParallelRanges, but calls `body(index)` for each item.
 template <class Body>
 void ParallelItems(const Context& context, int64_t count, int64_t cost, const Body& body) {

@@ -115,7 +115,7 @@ Strided Strided::Broadcast(TensorView tensor, size_t rank) {
 }
 
 Strided Strided::Dense(TensorView tensor) {
-  return {tensor.data(), SizeOf(tensor.type()), Strides(tensor.shape())};
+  return {tensor.data(), SizeOf(tensor.type()), Strides(tensor.extents())};
 }
 
 void ForEachRow(const Context& context, Shape shape, std::span<const Strided> operands,

@@ -39,6 +39,7 @@ using RowFunction = void (*)(const Row&);
 struct Strided {
   // Views a dense tensor with `rank` axes, and stride 0 along those that broadcast.
   static Strided Broadcast(TensorView tensor, size_t rank);
+  // Views a tensor as it is. It may have spare room.
   static Strided Dense(TensorView tensor);
   template <class T>
   static Strided Of(const T* data, const Dims& strides) {

@@ -51,7 +51,7 @@ class Bands {
     window.after[0] = bottom - top - window.before[0] - window.input[0];
     // A call of its own frees the method's scratch after each band.
     context_.ParallelCalls(1, [&](int64_t, const Context& own) {
-      stage.method->Run(own, {window, 1, input, stage.weights, output, epilogue});
+      stage.method->Run(own, {window, 1, input, output, epilogue});
     });
   }
 

@@ -23,10 +23,8 @@ inline constexpr int64_t kBandWeights = 64 << 10;
 struct Stage {
   // `node` is a Conv with two spatial axes. The method must not be Winograd's, because its results
   // would depend on where the bands begin.
-  Stage(const NodeView& node, const Convolution& method, const float* weights,
-        const Epilogue& epilogue)
+  Stage(const NodeView& node, const Convolution& method, const Epilogue& epilogue)
       : method(&method),
-        weights(weights),
         epilogue(epilogue),
         window(node.attributes(), Image(node).space, node.input(1).shape().subspan(2)),
         input_row(window.input[1] * Image(node).channels),
@@ -37,7 +35,6 @@ struct Stage {
   }
 
   const Convolution* method;
-  const float* weights;
   Epilogue epilogue;
   Window window;
   int64_t input_row;  // The number of floats in one row of the input.

@@ -49,7 +49,7 @@ Kernel MakeConv(PrepareContext& context) {
                 plan.Run(run, run.Input<float>(0).data(), run.Output<float>(0).data());
               },
           .in_place = {1U << kResidualInput},
-          .note = plan.pruned.note()};
+          .note = plan.note};
 }
 
 }  // namespace tenon::cpu

@@ -20,7 +20,7 @@ void RunChain(const KernelContext& context, std::span<const ConvPlan> plans) {
   for (size_t i = 0; i < plans.size(); ++i) {
     const KernelContext node(context, context.body(i));
     const Stage& stage = stages.emplace_back(
-        node, *plans[i].method, plans[i].weights,
+        node, *plans[i].method,
         Epilogue{node.Input<float>(kBiasInput).data(), node.Input<float>(kResidualInput).data(),
                  plans[i].activation});
     const TensorView residual = node.input(kResidualInput);

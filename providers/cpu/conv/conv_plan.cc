@@ -5,9 +5,11 @@
 #include <cmath>
 #include <cstring>
 
+#include "providers/cpu/common/halves.h"
 #include "providers/cpu/conv/bands.h"
-#include "providers/cpu/conv/window_rows.h"
 #include "providers/cpu/matmul/epilogue.h"
+#include "providers/cpu/matmul/half_weights.h"
+#include "providers/cpu/matmul/pruned_weights.h"
 
 namespace tenon::cpu {
 namespace {
@@ -19,26 +21,31 @@ bool AllOnes(Shape values) {
 // Returns whether all weights are multiples of 1/256, as in filters that count or blur. Direct
 // convolution gives exact sums for such weights, and a model may compare or round those sums, so
 // Winograd's algorithm must not be used.
-bool AreCoarseWeights(TensorView weights) {
+bool AreCoarseWeights(const Context& context) {
   constexpr float kSteps = 256;
-  if (weights.is_sparse()) weights = weights.item(0);
+  const TensorView input = context.input(1);
+  const TensorView weights = input.is_sparse() ? input.item(0) : ElementsOf(input);
+  const size_t size = SizeOf(weights.type());
   for (int64_t i = 0; i < weights.count(); ++i) {
+    const void* element = static_cast<const char*>(weights.data()) + i * size;
     float weight = 0;
-    std::memcpy(&weight, static_cast<const char*>(weights.data()) + i * sizeof weight,
-                sizeof weight);
+    if (kKeepsHalves && input.is_narrow()) {
+      WidenHalves(IsaOf(context), weights.type(), element, 1, &weight);
+    } else {
+      std::memcpy(&weight, element, sizeof weight);
+    }
     if (std::trunc(weight * kSteps) != weight * kSteps) return false;
   }
   return true;
 }
 
-// Returns null if Winograd's algorithm does not apply, or would be slower. The weights must be
-// constant, because transforming them pays only if it is done once.
-std::unique_ptr<Convolution> TryWinograd(const Context& context, const Filter& filter) {
+// The weights must be constant, because transforming them pays only if it is done once.
+WinogradChoice ConsiderWinograd(const Context& context, const Filter& filter) {
   const Attributes attributes = context.attributes();
   if (!SettingsOf(context).winograd || !context.input(1).is_constant() || filter.groups != 1 ||
       !SameShape(filter.kernel, Dims{3, 3}) || !AllOnes(attributes.Ints("strides")) ||
-      !AllOnes(attributes.Ints("dilations")) || AreCoarseWeights(context.input(1))) {
-    return nullptr;
+      !AllOnes(attributes.Ints("dilations")) || AreCoarseWeights(context)) {
+    return {};
   }
   // If the image size is not known yet, assume that of a typical classifier's layer with this many
   // channels.
@@ -48,28 +55,19 @@ std::unique_ptr<Convolution> TryWinograd(const Context& context, const Filter& f
     const Image output(context.output(0).shape(), attributes.Flag("channels_last"));
     if (std::ranges::all_of(output.space, IsKnown)) size = output.space;
   }
-  return WinogradConvolution(IsaOf(context), filter, size[0], size[1]);
+  return WinogradChoice::Of(context, filter, size[0], size[1]);
 }
 
-std::unique_ptr<Convolution> ChooseMethod(const Context& context) {
-  const Filter filter(context.input(1).shape(), Groups(context));
-  if (filter.is_depthwise()) {
-    return DepthwiseConvolution(filter);
-  }
-  if (std::unique_ptr<Convolution> winograd = TryWinograd(context, filter)) return winograd;
-  return DirectConvolution(IsaOf(context), filter);
-}
-
-void RunPruned(const Context& context, const PrunedWeights& weights, const ConvolutionRun& run) {
-  const Filter filter(context.input(1).shape(), 1);
-  const WindowRows rows(context, filter, run.window, run.batch, run.input, sizeof(float), 0);
-  weights.Multiply(context, {.rows = rows.count,
-                             .a = static_cast<const float*>(rows.data),
-                             .a_stride = filter.inputs,
-                             .row_starts = rows.starts,
-                             .c = run.output,
-                             .c_stride = filter.outputs,
-                             .epilogue = run.epilogue});
+DenseSource DirectSource(const Context& context, const Filter& filter) {
+  const int64_t inputs = filter.inputs / filter.groups;
+  const int64_t columns = filter.outputs / filter.groups;
+  const int64_t depth = inputs * filter.taps();
+  return {.layout = Text("direct/", filter.groups),
+          .piece = {nullptr, inputs, columns, filter.taps(), depth},
+          .count = filter.groups,
+          .matrix_stride = columns * depth,
+          .pieces = filter.taps(),
+          .rows = RowsOf(context, filter.outputs)};
 }
 
 }  // namespace
@@ -77,25 +75,31 @@ void RunPruned(const Context& context, const PrunedWeights& weights, const Convo
 ConvPlan::ConvPlan(const PrepareContext& context, bool in_chain)
     : activation(EpilogueActivation(context)) {
   if (!HasConstantFilter(context, 1)) return;
-  method = ChooseMethod(context);
   const Filter filter(context.input(1).shape(), Groups(context));
-  if (!in_chain && filter.taps() == 1 && filter.groups == 1) {
-    pruned = PrunedWeights::Of(context, filter.outputs, /*outputs_first=*/true);
+  const WinogradChoice winograd = ConsiderWinograd(context, filter);
+  if (filter.is_depthwise() || winograd.size != 0) {
+    if (context.input(1).is_encoded()) context.Constant<float>(1);
+    method = winograd.size != 0 ? WinogradConvolution(context, filter, winograd)
+                                : DepthwiseConvolution(Packer(context), filter);
+    if (winograd.rounds_to_int16) note = Text(context.input(1).name(), ": rounded to int16");
+    return;
   }
-  if (!pruned.needs_dense()) return;
-  RequireDenseWeights(context);
-  weights = context.Pack<float>(1, method->layout(), method->packed_size(), [&](float* packed) {
-    method->Pack(context, context.input(1).data(), packed);
-  });
+  const DenseSource source = DirectSource(context, filter);
+  const ChosenWeights chosen =
+      in_chain ? ChosenWeights{PackDense(Packer(context), source)} : PackConstant(context, source);
+  method = DirectConvolution(filter, chosen.weights);
+  note = chosen.note;
 }
 
 void ConvPlan::Run(const KernelContext& context, const float* input, float* output) const {
   if (!method) {
+    const Packer packer(context);
+    const Filter filter(context.input(1).shape(), Groups(context));
     ConvPlan for_this_run = *this;
-    for_this_run.method = ChooseMethod(context);
-    auto* packed = context.Scratch<float>(for_this_run.method->packed_size());
-    for_this_run.method->Pack(context, context.input(1).data(), packed);
-    for_this_run.weights = packed;
+    for_this_run.method =
+        filter.is_depthwise()
+            ? DepthwiseConvolution(packer, filter)
+            : DirectConvolution(filter, PackDense(packer, DirectSource(context, filter)));
     return for_this_run.Run(context, input, output);
   }
   const Image image(context);
@@ -103,25 +107,22 @@ void ConvPlan::Run(const KernelContext& context, const float* input, float* outp
   const Window window(context.attributes(), image.space, filter.subspan(2));
   const bool pads_a_copy =
       image.space.size() == 2 && method->pads_a_copy() && ElementCount(filter) <= kBandWeights &&
+      ElementCount(filter.subspan(2)) > 1 &&
       std::max(std::ranges::max(window.before), std::ranges::max(window.after)) > 0 &&
       context.input(0).count() > kCachedMap;
   ProduceImage(context, image.With(filter[0], window.output), activation, input, output,
                [&](const float* from, float* to, const Epilogue& epilogue) {
-                 const ConvolutionRun run = {window, image.batch, from, weights, to, epilogue};
-                 if (pruned.Serves(image.batch * ElementCount(window.output))) {
-                   return RunPruned(context, pruned, run);
-                 }
                  if (pads_a_copy &&
-                     RunInBands(context, std::array{Stage(context, *method, weights, epilogue)},
+                     RunInBands(context, std::array{Stage(context, *method, epilogue)},
                                 context.input(0).count(), image.batch, from, to)) {
                    return;
                  }
-                 method->Run(context, run);
+                 method->Run(context, {window, image.batch, from, to, epilogue});
                });
 }
 
 bool UsesWinograd(const Context& context) {
-  return TryWinograd(context, Filter(context.input(1).shape(), Groups(context))) != nullptr;
+  return ConsiderWinograd(context, Filter(context.input(1).shape(), Groups(context))).size != 0;
 }
 
 }  // namespace tenon::cpu

@@ -3,9 +3,9 @@
 #pragma once
 
 #include <memory>
+#include <string>
 
 #include "providers/cpu/conv/convolution.h"
-#include "providers/cpu/matmul/pruned_weights.h"
 
 namespace tenon::cpu {
 
@@ -20,9 +20,8 @@ struct ConvPlan {
   void Run(const KernelContext& context, const float* input, float* output) const;
 
   std::shared_ptr<const Convolution> method;
-  const float* weights = nullptr;
-  PrunedWeights pruned;
   Activation activation;
+  std::string note;
 };
 
 bool UsesWinograd(const Context& context);

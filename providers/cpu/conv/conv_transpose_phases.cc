@@ -77,12 +77,16 @@ class Upsampling {
   void Pack(const Context& context, float* packed) const {
     const int64_t taps = ElementCount(kernel_);
     const Matrix first = {context.input(1).data(), inputs_, outputs_, outputs_ * taps, taps};
-    const int64_t panels = PanelLayoutOf(IsaOf(context)).count(outputs_);
+    const PanelLayout layout = PanelLayoutOf(IsaOf(context));
+    const int64_t panels = layout.count(outputs_);
     context.ParallelFor(std::ssize(phases_) * panels, [&](int64_t task, int) {
       const auto& [first_tap, phase_taps] = phases_[task / panels];
-      for (int64_t i = 0; i < std::ssize(phase_taps); ++i) {
-        PackPanel(IsaOf(context), first.Advanced(phase_taps[i].index), task % panels,
-                  packed + first_tap * tap_size_, i * inputs_, std::ssize(phase_taps) * inputs_);
+      const int64_t panel = task % panels;
+      float* target =
+          packed + first_tap * tap_size_ + panel * layout.width * std::ssize(phase_taps) * inputs_;
+      for (const Tap& tap : phase_taps) {
+        PackPanel(IsaOf(context), first.Advanced(tap.index), panel, target);
+        target += inputs_ * layout.width_of(panel, outputs_);
       }
     });
   }
@@ -138,14 +142,15 @@ class Upsampling {
           for (int64_t x = begin; x < std::min(begin + stride, end); ++x) {
             const auto& [first_tap, taps] = phases_[row_phase + (x + shifts[last]) % stride];
             const int64_t element = (task / blocks * width + x) * outputs_;
-            Multiply(IsaOf(context),
+            const FloatWeights weights(IsaOf(context), std::ssize(taps) * inputs_, outputs_,
+                                       weights_ + first_tap * tap_size_);
+            weights.MultiplyHere(
                      {.rows = CeilDiv(end - x, stride),
                       .columns = outputs_,
-                      .depth = std::ssize(taps) * inputs_,
+                      .depth = weights.depth(),
                       .a = row + rest * images.strides[0] + (x + shifts[last]) / stride * inputs_,
                       .a_stride = inputs_,
                       .runs = {runs + first_tap, taps.size()},
-                      .b = weights_ + first_tap * tap_size_,
                       .c = output + element,
                       .c_stride = stride * outputs_,
                       .epilogue = early.From(0, element)});

@@ -3,103 +3,95 @@
 
 #include "providers/cpu/conv/convolution.h"
 
-#include "providers/cpu/common/parallel.h"
+#include <utility>
+
 #include "providers/cpu/common/strided.h"
 #include "providers/cpu/conv/channelwise.h"
 #include "providers/cpu/conv/window_rows.h"
 #include "providers/cpu/conv/window_spans.h"
-#include "providers/cpu/matmul/gemm.h"
 
 namespace tenon::cpu {
 namespace {
 
 class Direct final : public Convolution {
  public:
-  Direct(Isa isa, const Filter& filter)
-      : isa_(isa),
-        filter_(filter),
-        inputs_(filter.inputs / filter.groups),
-        columns_(filter.outputs / filter.groups),
-        depth_(filter.taps() * inputs_),
-        group_size_(PackedSize(isa, depth_, columns_)) {}
-
-  std::string layout() const override { return Text("direct/", filter_.groups); }
-  int64_t packed_size() const override { return filter_.groups * group_size_; }
-
-  // The rows of the packed matrix are ordered by tap, and within a tap by input channel.
-  void Pack(const Context& context, const void* weights, float* packed) const override {
-    const PanelLayout layout = PanelLayoutOf(isa_);
-    const int64_t panels = layout.count(columns_);
-    const int64_t taps = filter_.taps();
-    const Matrix first_tap = {weights, inputs_, columns_, taps, depth_};
-    ParallelItems(context, filter_.groups * panels, depth_ * layout.width, [&](int64_t item) {
-      const int64_t group = item / panels;
-      for (int64_t tap = 0; tap < taps; ++tap) {
-        PackPanel(isa_, first_tap.Advanced(group * columns_ * depth_ + tap), item % panels,
-                  packed + group * group_size_, tap * inputs_, depth_);
-      }
-    });
-  }
+  Direct(const Filter& filter, SharedWeights weights)
+      : filter_(filter), weights_(std::move(weights)) {}
 
   bool pads_a_copy() const override { return true; }
 
+  // Windows overlap, so a format that stages its input does so for each pixel, in place of the
+  // plain copy into the padded image.
   void Run(const Context& context, const ConvolutionRun& run) const override {
-    const WindowRows rows(context, filter_, run.window, run.batch, run.input, sizeof(float), 0);
-    MultiplyAll(context, filter_.groups, [&](int64_t group) {
-      return Product{.rows = rows.count,
-                     .columns = columns_,
-                     .depth = depth_,
-                     .a = static_cast<const float*>(rows.data) + group * inputs_,
-                     .a_stride = filter_.inputs,
-                     .row_starts = rows.starts,
-                     .runs = rows.runs,
-                     .b = run.weights + group * group_size_,
-                     .c = run.output + group * columns_,
-                     .c_stride = filter_.outputs,
-                     .epilogue = run.epilogue.From(group * columns_, group * columns_)};
-    });
+    const int64_t inputs = filter_.inputs / filter_.groups;
+    const int64_t words = filter_.taps() > 1 ? weights_->staging().words : 0;
+    if (words == 0) {
+      return Multiply(context, run, inputs, /*is_staged=*/false,
+                      {context, run.window, run.batch, filter_.inputs, run.input, sizeof(float), 0});
+    }
+    const auto stage = [&](int64_t first, int64_t count, void* target) {
+      weights_->Stage(run.input + first * filter_.inputs, inputs, count * filter_.groups,
+                      static_cast<float*>(target), words);
+    };
+    Multiply(context, run, words, /*is_staged=*/true,
+             {context, run.window, run.batch, filter_.groups * words, stage});
   }
 
  private:
-  Isa isa_;
+  // `words` is the size of one group's part of a pixel.
+  void Multiply(const Context& context, const ConvolutionRun& run, int64_t words, bool is_staged,
+                const PaddedImages& images) const {
+    const WindowRows rows(context, filter_, run.window, run.batch, images);
+    const int64_t columns = weights_->columns();
+    weights_->MultiplyAll(context, filter_.groups, [&](int64_t group) {
+      return Product{.rows = rows.count,
+                     .columns = columns,
+                     .depth = weights_->depth(),
+                     .a = static_cast<const float*>(rows.data) + group * words,
+                     .a_stride = filter_.groups * words,
+                     .row_starts = rows.starts,
+                     .runs = rows.runs,
+                     .is_staged = is_staged,
+                     .matrix = group,
+                     .c = run.output + group * columns,
+                     .c_stride = filter_.outputs,
+                     .epilogue = run.epilogue.From(group * columns, group * columns)};
+    });
+  }
+
   Filter filter_;
-  int64_t inputs_;  // These four sizes describe one group.
-  int64_t columns_;
-  int64_t depth_;
-  int64_t group_size_;
+  SharedWeights weights_;
 };
 
 class Depthwise final : public Convolution {
  public:
-  explicit Depthwise(const Filter& filter) : channels_(filter.outputs), taps_(filter.taps()) {}
-
-  std::string layout() const override { return "depthwise"; }
-  int64_t packed_size() const override { return taps_ * channels_; }
-
-  void Pack(const Context& /*context*/, const void* weights, float* packed) const override {
-    TransposeWords(weights, taps_, packed, channels_, taps_, channels_);
+  Depthwise(const Packer& packer, const Filter& filter) : channels_(filter.outputs) {
+    const int64_t taps = filter.taps();
+    weights_ = packer.Pack(1, "depthwise", taps * channels_, [&](float* packed) {
+      TransposeWords(packer.context().input(1).data(), taps, packed, channels_, taps, channels_);
+    });
   }
 
   void Run(const Context& context, const ConvolutionRun& run) const override {
     ForEachWindowSpan(context, run.window, run.batch, channels_, [&](const WindowSpan& span) {
-      DepthwiseSpan(IsaOf(context), {run.input, run.output, channels_}, span, run.weights,
+      DepthwiseSpan(IsaOf(context), {run.input, run.output, channels_}, span, weights_,
                     run.epilogue);
     });
   }
 
  private:
   int64_t channels_;
-  int64_t taps_;
+  const float* weights_;
 };
 
 }  // namespace
 
-std::unique_ptr<Convolution> DirectConvolution(Isa isa, const Filter& filter) {
-  return std::make_unique<Direct>(isa, filter);
+std::unique_ptr<Convolution> DirectConvolution(const Filter& filter, SharedWeights weights) {
+  return std::make_unique<Direct>(filter, std::move(weights));
 }
 
-std::unique_ptr<Convolution> DepthwiseConvolution(const Filter& filter) {
-  return std::make_unique<Depthwise>(filter);
+std::unique_ptr<Convolution> DepthwiseConvolution(const Packer& packer, const Filter& filter) {
+  return std::make_unique<Depthwise>(packer, filter);
 }
 
 }  // namespace tenon::cpu

@@ -5,9 +5,9 @@
 
 #include <cstdint>
 #include <memory>
-#include <string>
 
 #include "providers/cpu/elementwise/activate.h"
+#include "providers/cpu/matmul/weights.h"
 #include "tenon/provider.hpp"
 
 namespace tenon::cpu {
@@ -44,7 +44,6 @@ struct ConvolutionRun {
   const Window& window;
   int64_t batch;
   const float* input;
-  const float* weights;  // Packed by the method's Pack.
   float* output;
   Epilogue epilogue;
 };
@@ -56,26 +55,30 @@ class Convolution {
   Convolution& operator=(const Convolution&) = delete;
   virtual ~Convolution() = default;
 
-  // `layout` names the packed form of the weights, and `packed_size` counts its floats. The
-  // original weights that Pack reads may be unaligned.
-  virtual std::string layout() const = 0;
-  virtual int64_t packed_size() const = 0;
-  virtual void Pack(const Context& context, const void* weights, float* packed) const = 0;
-
   // Whether Run makes a padded copy of the image.
   virtual bool pads_a_copy() const { return false; }
   virtual void Run(const Context& context, const ConvolutionRun& run) const = 0;
 };
 
-// Computes any convolution, as a matrix product for each group.
-std::unique_ptr<Convolution> DirectConvolution(Isa isa, const Filter& filter);
+// Computes any convolution, as a matrix product for each group. The rows of each matrix are ordered
+// by tap, and within a tap by input channel.
+std::unique_ptr<Convolution> DirectConvolution(const Filter& filter, SharedWeights weights);
 
-// Computes a convolution in which each output channel reads only its own input channel.
-std::unique_ptr<Convolution> DepthwiseConvolution(const Filter& filter);
+// Computes a convolution in which each output channel reads only its own input channel. This and
+// WinogradConvolution pack input 1, which must be dense float32.
+std::unique_ptr<Convolution> DepthwiseConvolution(const Packer& packer, const Filter& filter);
 
-// Requires one group, a 3x3 kernel, and strides and dilations of 1. Returns null if direct
-// convolution is faster on images of this size. The size may be a guess.
-std::unique_ptr<Convolution> WinogradConvolution(Isa isa, const Filter& filter, int64_t height,
-                                                 int64_t width);
+// Winograd's algorithm requires one group, a 3x3 kernel, and strides and dilations of 1.
+struct WinogradChoice {
+  // Chooses for images of this size, which may be a guess.
+  static WinogradChoice Of(const Context& context, const Filter& filter, int64_t height,
+                           int64_t width);
+
+  int size = 0;  // The height and the width of a tile, or 0 if direct convolution is faster.
+  bool rounds_to_int16 = false;
+};
+
+std::unique_ptr<Convolution> WinogradConvolution(const PrepareContext& context, const Filter& filter,
+                                                 WinogradChoice choice);
 
 }  // namespace tenon::cpu

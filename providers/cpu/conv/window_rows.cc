@@ -26,11 +26,22 @@ Dims RunsOf(const Filter& filter, Shape dilations) {
   return runs;
 }
 
-// Returns a padded copy of the images. `padded` is its shape, [batch, space..., channels].
-const void* Pad(const Context& context, const Window& window, Shape padded, const void* images,
-                size_t element_size, uint32_t fill) {
+// The shape [batch, space..., channels], with the padding.
+Dims PaddedShape(const Window& window, int64_t batch, int64_t channels) {
+  Dims padded = {batch};
+  for (size_t axis = 0; axis < window.input.size(); ++axis) {
+    padded.push_back(window.before[axis] + window.input[axis] + window.after[axis]);
+  }
+  padded.push_back(channels);
+  return padded;
+}
+
+// Returns padded images in scratch memory, whose pixels come from `write`.
+const void* Pad(const Context& context, const Window& window, const Dims& padded,
+                PaddedImages::Writer write, size_t element_size, uint32_t fill) {
+  CheckedCount(padded);
   const size_t last = window.input.size() - 1;
-  const Shape rows = padded.first(last + 1);
+  const Shape rows = Shape(padded).first(last + 1);
   const int64_t pixel = padded.back() * static_cast<int64_t>(element_size);
   const int64_t row_size = padded[last + 1] * pixel;
   const int64_t width = window.input[last] * pixel;
@@ -55,8 +66,7 @@ const void* Pad(const Context& context, const Window& window, Shape padded, cons
     }
     std::byte* inside = target + window.before[last] * pixel;
     fill_between(target, inside);
-    std::copy_n(static_cast<const std::byte*>(images) + (source_row + row * source_stride) * width,
-                width, inside);
+    write((source_row + row * source_stride) * window.input[last], window.input[last], inside);
     fill_between(inside + width, target + row_size);
   });
   return data;
@@ -67,24 +77,26 @@ const void* Pad(const Context& context, const Window& window, Shape padded, cons
 PaddedImages::PaddedImages(const Context& context, const Window& window, int64_t batch,
                            int64_t channels, const void* images, size_t element_size, uint32_t fill)
     : data(images) {
-  Dims padded = {batch};
-  for (size_t axis = 0; axis < window.input.size(); ++axis) {
-    padded.push_back(window.before[axis] + window.input[axis] + window.after[axis]);
-  }
-  padded.push_back(channels);
+  const Dims padded = PaddedShape(window, batch, channels);
   if (!SameShape(Shape(padded).subspan(1, window.input.size()), window.input)) {
-    CheckedCount(padded);
-    data = Pad(context, window, padded, images, element_size, fill);
+    const auto copy = [&, pixel = channels * element_size](int64_t first, int64_t count, void* target) {
+      std::copy_n(static_cast<const std::byte*>(images) + first * pixel, count * pixel,
+                  static_cast<std::byte*>(target));
+    };
+    data = Pad(context, window, padded, copy, element_size, fill);
   }
   strides = Strides(padded);
 }
 
+PaddedImages::PaddedImages(const Context& context, const Window& window, int64_t batch,
+                           int64_t words, Writer write)
+    : data(Pad(context, window, PaddedShape(window, batch, words), write, sizeof(float), 0)),
+      strides(Strides(PaddedShape(window, batch, words))) {}
+
 WindowRows::WindowRows(const Context& context, const Filter& filter, const Window& window,
-                       int64_t batch, const void* images, size_t element_size, uint32_t fill)
-    : count(batch * ElementCount(window.output)) {
-  const auto [padded, strides] =
-      PaddedImages(context, window, batch, filter.inputs, images, element_size, fill);
-  data = padded;
+                       int64_t batch, const PaddedImages& images)
+    : data(images.data), count(batch * ElementCount(window.output)) {
+  const Dims& strides = images.strides;
   if (filter.taps() <= 1 && std::ranges::max(window.strides) == 1) return;
   Dims windows = {batch};
   Dims window_steps = {strides[0]};

@@ -10,6 +10,7 @@
 #include <cstdint>
 #include <span>
 
+#include "absl/functional/function_ref.h"
 #include "providers/cpu/conv/convolution.h"
 
 namespace tenon::cpu {
@@ -20,6 +21,11 @@ struct PaddedImages {
   // two bytes.
   PaddedImages(const Context& context, const Window& window, int64_t batch, int64_t channels,
                const void* images, size_t element_size, uint32_t fill);
+  // Makes such images of `words` words to a pixel, padded with zeros. `write` must write `count`
+  // pixels from the index `first` on.
+  using Writer = absl::FunctionRef<void(int64_t first, int64_t count, void* target)>;
+  PaddedImages(const Context& context, const Window& window, int64_t batch, int64_t words,
+               Writer write);
 
   const void* data;  // If this is a copy, four more bytes after its end may be read.
   Dims strides;      // The strides of [batch, space..., channels].
@@ -29,7 +35,11 @@ struct PaddedImages {
 // refer to the channels of the first group.
 struct WindowRows {
   WindowRows(const Context& context, const Filter& filter, const Window& window, int64_t batch,
-             const void* images, size_t element_size, uint32_t fill);
+             const void* images, size_t element_size, uint32_t fill)
+      : WindowRows(context, filter, window, batch,
+                   {context, window, batch, filter.inputs, images, element_size, fill}) {}
+  WindowRows(const Context& context, const Filter& filter, const Window& window, int64_t batch,
+             const PaddedImages& images);
 
   const void* data;  // The padded images, as in PaddedImages.
   int64_t count;

@@ -10,15 +10,18 @@
 #include "providers/cpu/conv/convolution.h"
 
 #include <algorithm>
+#include <atomic>
 #include <bit>
 #include <cstring>
+#include <memory>
 #include <span>
 #include <vector>
 
 #include "providers/cpu/common/parallel.h"
 #include "providers/cpu/conv/window_rows.h"
 #include "providers/cpu/conv/winograd_tile.h"
-#include "providers/cpu/matmul/gemm.h"
+#include "providers/cpu/matmul/dense_weights.h"
+#include "providers/cpu/matmul/rounded_weights.h"
 
 namespace tenon::cpu {
 namespace {
@@ -53,35 +56,39 @@ void MeasureStrengths(const void* weights, int64_t outputs, std::span<float> str
 
 class Winograd final : public Convolution {
  public:
-  Winograd(Isa isa, const Filter& filter, int size)
-      : isa_(isa),
+  Winograd(const PrepareContext& context, const Filter& filter, WinogradChoice choice)
+      : isa_(IsaOf(context)),
         filter_(filter),
         inputs_(filter.inputs),
         outputs_(filter.outputs),
-        size_(size),
-        positions_(static_cast<int64_t>(size + 2) * (size + 2)),
-        matrix_size_(PackedSize(isa, inputs_, outputs_)) {}
-
-  std::string layout() const override { return Text("winograd/", size_); }
-  // The packed weights are a transformed matrix for each position, then the untransformed weights
-  // for direct convolution, and then the strengths of the channels.
-  int64_t packed_size() const override { return strengths_start() + inputs_; }
-
-  void Pack(const Context& context, const void* weights, float* packed) const override {
-    const PanelLayout layout = PanelLayoutOf(isa_);
-    const Matrix first_tap = {weights, inputs_, outputs_, kTaps, kTaps * inputs_};
-    const int64_t panel_size = inputs_ * layout.width;
-    context.ParallelFor(layout.count(outputs_), [&](int64_t panel, int /*worker*/) {
-      float* taps = packed + plain_start() + panel * kTaps * panel_size;
-      Matrix part = first_tap.Advanced(panel * layout.width * first_tap.column_stride);
-      part.columns = std::min(layout.width, outputs_ - panel * layout.width);
-      const int64_t size = PackedSize(isa_, inputs_, part.columns);
-      for (int64_t tap = 0; tap < kTaps; ++tap) {
-        cpu::Pack(isa_, part.Advanced(tap), taps + tap * size);
-      }
-      TransformWeights(isa_, size_, taps, size, packed + panel * panel_size, matrix_size_);
+        size_(choice.size),
+        positions_(static_cast<int64_t>(size_ + 2) * (size_ + 2)),
+        layout_(PanelLayoutOf(isa_)) {
+    const Matrix first_tap = {context.input(1).data(), inputs_, outputs_, kTaps, kTaps * inputs_};
+    const int64_t matrix_size = PackedSize(isa_, inputs_, outputs_);
+    const float* plain = context.Pack<float>(1, "nine taps", kTaps * matrix_size, [&](float* packed) {
+      context.ParallelFor(layout_.count(outputs_), [&](int64_t panel, int /*worker*/) {
+        for (int64_t tap = 0; tap < kTaps; ++tap) {
+          PackPanel(isa_, first_tap.Advanced(tap), panel,
+                    packed + kTaps * PanelStart(panel) + tap * PanelSize(panel));
+        }
+      });
     });
-    MeasureStrengths(weights, outputs_, {packed + strengths_start(), static_cast<size_t>(inputs_)});
+    plain_ = std::make_shared<FloatWeights>(isa_, kTaps * inputs_, outputs_, plain);
+    strengths_ = context.Pack<float>(1, "strengths", inputs_, [&](float* packed) {
+      MeasureStrengths(first_tap.data, outputs_, {packed, static_cast<size_t>(inputs_)});
+    });
+    if (TENON_INT16_MATH && choice.rounds_to_int16) transformed_ = TransformAndRound(context, plain);
+    if (transformed_) return;
+    const auto transform = [&](float* packed) {
+      context.ParallelFor(layout_.count(outputs_), [&](int64_t panel, int /*worker*/) {
+        TransformWeights(isa_, size_, plain + kTaps * PanelStart(panel), PanelSize(panel),
+                         packed + PanelStart(panel), matrix_size);
+      });
+    };
+    transformed_ = std::make_shared<FloatWeights>(
+        isa_, inputs_, outputs_,
+        context.Pack<float>(1, Text("winograd/", size_), positions_ * matrix_size, transform));
   }
 
   // The three stages are the input transform, the products and the output transform. A large image
@@ -120,8 +127,28 @@ class Winograd final : public Convolution {
     int64_t first_pixel;  // The pixel index in the whole batch.
   };
 
-  int64_t plain_start() const { return positions_ * matrix_size_; }
-  int64_t strengths_start() const { return plain_start() + kTaps * matrix_size_; }
+  // These describe a panel of one tap, or of one position.
+  int64_t PanelStart(int64_t panel) const { return panel * layout_.width * inputs_; }
+  int64_t PanelSize(int64_t panel) const { return layout_.width_of(panel, outputs_) * inputs_; }
+
+  // Returns null if a transformed weight cannot be rounded.
+  SharedWeights TransformAndRound(const PrepareContext& context, const float* plain) const {
+    const RoundedWeights weights(SettingsOf(context), inputs_, outputs_, 1);
+    const auto round = [&](float* packed) {
+      std::atomic<bool> are_rounded = true;
+      auto* buffers = context.Scratch<float>(context.threads() * positions_ * PanelSize(0));
+      context.ParallelFor(layout_.count(outputs_), [&](int64_t panel, int worker) {
+        float* floats = buffers + worker * positions_ * PanelSize(0);
+        const int64_t size = PanelSize(panel);
+        TransformWeights(isa_, size_, plain + kTaps * PanelStart(panel), size, floats, size);
+        for (int64_t i = 0; i < positions_; ++i) {
+          if (!weights.Round(floats + i * size, i, panel, packed)) are_rounded = false;
+        }
+      });
+      return are_rounded.load();
+    };
+    return weights.Pack(context, 1, Text("winograd/", size_), positions_, round);
+  }
 
   // The stride is an odd number of cache lines, so that a tile's positions map to different cache
   // sets.
@@ -156,23 +183,36 @@ class Winograd final : public Convolution {
     const int64_t in_stride = PositionStride(count, inputs_);
     const int64_t out_stride = PositionStride(count, outputs_);
     float* products = scratch + positions_ * in_stride;
+    const bool is_staged = TENON_INT16_MATH && transformed_->staging().words > 0;
     ParallelItems(context, count, positions_ * inputs_, [&](int64_t i) {
-      in_range[i] = ReadTile(run, PlaceOf(run, first + i), zeros, scratch + i * inputs_, in_stride);
+      float* positions = scratch + i * inputs_;
+      in_range[i] = ReadTile(run, PlaceOf(run, first + i), zeros, positions, in_stride);
+      if (is_staged) in_range[i] = RoundTile(positions, in_stride, in_range[i]);
     });
     if (std::count(in_range, in_range + count, true) == 0) return;
-    MultiplyAll(context, positions_, [&](int64_t position) {
+    transformed_->MultiplyAll(context, positions_, [&](int64_t position) {
       return Product{.rows = count,
                      .columns = outputs_,
                      .depth = inputs_,
                      .a = scratch + position * in_stride,
                      .a_stride = inputs_,
-                     .b = run.weights + position * matrix_size_,
+                     .is_staged = is_staged,
+                     .matrix = position,
                      .c = products + position * out_stride,
                      .c_stride = outputs_};
     });
     ParallelItems(context, count, positions_ * outputs_, [&](int64_t i) {
       if (in_range[i]) WriteTile(run, PlaceOf(run, first + i), products + i * outputs_, out_stride);
     });
+  }
+
+  // Stages a transformed tile in place, and returns whether it is still in range. If not, its rows
+  // become zeros.
+  bool RoundTile(float* positions, int64_t stride, bool is_in_range) const {
+    const FloatPieces rows = {positions, stride, positions_, inputs_};
+    if (is_in_range && RoundPieces(isa_, Segments(inputs_), rows, positions, stride)) return true;
+    for (int64_t i = 0; i < positions_; ++i) std::fill_n(positions + i * stride, inputs_, 0.0F);
+    return false;
   }
 
   bool ReadTile(const ConvolutionRun& run, const Place& place, const float* zeros, float* positions,
@@ -183,7 +223,7 @@ class Winograd final : public Convolution {
     const int64_t left = place.x - run.window.before[1];
     InputTile tile;
     tile.channels = inputs_;
-    tile.strengths = run.weights + strengths_start();
+    tile.strengths = strengths_;
     tile.rows = place.rows;
     tile.columns = place.columns;
     const float** next = tile.pixels.data();
@@ -233,14 +273,13 @@ class Winograd final : public Convolution {
         std::copy_n(residual + pixels[i] * outputs_, outputs_, results + i * outputs_);
       }
     });
-    MultiplyAll(context, 1, [&](int64_t) {
+    plain_->MultiplyAll(context, 1, [&](int64_t) {
       return Product{.rows = count,
                      .columns = outputs_,
                      .depth = kTaps * inputs_,
                      .a = static_cast<const float*>(windows.data),
                      .row_starts = starts,
                      .runs = windows.runs,
-                     .b = run.weights + plain_start(),
                      .c = results,
                      .c_stride = outputs_,
                      .epilogue = {run.epilogue.bias, residual != nullptr ? results : nullptr,
@@ -257,7 +296,10 @@ class Winograd final : public Convolution {
   int64_t outputs_;
   int size_;
   int64_t positions_;
-  int64_t matrix_size_;
+  PanelLayout layout_;
+  SharedWeights transformed_;  // A matrix for each position.
+  SharedWeights plain_;        // The weights of direct convolution.
+  const float* strengths_;
 };
 
 // Estimates the time for one pair of an input and an output channel, counted in multiplications.
@@ -270,25 +312,36 @@ double Cost(double positions, double rows, double transforms) {
 
 }  // namespace
 
-std::unique_ptr<Convolution> WinogradConvolution(Isa isa, const Filter& filter, int64_t height,
-                                                 int64_t width) {
+WinogradChoice WinogradChoice::Of(const Context& context, const Filter& filter, int64_t height,
+                                  int64_t width) {
   constexpr double kTransformOfElement = 12;
   // Winograd's algorithm must gain this much to justify its extra memory and rounding error.
   constexpr double kLeastGain = 1.15;
-  if (filter.inputs == 0 || filter.outputs == 0) return nullptr;
+  if (filter.inputs == 0 || filter.outputs == 0) return {};
   const double transforms = kTransformOfElement * (1 / static_cast<double>(filter.inputs) +
                                                    1 / static_cast<double>(filter.outputs));
   double best = Cost(9, static_cast<double>(height * width), 0);
-  int best_size = 0;
+  WinogradChoice choice;
   for (const int size : {2, 4}) {
     const auto tiles = static_cast<double>(CeilDiv(height, size) * CeilDiv(width, size));
     const double cost = Cost((size + 2) * (size + 2), tiles, transforms);
     if (cost * kLeastGain < best) {
       best = cost;
-      best_size = size;
+      choice.size = size;
     }
   }
-  return best_size != 0 ? std::make_unique<Winograd>(isa, filter, best_size) : nullptr;
+  if (RoundsToInt16(context) && filter.inputs >= 32 && getenv("W")) {
+    int w = atoi(getenv("W"));
+    if (w == 0) return {};
+    if (w == 2) choice.size = std::min(choice.size, 2);
+    choice.rounds_to_int16 = choice.size != 0;
+  }
+  return choice;
+}
+
+std::unique_ptr<Convolution> WinogradConvolution(const PrepareContext& context, const Filter& filter,
+                                                 WinogradChoice choice) {
+  return std::make_unique<Winograd>(context, filter, choice);
 }
 
 }  // namespace tenon::cpu

@@ -1,5 +1,4 @@
-// The float32 matrix product (GEMM): packing B into panels, and dividing the work among threads.
-// The micro-kernel is in gemm_panel.h.
+// The float32 matrix product (GEMM): packing B into panels, and those panels as Weights.
 
 #pragma once
 
@@ -7,6 +6,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "providers/cpu/matmul/gemm_panel.h"
+#include "providers/cpu/matmul/weights.h"
 #include "tenon/provider.hpp"
 
 namespace tenon::cpu {
@@ -15,7 +15,7 @@ namespace tenon::cpu {
 struct Matrix {
   Matrix Advanced(int64_t elements) const {
     Matrix moved = *this;
-    moved.data = static_cast<const char*>(data) + elements * static_cast<int64_t>(sizeof(float));
+    moved.data = static_cast<const char*>(data) + elements * (type == kFloat32 ? 4 : 2);
     return moved;
   }
 
@@ -24,6 +24,7 @@ struct Matrix {
   int64_t columns;
   int64_t depth_stride;
   int64_t column_stride;
+  ElementType type = kFloat32;  // Only dense_weights.h also takes float16 and bfloat16.
 };
 
 // Returns the number of floats in a packed matrix, which is a whole number of vectors.
@@ -31,33 +32,26 @@ inline int64_t PackedSize(Isa isa, int64_t depth, int64_t columns) {
   return depth * PanelLayoutOf(isa).padded(columns);
 }
 
-// Packs one panel of `source` into a packed matrix of `packed_depth` rows, starting at its row
-// `first_row`. A convolution uses this to stack the weights of its taps.
-void PackPanel(Isa isa, const Matrix& source, int64_t panel, float* packed, int64_t first_row,
-               int64_t packed_depth);
-
-// These two run on the calling thread.
+// Writes one panel's columns of `source` to `target`, as rows of that panel's width.
+void PackPanel(Isa isa, const Matrix& source, int64_t panel, float* target);
+// Packs a whole matrix on the calling thread.
 void Pack(Isa isa, const Matrix& source, float* packed);
-void Multiply(Isa isa, const Product& product);
-
 // Packs `count` matrices of equal size, one after the other, on all threads.
 void PackAll(const Context& context, int64_t count, absl::FunctionRef<Matrix(int64_t)> source,
              float* packed);
-// Computes `count` products of equal size, on all threads.
-void MultiplyAll(const Context& context, int64_t count,
-                 absl::FunctionRef<Product(int64_t)> product);
 
-struct ProductSizes {
-  int64_t count;
-  int64_t rows;
-  int64_t columns;
-  int64_t depth;  // Counted in four-byte words, so that integer products can be compared.
+// A product may use only the first rows of these weights, or only their first panels.
+class FloatWeights final : public Weights {
+ public:
+  FloatWeights(Isa isa, int64_t depth, int64_t columns, const float* packed)
+      : Weights(isa, depth, columns, {}), layout_(PanelLayoutOf(isa)), packed_(packed) {}
+
+  void MultiplyPanel(const Product& product, const PanelTask& task) const override;
+  void ReadColumn(int64_t column, float* target) const override;
+
+ private:
+  PanelLayout layout_;
+  const float* packed_;
 };
-
-// Divides `count` products among the threads. Each call of `multiply` gets one panel of one
-// product, and a range of its rows.
-void ForEachPanel(
-    const Context& context, const ProductSizes& sizes,
-    absl::FunctionRef<void(int64_t product, int64_t panel, int64_t begin, int64_t end)> multiply);
 
 }  // namespace tenon::cpu

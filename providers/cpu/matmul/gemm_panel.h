@@ -1,55 +1,43 @@
-// The float32 micro-kernel behind every dense product. It multiplies rows of A, which it reads in
-// place, by one packed panel of B.
+// The float32 micro-kernel. It multiplies rows of A, which it reads in place, by one panel of B.
 
 #pragma once
 
 #include <cstdint>
-#include <span>
 
-#include "providers/cpu/elementwise/activate.h"
-#include "providers/cpu/settings.h"
+#include "absl/functional/function_ref.h"
+#include "providers/cpu/matmul/product.h"
 
 namespace tenon::cpu {
 
-// B is packed as consecutive panels of `width` columns, each of them row-major. The last panel may
-// be narrower, and is padded with zeros to a multiple of `lanes`. With AVX2, for example, 35
-// columns become panels of 16, 16 and 8.
-struct PanelLayout {
-  int64_t count(int64_t columns) const { return CeilDiv(columns, width); }
-  int64_t padded(int64_t columns) const { return CeilDiv(columns, lanes) * lanes; }
-
-  int64_t lanes;
-  int64_t width;
-};
-
 PanelLayout PanelLayoutOf(Isa isa);
 
-// The number of rows of C that the micro-kernel keeps in registers.
-inline constexpr int64_t kTileRows = 6;
+// The depth is processed in blocks of at most this many rows of the panel. Every tile reads the
+// block again, so it must stay in the level-2 cache, beside the rows of A and the next block, which
+// is being prefetched.
+inline constexpr int64_t kMaxDepth = 768;
 
-// C = epilogue(A B).
-struct Product {
-  int64_t rows = 0;
-  int64_t columns = 0;
-  int64_t depth = 0;
+// `panel` is row-major, with the width that PanelLayout gives it.
+void MultiplyPanel(Isa isa, const Product& product, const PanelTask& task, const float* panel);
 
-  const float* a = nullptr;
-  int64_t a_stride = 0;
-  // These two let a convolution read its image as A, without im2col. Row i starts at `a +
-  // row_starts[i]` instead of `a + i * a_stride`. It consists of equally long runs of elements, and
-  // `runs` has the offset of each from the row's start.
-  const int64_t* row_starts = nullptr;
-  std::span<const int64_t> runs{};
+// The same for a panel of float16 or bfloat16, which is widened in registers. It must have the full
+// width. The results have the bits that the float32 panel would give.
+void MultiplyHalfPanel(Isa isa, const Product& product, const PanelTask& task, ElementType type,
+                       const uint16_t* panel);
 
-  const float* b = nullptr;  // Packed as PanelLayout describes.
-  int64_t b_spare_rows = 0;  // The unused rows that each panel has after its first `depth`.
-  float* c = nullptr;
-  int64_t c_stride = 0;
-  Epilogue epilogue{};
+// A panel in any other format. Each block of its rows is expanded to float32 in the task's buffer,
+// and then serves all rows of A.
+struct EncodedPanel {
+  const void* data;   // This and the next field only guide prefetching.
+  int64_t row_bytes;  // The average size of a row.
+  absl::FunctionRef<void(int64_t first_row, int64_t rows, float* target)> expand;
 };
 
-// Computes one panel's columns for the rows from `begin` to `end`. The sum for an element is taken
-// in the same order however the work is divided.
-void MultiplyPanel(Isa isa, const Product& product, int64_t panel, int64_t begin, int64_t end);
+void MultiplyEncodedPanel(Isa isa, const Product& product, const PanelTask& task,
+                          const EncodedPanel& panel);
+
+// The floats that MultiplyEncodedPanel needs in the task's buffer.
+inline int64_t ExpansionSize(Isa isa, int64_t depth) {
+  return std::min(depth, kMaxDepth) * PanelLayoutOf(isa).width;
+}
 
 }  // namespace tenon::cpu

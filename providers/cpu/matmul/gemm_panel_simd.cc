@@ -22,10 +22,6 @@ namespace {
 constexpr int kVectors = kRegisters >= 32 ? 4 : 2;
 constexpr int64_t kWidth = kVectors * kLanes;
 
-// The depth is processed in blocks of at most this many rows of the panel. Every tile reads the
-// block again, so it must stay in the level-2 cache, beside the rows of A and the next block, which
-// is being prefetched.
-constexpr int64_t kMaxDepth = 768;
 // A matrix B of up to this many floats is assumed to stay in the cache.
 constexpr int64_t kCachedWeights = 32 << 10;
 
@@ -33,7 +29,7 @@ struct Tile {
   const float* a[kTileRows];
   std::span<const int64_t> runs;
   int64_t run_length;
-  const float* b;
+  const void* b;
   const char* prefetch;
   int64_t prefetch_step;
 
@@ -70,7 +66,14 @@ HWY_INLINE void StoreTile(const Tile& tile, const Vector (&sums)[kRows][kColumns
 // counting and prefetching in every step would slow it down.
 constexpr int64_t StepsPerRound(int64_t vectors) { return vectors <= 2 ? 2 : 1; }
 
-template <int kRows, int kColumns>
+HWY_INLINE Vector LoadWeights(const float* b) { return hn::Load(Floats(), b); }
+template <class Half>
+HWY_INLINE Vector LoadWeights(const Half* b) {
+  return hn::PromoteTo(Floats(), hn::LoadU(hn::Rebind<Half, Floats>(), b));
+}
+
+// B is the type of the weights.
+template <class B, int kRows, int kColumns>
 void MultiplyTile(const Tile& tile) {
   Vector sums[kRows][kColumns];
   const float* ahead = (tile.addend != nullptr ? tile.addend : tile.c) + tile.c_lead;
@@ -82,11 +85,11 @@ void MultiplyTile(const Tile& tile) {
       hwy::Prefetch(ahead + i * tile.c_stride + j * kLanes);
     }
   }
-  const float* b = tile.b;
+  const auto* b = static_cast<const B*>(tile.b);
   const auto step = [&](int64_t k) TENON_INLINE_LAMBDA {
     Vector weights[kColumns];
     TENON_UNROLL
-    for (int j = 0; j < kColumns; ++j) weights[j] = hn::Load(Floats(), b + j * kLanes);
+    for (int j = 0; j < kColumns; ++j) weights[j] = LoadWeights(b + j * kLanes);
     b += kColumns * kLanes;
     TENON_UNROLL
     for (int i = 0; i < kRows; ++i) {
@@ -114,26 +117,43 @@ void MultiplyTile(const Tile& tile) {
   }
 }
 
-template <size_t... kIndex>
+using TileFunction = void (*)(const Tile&);
+
+// A table has the functions for each number of rows, for tiles of kFewest vectors and then for the
+// wider ones.
+template <class B, int kFewest, size_t... kIndex>
 constexpr auto TileFunctions(std::index_sequence<kIndex...> /*indices*/) {
-  return std::array{MultiplyTile<kIndex % kTileRows + 1, kIndex / kTileRows + 1>...};
+  return std::array{MultiplyTile<B, kIndex % kTileRows + 1, kIndex / kTileRows + kFewest>...};
 }
-constexpr auto kTileFunctions = TileFunctions(std::make_index_sequence<kTileRows * kVectors>());
+constexpr auto kFloatTiles =
+    TileFunctions<float, 1>(std::make_index_sequence<kTileRows * kVectors>());
+template <class Half>
+constexpr auto kHalfTiles = TileFunctions<Half, kVectors>(std::make_index_sequence<kTileRows>());
 
 // Computes one panel of a product, for a range of its rows.
 class PanelProduct {
  public:
-  PanelProduct(const Product& product, int64_t panel, int64_t begin, int64_t end)
+  PanelProduct(const Product& product, const PanelTask& task, const void* panel)
       : product_(product),
-        first_column_(panel * kWidth),
+        task_(task),
+        first_column_(task.panel * kWidth),
         columns_(std::min(kWidth, product.columns - first_column_)),
         vectors_(CeilDiv(columns_, kLanes)),
-        begin_(begin),
-        end_(end),
-        b_(product.b + first_column_ * (product.depth + product.b_spare_rows)) {}
+        tiles_(kFloatTiles.data() + (vectors_ - 1) * kTileRows),
+        b_(static_cast<const char*>(panel)),
+        row_bytes_(vectors_ * kLanes * static_cast<int64_t>(sizeof(float))) {}
+
+  void WidenInRegisters(const TileFunction* half_tiles) {
+    tiles_ = half_tiles;
+    row_bytes_ /= 2;
+  }
+  void Expand(const EncodedPanel& panel) {
+    encoded_ = &panel;
+    row_bytes_ = panel.row_bytes;
+  }
 
   // Splits the depth into blocks of similar size. A block is several whole runs, or a piece of one.
-  void Run(Isa isa) {
+  HWY_NOINLINE void Run(Isa isa) {
     static constexpr int64_t kOneRun[] = {0};
     const std::span<const int64_t> runs = product_.runs.empty() ? kOneRun : product_.runs;
     const int64_t count = std::ssize(runs);
@@ -153,6 +173,7 @@ class PanelProduct {
   void RunBlock(Isa isa, std::span<const int64_t> runs, int64_t start, int64_t length) {
     const int64_t depth = std::ssize(runs) * length;
     const bool is_first = done_ == 0;
+    if (encoded_ != nullptr) encoded_->expand(done_, depth, task_.buffer);
     done_ += depth;
     const Epilogue& epilogue = product_.epilogue;
     const Activation activation = done_ == product_.depth ? epilogue.activation : Activation();
@@ -166,14 +187,15 @@ class PanelProduct {
     // tile prefetches a share of that data.
     constexpr int64_t kLine = 64;
     const int64_t steps = StepsPerRound(vectors_);
-    const int64_t round_bytes = steps * vectors_ * kLanes * static_cast<int64_t>(sizeof(float));
-    int64_t tiles = CeilDiv(end_ - begin_, kTileRows);
+    const int64_t round_bytes = steps * row_bytes_;
+    const int64_t end = task_.end;
+    int64_t tiles = CeilDiv(end - task_.begin, kTileRows);
     Tile tile;
     tile.runs = runs;
     tile.run_length = length;
-    tile.b = b_;
-    b_ += depth * vectors_ * kLanes;
-    tile.prefetch = reinterpret_cast<const char*>(b_);
+    tile.b = encoded_ != nullptr ? static_cast<const void*>(task_.buffer) : b_;
+    b_ += depth * row_bytes_;
+    tile.prefetch = b_;
     tile.prefetch_step = std::min(kLine, CeilDiv(round_bytes, tiles));
     tile.c_stride = product_.c_stride;
     // In a tall product, B stays in the cache while A and C come from main memory, so those two are
@@ -181,8 +203,8 @@ class PanelProduct {
     const bool is_tall =
         product_.depth * product_.columns <= kCachedWeights && product_.rows >= 8 * kTileRows;
     tile.c_lead = is_tall ? kTileRows * product_.c_stride : 0;
-    const int64_t tile_bytes =
-        (is_tall ? RowStart(1) - RowStart(0) : 0) * kTileRows * static_cast<int64_t>(sizeof(float));
+    const int64_t row_step = is_tall ? product_.row(1) - product_.row(0) : 0;
+    const int64_t tile_bytes = row_step * kTileRows * static_cast<int64_t>(sizeof(float));
     const bool prefetches_a = is_tall && first_column_ == 0;
     if (prefetches_a) {
       tile.prefetch_step =
@@ -193,18 +215,18 @@ class PanelProduct {
     tile.low = activation.low;
     tile.high = activation.high;
 
-    for (int64_t row = begin_; row < end_; --tiles) {
+    for (int64_t row = task_.begin; row < end; --tiles) {
       // The last two tiles split their rows evenly, since a very short tile would stall on its
       // loads.
-      const int64_t rows = tiles == 2 ? CeilDiv(end_ - row, 2) : std::min(kTileRows, end_ - row);
-      for (int64_t i = 0; i < rows; ++i) tile.a[i] = product_.a + RowStart(row + i) + start;
+      const int64_t rows = tiles == 2 ? CeilDiv(end - row, 2) : std::min(kTileRows, end - row);
+      for (int64_t i = 0; i < rows; ++i) tile.a[i] = product_.row(row + i) + start;
       if (prefetches_a) {
         tile.prefetch = reinterpret_cast<const char*>(tile.a[0] + runs.back()) + 2 * tile_bytes;
       }
       const int64_t offset = row * product_.c_stride + first_column_;
       tile.c = product_.c + offset;
       tile.addend = addend != nullptr ? addend + offset : nullptr;
-      kTileFunctions[(vectors_ - 1) * kTileRows + rows - 1](tile);
+      tiles_[rows - 1](tile);
       if (activation.needs_pass()) {
         Activate(isa, activation, tile.c, tile.c, columns_, rows, tile.c_stride);
       }
@@ -213,24 +235,37 @@ class PanelProduct {
     }
   }
 
-  int64_t RowStart(int64_t row) const {
-    return product_.row_starts != nullptr ? product_.row_starts[row] : row * product_.a_stride;
-  }
-
   const Product& product_;
+  const PanelTask& task_;
   const int64_t first_column_;
   const int64_t columns_;
   const int64_t vectors_;
-  const int64_t begin_;
-  const int64_t end_;
-  const float* b_;
+  const TileFunction* tiles_;
+  const char* b_;  // The rows of the panel that have not been summed yet.
+  int64_t row_bytes_;
+  const EncodedPanel* encoded_ = nullptr;
   int64_t done_ = 0;  // How much of the depth has been summed.
 };
 
 PanelLayout Layout() { return {kLanes, kWidth}; }
 
-void Multiply(Isa isa, const Product& product, int64_t panel, int64_t begin, int64_t end) {
-  if (begin < end) PanelProduct(product, panel, begin, end).Run(isa);
+void MultiplyFloats(Isa isa, const Product& product, const PanelTask& task, const float* panel) {
+  PanelProduct(product, task, panel).Run(isa);
+}
+
+void MultiplyHalves(Isa isa, const Product& product, const PanelTask& task, ElementType type,
+                    const uint16_t* panel) {
+  PanelProduct halves(product, task, panel);
+  halves.WidenInRegisters(type == kFloat16 ? kHalfTiles<hwy::float16_t>.data()
+                                           : kHalfTiles<hwy::bfloat16_t>.data());
+  halves.Run(isa);
+}
+
+void MultiplyEncoded(Isa isa, const Product& product, const PanelTask& task,
+                     const EncodedPanel& panel) {
+  PanelProduct encoded(product, task, panel.data);
+  encoded.Expand(panel);
+  encoded.Run(isa);
 }
 
 }  // namespace
@@ -242,8 +277,18 @@ namespace tenon::cpu {
 
 PanelLayout PanelLayoutOf(Isa isa) { return TENON_DISPATCH(isa, Layout)(); }
 
-void MultiplyPanel(Isa isa, const Product& product, int64_t panel, int64_t begin, int64_t end) {
-  TENON_DISPATCH(isa, Multiply)(isa, product, panel, begin, end);
+void MultiplyPanel(Isa isa, const Product& product, const PanelTask& task, const float* panel) {
+  TENON_DISPATCH(isa, MultiplyFloats)(isa, product, task, panel);
+}
+
+void MultiplyHalfPanel(Isa isa, const Product& product, const PanelTask& task, ElementType type,
+                       const uint16_t* panel) {
+  TENON_DISPATCH(isa, MultiplyHalves)(isa, product, task, type, panel);
+}
+
+void MultiplyEncodedPanel(Isa isa, const Product& product, const PanelTask& task,
+                          const EncodedPanel& panel) {
+  TENON_DISPATCH(isa, MultiplyEncoded)(isa, product, task, panel);
 }
 
 }  // namespace tenon::cpu

@@ -3,9 +3,11 @@
 
 #include <algorithm>
 #include <functional>
+#include <vector>
 
 #include "providers/cpu/common/indices.h"
 #include "providers/cpu/kernels.h"
+#include "providers/cpu/matmul/dense_weights.h"
 #include "providers/cpu/matmul/right_matrix.h"
 
 namespace tenon::cpu {
@@ -22,7 +24,7 @@ Matrix WeightsOf(const Context& context, int64_t group) {
 
 // `packed` has the weights of all groups, or is null if they are not constant.
 template <class T>
-void GroupedMatMul(const KernelContext& context, const T* packed) {
+void GroupedMatMul(const KernelContext& context, const Weights* packed) {
   const int64_t selections = context.output(0).shape()[1];
   const int64_t columns = context.output(0).shape()[2];
   const int64_t depth = context.input(0).shape()[1];
@@ -43,17 +45,25 @@ void GroupedMatMul(const KernelContext& context, const T* packed) {
   const int64_t most_rows = context.input(0).shape()[0];
   T* a = context.Scratch<T>(most_rows * depth);
   T* c = context.Scratch<T>(most_rows * columns);
-  for (int64_t first = 0, rows = 0; first < std::ssize(order); first += rows) {
+  std::vector<int64_t> starts;  // Where each round begins in `order`.
+  for (int64_t i = 0; i < std::ssize(order); ++i) {
+    if (i == 0 || groups[order[i]] != groups[order[i - 1]] || i - starts.back() == most_rows) {
+      starts.push_back(i);
+    }
+  }
+  starts.push_back(std::ssize(order));
+  ForEachWithOwnScratch(context, std::ssize(starts) - 1, [&](int64_t round, const Context& own) {
+    const int64_t first = starts[round];
+    const int64_t rows = starts[round + 1] - first;
     const int64_t group = groups[order[first]];
-    const int64_t limit = std::min(most_rows, std::ssize(order) - first);
-    for (rows = 0; rows < limit && groups[order[first + rows]] == group; ++rows) {
-      std::copy_n(input + order[first + rows] / selections * depth, depth, a + rows * depth);
+    for (int64_t row = 0; row < rows; ++row) {
+      std::copy_n(input + order[first + row] / selections * depth, depth, a + row * depth);
     }
     const RightMatrix<T> weights =
         packed != nullptr
-            ? RightMatrix<T>(IsaOf(context), WeightsOf<T>(context, 0), packed + group * packed_size)
-            : RightMatrix<T>::Packing(context, WeightsOf<T>(context, group), staged);
-    weights.Multiply(&context, rows, {a, depth}, {c, columns});
+            ? RightMatrix<T>(*packed, group)
+            : RightMatrix<T>::Packing(own, WeightsOf<T>(context, group), staged);
+    weights.Multiply(&own, rows, {a, depth}, {c, columns});
     for (int64_t row = 0; row < rows; ++row) {
       const std::span<const T> product(c + row * columns, columns);
       T* target = output + order[first + row] * columns;
@@ -63,17 +73,7 @@ void GroupedMatMul(const KernelContext& context, const T* packed) {
         std::ranges::transform(product, bias.subspan(group * columns), target, std::plus());
       }
     }
-  }
-}
-
-const float* PackedWeights(const PrepareContext& context) {
-  if (!context.IsConstant(1) || context.input(1).rank() != 3) return nullptr;
-  const int64_t count = context.input(1).shape()[0];
-  const auto matrix = [&](int64_t group) { return WeightsOf<float>(context, group); };
-  return context.Pack<float>(1,
-                             context.attributes().Flag("transB") ? "transposed matrix" : "matrix",
-                             count * PackedSize(IsaOf(context), matrix(0).depth, matrix(0).columns),
-                             [&](float* packed) { PackAll(context, count, matrix, packed); });
+  });
 }
 
 }  // namespace
@@ -81,9 +81,12 @@ const float* PackedWeights(const PrepareContext& context) {
 Kernel MakeGroupedMatMul(PrepareContext& context) {
   Kernel kernel;
   Dispatch<kOnnxGroupedMatMulTypes>(context.input(0).type(), [&]<class T> {
-    const T* packed = nullptr;
-    if constexpr (RightMatrix<T>::kIsPacked) packed = PackedWeights(context);
-    kernel.run = [packed](KernelContext& run) { GroupedMatMul(run, packed); };
+    SharedWeights packed;
+    if (RightMatrix<T>::kIsPacked && context.IsConstant(1) && context.input(1).rank() == 3) {
+      packed = PackDense(Packer(context), MatrixSource(context, context.attributes().Flag("transB")));
+      kernel.note = NoteOf(context, *packed);
+    }
+    kernel.run = [packed](KernelContext& run) { GroupedMatMul<T>(run, packed.get()); };
   });
   return kernel;
 }

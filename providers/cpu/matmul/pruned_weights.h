@@ -7,7 +7,7 @@
 #include <string>
 
 #include "providers/cpu/kernels.h"
-#include "providers/cpu/matmul/gemm_panel.h"
+#include "providers/cpu/matmul/dense_weights.h"
 #include "providers/cpu/matmul/sparse_formats.h"
 
 namespace tenon::cpu {
@@ -32,43 +32,23 @@ SparsePlan PlanSparse(Isa isa, const SparseMatrix& weights, int64_t rows);
 // A reduced build has the sparse kernels only if its config names tenon.SparseMatMul.
 inline constexpr bool kSkipsZeros = kTenonSparseMatMulTypes != TypeSet{};
 
-class PrunedWeights {
- public:
-  PrunedWeights() = default;
-
-  // Examines input 1, a constant with `outputs` output features. They lie along its first axis if
-  // `outputs_first`, and otherwise along its last.
-  static PrunedWeights Of(const PrepareContext& context, int64_t outputs, bool outputs_first) {
-    PrunedWeights weights;
-    if (kSkipsZeros && SettingsOf(context).sparse) weights.Prepare(context, outputs, outputs_first);
-    return weights;
-  }
-
-  // Whether the dense weights are still needed, for some number of rows that a run may have.
-  bool needs_dense() const { return needs_dense_; }
-  // Whether Multiply should compute a product of this many rows.
-  bool Serves(int64_t rows) const {
-    return kSkipsZeros && matrix_.offsets != nullptr && (!needs_dense_ || Pays(rows));
-  }
-  // Computes `product` with the sparse weights in place of its B. The product must have no `runs`.
-  void Multiply(const Context& context, const Product& product) const;
-
-  // Describes the choice, for the node's diagnostics.
-  const std::string& note() const { return note_; }
-
- private:
-  void Prepare(const PrepareContext& context, int64_t outputs, bool outputs_first);
-  bool Pays(int64_t rows) const;
-
-  SparsePlan plan_{};
-  SparseMatrix matrix_;
-  bool needs_dense_ = true;
-  std::string note_;
+// Packed weights, with the reason for their format.
+struct ChosenWeights {
+  SharedWeights weights;
+  std::string note;
 };
 
-// Has the host expand input 1 to a dense tensor, if the model stores it as a sparse one.
-inline void RequireDenseWeights(const PrepareContext& context) {
-  if (context.input(1).is_sparse()) context.Constant<float>(1);
+// `source` must be one matrix of one piece, which is all of input 1.
+ChosenWeights PackIfPruned(const PrepareContext& context, const DenseSource& source);
+
+// Packs constant weights in the best of all formats, dense or sparse.
+inline ChosenWeights PackConstant(const PrepareContext& context, const DenseSource& source) {
+  if (kSkipsZeros && SettingsOf(context).sparse && source.count == 1 && source.pieces == 1 &&
+      context.input(1).rank() >= 2 && context.input(1).count() > 0) {
+    return PackIfPruned(context, source);
+  }
+  const SharedWeights weights = PackDense(Packer(context), source);
+  return {weights, NoteOf(context, *weights)};
 }
 
 }  // namespace tenon::cpu

@@ -45,6 +45,13 @@ class RightMatrix {
   }
   RightMatrix(Isa isa, const Matrix& source, const T* packed)
       : isa_(isa), source_(source), packed_(packed), packed_depth_(source.depth) {}
+  // One of the matrices of float32 weights in any format. Multiply then needs a context, whose
+  // scratch it may use.
+  RightMatrix(const Weights& weights, int64_t matrix)
+      : isa_(weights.isa()),
+        source_{nullptr, weights.depth(), weights.columns()},
+        weights_(&weights),
+        matrix_(matrix) {}
 
   // Returns a view of at least the first `count` columns. The count is rounded up to whole panels.
   RightMatrix FirstColumns(int64_t count) const {
@@ -68,13 +75,13 @@ class RightMatrix {
                                .depth = source_.depth,
                                .a = a.data,
                                .a_stride = a.stride,
-                               .b = packed_,
-                               .b_spare_rows = packed_depth_ - source_.depth,
+                               .matrix = matrix_,
                                .c = c.data,
                                .c_stride = c.stride,
                                .epilogue = {.residual = adds ? c.data : nullptr}};
-      if (context == nullptr) return cpu::Multiply(isa_, product);
-      MultiplyAll(*context, 1, [&](int64_t) { return product; });
+      const FloatWeights floats(isa_, packed_depth_, source_.columns, packed_);
+      if (context == nullptr) return floats.MultiplyHere(product);
+      (weights_ != nullptr ? *weights_ : floats).Multiply(*context, product);
     } else if (context != nullptr) {
       ParallelItems(*context, rows, source_.depth * source_.columns,
                     [&](int64_t i) { MultiplyRow(a.at(i), c.at(i), adds); });
@@ -85,7 +92,7 @@ class RightMatrix {
 
  private:
   void MultiplyRow(const T* a, T* c, bool adds) const {
-    const auto [data, depth, columns, depth_stride, column_stride] = source_;
+    const auto [data, depth, columns, depth_stride, column_stride, type] = source_;
     if (!adds) std::fill_n(c, columns, T{});
     for (int64_t k = 0; k < depth; ++k) {
       const T* b = static_cast<const T*>(data) + k * depth_stride;
@@ -95,8 +102,10 @@ class RightMatrix {
 
   Isa isa_;
   Matrix source_;
-  const T* packed_;
-  int64_t packed_depth_;
+  const T* packed_ = nullptr;
+  int64_t packed_depth_ = 0;
+  const Weights* weights_ = nullptr;
+  int64_t matrix_ = 0;
 };
 
 }  // namespace tenon::cpu

@@ -35,15 +35,24 @@ void ConcatRows(const KernelContext& context, int64_t rows) {
                 });
 }
 
+bool HasSpareRoom(TensorView tensor) { return tensor.get()->spare != 0; }
+
+// The first input and the output may be a cache with spare room, and may even be the same memory.
 void Concat(const KernelContext& context) {
   const size_t axis = AxisOf(context);
-  const int64_t rows = ElementCount(context.output(0).shape().first(axis));
-  if (rows >= 16 * int64_t{context.threads()}) return ConcatRows(context, rows);
-  Strided target = Strided::Dense(context.output(0));
+  const TensorView first = context.input(0);
+  const TensorView output = context.output(0);
+  const int64_t rows = ElementCount(output.shape().first(axis));
+  if (rows >= 16 * int64_t{context.threads()} && !HasSpareRoom(first) && !HasSpareRoom(output)) {
+    return ConcatRows(context, rows);
+  }
+  Strided target = Strided::Dense(output);
   for (size_t i = 0; i < context.input_count(); ++i) {
     const TensorView part = context.input(i);
     if (part.count() == 0) continue;  // An empty input may have any shape.
-    CopyStrided(context, part.shape(), target, Strided::Dense(part));
+    if (i > 0 || part.data() != output.data()) {
+      CopyStrided(context, part.shape(), target, Strided::Dense(part));
+    }
     target = target.Advanced(part.shape()[axis] * target.strides[axis]);
   }
 }
@@ -148,7 +157,9 @@ void ReverseSequence(const KernelContext& context) {
 Kernel MakeDepthToSpace(PrepareContext& /*context*/) { return {DepthToSpace}; }
 Kernel MakeSpaceToDepth(PrepareContext& /*context*/) { return {SpaceToDepth}; }
 Kernel MakeReverseSequence(PrepareContext& /*context*/) { return {ReverseSequence}; }
-Kernel MakeConcat(PrepareContext& /*context*/) { return {Concat}; }
+Kernel MakeConcat(PrepareContext& /*context*/) {
+  return {.run = Concat, .spare_inputs = 1, .extends = {1}};
+}
 Kernel MakeExpand(PrepareContext& /*context*/) { return {Expand}; }
 Kernel MakeSlice(PrepareContext& /*context*/) { return {Slice}; }
 Kernel MakeSplit(PrepareContext& /*context*/) { return {Split}; }

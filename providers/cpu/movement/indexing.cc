@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <cstring>
 
+#include "providers/cpu/common/halves.h"
 #include "providers/cpu/common/indices.h"
 #include "providers/cpu/common/parallel.h"
 #include "providers/cpu/common/strided.h"
 #include "providers/cpu/kernels.h"
+#include "providers/cpu/matmul/half_weights.h"
 
 namespace tenon::cpu {
 namespace {
@@ -23,6 +25,26 @@ void Gather(const KernelContext& context) {
     std::memcpy(target + i * bytes, source + (i / count * around.size + indices[i % count]) * bytes,
                 bytes);
   });
+}
+
+// Gathers rows of an embedding table that is kept in a 16-bit type, because it loses nothing there.
+Kernel GatherFromHalves(const PrepareContext& context, ElementType type) {
+  const TensorView table = context.input(0);
+  const auto* halves = context.Pack<uint16_t>(0, "halves", table.count(), [&](uint16_t* packed) {
+    ParallelRanges(context, table.count(), 1, [&](int64_t begin, int64_t end) {
+      NarrowToHalves(IsaOf(context), type, static_cast<const char*>(table.data()) + 4 * begin,
+                     end - begin, packed + begin);
+    });
+  });
+  const auto gather = [=](KernelContext& run) {
+    const Shape shape = run.input(0).shape();
+    const std::span<const int64_t> rows = ResolveIndices(run, shape[0]);
+    float* output = run.Output<float>(0).data();
+    ParallelItems(run, std::ssize(rows), shape[1], [&](int64_t i) {
+      WidenHalves(IsaOf(run), type, halves + rows[i] * shape[1], shape[1], output + i * shape[1]);
+    });
+  };
+  return {.run = gather, .note = Text(table.name(), ": kept as ", type)};
 }
 
 void GatherElements(const KernelContext& context) {
@@ -88,7 +110,17 @@ void NonZero(const KernelContext& context) {
 
 }  // namespace
 
-Kernel MakeGather(PrepareContext& /*context*/) { return {Gather}; }
+Kernel MakeGather(PrepareContext& context) {
+  constexpr int64_t kShortestRow = 16;
+  const TensorView table = context.input(0);
+  if (kKeepsHalves && table.is_constant() && table.type() == kFloat32 && table.rank() == 2 &&
+      table.shape()[1] >= kShortestRow && context.attributes().Int("axis") == 0) {
+    const ElementType type = StorageTypeOf(context, table);
+    if (type != kFloat32) return GatherFromHalves(context, type);
+  }
+  return {Gather};
+}
+
 Kernel MakeGatherElements(PrepareContext& /*context*/) { return {GatherElements}; }
 Kernel MakeTrilu(PrepareContext& /*context*/) { return {Trilu}; }
 

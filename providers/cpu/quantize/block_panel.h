@@ -1,48 +1,46 @@
-// The micro-kernel of MatMulNBits. Its weights have 2, 4 or 8 bits, and each block of a column has
-// its own scale and zero point.
+// The micro-kernel for weights of 2, 4 or 8 bits, where each block of a column has its own scale.
 
 #pragma once
 
 #include <cstdint>
 
-#include "providers/cpu/settings.h"
+#include "providers/cpu/matmul/product.h"
 
 namespace tenon::cpu {
 
-// The packed weights, as consecutive panels that all have PanelLayout's full width. A 32-bit word
-// holds consecutive weights of one column, with the first in its lowest bits.
-struct BlockWeights {
-  int64_t blocks;
-  int64_t block_size;  // A multiple of 16.
+// A weight is (code - zero point) * scale, or else levels[code] * scale.
+//
+// Every panel has PanelLayout's full width, and is a series of blocks. A block is a row with each
+// column's scale, a row of zero points if there are any, and then rows of 32-bit words. A word holds
+// consecutive codes of one column, with the first in its lowest bits.
+struct BlockFormat {
+  int64_t depth() const { return blocks * block_size; }
+  int64_t header_rows() const { return has_zeros ? 2 : 1; }
+  int64_t block_rows() const { return header_rows() + block_size * bits / 32; }
+  // A block of A that is rounded to int8 takes this many words: its sum, its scale and its bytes.
+  int64_t rounded_words() const { return 2 + block_size / 4; }
+
   int bits;
-  const uint32_t* words;  // Each panel is [word][column].
-  const float* scales;    // Each panel is [block][column].
-  // Laid out like `scales`. If null, the zero point is the middle of the range.
-  const float* zeros;
+  int64_t block_size;  // A multiple of 16.
+  int64_t blocks;
+  bool has_zeros = false;
+  float zero = 0;                 // The zero point of all blocks, unless they have their own.
+  const float* levels = nullptr;  // Sixteen numbers that outlive the session, for 4 bits.
+  // Whether A is rounded to int8, a block at a time. That needs the dot-product instructions, 4 or 8
+  // bits and no levels.
+  bool rounds_input = false;
 };
 
-// Rows of A, padded with zeros to whole blocks.
-struct BlockRows {
-  // The elements are floats or int8. For int8 with 4-bit weights, each eight elements are stored in
-  // the order 0, 2, 4, 6, 1, 3, 5, 7, to match the nibbles of a word.
-  const void* data;
-  const float* sums;    // The sum of each block's elements.
-  const float* scales;  // The scale of each block of int8, or null for floats.
-};
+// Rounds one row of A, of `length` elements, and pads it with zeros to whole blocks. Each block gets
+// the scale that maps its largest magnitude to 127.
+void RoundBlocks(Isa isa, const BlockFormat& format, const float* row, int64_t length, float* staged);
 
-// Quantizes `count` blocks of A to int8, for the dot-product instructions and weights of 4 or 8
-// bits. Each block gets the scale that maps its largest magnitude to 127.
-void QuantizeBlocks(Isa isa, const BlockWeights& weights, const float* input, int64_t count,
-                    int8_t* output, float* sums, float* scales);
+// Unpacks the weights in registers, again for every three rows. A must have whole blocks.
+void MultiplyBlockPanel(Isa isa, const BlockFormat& format, const Product& product,
+                        const PanelTask& task, const float* panel);
 
-// Computes one panel's columns for the rows from `begin` up to `end`. `c` and `bias` point to the
-// panel's first column, and `bias` may be null.
-void MultiplyBlockPanel(Isa isa, const BlockWeights& weights, int64_t panel, const BlockRows& a,
-                        int64_t begin, int64_t end, const float* bias, float* c, int64_t c_stride,
-                        int64_t columns);
-
-// Dequantizes one panel into the packed form of the float32 product, with `width` columns.
-void DequantizePanel(Isa isa, const BlockWeights& weights, int64_t panel, int64_t width,
-                     float* target);
+// Dequantizes some rows of a panel, and writes their first `width` columns.
+void DequantizeRows(Isa isa, const BlockFormat& format, const float* panel, int64_t first_row,
+                    int64_t rows, int64_t width, float* target);
 
 }  // namespace tenon::cpu

@@ -15,187 +15,248 @@ namespace {
 
 constexpr int kVectors = kRegisters >= 32 ? 4 : 2;
 constexpr int64_t kWidth = kVectors * kLanes;
-// A tile has only three rows, because each of its elements needs two sums: one for the current
-// block, and one for all earlier blocks.
+// A tile has only three rows, because unpacking the weights takes the other registers.
 constexpr int kMostRows = 3;
 
-HWY_INLINE IntVector LoadWords(const uint32_t* words) {
-  return hn::BitCast(Ints(), hn::Load(hn::RebindToUnsigned<Ints>(), words));
+using Totals = float[kMostRows][kWidth];
+
+HWY_INLINE IntVector LoadWords(const float* words) {
+  return hn::BitCast(Ints(), hn::Load(Floats(), words));
 }
 
-HWY_INLINE IntVector Field(IntVector words, int shift, int32_t mask) {
-  return hn::And(hn::ShiftRightSame(words, shift), SplatInt(mask));
+HWY_INLINE Vector ZerosOf(const BlockFormat& format, const float* block) {
+  return format.has_zeros ? Whole::Load(block + kWidth) : Splat(format.zero);
 }
 
-HWY_INLINE Vector ZerosAt(const BlockWeights& weights, int64_t offset) {
-  return weights.zeros != nullptr ? Whole::Load(weights.zeros + offset)
-                                  : Splat(static_cast<float>(1 << (weights.bits - 1)));
-}
-
-// Unpacks one word of weights for each column, and accumulates their products with the matching
-// elements of each row of A.
-template <int kBits, int kRows>
-HWY_INLINE void AddWord(const uint32_t* words, const float* a, int64_t stride,
-                        Vector (&sums)[kRows][kVectors]) {
-  TENON_UNROLL
-  for (int k = 0; k < 32 / kBits; ++k) {
-    TENON_UNROLL
-    for (int j = 0; j < kVectors; ++j) {
-      const Vector weight = hn::ConvertTo(
-          Floats(), Field(LoadWords(words + j * kLanes), k * kBits, (1 << kBits) - 1));
-      TENON_UNROLL
-      for (int i = 0; i < kRows; ++i) {
-        sums[i][j] = hn::MulAdd(Splat(a[i * stride + k]), weight, sums[i][j]);
-      }
-    }
+// Returns levels[code] for the code in the lowest 4 bits of each lane.
+HWY_INLINE Vector LookUp(const float* levels, IntVector words) {
+  const IntVector codes = hn::And(words, SplatInt(15));
+  if constexpr (kLanes == 16) {
+    return hn::TableLookupLanes(Whole::Load(levels), hn::IndicesFromVec(Floats(), codes));
+  } else if constexpr (kLanes == 8) {
+    return hn::TwoTablesLookupLanes(Floats(), Whole::Load(levels), Whole::Load(levels + kLanes),
+                                    hn::IndicesFromVec(Floats(), codes));
+  } else {
+    return hn::GatherIndex(Floats(), levels, codes);
   }
 }
 
-template <int kBits, int kRows>
-HWY_INLINE void AddWord(const uint32_t* words, const int8_t* a, int64_t stride,
-                        IntVector (&sums)[kRows][kVectors]) {
+// The hardware prefetcher stops at page boundaries, so each row prefetches a later one.
+HWY_INLINE void PrefetchAhead(const float* row) {
+  constexpr int64_t kAhead = 1024;
   TENON_UNROLL
-  for (int k = 0; k < 8 / kBits; ++k) {
-    TENON_UNROLL
-    for (int j = 0; j < kVectors; ++j) {
-      const IntVector word = LoadWords(words + j * kLanes);
-      const IntVector weights =
-          kBits == 4 ? Field(word, k * kBits, 0x0f0f0f0f)
-                     : hn::Xor(word, SplatInt(static_cast<int32_t>(0x01010101U * kDotOffset)));
-      TENON_UNROLL
-      for (int i = 0; i < kRows; ++i) {
-        sums[i][j] = DotBytes(sums[i][j], weights, SplatWord(a + i * stride + 4 * int64_t{k}));
-      }
-    }
+  for (int64_t line = 0; line < kWidth; line += 16) hwy::Prefetch(row + kAhead + line);
+}
+
+template <int kRows>
+HWY_INLINE void AddScaled(const float* scales, const Vector (&sums)[kRows][kVectors], Totals& totals) {
+  TENON_UNROLL
+  for (int i = 0; i < kRows * kVectors; ++i) {
+    float* total = &totals[i / kVectors][i % kVectors * kLanes];
+    const Vector scale = Whole::Load(scales + i % kVectors * kLanes);
+    Whole::Store(hn::MulAdd(sums[i / kVectors][i % kVectors], scale, Whole::Load(total)), total);
   }
 }
 
-template <class A, int kBits, int kRows>
-void MultiplyTile(const BlockWeights& weights, int64_t panel, const BlockRows& rows, int64_t row,
-                  float (&result)[kMostRows][kWidth]) {
-  using Lanes = std::conditional_t<std::is_same_v<A, float>, Floats, Ints>;
-  constexpr int64_t kInAWord = 32 / kBits;
-  constexpr int kOffset = std::is_same_v<A, int8_t> && kBits == 8 ? kDotOffset : 0;
-  // How many words ahead to prefetch. The hardware prefetcher stops at page boundaries.
-  constexpr int64_t kAhead = 512;
-  const int64_t depth = weights.blocks * weights.block_size;
-  const uint32_t* words = weights.words + panel * depth / kInAWord * kWidth;
-  const A* a = static_cast<const A*>(rows.data) + row * depth;
-  for (int64_t block = 0; block < weights.blocks; ++block) {
-    hn::Vec<Lanes> sums[kRows][kVectors];
+// A code is placed at the top of the fraction of 2^kBits, which gives the float 2^kBits + code
+// without a conversion. The zero point is raised likewise.
+template <int kBits, bool kHasLevels, int kRows>
+void MultiplyFloats(const BlockFormat& format, const float* block, const float* a, int64_t stride,
+                    Totals& totals) {
+  constexpr int kPlace = 23 - kBits;
+  const Vector raise = Splat(1 << kBits);
+  const IntVector mask = SplatInt(((1 << kBits) - 1) << kPlace);
+  HWY_ALIGN float levels[16];  // No store can alias this copy.
+  if (kHasLevels) std::copy_n(format.levels, 16, levels);
+  for (int64_t left = format.blocks; left > 0; --left) {
+    PrefetchAhead(block);
+    Vector zeros[kVectors];
+    Vector sums[kRows][kVectors];
     TENON_UNROLL
-    for (int i = 0; i < kRows * kVectors; ++i) sums[i / kVectors][i % kVectors] = hn::Zero(Lanes());
-    for (const A* end = a + weights.block_size; a < end; a += kInAWord, words += kWidth) {
-      TENON_UNROLL
-      for (int64_t line = 0; line < kWidth; line += 16) hwy::Prefetch(words + kAhead + line);
-      AddWord<kBits>(words, a, depth, sums);
-    }
+    for (int j = 0; j < kVectors; ++j) zeros[j] = hn::Add(ZerosOf(format, block + j * kLanes), raise);
     TENON_UNROLL
-    for (int j = 0; j < kVectors; ++j) {
-      const int64_t offset = (panel * weights.blocks + block) * kWidth + j * kLanes;
-      hwy::Prefetch(weights.scales + offset + kAhead);
-      const Vector scale = Whole::Load(weights.scales + offset);
-      const Vector zero = hn::Sub(ZerosAt(weights, offset), Splat(kOffset));
+    for (int i = 0; i < kRows * kVectors; ++i) sums[i / kVectors][i % kVectors] = Splat(0);
+    const float* words = block + format.header_rows() * kWidth;
+    for (const float* end = a + format.block_size; a < end; a += 32 / kBits, words += kWidth) {
+      PrefetchAhead(words);
       TENON_UNROLL
-      for (int i = 0; i < kRows; ++i) {
-        const int64_t row_block = (row + i) * weights.blocks + block;
-        Vector sum;
-        if constexpr (std::is_same_v<A, float>) {
-          sum = hn::NegMulAdd(zero, Splat(rows.sums[row_block]), sums[i][j]);
-        } else {
-          sum = hn::Mul(
-              hn::NegMulAdd(zero, Splat(rows.sums[row_block]), hn::ConvertTo(Floats(), sums[i][j])),
-              Splat(rows.scales[row_block]));
+      for (int k = 0; k < 32 / kBits; ++k) {
+        TENON_UNROLL
+        for (int j = 0; j < kVectors; ++j) {
+          const IntVector word = LoadWords(words + j * kLanes);
+          Vector weight;
+          if constexpr (kHasLevels) {
+            weight = LookUp(levels, hn::ShiftRightSame(word, k * kBits));
+          } else {
+            const IntVector placed = k * kBits < kPlace ? hn::ShiftLeftSame(word, kPlace - k * kBits)
+                                                        : hn::ShiftRightSame(word, k * kBits - kPlace);
+            const IntVector raised = hn::OrAnd(hn::BitCast(Ints(), raise), placed, mask);
+            weight = hn::Sub(hn::BitCast(Floats(), raised), zeros[j]);
+          }
+          TENON_UNROLL
+          for (int i = 0; i < kRows; ++i) {
+            sums[i][j] = hn::MulAdd(Splat(a[i * stride + k]), weight, sums[i][j]);
+          }
         }
-        float* total = &result[i][j * kLanes];
-        Whole::Store(hn::MulAdd(sum, scale, Whole::Load(total)), total);
       }
     }
+    AddScaled(block, sums, totals);
+    block = words;
   }
 }
 
-template <class A>
-auto TileFunction(int bits, int64_t rows) {
-  constexpr std::array kFour = {MultiplyTile<A, 4, 1>, MultiplyTile<A, 4, 2>,
-                                MultiplyTile<A, 4, 3>};
-  constexpr std::array kEight = {MultiplyTile<A, 8, 1>, MultiplyTile<A, 8, 2>,
-                                 MultiplyTile<A, 8, 3>};
-  if constexpr (std::is_same_v<A, float>) {
-    constexpr std::array kTwo = {MultiplyTile<A, 2, 1>, MultiplyTile<A, 2, 2>,
-                                 MultiplyTile<A, 2, 3>};
-    if (bits == 2) return kTwo[rows - 1];
-  }
-  return (bits == 4 ? kFour : kEight)[rows - 1];
-}
-
-void Multiply(const BlockWeights& weights, int64_t panel, const BlockRows& a, int64_t begin,
-              int64_t end, const float* bias, float* c, int64_t c_stride, int64_t columns) {
-  for (int64_t row = begin; row < end; row += kMostRows) {
-    const int64_t rows = std::min<int64_t>(kMostRows, end - row);
-    HWY_ALIGN float result[kMostRows][kWidth] = {};
-    for (int64_t i = 0; bias != nullptr && i < rows; ++i) std::copy_n(bias, columns, result[i]);
-    auto* tile = TileFunction<float>(weights.bits, rows);
-    if constexpr (kMayHaveDots) {
-      if (a.scales != nullptr) tile = TileFunction<int8_t>(weights.bits, rows);
+// The integer sums are exact, so the zero points can be subtracted afterwards.
+template <int kBits, int kRows>
+void MultiplyBytes(const BlockFormat& format, const float* block, const float* a, int64_t stride,
+                   Totals& totals) {
+  constexpr int kOffset = kBits == 8 ? kDotOffset : 0;
+  for (int64_t left = format.blocks; left > 0; --left) {
+    PrefetchAhead(block);
+    IntVector sums[kRows][kVectors];
+    TENON_UNROLL
+    for (int i = 0; i < kRows * kVectors; ++i) sums[i / kVectors][i % kVectors] = SplatInt(0);
+    const float* header = a;
+    const float* words = block + format.header_rows() * kWidth;
+    for (a += 2; a < header + format.rounded_words(); a += 8 / kBits, words += kWidth) {
+      PrefetchAhead(words);
+      TENON_UNROLL
+      for (int k = 0; k < 8 / kBits; ++k) {
+        TENON_UNROLL
+        for (int j = 0; j < kVectors; ++j) {
+          const IntVector word = LoadWords(words + j * kLanes);
+          const IntVector weights =
+              kBits == 4 ? hn::And(hn::ShiftRightSame(word, k * kBits), SplatInt(0x0f0f0f0f))
+                         : hn::Xor(word, SplatInt(static_cast<int32_t>(0x01010101U * kDotOffset)));
+          TENON_UNROLL
+          for (int i = 0; i < kRows; ++i) {
+            sums[i][j] = DotBytes(sums[i][j], weights, SplatWord(a + i * stride + k));
+          }
+        }
+      }
     }
-    tile(weights, panel, a, row, result);
-    for (int64_t i = 0; i < rows; ++i) std::copy_n(result[i], columns, c + (row + i) * c_stride);
+    Vector real[kRows][kVectors];
+    TENON_UNROLL
+    for (int j = 0; j < kVectors; ++j) {
+      const Vector zero = hn::Sub(ZerosOf(format, block + j * kLanes), Splat(kOffset));
+      TENON_UNROLL
+      for (int i = 0; i < kRows; ++i) {
+        const Vector sum = hn::ConvertTo(Floats(), sums[i][j]);
+        real[i][j] = hn::Mul(hn::NegMulAdd(zero, Splat(header[i * stride]), sum),
+                             Splat(header[i * stride + 1]));
+      }
+    }
+    AddScaled(block, real, totals);
+    block = words;
   }
 }
 
-// Loads the vector at `index` as if each eight floats were in the order 0, 2, 4, 6, 1, 3, 5, 7.
-HWY_INLINE Vector EvenFirst(const float* input, int64_t index) {
+template <int kRows>
+auto TileFunction(const BlockFormat& format) {
+  if constexpr (kMayHaveDots) {
+    if (format.rounds_input) return format.bits == 4 ? MultiplyBytes<4, kRows> : MultiplyBytes<8, kRows>;
+  }
+  if (format.levels != nullptr) return MultiplyFloats<4, true, kRows>;
+  return format.bits == 2   ? MultiplyFloats<2, false, kRows>
+         : format.bits == 4 ? MultiplyFloats<4, false, kRows>
+                            : MultiplyFloats<8, false, kRows>;
+}
+
+void Multiply(Isa isa, const BlockFormat& format, const Product& product, const PanelTask& task,
+              const float* panel) {
+  const std::array functions = {TileFunction<1>(format), TileFunction<2>(format),
+                                TileFunction<3>(format)};
+  const int64_t first = task.panel * kWidth;
+  const int64_t columns = std::min(kWidth, product.columns - first);
+  for (int64_t row = task.begin; row < task.end; row += kMostRows) {
+    const int64_t rows = std::min<int64_t>(kMostRows, task.end - row);
+    HWY_ALIGN Totals totals = {};
+    functions[rows - 1](format, panel, product.row(row), product.a_stride, totals);
+    for (int64_t i = 0; i < rows; ++i) {
+      const int64_t offset = (row + i) * product.c_stride + first;
+      const Epilogue epilogue = product.epilogue.From(first, offset);
+      float* c = product.c + offset;
+      ForEachVector(columns, [&](int64_t j, auto lanes) TENON_INLINE_LAMBDA {
+        Vector sum = Whole::Load(&totals[i][j]);
+        if (epilogue.bias != nullptr) sum = hn::Add(sum, lanes.Load(epilogue.bias + j));
+        if (epilogue.residual != nullptr) sum = hn::Add(sum, lanes.Load(epilogue.residual + j));
+        lanes.Store(Bound(sum, Splat(epilogue.activation.low), Splat(epilogue.activation.high)),
+                    c + j);
+      });
+      if (epilogue.activation.needs_pass()) Activate(isa, epilogue.activation, c, c, columns);
+    }
+  }
+}
+
+// Loads the vector at `index` of a row that is padded with zeros.
+HWY_INLINE Vector LoadPadded(const float* row, int64_t length, int64_t index) {
+  if (index + kLanes <= length) return Whole::Load(row + index);
+  return index < length ? Partial{static_cast<size_t>(length - index)}.Load(row + index) : Splat(0);
+}
+
+// Does so as if each eight floats were in the order 0, 2, 4, 6, 1, 3, 5, 7. That matches the low
+// and then the high 4 bits of a word's bytes.
+HWY_INLINE Vector LoadEvenFirst(const float* row, int64_t length, int64_t index) {
   if constexpr (kLanes < 8) {
-    const Vector low = Whole::Load(input + index / 8 * 8);
-    const Vector high = Whole::Load(input + index / 8 * 8 + 4);
+    const Vector low = LoadPadded(row, length, index / 8 * 8);
+    const Vector high = LoadPadded(row, length, index / 8 * 8 + 4);
     return index % 8 == 0 ? hn::ConcatEven(Floats(), high, low)
                           : hn::ConcatOdd(Floats(), high, low);
   } else {
     static constexpr int32_t kOrder[] = {0, 2, 4, 6, 1, 3, 5, 7, 8, 10, 12, 14, 9, 11, 13, 15};
-    return hn::TableLookupLanes(Whole::Load(input + index), hn::SetTableIndices(Floats(), kOrder));
+    return hn::TableLookupLanes(LoadPadded(row, length, index), hn::SetTableIndices(Floats(), kOrder));
   }
 }
 
-void Quantize(const BlockWeights& weights, const float* input, int64_t count, int8_t* output,
-              float* sums, float* scales) {
+void Round(const BlockFormat& format, const float* row, int64_t length, float* staged) {
   const hn::Rebind<int8_t, Floats> bytes;
-  for (int64_t block = 0; block < count; ++block, input += weights.block_size) {
+  const int64_t size = format.block_size;
+  for (int64_t first = 0; first < format.depth(); first += size, staged += format.rounded_words()) {
     Vector largest = Splat(0);
     Vector nan_check = largest;  // Becomes NaN if an element is not finite.
-    for (int64_t i = 0; i < weights.block_size; i += kLanes) {
-      largest = hn::Max(largest, hn::Abs(Whole::Load(input + i)));
-      nan_check = hn::MulAdd(Whole::Load(input + i), Splat(0), nan_check);
+    for (int64_t i = first; i < first + size; i += kLanes) {
+      largest = hn::Max(largest, hn::Abs(LoadPadded(row, length, i)));
+      nan_check = hn::MulAdd(LoadPadded(row, length, i), Splat(0), nan_check);
     }
     const float scale = hn::ReduceMax(Floats(), largest) / 127;
     const Vector inverse = Splat(scale > 0x1p-126F ? 1 / scale : 0);
     IntVector sum = SplatInt(0);
-    for (int64_t i = 0; i < weights.block_size; i += kLanes, output += kLanes) {
-      const IntVector steps = hn::NearestInt(
-          hn::Mul((weights.bits == 8 ? Whole::Load(input + i) : EvenFirst(input, i)), inverse));
+    auto* output = reinterpret_cast<int8_t*>(staged + 2);
+    for (int64_t i = first; i < first + size; i += kLanes, output += kLanes) {
+      const Vector x = format.bits == 8 ? LoadPadded(row, length, i) : LoadEvenFirst(row, length, i);
+      const IntVector steps = hn::NearestInt(hn::Mul(x, inverse));
       sum = hn::Add(sum, steps);
       hn::StoreU(hn::DemoteTo(bytes, steps), bytes, output);
     }
-    sums[block] = hn::ReduceSum(Floats(), hn::Add(hn::ConvertTo(Floats(), sum), nan_check));
-    scales[block] = scale;
+    staged[0] = hn::ReduceSum(Floats(), hn::Add(hn::ConvertTo(Floats(), sum), nan_check));
+    staged[1] = scale;
   }
 }
 
-void Dequantize(const BlockWeights& weights, int64_t panel, int64_t width, float* target) {
-  const int in_a_word = 32 / weights.bits;
-  const int64_t block_words = weights.block_size / in_a_word;
-  for (int64_t word = 0; word < weights.blocks * block_words; ++word, target += in_a_word * width) {
+void Dequantize(const BlockFormat& given, const float* panel, int64_t first_row, int64_t rows,
+                int64_t width, float* target) {
+  const BlockFormat format = given;  // The stores below cannot alias a local copy.
+  const IntVector mask = SplatInt((1 << format.bits) - 1);
+  for (int64_t row = first_row; row < first_row + rows;) {
+    const float* block = panel + row / format.block_size * format.block_rows() * kWidth;
+    const int64_t begin = row % format.block_size;
+    const int64_t end = std::min(format.block_size, begin + first_row + rows - row);
     for (int64_t j = 0; j < width; j += kLanes) {
-      const int64_t offset = (panel * weights.blocks + word / block_words) * kWidth + j;
-      const Vector scale = Whole::Load(weights.scales + offset);
-      const Vector zero = ZerosAt(weights, offset);
-      const IntVector words =
-          LoadWords(weights.words + (panel * weights.blocks * block_words + word) * kWidth + j);
-      for (int k = 0; k < in_a_word; ++k) {
-        const Vector weight =
-            hn::ConvertTo(Floats(), Field(words, k * weights.bits, (1 << weights.bits) - 1));
-        Whole::Store(hn::Mul(hn::Sub(weight, zero), scale), target + k * width + j);
+      const Vector scale = Whole::Load(block + j);
+      const Vector zero = ZerosOf(format, block + j);
+      const float* words = block + format.header_rows() * kWidth + j;
+      float* next = target + j;
+      for (int64_t bit = begin * format.bits; bit < end * format.bits; bit += format.bits) {
+        const IntVector word =
+            hn::ShiftRightSame(LoadWords(words + (bit >> 5) * kWidth), static_cast<int>(bit & 31));
+        const Vector level = format.levels != nullptr
+                                 ? LookUp(format.levels, word)
+                                 : hn::Sub(hn::ConvertTo(Floats(), hn::And(word, mask)), zero);
+        Whole::Store(hn::Mul(level, scale), next);
+        next += width;
       }
     }
+    row += end - begin;
+    target += (end - begin) * width;
   }
 }
 
@@ -206,20 +267,18 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace tenon::cpu {
 
-void QuantizeBlocks(Isa isa, const BlockWeights& weights, const float* input, int64_t count,
-                    int8_t* output, float* sums, float* scales) {
-  TENON_DISPATCH(isa, Quantize)(weights, input, count, output, sums, scales);
+void RoundBlocks(Isa isa, const BlockFormat& format, const float* row, int64_t length, float* staged) {
+  TENON_DISPATCH(isa, Round)(format, row, length, staged);
 }
 
-void MultiplyBlockPanel(Isa isa, const BlockWeights& weights, int64_t panel, const BlockRows& a,
-                        int64_t begin, int64_t end, const float* bias, float* c, int64_t c_stride,
-                        int64_t columns) {
-  TENON_DISPATCH(isa, Multiply)(weights, panel, a, begin, end, bias, c, c_stride, columns);
+void MultiplyBlockPanel(Isa isa, const BlockFormat& format, const Product& product,
+                        const PanelTask& task, const float* panel) {
+  TENON_DISPATCH(isa, Multiply)(isa, format, product, task, panel);
 }
 
-void DequantizePanel(Isa isa, const BlockWeights& weights, int64_t panel, int64_t width,
-                     float* target) {
-  TENON_DISPATCH(isa, Dequantize)(weights, panel, width, target);
+void DequantizeRows(Isa isa, const BlockFormat& format, const float* panel, int64_t first_row,
+                    int64_t rows, int64_t width, float* target) {
+  TENON_DISPATCH(isa, Dequantize)(format, panel, first_row, rows, width, target);
 }
 
 }  // namespace tenon::cpu

@@ -118,7 +118,7 @@ class IntegerConvolution {
     ForEachPanel(
         context_,
         {filter_.groups, rows.count, matrices.columns, matrices.depth / WordDepth(settings)},
-        [&](int64_t group, int64_t panel, int64_t begin, int64_t end) {
+        [&](int64_t group, const PanelTask& task) {
           const IntegerProduct product = {
               .columns = matrices.columns,
               .first_column = group * matrices.columns,
@@ -128,7 +128,7 @@ class IntegerConvolution {
               .runs = rows.runs.empty() ? kOneRun : rows.runs,
               .run_length = matrices.run_length(),
               .b = packed + matrices.Start(context_, group)};
-          MultiplyIntegerPanel(settings, product, finish, panel, begin, end);
+          MultiplyIntegerPanel(settings, product, finish, task);
         });
   }
 

@@ -1,9 +1,9 @@
 #include "providers/cpu/quantize/integer_gemm.h"
 
 #include <algorithm>
+#include <memory>
 
 #include "providers/cpu/common/number_formats.h"
-#include "providers/cpu/matmul/gemm.h"
 #include "providers/cpu/matmul/stacks.h"
 
 namespace tenon::cpu {
@@ -19,6 +19,31 @@ ByteMatrices MatricesOf(const Context& context, TensorView b) {
   }
   return {count, rows, shape.back(), 1, rows, shape.back()};
 }
+
+// One matrix of B, bound to the rows of A and the output stage of one run.
+class IntegerWeights final : public Weights {
+ public:
+  IntegerWeights(const Settings& settings, const IntegerProduct& product, const Finish& finish)
+      : Weights(settings.isa, product.run_length, product.columns, {}),
+        settings_(&settings),
+        product_(product),
+        finish_(finish) {}
+
+  // A Product without a C leaves the result where the Finish says.
+  void MultiplyPanel(const Product& product, const PanelTask& task) const override {
+    Finish finish = finish_;
+    if (product.c != nullptr) finish.c = product.c;
+    finish.residual = product.epilogue.residual;
+    finish.activation = product.epilogue.activation;
+    MultiplyIntegerPanel(*settings_, product_, finish, task);
+  }
+  int64_t depth_words() const override { return depth() / WordDepth(*settings_); }
+
+ private:
+  const Settings* settings_;
+  IntegerProduct product_;
+  Finish finish_;
+};
 
 class IntegerProducts {
  public:
@@ -51,8 +76,9 @@ class IntegerProducts {
     }
   }
 
-  // If the rows of A differ in their scale, zero point or bias, each row is a separate product.
-  void Run() const {
+  // Calls `visit` with the weights and the rows of each product. If the rows of A differ in their
+  // scale, zero point or bias, each row is a separate product.
+  void ForEach(absl::FunctionRef<void(const IntegerWeights&, int64_t rows)> visit) const {
     const Stacks stacks(a_shape_, b_shape_);
     const ParameterLines scales(a_.scale, a_shape_, 1);
     const ParameterLines zero_points(a_.zero_point, a_shape_, 1);
@@ -76,7 +102,7 @@ class IntegerProducts {
             rescaling.bias = rescaling.bias.subspan(row * bias_.shape()[1], bias_.shape()[1]);
           }
         }
-        Multiply(rescaling, line, rows, stacks.right(i), i * stacks.rows + row);
+        visit(Bind(rescaling, line, stacks.right(i), i * stacks.rows + row), rows);
       }
     }
   }
@@ -90,8 +116,7 @@ class IntegerProducts {
     return values.subspan(lines[matrix * matrices_.columns], parameter.shape().back());
   }
 
-  void Multiply(const Rescaling& rescaling, int64_t a_row, int64_t rows, int64_t matrix,
-                int64_t y_row) const {
+  IntegerWeights Bind(const Rescaling& rescaling, int64_t a_row, int64_t matrix, int64_t y_row) const {
     static constexpr int64_t kOneRun[] = {0};
     const Settings& settings = SettingsOf(context_);
     const int64_t depth = matrices_.depth;
@@ -109,10 +134,7 @@ class IntegerProducts {
         .runs = kOneRun,
         .run_length = depth,
         .b = packed_ + matrices_.Start(context_, matrix)};
-    ForEachPanel(context_, {1, rows, columns, depth / WordDepth(settings)},
-                 [&](int64_t, int64_t panel, int64_t begin, int64_t end) {
-                   MultiplyIntegerPanel(settings, product, finish, panel, begin, end);
-                 });
+    return {settings, product, finish};
   }
 
   const KernelContext& context_;
@@ -127,9 +149,8 @@ class IntegerProducts {
   const int8_t* packed_;
 };
 
-}  // namespace
-
-Kernel IntegerProductKernel(const PrepareContext& context, const ProductInputs& inputs) {
+// Returns null unless B is a constant.
+const int8_t* PackBytes(const PrepareContext& context, const ProductInputs& inputs) {
   const TensorView b = context.input(inputs.b);
   RequireBytes(b);
   if (context.input(inputs.y_zero_point)) RequireBytes(context.output(0));
@@ -139,7 +160,27 @@ Kernel IntegerProductKernel(const PrepareContext& context, const ProductInputs& 
     packed = context.Pack<int8_t>(inputs.b, matrices.layout(context), matrices.packed_size(context),
                                   [&](int8_t* buffer) { matrices.Pack(context, b, buffer); });
   }
-  return {[=](KernelContext& run) { IntegerProducts(run, inputs, packed).Run(); }};
+  return packed;
+}
+
+}  // namespace
+
+Kernel IntegerProductKernel(const PrepareContext& context, const ProductInputs& inputs) {
+  return {[inputs, packed = PackBytes(context, inputs)](KernelContext& run) {
+    IntegerProducts(run, inputs, packed).ForEach([&](const IntegerWeights& weights, int64_t rows) {
+      weights.Multiply(run, weights.Times(nullptr, rows, nullptr));
+    });
+  }};
+}
+
+NodeWeights IntegerProductWeights(const PrepareContext& context, const ProductInputs& inputs) {
+  return {.of_run = [inputs, packed = PackBytes(context, inputs)](const KernelContext& run) {
+    SharedWeights only;
+    IntegerProducts(run, inputs, packed).ForEach([&](const IntegerWeights& weights, int64_t) {
+      only = std::make_shared<IntegerWeights>(weights);
+    });
+    return only;
+  }};
 }
 
 ParameterLines::ParameterLines(TensorView parameter, Shape operand, size_t axis)

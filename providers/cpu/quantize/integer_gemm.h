@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "providers/cpu/common/strided.h"
+#include "providers/cpu/matmul/linear.h"
 #include "providers/cpu/quantize/integer_operands.h"
 
 namespace tenon::cpu {
@@ -27,6 +28,10 @@ struct ProductInputs {
 // Makes a kernel that broadcasts as ONNX's MatMul does. A scale or a zero point is one value, or
 // one for each row of A or column of B. The attributes alpha, transA and transB act as in Gemm.
 Kernel IntegerProductKernel(const PrepareContext& context, const ProductInputs& inputs);
+
+// The same product as Weights, which take A and the bias from the node and not from the Product. B
+// must be one matrix, and A must have one scale and one zero point. The result is float32.
+NodeWeights IntegerProductWeights(const PrepareContext& context, const ProductInputs& inputs);
 
 // Maps a row of A, or a column of B, to the index of its value in a scale or a zero point.
 class ParameterLines {

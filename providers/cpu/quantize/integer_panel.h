@@ -11,6 +11,7 @@
 #include <span>
 
 #include "providers/cpu/conv/window_spans.h"
+#include "providers/cpu/matmul/product.h"
 #include "providers/cpu/quantize/quantize_bytes.h"
 
 namespace tenon::cpu {
@@ -37,6 +38,9 @@ struct Finish {
   ZeroPoint zero;  // The zero point of the result, if that is quantized.
   void* c;
   int64_t c_stride;
+  // These two apply only to a float32 result, and as in Epilogue.
+  const float* residual = nullptr;
+  Activation activation{};
 };
 
 struct IntegerProduct {
@@ -55,7 +59,7 @@ struct IntegerProduct {
 };
 
 void MultiplyIntegerPanel(const Settings& settings, const IntegerProduct& product,
-                          const Finish& finish, int64_t panel, int64_t begin, int64_t end);
+                          const Finish& finish, const PanelTask& task);
 
 // Computes one span of a depthwise convolution. The weights are laid out as [tap][channel], plus
 // one vector of padding. Each has its zero point subtracted, and is an int16 in the low half of a

@@ -40,7 +40,10 @@ void FinishRows(const Finish& given, const Sums& sums, const int32_t* row_sums, 
       const int64_t at = (row + i) * finish.c_stride + column + j;
       const Vector scaled = hn::Mul(hn::ConvertTo(Floats(), sum), scale);
       if (finish.type == kFloat32) {
-        lanes.Store(hn::Add(scaled, bias), static_cast<float*>(finish.c) + at);
+        Vector real = hn::Add(scaled, bias);
+        if (finish.residual != nullptr) real = hn::Add(real, lanes.Load(finish.residual + at));
+        lanes.Store(Bound(real, Splat(finish.activation.low), Splat(finish.activation.high)),
+                    static_cast<float*>(finish.c) + at);
       } else if (finish.type == kInt32) {
         lanes.Store(hn::BitCast(Floats(), sum), static_cast<float*>(finish.c) + at);
       } else {
@@ -112,8 +115,8 @@ constexpr auto TileFunctions(std::index_sequence<kIndex...> /*indices*/) {
 }
 
 template <class A>
-void MultiplyAs(const IntegerProduct& product, const Finish& finish, int64_t panel, int64_t begin,
-                int64_t end) {
+void MultiplyAs(Isa isa, const IntegerProduct& product, const Finish& finish, const PanelTask& task) {
+  const auto [panel, begin, end, buffer] = task;
   static constexpr auto kTileFunctions =
       TileFunctions<A>(std::make_index_sequence<size_t{3} * kVectors>());
   constexpr int64_t kStep = Tile<A>::kStep;
@@ -146,17 +149,21 @@ void MultiplyAs(const IntegerProduct& product, const Finish& finish, int64_t pan
             std::accumulate(tile.a[i] + start, tile.a[i] + start + tile.run_length, row_sums[i]);
       }
     }
-    FinishRows(finish, sums, row_sums, row, rows, product.first_column + panel * kWidth, columns);
+    const int64_t column = product.first_column + panel * kWidth;
+    FinishRows(finish, sums, row_sums, row, rows, column, columns);
+    if (finish.activation.needs_pass()) {
+      float* c = static_cast<float*>(finish.c) + row * finish.c_stride + column;
+      Activate(isa, finish.activation, c, c, columns, rows, finish.c_stride);
+    }
   }
 }
 
-void Multiply([[maybe_unused]] bool dot_products, const IntegerProduct& product,
-              const Finish& finish, int64_t panel, int64_t begin, int64_t end) {
-  if (begin >= end) return;
+void Multiply(const Settings& settings, const IntegerProduct& product, const Finish& finish,
+              const PanelTask& task) {
   if constexpr (kMayHaveDots) {
-    if (dot_products) return MultiplyAs<DotByte>(product, finish, panel, begin, end);
+    if (settings.dot_products) return MultiplyAs<DotByte>(settings.isa, product, finish, task);
   }
-  MultiplyAs<int16_t>(product, finish, panel, begin, end);
+  MultiplyAs<int16_t>(settings.isa, product, finish, task);
 }
 
 void Depthwise(const uint8_t* images, ZeroPoint zero, const WindowSpan& span,
@@ -200,8 +207,8 @@ HWY_AFTER_NAMESPACE();
 namespace tenon::cpu {
 
 void MultiplyIntegerPanel(const Settings& settings, const IntegerProduct& product,
-                          const Finish& finish, int64_t panel, int64_t begin, int64_t end) {
-  TENON_DISPATCH(settings.isa, Multiply)(settings.dot_products, product, finish, panel, begin, end);
+                          const Finish& finish, const PanelTask& task) {
+  TENON_DISPATCH(settings.isa, Multiply)(settings, product, finish, task);
 }
 
 void DepthwiseIntegerSpan(Isa isa, const uint8_t* images, ZeroPoint zero, const WindowSpan& span,

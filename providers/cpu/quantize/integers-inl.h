@@ -58,6 +58,18 @@ HWY_INLINE IntVector DotBytes(IntVector sum, [[maybe_unused]] IntVector dot_byte
   return sum;
 }
 
+// Does what DotShorts does in one instruction of VNNI, under the same condition as DotBytes.
+HWY_INLINE IntVector DotShortsAtOnce(IntVector sum, IntVector a, IntVector b) {
+#if HWY_TARGET == HWY_AVX3
+  asm("vpdpwssd %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+#elif HWY_TARGET == HWY_AVX2
+  asm("%{vex%} vpdpwssd %2, %1, %0" : "+x"(sum.raw) : "x"(a.raw), "x"(b.raw));
+#else
+  sum = DotShorts(sum, a, b);
+#endif
+  return sum;
+}
+
 // Loads and stores one quantized byte for each lane. A load subtracts the zero point, and a store
 // adds it.
 class ByteLanes {

@@ -7,6 +7,7 @@
 
 #include "providers/cpu/common/indices.h"
 #include "providers/cpu/kernels.h"
+#include "providers/cpu/matmul/dense_weights.h"
 #include "providers/cpu/matmul/right_matrix.h"
 #include "providers/cpu/recurrent/gate_function.h"
 
@@ -26,21 +27,23 @@ class GateWeights {
         context.input(input).rank() != 3) {
       return;
     }
-    const int64_t directions = context.input(input).shape()[0];
-    packed_ = context.Pack<T>(input, Text("gates ", first, " to ", first + count, " of ", gates_),
-                              directions * BufferSize(context), [&](T* packed) {
-                                for (int64_t d = 0; d < directions; ++d) {
-                                  RightMatrix<T>::Packing(context, Source(context, d),
-                                                          packed + d * BufferSize(context));
-                                }
-                              });
+    const Shape shape = context.input(input).shape();
+    // The rounding errors of the state's product would add up over the steps.
+    packed_ = PackDense(Packer(context),
+                        {.input = input,
+                         .layout = Text("gates ", first, " to ", first + count, " of ", gates_),
+                         .piece = Source(context, 0),
+                         .first = first * (shape[1] / gates_) * shape[2],
+                         .count = shape[0],
+                         .matrix_stride = shape[1] * shape[2],
+                         .must_be_lossless = input == 2});
   }
 
   RightMatrix<T> Of(const Context& context, int64_t direction) const {
+    if (packed_) return {*packed_, direction};
     const Matrix source = Source(context, direction);
-    if (packed_ != nullptr)
-      return {IsaOf(context), source, packed_ + direction * BufferSize(context)};
-    return RightMatrix<T>::Packing(context, source, context.Scratch<T>(BufferSize(context)));
+    const int64_t size = RightMatrix<T>::BufferSize(IsaOf(context), source.depth, source.columns);
+    return RightMatrix<T>::Packing(context, source, context.Scratch<T>(size));
   }
 
  private:
@@ -52,16 +55,12 @@ class GateWeights {
     if (start != nullptr) start += (direction * gates_ + first_) * hidden * depth * sizeof(T);
     return {start, depth, count_ * hidden, 1, depth};
   }
-  int64_t BufferSize(const Context& context) const {
-    const Matrix source = Source(context, 0);
-    return RightMatrix<T>::BufferSize(IsaOf(context), source.depth, source.columns);
-  }
 
   size_t input_;
   int64_t gates_;
   int64_t first_;
   int64_t count_;
-  const T* packed_ = nullptr;
+  SharedWeights packed_;
 };
 
 template <class T>
@@ -106,12 +105,12 @@ class Sweep {
     if (layer_.of_reset_state) of_reset_state = layer_.of_reset_state->Of(context_, direction_);
     const bool is_backward =
         direction_ == 1 || context_.attributes().String("direction") == "reverse";
-    for (int64_t step = 0; step < steps_; ++step) {
+    ForEachWithOwnScratch(context_, steps_, [&](int64_t step, const Context& own) {
       const int64_t t = is_backward ? steps_ - 1 - step : step;
       const Rows<T> gates = {all + t * (batch_first_ ? 1 : batch_) * width_,
                              (batch_first_ ? steps_ : 1) * width_};
-      of_state.Multiply(&context_, batch_, {h_, hidden_}, gates, /*adds=*/true);
-      if (of_reset_state) AddResetState(*of_reset_state, gates);
+      of_state.Multiply(&own, batch_, {h_, hidden_}, gates, /*adds=*/true);
+      if (of_reset_state) AddResetState(own, *of_reset_state, gates);
       for (int64_t b = 0; b < batch_; ++b) {
         const bool is_inside = lengths_.empty() || t < lengths_[b];
         if (is_inside) Advance(gates.at(b), h_ + b * hidden_, c_ + b * hidden_);
@@ -120,7 +119,7 @@ class Sweep {
                                          : (t * directions_ + direction_) * batch_ + b;
         CopyOrZero(is_inside, h_ + b * hidden_, context_.Output<T>(0).data() + row * hidden_);
       }
-    }
+    });
     for (const size_t index : {1, 2}) {
       for (int64_t b = 0; context_.output(index) && b < batch_; ++b) {
         CopyOrZero(lengths_.empty() || lengths_[b] > 0, (index == 1 ? h_ : c_) + b * hidden_,
@@ -186,11 +185,11 @@ class Sweep {
   // Adds the state's contribution to a GRU's candidate gate. The gates are in the order update,
   // reset, candidate. The reset gate multiplies the state before the matrix product or, with
   // linear_before_reset, the result of that product.
-  void AddResetState(const RightMatrix<T>& weights, Rows<T> gates) const {
+  void AddResetState(const Context& step, const RightMatrix<T>& weights, Rows<T> gates) const {
     for (int64_t b = 0; b < batch_; ++b) Activate(0, gates.at(b), 2 * hidden_);
     T* spare = c_;
     const T* bias = Bias();
-    if (resets_after_) weights.Multiply(&context_, batch_, {h_, hidden_}, {spare, hidden_});
+    if (resets_after_) weights.Multiply(&step, batch_, {h_, hidden_}, {spare, hidden_});
     for (int64_t b = 0; b < batch_; ++b) {
       T* reset = gates.at(b) + hidden_;
       for (int64_t j = 0, i = b * hidden_; j < hidden_; ++j, ++i) {
@@ -203,7 +202,7 @@ class Sweep {
       }
     }
     if (!resets_after_) {
-      weights.Multiply(&context_, batch_, {spare, hidden_},
+      weights.Multiply(&step, batch_, {spare, hidden_},
                        {gates.data + 2 * hidden_, gates.stride}, /*adds=*/true);
     }
   }
