@@ -158,6 +158,14 @@ def test_rewrites_that_can_fire_stay_with_what_they_make(trim, listed, added, re
     assert kept.rewrites == set(rewrites.split())
 
 
+def test_packed_weights_are_lowered_only_if_the_config_has_their_operator(trim):
+    lowerings = {"LowerPackedMatMul", "LowerPackedGather"}
+    assert lowerings <= trim("ai.onnx;29;DequantizePacked,Gather,MatMul").rewrites
+    kept = trim("ai.onnx;29;DequantizeLinear,Gather,MatMul")
+    assert not lowerings & kept.rewrites
+    assert not {"DequantizePacked", "Unpack"} & kept.kernels
+
+
 @pytest.mark.parametrize("config", ["ai.onnx;29;Gemm", "com.microsoft;1;FusedGemm"])
 def test_a_composite_keeps_the_older_form_that_it_is_made_of(trim, config):
     assert {"Gemm", "Lowered.MatMul"} <= trim(config).kernels

@@ -13,10 +13,13 @@ void GatherShape(ShapeContext& context) {
   context.SetShape(0, output);
 }
 
+// A table whose elements are packed into words or blocks has its shape in an attribute.
 void EncodedGatherShape(ShapeContext& context) {
-  Require(!context.shape(0).empty(), "the table is a scalar");
+  const Attributes attributes = context.attributes();
+  const Shape table = attributes.Find("shape") ? attributes.Ints("shape") : context.shape(0);
+  Require(!table.empty(), "the table is a scalar");
   Dims output = context.shape(1);
-  output.append(context.shape(0).subspan(1));
+  output.append(table.subspan(1));
   context.SetShape(0, output);
 }
 

@@ -1,8 +1,10 @@
-// The lowered EncodedMatMul and EncodedGather, which read weights in the form that the model stores.
-// The attribute `encoding` names the operator that would have decoded them.
+// The lowered EncodedMatMul and EncodedGather, which read weights in the form that the model
+// stores. The attribute `encoding` names the operator that would have decoded them.
 
 #include <algorithm>
 #include <memory>
+#include <optional>
+#include <string>
 #include <vector>
 
 #include "providers/cpu/common/indices.h"
@@ -19,19 +21,52 @@ namespace {
 constexpr size_t kDequantizeScales = kLoweredParameters;
 constexpr size_t kDequantizeZeros = kLoweredParameters + 1;
 
-constexpr float kFloat4Levels[] = {0,     0.5F,  1,  1.5F,  2,  3,  4,  6,
-                                   -0.0F, -0.5F, -1, -1.5F, -2, -3, -4, -6};
+// The codes of a DequantizeLinear, after its Unpack has been applied while preparing. If there is
+// no Unpack, the codes are the node's input, and this is empty.
+using UnpackedCodes = std::optional<Numbers>;
 
-QuantizedTensor QuantizedWeights(const Context& context) {
-  return QuantizedTensor::Of(context.attributes(), context.input(1), context.input(kDequantizeScales),
-                             context.input(kDequantizeZeros));
+// `codes` and `scales` are positions of inputs. The zero points follow the scales.
+QuantizedTensor QuantizedInput(const Context& context, size_t codes, size_t scales,
+                               const UnpackedCodes& unpacked) {
+  const Attributes attributes = context.attributes();
+  return QuantizedTensor::Of(attributes, unpacked.value_or(Numbers::Of(context.input(codes))),
+                             unpacked ? attributes.Ints("shape") : context.input(codes).shape(),
+                             context.input(scales), context.input(scales + 1));
+}
+
+Decoder DecoderOf(const QuantizedTensor& tensor) {
+  return
+      [tensor](int64_t first, int64_t count, float* target) { tensor.Read(first, count, target); };
+}
+
+// Names the way in which an Unpack reads its words. It is empty for other encodings.
+std::string UnpackingName(const Attributes& attributes) {
+  if (attributes.String("encoding") != "Unpack") return {};
+  return Text(
+      "unpacked ", attributes.Ints("shape"),
+      Dims{attributes.Int("packed_axis"), attributes.Int("radix"), attributes.Int("group_size")});
+}
+
+// Unpacks the words of an input into codes of 2, 4 or 8 bits. They last as long as the session, or
+// else only while the node is prepared.
+[[maybe_unused]] Numbers UnpackInput(const PrepareContext& context, size_t input, bool must_last) {
+  const Attributes attributes = context.attributes();
+  const ElementType type = NarrowCodeType(attributes);
+  const int64_t bytes =
+      CeilDiv(CheckedCount(attributes.Ints("shape")) * static_cast<int64_t>(Bits(type)), 8);
+  const auto unpack = [&](uint8_t* codes) { UnpackToNarrowCodes(context, input, codes); };
+  if (must_last)
+    return {type, context.Pack<uint8_t>(input, UnpackingName(attributes), bytes, unpack)};
+  auto* codes = context.Scratch<uint8_t>(bytes);
+  unpack(codes);
+  return {type, codes};
 }
 
 // The matrix before a DequantizeLinear, seen as the right operand of a product.
 class QuantizedMatrix {
  public:
-  explicit QuantizedMatrix(const Context& context)
-      : tensor_(QuantizedWeights(context)),
+  QuantizedMatrix(const Context& context, const UnpackedCodes& unpacked)
+      : tensor_(QuantizedInput(context, 1, kDequantizeScales, unpacked)),
         is_transposed_(context.attributes().Flag("transB")),
         depth_axis_(is_transposed_ ? 1 : 0),
         depth_(tensor_.shape[depth_axis_]),
@@ -63,7 +98,8 @@ class QuantizedMatrix {
                           .depth = depth_,
                           .columns = columns_,
                           .inputs = {1, kDequantizeScales, kDequantizeZeros},
-                          .layout = Text(Dims{is_transposed_ ? 1 : 0, block_})};
+                          .layout = Text(Dims{is_transposed_ ? 1 : 0, block_},
+                                         UnpackingName(packer.context().attributes()))};
     if (padded != block_ && block_ < depth_) {
       source.order.assign(source.format.depth(), -1);
       for (int32_t k = 0; k < depth_; ++k) source.order[PackedRow(k, padded)] = k;
@@ -116,7 +152,8 @@ class QuantizedMatrix {
             block * tensor_.scale_strides[depth_axis_] +
             (panel.first_column + j) / column_block * tensor_.scale_strides[column_axis];
         panel.scales(block)[j] = tensor_.scales[index];
-        if (panel.format.has_zeros) panel.zeros(block)[j] = tensor_.zeros[index] + panel.format.zero;
+        if (panel.format.has_zeros)
+          panel.zeros(block)[j] = tensor_.zeros[index] + panel.format.zero;
       }
     }
   }
@@ -129,32 +166,37 @@ class QuantizedMatrix {
   int64_t block_;  // How many rows share a scale.
 };
 
-NodeWeights DequantizedWeightsOf(const PrepareContext& context) {
-  if (const QuantizedMatrix matrix(context); matrix.HasBlocks()) {
-    return NodeWeights::Packing(context, {}, [&](const Packer& packer) { return matrix.Pack(packer); });
+NodeWeights DequantizedWeightsOf(const PrepareContext& context, const UnpackedCodes& unpacked) {
+  if (const QuantizedMatrix matrix(context, unpacked); matrix.HasBlocks()) {
+    return NodeWeights::Packing(context, {},
+                                [&](const Packer& packer) { return matrix.Pack(packer); });
   }
-  const auto decoding = [](const KernelContext& run) {
+  const auto decoding = [unpacked](const KernelContext& run) {
     const Attributes attributes = run.attributes();
     return std::make_shared<DecodedWeights>(
         IsaOf(run), attributes.Int("K"), attributes.Int("N"), attributes.Flag("transB"),
-        [tensor = QuantizedWeights(run)](int64_t first, int64_t count, float* target) {
-          tensor.Read(first, count, target);
-        });
+        DecoderOf(QuantizedInput(run, 1, kDequantizeScales, unpacked)));
   };
   return {.of_run = decoding,
           .note = Text(context.input(1).name(), ": dequantized a panel at a time")};
 }
 
 // The table is input 0 and the indices are input 1, as in Gather. The parameters follow.
-void GatherEncoded(const KernelContext& context) {
-  const Attributes attributes = context.attributes();
-  const auto table =
-      QuantizedTensor::Of(attributes, context.input(0), context.input(2), context.input(3));
-  const std::span<const int64_t> rows = ResolveIndices(context, table.shape[0]);
-  const int64_t size = ElementCount(Shape(table.shape).subspan(1));
+constexpr size_t kTableScales = 2;
+
+void GatherDecoded(const KernelContext& context, Shape table, const Decoder& decode) {
+  const std::span<const int64_t> rows = ResolveIndices(context, table[0]);
+  const int64_t size = ElementCount(table.subspan(1));
   float* output = context.Output<float>(0).data();
   ParallelItems(context, std::ssize(rows), 4 * size,
-                [&](int64_t i) { table.Read(rows[i] * size, size, output + i * size); });
+                [&](int64_t i) { decode(rows[i] * size, size, output + i * size); });
+}
+
+Kernel DequantizingGather(const UnpackedCodes& unpacked) {
+  return {[unpacked](KernelContext& run) {
+    const QuantizedTensor table = QuantizedInput(run, 0, kTableScales, unpacked);
+    GatherDecoded(run, table.shape, DecoderOf(table));
+  }};
 }
 
 }  // namespace
@@ -162,7 +204,17 @@ void GatherEncoded(const KernelContext& context) {
 NodeWeights EncodedWeightsOf(const PrepareContext& context) {
   const std::string_view encoding = context.attributes().String("encoding");
   if constexpr (kOnnxDequantizeLinearTypes != TypeSet{}) {
-    if (encoding == "DequantizeLinear") return DequantizedWeightsOf(context);
+    if (encoding == "DequantizeLinear") return DequantizedWeightsOf(context, std::nullopt);
+  }
+  if constexpr (kOnnxDequantizePackedTypes != TypeSet{}) {
+    if (encoding == "DequantizePacked") return GgufWeightsOf(context);
+  }
+  if constexpr (kOnnxUnpackTypes != TypeSet{}) {
+    if (encoding == "Unpack") {
+      // The block format copies the codes. Any other reads them in each run.
+      const QuantizedMatrix matrix(context, Numbers{NarrowCodeType(context.attributes())});
+      return DequantizedWeightsOf(context, UnpackInput(context, 1, !matrix.HasBlocks()));
+    }
   }
   if constexpr (kMicrosoftMatMulNBitsTypes != TypeSet{}) {
     if (encoding == "MatMulNBits") return NBitsWeightsOf(context, kLoweredParameters);
@@ -180,6 +232,24 @@ Kernel MakeEncodedMatMul(PrepareContext& context) {
   return LoweredProductKernel(context, EncodedWeightsOf(context));
 }
 
-Kernel MakeEncodedGather(PrepareContext& /*context*/) { return {GatherEncoded}; }
+Kernel MakeEncodedGather(PrepareContext& context) {
+  const std::string_view encoding = context.attributes().String("encoding");
+  if constexpr (kOnnxDequantizeLinearTypes != TypeSet{}) {
+    if (encoding == "DequantizeLinear") return DequantizingGather(std::nullopt);
+  }
+  if constexpr (kOnnxDequantizePackedTypes != TypeSet{}) {
+    if (encoding == "DequantizePacked") {
+      return {[](KernelContext& run) {
+        const Shape table = run.attributes().Ints("shape");
+        GatherDecoded(run, table, GgufDecoderOf(run, 0, table));
+      }};
+    }
+  }
+  if constexpr (kOnnxUnpackTypes != TypeSet{}) {
+    if (encoding == "Unpack")
+      return DequantizingGather(UnpackInput(context, 0, /*must_last=*/true));
+  }
+  Fail(TENON_UNSUPPORTED, "no kernel for the table of ", encoding);
+}
 
 }  // namespace tenon::cpu

@@ -7,6 +7,7 @@
 #include <cstddef>
 
 #include "providers/cpu/matmul/linear.h"
+#include "providers/cpu/quantize/decoded_weights.h"
 
 namespace tenon::cpu {
 
@@ -17,7 +18,16 @@ inline constexpr size_t kLoweredParameters = 4;
 
 NodeWeights NBitsWeightsOf(const PrepareContext& context, size_t parameters);
 NodeWeights Bnb4WeightsOf(const PrepareContext& context, size_t parameters);
-// This one is only for the lowered form.
+// These are only for the lowered form.
 NodeWeights IntegerWeightsOf(const PrepareContext& context);
+NodeWeights GgufWeightsOf(const PrepareContext& context);
+
+// Decodes the tensor of this shape whose GGUF blocks are in an input of the node.
+Decoder GgufDecoderOf(const Context& context, size_t input, Shape shape);
+
+// The smallest of uint2, uint4 and uint8 that holds the codes of a node whose encoding is "Unpack".
+ElementType NarrowCodeType(const Attributes& attributes);
+// Unpacks the words in an input of such a node into a tensor of that type.
+void UnpackToNarrowCodes(const Context& context, size_t input, uint8_t* target);
 
 }  // namespace tenon::cpu

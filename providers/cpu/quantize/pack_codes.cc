@@ -7,6 +7,7 @@
 #include "providers/cpu/common/indices.h"
 #include "providers/cpu/common/parallel.h"
 #include "providers/cpu/kernels.h"
+#include "providers/cpu/quantize/encodings.h"
 #include "tenon/packing.hpp"
 
 namespace tenon::cpu {
@@ -79,14 +80,19 @@ void PackCodes(const KernelContext& context) {
   });
 }
 
-void UnpackCodes(const KernelContext& context) {
+// Writes a byte for each code, into a tensor of this shape.
+void UnpackWords(const Context& context, TensorView words, Shape shape, int64_t axis,
+                 uint8_t* target) {
   const CodePacking packing(context.attributes());
-  const TensorView words = context.input(0);
-  const AroundAxis word_lines = LinesOf(context, words);
-  const AroundAxis lines = LinesOf(context, context.output(0));
+  const AroundAxis word_lines(words.shape(), ResolveAxis(axis, words.rank()));
+  const AroundAxis lines(shape, ResolveAxis(axis, shape.size()));
+  Require(word_lines.outer == lines.outer && word_lines.inner == lines.inner &&
+              CeilDiv(lines.size, packing.group_size) * packing.group_bits <=
+                  word_lines.size * static_cast<int64_t>(Bits(words.type())),
+          "words of shape ", words.shape(), " do not hold codes of shape ", shape);
   const auto radix = static_cast<uint64_t>(packing.radix);
   ParallelItems(context, lines.lines(), 8 * lines.size, [&](int64_t line) {
-    uint8_t* codes = context.Output<uint8_t>(0).data() + lines.start_of(line);
+    uint8_t* codes = target + lines.start_of(line);
     BitCursor cursor(words, word_lines, line);
     for (int64_t first = 0; first < lines.size; first += packing.group_size) {
       uint64_t number = cursor.Read(packing.group_bits);
@@ -100,7 +106,35 @@ void UnpackCodes(const KernelContext& context) {
   });
 }
 
+void UnpackCodes(const KernelContext& context) {
+  UnpackWords(context, context.input(0), context.output(0).shape(),
+              context.attributes().Int("axis"), context.Output<uint8_t>(0).data());
+}
+
 }  // namespace
+
+ElementType NarrowCodeType(const Attributes& attributes) {
+  const int64_t radix = CodePacking(attributes).radix;
+  return radix <= 4 ? kUint2 : radix <= 16 ? kUint4 : kUint8;
+}
+
+void UnpackToNarrowCodes(const Context& context, size_t input, uint8_t* target) {
+  const Attributes attributes = context.attributes();
+  const Shape shape = attributes.Ints("shape");
+  const int64_t count = ElementCount(shape);
+  const auto bits = static_cast<int64_t>(Bits(NarrowCodeType(attributes)));
+  uint8_t* codes = bits == 8 ? target : context.Scratch<uint8_t>(count);
+  UnpackWords(context, context.input(input), shape, attributes.Int("packed_axis"), codes);
+  if (bits == 8) return;
+  const int64_t in_a_byte = 8 / bits;
+  ParallelItems(context, CeilDiv(count, in_a_byte), in_a_byte, [&](int64_t index) {
+    const int64_t first = index * in_a_byte;
+    int byte = 0;
+    for (int64_t i = std::min(first + in_a_byte, count); i-- > first;)
+      byte = byte << bits | codes[i];
+    target[index] = static_cast<uint8_t>(byte);
+  });
+}
 
 Kernel MakePack(PrepareContext& /*context*/) { return {PackCodes}; }
 Kernel MakeUnpack(PrepareContext& /*context*/) { return {UnpackCodes}; }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "hwy/base.h"
 #include "providers/cpu/common/number_formats.h"
 
 namespace tenon::cpu {
@@ -39,30 +40,40 @@ void Numbers::Read(int64_t first, int64_t count, float* target) const {
   constexpr TypeSet kSignedCodes = {kInt2, kInt4, kInt8};
   constexpr TypeSet kCodes = kSignedCodes | TypeSet{kUint2, kUint4, kUint8};
   if (type == kFloat32) {
-    std::memcpy(target, static_cast<const char*>(data) + first * sizeof(float), count * sizeof(float));
+    std::memcpy(target, static_cast<const char*>(data) + first * sizeof(float),
+                count * sizeof(float));
+  } else if (type == kFloat16 || type == kBfloat16) {
+    for (int64_t i = 0; i < count; ++i) {
+      uint16_t bits = 0;
+      std::memcpy(&bits, static_cast<const char*>(data) + (first + i) * sizeof(bits), sizeof(bits));
+      target[i] = type == kFloat16 ? hwy::F32FromF16(hwy::BitCastScalar<hwy::float16_t>(bits))
+                                   : hwy::F32FromBF16(hwy::BitCastScalar<hwy::bfloat16_t>(bits));
+    }
   } else if (kCodes.contains(type)) {
     const int sign = kSignedCodes.contains(type) ? 1 << (Bits(type) - 1) : 0;
     for (int64_t start = 0; start < count; start += kChunk) {
       uint8_t codes[kChunk];
       const int64_t taken = std::min(kChunk, count - start);
       ReadCodes(first + start, taken, codes);
-      for (int64_t i = 0; i < taken; ++i) target[start + i] = static_cast<float>((codes[i] ^ sign) - sign);
+      for (int64_t i = 0; i < taken; ++i)
+        target[start + i] = static_cast<float>((codes[i] ^ sign) - sign);
     }
   } else {
-    for (int64_t i = 0; i < count; ++i) target[i] = static_cast<float>(LoadNumber(type, data, first + i));
+    for (int64_t i = 0; i < count; ++i)
+      target[i] = static_cast<float>(LoadNumber(type, data, first + i));
   }
 }
 
-QuantizedTensor QuantizedTensor::Of(const Attributes& attributes, TensorView values,
+QuantizedTensor QuantizedTensor::Of(const Attributes& attributes, Numbers values, Shape shape,
                                     TensorView scales, TensorView zeros) {
   const int64_t block = attributes.Int("block_size");
   const bool is_one = scales.count() == 1;
-  const size_t axis = is_one ? 0 : ResolveAxis(attributes.Int("axis"), values.rank());
-  Dims strides = Dims::Filled(values.rank(), 0);
+  const size_t axis = is_one ? 0 : ResolveAxis(attributes.Int("axis"), shape.size());
+  Dims strides = Dims::Filled(shape.size(), 0);
   if (!is_one && block > 0) strides = Strides(scales.shape());
   if (!is_one && block == 0) strides[axis] = 1;
-  return {.values = Numbers::Of(values),
-          .shape = values.shape(),
+  return {.values = values,
+          .shape = shape,
           .axis = axis,
           .block = is_one ? 1 : std::max<int64_t>(block, 1),
           .scales = Numbers::Of(scales),
@@ -71,8 +82,8 @@ QuantizedTensor QuantizedTensor::Of(const Attributes& attributes, TensorView val
           .zero_strides = strides};
 }
 
-// Each pass of the loop takes a run of one row. The run's elements either share their scale, or have
-// consecutive scales.
+// Each pass of the loop takes a run of one row. The run's elements either share their scale, or
+// have consecutive scales.
 void QuantizedTensor::Read(int64_t first, int64_t count, float* target) const {
   const size_t last = shape.size() - 1;
   const bool has_blocks_in_row = axis == last && block > 1;

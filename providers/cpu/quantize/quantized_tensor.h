@@ -8,6 +8,10 @@
 
 namespace tenon::cpu {
 
+// The numbers that the codes of float4e2m1 stand for.
+inline constexpr float kFloat4Levels[] = {0,     0.5F,  1,  1.5F,  2,  3,  4,  6,
+                                          -0.0F, -0.5F, -1, -1.5F, -2, -3, -4, -6};
+
 // Elements of any numeric type, which may be unaligned.
 struct Numbers {
   static Numbers Of(TensorView tensor) { return {tensor.type(), tensor.data()}; }
@@ -30,8 +34,8 @@ struct Numbers {
 // after that has been divided by `block` on the axis `axis`.
 struct QuantizedTensor {
   // The input of a DequantizeLinear, with that operator's attributes.
-  static QuantizedTensor Of(const Attributes& attributes, TensorView values, TensorView scales,
-                            TensorView zeros);
+  static QuantizedTensor Of(const Attributes& attributes, Numbers values, Shape shape,
+                            TensorView scales, TensorView zeros);
 
   // Dequantizes `count` elements from the row-major index `first` on.
   void Read(int64_t first, int64_t count, float* target) const;
