@@ -58,7 +58,12 @@ LIMITS = """
 - Where the CPU kernel of ONNX Runtime contradicts its own schema, Tenon follows the schema: in
   MatMulNBits with `g_idx` and either 2 bits or packed zero points, in MatMulBnb4 without `transB`,
   and in MatMulIntegerToFloat with a bias and a scale for each row.
-- DynamicQuantizeLSTM computes in float32, on dequantized weights."""
+- DynamicQuantizeLSTM computes in float32, on dequantized weights.
+- MoE and QMoE compute in float32, whatever their `accuracy_level`. They take the activations relu,
+  gelu, silu, identity and interleaved swiglu. They refuse `use_sparse_mixer` and a third
+  projection, and QMoE refuses float8 weights and weights in a GPU's layout.
+- The `router_weights` of QMoE may be negative, and are always normalized if the node asks for
+  that. ONNX Runtime skips an expert whose weight is negative."""
 ABSENT = """
 ## What is absent from com.microsoft
 

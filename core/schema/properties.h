@@ -17,14 +17,14 @@ enum Property : Properties {
   // The operator computes each element from the same position of its inputs, with broadcasting.
   // Permuting the axes of all its operands therefore changes nothing.
   kElementwise = 1U << 0,
-  kCommutative = 1U << 1,    // Its two inputs may be swapped.
-  kClamps = 1U << 2,         // It limits each element to a range, as Relu and Clip do.
-  kConverts = 1U << 3,       // It changes only the element type.
-  kReduction = 1U << 4,      // It combines elements along `axes`, and has `keepdims`.
-  kRearranges = 1U << 5,     // It moves the elements of its T inputs without looking at them.
-  kWindow = 1U << 6,         // It slides a window over an image, and has a channels-last form.
-  kEpilogue = 1U << 7,       // It is a lowered product with a bias, a residual and an activation.
-  kHasWeights = 1U << 8,  // A constant at input 1 may stay sparse, or in 16 bits.
+  kCommutative = 1U << 1,  // Its two inputs may be swapped.
+  kClamps = 1U << 2,       // It limits each element to a range, as Relu and Clip do.
+  kConverts = 1U << 3,     // It changes only the element type.
+  kReduction = 1U << 4,    // It combines elements along `axes`, and has `keepdims`.
+  kRearranges = 1U << 5,   // It moves the elements of its T inputs without looking at them.
+  kWindow = 1U << 6,       // It slides a window over an image, and has a channels-last form.
+  kEpilogue = 1U << 7,     // It is a lowered product with a bias, a residual and an activation.
+  kHasWeights = 1U << 8,   // A constant at input 1 may stay sparse, or in 16 bits.
 
   // These guide constant folding.
   kCostly = 1U << 9,        // One element of its result may take a pass over a whole input.
@@ -48,8 +48,16 @@ enum Property : Properties {
   kRunsOnHost = kView | kMeasure | kHosted | kCopy,
 
   kSelectsBranch = 1U << 22,  // Its outputs are those of the one branch that it runs.
-  kMoves = 1U << 23,  // Like kRearranges, but it is never part of the arithmetic on shapes.
+  kMoves = 1U << 23,          // Like kRearranges, but it is never part of the arithmetic on shapes.
+  kHasExperts = 1U << 24,     // Constants at inputs 2 and 4 may stay in 16 bits.
 };
+
+// Whether an operator with these properties takes a float32 constant that stays in 16 bits.
+constexpr bool TakesNarrowWeights(Properties properties, size_t input) {
+  return (properties & (input == 1                 ? kHasWeights
+                        : input == 2 || input == 4 ? kHasExperts
+                                                   : kPlain)) != 0;
+}
 
 // The type in which an operator is computed if no provider has a kernel for `type`. It holds every
 // value of `type`. Only the narrow types have a wider one, and any other type is returned as it is.

@@ -32,13 +32,18 @@ constexpr uint32_t kNarrowInputs = kKeepsHalves && kSparseInputs<kFactory> != 0 
 template <>
 [[maybe_unused]] constexpr uint32_t kNarrowInputs<MakeConvChain> = kNarrowInputs<MakeConv>;
 template <>
+[[maybe_unused]] constexpr uint32_t kNarrowInputs<MakeMoE> = ~0U;
+template <>
 [[maybe_unused]] constexpr uint32_t kNarrowInputs<MakeTiedEmbedding> = kNarrowInputs<MakeLinear>;
 
 // This is not an array because a reduced build may keep no kernel, and an array cannot be empty.
 constexpr std::initializer_list<KernelDef> kKernels = {
-#define KERNEL(its_domain, name, first, last, type_set, factory, checker, source)                 \
-  {TENON_KERNEL_KEY(its_domain, name, first, last), .prepare = Make##factory, .check = (checker), \
-   .kinds = kKinds<Make##factory>, .sparse_inputs = kSparseInputs<Make##factory>,                 \
+#define KERNEL(its_domain, name, first, last, type_set, factory, checker, source) \
+  {TENON_KERNEL_KEY(its_domain, name, first, last),                               \
+   .prepare = Make##factory,                                                      \
+   .check = (checker),                                                            \
+   .kinds = kKinds<Make##factory>,                                                \
+   .sparse_inputs = kSparseInputs<Make##factory>,                                 \
    .narrow_inputs = kNarrowInputs<Make##factory>},
 #include "kept/contrib_ops/cpu/kernels.def"
 #include "kept/providers/cpu/kernels.def"
