@@ -128,7 +128,8 @@ std::deque<Tensor> ComputeSparseCast(const Node& cast, const Provider& cpu) {
 bool OnlyWidensWeights(const Node& cast) {
   const Value& input = *cast.input(0);
   const auto is_weights = [](const Use& use) {
-    return use.node != nullptr && use.node->Has(kHasWeights) && use.index == 1;
+    return use.node != nullptr && use.node->schema != nullptr &&
+           TakesNarrowWeights(use.node->schema->properties, use.index);
   };
   return input.is_constant() && (input.type() == kFloat16 || input.type() == kBfloat16) &&
          input.tensor.rank() >= 2 && cast.output()->type() == kFloat32 &&

@@ -78,17 +78,18 @@ class Propagator {
     return std::nullopt;
   }
 
-  // An encoded constant stays encoded only as the weights of a product, or on its way there through a
-  // conversion that is about to be folded.
+  // An encoded constant stays encoded only as the weights of a product, or on its way there through
+  // a conversion that is about to be folded.
   void DensifyInputs(const Node& node) const {
     if (node.Has(kConverts) && rewriter_ != nullptr) return;
     const bool keeps_weights =
         node.Has(kHasWeights) && node.input(0) != nullptr && !node.input(0)->is_constant();
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       Value* input = node.inputs[i];
-      if (input != nullptr && input->tensor.is_encoded() && (!keeps_weights || i != 1)) {
-        input->tensor.CopyToHeap();
-      }
+      if (input == nullptr || !input->tensor.is_encoded() || (keeps_weights && i == 1)) continue;
+      const bool keeps_experts = node.Has(kHasExperts) && !input->tensor.is_sparse() &&
+                                 TakesNarrowWeights(node.schema->properties, i);
+      if (!keeps_experts) input->tensor.CopyToHeap();
     }
   }
 

@@ -15,7 +15,7 @@ namespace tenon::cpu {
 // weights.
 inline constexpr bool kKeepsHalves =
     (kHalves & (kOnnxConvKept.data | kOnnxGatherKept.data | kOnnxGemmKept.data |
-                kOnnxMatMulKept.data)) != TypeSet{};
+                kOnnxMatMulKept.data | kMicrosoftMoEKept.data)) != TypeSet{};
 
 // The tensor that holds the elements of a dense constant. That is another one, of float16 or
 // bfloat16, if the constant has the flag TENON_NARROW.
