@@ -76,6 +76,7 @@ add_library(tenon_compiler STATIC
   compiler/ir/graph.cc
   compiler/ir/patch.cc
   compiler/passes/claim_nodes.cc
+  compiler/passes/compact_weights.cc
   compiler/passes/fold_constants.cc
   compiler/passes/group_subgraphs.cc
   compiler/passes/infer.cc

@@ -1,5 +1,7 @@
 #include "op_reduction/analyze_model.h"
 
+#include <bit>
+#include <cmath>
 #include <cstring>
 
 #include "core/compiler/import/import.h"
@@ -10,16 +12,41 @@
 namespace tenon::reduction {
 namespace {
 
-// Whether at least half of a layer's weights are zeros.
-bool IsPruned(const core::Node& node) {
-  if (!node.Has(core::kHasWeights)) return false;
-  const core::Value* weights = node.input(1);
-  // The weights may reach the product through nodes that are folded while the model loads.
+// Weights may reach their operator through nodes that are folded while the model loads.
+const core::Value* Origin(const core::Value* weights) {
   while (weights->producer != nullptr &&
          (weights->producer->Is("Cast") || weights->producer->Is("Transpose") ||
           weights->producer->Is("Identity"))) {
     weights = weights->producer->input(0);
   }
+  return weights;
+}
+
+// The 16-bit type in which the CPU provider would keep a node's weights or its embedding table.
+TypeSet HalvesOf(const core::Node& node) {
+  constexpr int64_t kLeastElements = 4096;
+  if (!node.Has(core::kHasWeights) && !node.Is("Gather")) return {};
+  const core::Value* weights = Origin(node.input(node.Is("Gather") ? 0 : 1));
+  const core::Tensor& tensor = weights->tensor;
+  if (!weights->is_constant() || tensor.is_sparse() || tensor.count() < kLeastElements) return {};
+  if (tensor.type() != kFloat32) return TypeSet{tensor.type()} & TypeSet{kFloat16, kBfloat16};
+  bool is_bfloat16 = true;
+  bool is_float16 = true;
+  for (int64_t i = 0; i < tensor.count() && (is_bfloat16 || is_float16); ++i) {
+    float weight = 0;
+    std::memcpy(&weight, static_cast<const char*>(tensor.data()) + i * sizeof weight,
+                sizeof weight);
+    const auto bits = std::bit_cast<uint32_t>(weight);
+    is_bfloat16 = is_bfloat16 && (bits & 0xffff) == 0;
+    is_float16 = is_float16 && (bits & 0x1fff) == 0 && std::abs(weight) <= LargestFinite(kFloat16);
+  }
+  return is_bfloat16 ? TypeSet{kBfloat16} : is_float16 ? TypeSet{kFloat16} : TypeSet{};
+}
+
+// Whether at least half of a layer's weights are zeros.
+bool IsPruned(const core::Node& node) {
+  if (!node.Has(core::kHasWeights)) return false;
+  const core::Value* weights = Origin(node.input(1));
   const core::Tensor& tensor = weights->tensor;
   if (!weights->is_constant() || tensor.rank() < 2 ||
       ElementCount(tensor.shape().subspan(2)) != 1 || tensor.count() == 0) {
@@ -52,8 +79,9 @@ void AddModel(const std::filesystem::path& path, Config& config) {
   ForEachNode(model.graph, [&](const core::Node& node) {
     if (FindSchema(node) == nullptr) return;  // The operator is unknown, or is in every build.
     if (IsPruned(node)) config.Add({kTenonDomain, 1, "SparseMatMul"}, {});
-    config.Add({node.domain, node.opset, node.op},
-               node.Has(core::kRunsOnHost) ? Usage{} : UsageOf(node, node.schema->signature));
+    Usage usage = node.Has(core::kRunsOnHost) ? Usage{} : UsageOf(node, node.schema->signature);
+    usage.types.data = usage.types.data | HalvesOf(node);
+    config.Add({node.domain, node.opset, node.op}, usage);
   });
 }
 

@@ -78,6 +78,17 @@ Matches FindMatches(const Config& config, const core::Formula& formula, size_t i
   return matches;
 }
 
+// Whether the config can have each term that stands apart from the root; see formula.h.
+bool HasSeparateTerms(const Config& config, const core::Formula& formula) {
+  std::set<size_t> joined = {formula.root};
+  for (const core::Term& term : formula.terms)
+    joined.insert(term.operands.begin(), term.operands.end());
+  for (size_t i = 0; i < formula.terms.size(); ++i) {
+    if (!joined.contains(i) && !FindMatches(config, formula, i).is_possible) return false;
+  }
+  return true;
+}
+
 void AddMade(Config& config, const core::MadeOperator& made, const Matches& matches) {
   for (const std::string_view op : made.op == "*" ? matches.roots : std::set{made.op}) {
     const Key key = {Text(made.domain), made.opset, Text(op)};
@@ -143,7 +154,7 @@ std::set<std::string_view> AddRewriteResults(Config& config) {
     for (const ListedRewrite& rewrite : kRewrites) {
       const auto formula = core::Formula::Parse(rewrite.formula);
       const Matches matches = FindMatches(config, formula, formula.root);
-      if (!matches.is_possible) continue;
+      if (!matches.is_possible || !HasSeparateTerms(config, formula)) continue;
       rewrites.insert(rewrite.name);
       for (const auto& made : core::MadeOperator::ParseList(rewrite.makes))
         AddMade(config, made, matches);

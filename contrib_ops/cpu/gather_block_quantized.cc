@@ -15,12 +15,13 @@ QuantizedTensor TableOf(const KernelContext& context) {
   const Attributes attributes = context.attributes();
   const TensorView data = context.input(0);
   const TensorView zeros = context.input(3);
-  QuantizedTensor table = {.values = Numbers::Of(data),
-                           .shape = data.shape(),
-                           .axis = ResolveAxis(attributes.Int("quantize_axis"), data.rank()),
-                           .block = attributes.Int("block_size"),
-                           .scales = Numbers::Of(context.input(2)),
-                           .scale_strides = BroadcastStrides(context.input(2).shape(), data.rank())};
+  QuantizedTensor table = {
+      .values = Numbers::Of(data),
+      .shape = data.shape(),
+      .axis = ResolveAxis(attributes.Int("quantize_axis"), data.rank()),
+      .block = attributes.Int("block_size"),
+      .scales = Numbers::Of(context.input(2)),
+      .scale_strides = BroadcastStrides(context.input(2).shape(), data.rank())};
   if (data.type() == kUint8) {
     // Several elements packed into a uint8 have the same layout as uint4 or uint2.
     const int64_t bits = attributes.Int("bits");

@@ -54,7 +54,8 @@ struct Bnb4Matrix {
   void operator()(int64_t first, int64_t count, float* target) const {
     for (int64_t i = first; i < first + count;) {
       const float scale = scales[i / block_size];
-      for (const int64_t end = std::min((i / block_size + 1) * block_size, first + count); i < end; ++i) {
+      for (const int64_t end = std::min((i / block_size + 1) * block_size, first + count); i < end;
+           ++i) {
         *target++ = levels[bytes[i >> 1] >> ((i & 1) == 0 ? 4 : 0) & 15] * scale;
       }
     }
@@ -77,9 +78,9 @@ NodeWeights Bnb4WeightsOf(const PrepareContext& context, size_t parameters) {
   if (!is_transposed || Bnb4Matrix(context, parameters).aligned_block() % 16 != 0) {
     return {.of_run = [=](const KernelContext& run) {
       const Bnb4Matrix matrix(run, parameters);
-      return std::make_shared<DecodedWeights>(IsaOf(run), is_transposed ? matrix.length : matrix.rows,
-                                              is_transposed ? matrix.rows : matrix.length,
-                                              is_transposed, matrix);
+      return std::make_shared<DecodedWeights>(
+          IsaOf(run), is_transposed ? matrix.length : matrix.rows,
+          is_transposed ? matrix.rows : matrix.length, is_transposed, matrix);
     }};
   }
   return NodeWeights::Packing(context, {1, parameters}, [=](const Packer& packer) {

@@ -79,7 +79,8 @@ class NBitsMatrix {
             groups.size());
     std::vector<std::vector<int32_t>> rows(blocks_);
     for (int32_t k = 0; k < std::ssize(groups); ++k) {
-      Require(groups[k] >= 0 && groups[k] < blocks_, "g_idx names block ", groups[k], " of ", blocks_);
+      Require(groups[k] >= 0 && groups[k] < blocks_, "g_idx names block ", groups[k], " of ",
+              blocks_);
       if (k < depth_) rows[groups[k]].push_back(k);
     }
     source_blocks_.clear();
@@ -98,7 +99,8 @@ class NBitsMatrix {
     std::vector<uint8_t> sorted(order_.size());
     for (int64_t j = 0; j < panel.columns; ++j) {
       Numbers{code_type_, first + j * column_bytes_}.ReadCodes(0, depth_, given.data());
-      std::ranges::transform(order_, sorted.begin(), [&](int32_t k) { return k >= 0 ? given[k] : 0; });
+      std::ranges::transform(order_, sorted.begin(),
+                             [&](int32_t k) { return k >= 0 ? given[k] : 0; });
       panel.SetColumn(j, sorted.data());
     }
   }

@@ -89,34 +89,35 @@ void SampledMatMul(const KernelContext& context) {
   const int64_t side = s.block.rows;
   const float* packed = side > 1 ? PackBlockColumns(context, b, side) : nullptr;
   const Shape result = StackOf(context.output(0), s.block);
-  ParallelRanges(context, ElementCount(result) * s.blocks(), side * (a.depth + side),
-                 [&](int64_t item, int64_t end) {
-                   while (item < end) {
-                     const int64_t matrix = item / s.blocks();
-                     const int64_t left = MatrixOf(matrix, a.stack, result);
-                     const int64_t right = MatrixOf(matrix, b.stack, result);
-                     int64_t e = item % s.blocks();
-                     const int64_t row =
-                         std::upper_bound(s.offsets, s.offsets + s.block_rows(), e) - s.offsets - 1;
-                     for (; item < end && e < s.offsets[row + 1]; ++e, ++item) {
-                       float* c = context.Output<float>(0).data() + item * side * side;
-                       if (side == 1) {
-                         *c = DotProduct(isa, a.Row(left, row), b.Row(right, s.indices[e]), a.depth);
-                         continue;
-                       }
-                       std::fill_n(c, side * side, 0.0F);
-                       const int64_t block = right * s.block_columns() + s.indices[e];
-                       FloatWeights(isa, a.depth, side, packed + block * PackedSize(isa, a.depth, side))
-                           .MultiplyHere({.rows = std::min(side, a.rows - row * side),
-                                      .columns = std::min(side, b.rows - s.indices[e] * side),
-                                      .depth = a.depth,
-                                      .a = a.Row(left, row * side),
-                                      .a_stride = a.depth,
-                                      .c = c,
-                                      .c_stride = side});
-                     }
-                   }
-                 });
+  ParallelRanges(
+      context, ElementCount(result) * s.blocks(), side * (a.depth + side),
+      [&](int64_t item, int64_t end) {
+        while (item < end) {
+          const int64_t matrix = item / s.blocks();
+          const int64_t left = MatrixOf(matrix, a.stack, result);
+          const int64_t right = MatrixOf(matrix, b.stack, result);
+          int64_t e = item % s.blocks();
+          const int64_t row =
+              std::upper_bound(s.offsets, s.offsets + s.block_rows(), e) - s.offsets - 1;
+          for (; item < end && e < s.offsets[row + 1]; ++e, ++item) {
+            float* c = context.Output<float>(0).data() + item * side * side;
+            if (side == 1) {
+              *c = DotProduct(isa, a.Row(left, row), b.Row(right, s.indices[e]), a.depth);
+              continue;
+            }
+            std::fill_n(c, side * side, 0.0F);
+            const int64_t block = right * s.block_columns() + s.indices[e];
+            FloatWeights(isa, a.depth, side, packed + block * PackedSize(isa, a.depth, side))
+                .MultiplyHere({.rows = std::min(side, a.rows - row * side),
+                               .columns = std::min(side, b.rows - s.indices[e] * side),
+                               .depth = a.depth,
+                               .a = a.Row(left, row * side),
+                               .a_stride = a.depth,
+                               .c = c,
+                               .c_stride = side});
+          }
+        }
+      });
 }
 
 }  // namespace

@@ -21,7 +21,8 @@ struct TenonSession {
 
 struct TenonValue {
   // Marks the tensor as being in a provider's memory, and keeps that provider's session alive.
-  void PutOn(const tenon::core::Provider* provider, const std::shared_ptr<const tenon::core::Session>& owner) {
+  void PutOn(const tenon::core::Provider* provider,
+             const std::shared_ptr<const tenon::core::Session>& owner) {
     device = {owner, provider};
     tensor.set_flag(TENON_ON_DEVICE, true);
   }

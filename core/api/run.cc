@@ -17,7 +17,8 @@ namespace {
 core::Feed MakeFeed(const TenonInput& input, const core::Session& session) {
   Require(input.name != nullptr && input.value != nullptr, "an input's name or value is null");
   if (input.donate != 0 && input.value->references != 1) {
-    session.Log(tenon::Text("the input \"", input.name, "\" is donated, but the caller has another ",
+    session.Log(tenon::Text("the input \"", input.name,
+                            "\" is donated, but the caller has another ",
                             "reference to it, so the run cannot update it in place"));
   }
   if (input.donate == 0 || input.value->references != 1 || input.value->device) {
@@ -30,8 +31,9 @@ core::Feed MakeFeed(const TenonInput& input, const core::Session& session) {
 
 core::Fetch MakeFetch(const TenonOutput& output) {
   Require(output.name != nullptr, "an output's name is null");
-  Require(output.value == nullptr || !(output.value->device || output.value->tensor.has_spare_room()), "the value given for the output \"",
-          output.name, "\" is on a device");
+  Require(
+      output.value == nullptr || !(output.value->device || output.value->tensor.has_spare_room()),
+      "the value given for the output \"", output.name, "\" is on a device");
   Require(output.value == nullptr || output.value->tensor.is_flat(),
           "the value given for the output \"", output.name, "\" holds strings or is a container");
   return {.name = output.name,

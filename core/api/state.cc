@@ -39,7 +39,8 @@ int64_t SizeInFeeds(const Plan& plan, std::span<const Feed> feeds, const std::st
   for (const Feed& feed : feeds) {
     const Port& port = plan.inputs[FindPort(plan.inputs, "input", feed.name)];
     const size_t axis = std::ranges::find(port.dim_names, name) - port.dim_names.begin();
-    if (axis < std::min(port.dim_names.size(), feed.tensor.rank())) return feed.tensor.shape()[axis];
+    if (axis < std::min(port.dim_names.size(), feed.tensor.rank()))
+      return feed.tensor.shape()[axis];
   }
   return -1;
 }
@@ -83,7 +84,8 @@ struct TenonState {
       if (value.tensor.has_rank()) {
         feeds.push_back({name, core::Lend(value), value.device});
       } else if (!value.input->has_default() && !value.input->declared.is_optional()) {
-        feeds.push_back({name, core::InitialValue(session->executor().program().plan(), *value.input, own)});
+        feeds.push_back(
+            {name, core::InitialValue(session->executor().program().plan(), *value.input, own)});
       }
     }
     try {
@@ -101,7 +103,8 @@ struct TenonState {
     for (core::Fetch& fetch : results) {
       core::Storage storage = fetch.result.storage();
       for (const core::CarriedValue& old : carried) {
-        if (old.tensor.data() != storage.data || fetch.device != nullptr || !fetch.result.is_flat()) {
+        if (old.tensor.data() != storage.data || fetch.device != nullptr ||
+            !fetch.result.is_flat()) {
           continue;
         }
         storage.owner = old.tensor.storage().owner;
@@ -135,8 +138,10 @@ TenonError* TenonStateCreate(const TenonSession* session, const TenonCarry* carr
       Require(carry.output != nullptr && carry.input != nullptr, "a carry's name is null");
       const core::Port& output = plan.outputs[FindPort(plan.outputs, "output", carry.output)];
       const core::Port& input = plan.inputs[FindPort(plan.inputs, "input", carry.input)];
-      Require(output.declared.type() == input.declared.type(), "the output \"", output.name, "\" is ",
-              output.declared.type(), ", but the input \"", input.name, "\" is ", input.declared.type());
+      const tenon::ElementType type =
+          plan.values[plan.main.outputs[&output - plan.outputs.data()]].tensor.type();
+      Require(type == input.declared.type(), "the output \"", output.name, "\" is ", type,
+              ", but the input \"", input.name, "\" is ", input.declared.type());
       Require(std::ranges::count(fresh->carried, &input, &core::CarriedValue::input) == 0,
               "two outputs are carried to the input \"", input.name, "\"");
       fresh->carried.push_back({&output, &input});
@@ -146,7 +151,8 @@ TenonError* TenonStateCreate(const TenonSession* session, const TenonCarry* carr
 }
 
 TenonError* TenonStateRun(TenonState* state, const TenonInput* inputs, size_t input_count,
-                          TenonOutput* outputs, size_t output_count, const TenonRunOptions* options) {
+                          TenonOutput* outputs, size_t output_count,
+                          const TenonRunOptions* options) {
   return core::Catch([&] {
     core::RunArguments arguments(inputs, input_count, outputs, output_count);
     Require(state != nullptr, "the state is null");

@@ -68,7 +68,7 @@ Storage CopyStrings(std::span<const TenonString> strings) {
 // Returns the bits of the float32 that equals a float16.
 uint32_t FromFloat16(uint32_t half) {
   const uint32_t size = half & 0x7fff;
-  const uint32_t wide = size < 0x400    ? std::bit_cast<uint32_t>(static_cast<float>(size) * 0x1p-24F)
+  const uint32_t wide = size < 0x400 ? std::bit_cast<uint32_t>(static_cast<float>(size) * 0x1p-24F)
                         : size < 0x7c00 ? (size << 13) + ((127 - 15) << 23)
                                         : size << 13 | 0x7f800000;
   return (half & 0x8000) << 16 | wide;
@@ -182,7 +182,9 @@ Tensor Tensor::WithoutItem(size_t position) const {
 }
 
 void Tensor::NormalizeBools() {
-  if (type() != kBool || memory() == Memory::kDevice || has_spare_room() || !HasBytesAboveOne(*this)) return;
+  if (type() != kBool || memory() == Memory::kDevice || has_spare_room() ||
+      !HasBytesAboveOne(*this))
+    return;
   CopyToHeap();
   const auto normalize = [](const Tensor& copy) {
     if (copy.type() != kBool) return;

@@ -25,8 +25,8 @@ struct Fetch {
   std::string_view name;
   const Tensor* destination = nullptr;  // The caller's memory for the output, if any.
   Tensor result{};                      // Receives the output if there is no destination.
-  bool may_stay_on_device = false;   // The result may then also have spare room.
-  const Provider* device = nullptr;  // Set if the result has stayed on this provider's device.
+  bool may_stay_on_device = false;      // The result may then also have spare room.
+  const Provider* device = nullptr;     // Set if the result has stayed on this provider's device.
 };
 
 // Runs a plan, for any number of callers at once. It needs no part of the compiler.

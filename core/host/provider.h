@@ -28,7 +28,9 @@ class Kernel {
 
   const InPlace& in_place() const { return in_place_; }
   const InPlace& extends() const { return extends_; }
-  bool TakesSpareRoom(size_t input) const { return input < 32 && ((spare_inputs_ >> input) & 1) != 0; }
+  bool TakesSpareRoom(size_t input) const {
+    return input < 32 && ((spare_inputs_ >> input) & 1) != 0;
+  }
   const char* note() const { return note_; }
   void Run(const Call& call) const;
 

@@ -67,8 +67,8 @@ Settings::Settings(const Options& options) {
   dot_products = options.Choose("dot_products", {"on", "off"}) == 0 && target->has_dot_products;
   const bool asks_for_int16 = options.Choose("math", {"float32", "int16"}) == 1;
   if (asks_for_int16 && !TENON_INT16_MATH) {
-    Fail(TENON_UNSUPPORTED, "math=int16 is left out of this build; `tenon reduce build --math int16` ",
-         "keeps it");
+    Fail(TENON_UNSUPPORTED,
+         "math=int16 is left out of this build; `tenon reduce build --math int16` ", "keeps it");
   }
   // Arm has no dot product of 16-bit integers. AVX-512 without VNNI needs two instructions, which
   // compete for the same two ports that float32 uses.

@@ -9,7 +9,10 @@ from samples import MINILM_CONFIG, RESNET_CONFIG, convolutions, pruned, save, tr
 
 pytestmark = pytest.mark.exhaustive
 PROCESSORS = pytest.mark.parametrize("processor", ["cortex-a53", "cortex-a76"])
-MORE = "ai.onnx;18;MatMulInteger,ConvInteger\ncom.microsoft;1;MatMulNBits\ntenon;1;SparseMatMul\n"
+MORE = """ai.onnx;18;MatMul,MatMulInteger,ConvInteger
+com.microsoft;1;MatMulBnb4,MatMulNBits
+tenon;1;SparseMatMul
+"""
 
 
 @pytest.fixture(scope="module")
@@ -69,3 +72,28 @@ def test_block_weights(emulate, processor, bits):
     seen = np.rint(blocks / step) * step if processor == "cortex-a76" else blocks
     (expected,) = session(model, dot_products="off").run(None, {"x": seen.reshape(4, 96)})
     assert_close(emulate(model, feeds), expected)
+
+
+@PROCESSORS
+@pytest.mark.parametrize("rows", [2, 40])
+@pytest.mark.parametrize(
+    "node",
+    [
+        "y = MatMul(x, float16)",
+        "y = MatMul(x, bfloat16)",
+        "y = com.microsoft.MatMulNBits <K = 96, N = 50, bits = 2, block_size = 32> (x, two, s)",
+        "y = com.microsoft.MatMulBnb4 <K = 96, N = 50, quant_type = 1, block_size = 32> (x, four, a)",
+        """t = Transpose(cache) k = Reshape(t, keys) v = Reshape(cache, values)
+        q = Reshape(x, queries) m = MatMul(q, k) p = Softmax(m) y = MatMul(p, v)""",
+    ],
+    ids=["float16", "bfloat16", "2 bits", "levels", "attention"],
+)
+def test_other_formats_agree_with_this_processor(emulate, rows, node):
+    feeds = {"x": noise(rows, 96), "cache": noise(200, 96) / 4}
+    weights = noise(96, 50)
+    constants = {"float16": np.float32(np.float16(weights)), "s": noise(50, 3), "a": noise(150)}
+    constants["bfloat16"] = (weights.view(np.uint32) & 0xFFFF0000).view(np.float32)
+    constants |= {"two": integers(np.uint8, 50, 3, 8), "four": integers(np.uint8, 2400)}
+    constants |= {"queries": [1, 1, -1, 96], "keys": [1, 1, 96, 200], "values": [1, 1, 200, 96]}
+    model = build(node, feeds, constants)
+    assert_close(emulate(model, feeds), session(model, optimize=False).run(None, feeds)[0])

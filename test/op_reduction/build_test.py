@@ -157,6 +157,27 @@ def test_the_sparse_kernels_stay_only_if_they_are_named(workshop, is_named, tmp_
 
 
 @pytest.mark.exhaustive
+def test_a_format_of_weights_stays_only_if_it_is_needed(workshop, tmp_path):
+    feeds = {"x": noise(9, 64)}
+    weights = noise(64, 80)
+    sizes = []
+    for stored, options in (weights, []), (np.float16(weights), []), (weights, ["--math", "int16"]):
+        model = build("y = MatMul(x, w)", feeds, {"w": np.float32(stored)})
+        arguments = save(model, feeds, tmp_path)
+        workshop.build(command("reduce", "config", arguments[0]).stdout, *options)
+        assert_runs(workshop.runner, model, feeds, tmp_path)
+        sizes.append(workshop.runner.stat().st_size)
+        rounded = run(
+            workshop.runner, *arguments, "-p", "cpu:math=int16", status=0 if options else 1
+        )
+        assert options or "math=int16 is left out of this build" in rounded.stderr
+        reduced = {"LD_PRELOAD": shutil.copy(workshop.output / "lib/libtenon.so.1", tmp_path)}
+        report = command("inspect", arguments[0], env=reduced).stdout
+        assert ("kept as float16" in report) == (stored is not weights)
+    assert min(sizes[1:]) > sizes[0] + 20_000
+
+
+@pytest.mark.exhaustive
 def test_a_loadable_provider_with_one_instruction_set(workshop, tmp_path):
     provider = workshop.output / "lib/libtenon_cpu.so"
     workshop.build(ADD_CONFIG, "-p", "cpu:loadable", "--isa", "baseline")

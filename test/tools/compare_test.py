@@ -44,3 +44,14 @@ def test_it_sees_through_the_layout_of_images(tmp_path):
 @pytest.mark.parametrize("flags", [["--no-optimize"], ["-p", "cpu"] * 3])
 def test_wrong_calls(flags):
     assert "give two" in command("compare", DIGITS, *flags, status=2).stderr
+
+
+def test_it_shows_what_int16_costs(tmp_path):
+    model = build("y = MatMul(x, w) z = Neg(x)", {"x": noise(20, 64)}, {"w": noise(64, 64)}, "zy")
+    sides = ["-p", "cpu:math=int16,isa=baseline", "-p", "cpu", "--atol", 0.1]
+    report = compare(model, tmp_path, *sides)
+    assert report["errors"]["z"] == 0
+    assert 1e-5 < report["errors"]["y"] < 5e-4
+    assert min(report["milliseconds"].values()) > 0
+    text = command("compare", tmp_path / "model.onnx", *sides).stdout
+    assert f'"y" is off by {report["errors"]["y"]:.1e} of its norm, the most of any' in text

@@ -9,6 +9,17 @@ TOLERANCE = 1e-3  # Relative to the largest magnitude in the expected output.
 # Quantization turns a last-bit difference into a whole step, so these models are judged by the
 # cosine similarity of their first output.
 LEAST_COSINE = {"smollm-q4": 0.999, "resnet18-qdq": 0.999, "minilm-int8": 0.98}
+LEAST_COSINE |= {"smollm-qdq4": 0.999, "minilm-fp16": 0.9999}
+
+
+def relative_error(actual_file: Path, expected_file: Path) -> float:
+    """Returns the norm of the first outputs' difference over the norm of the expected one."""
+    actual, expected = (
+        np.load(file)["arr_0"].astype(float) for file in (actual_file, expected_file)
+    )
+    if actual.shape != expected.shape:
+        return float("inf")
+    return float(np.linalg.norm(actual - expected) / np.linalg.norm(expected))
 
 
 def compare(model: str, actual_file: Path, expected_file: Path) -> tuple[bool, str]:

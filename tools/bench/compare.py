@@ -22,8 +22,28 @@ SPEED_SET = [
     *("whisper-encoder", "smollm-prefill", "smollm-decode", "smollm-q4", "minilm-int8"),
 ]
 PEERS = ["onnxruntime", "openvino"]
-# For each column of speed-ups, the runtime whose time is the numerator and then the denominator.
-RATIOS = {peer: (peer, "tenon") for peer in PEERS} | {"dnnl": ("onnxruntime", "dnnl")}
+ARITHMETIC_SET = SPEED_SET[:9]  # The float32 models that are bound by arithmetic.
+MOST_INT16_ERROR = 1e-2
+
+
+@dataclass(frozen=True)
+class Contest:
+    """The runtimes that take turns. Each is named as in worker.py, and Tenon comes first."""
+
+    runtimes: list[str]
+    # For each column of speed-ups, the runtime whose time is the numerator and then the denominator.
+    ratios: dict[str, tuple[str, str]]
+
+    @classmethod
+    def of(cls, options: argparse.Namespace) -> "Contest":
+        own, rival = ("int16", "openvino-default") if options.int16 else ("tenon", "openvino")
+        ratios = {"onnxruntime": ("onnxruntime", own), "openvino": (rival, own)}
+        ratios |= {"dnnl": ("onnxruntime", "dnnl")} if options.dnnl else {}
+        return cls([own, "onnxruntime", rival, *["dnnl"] * options.dnnl], ratios)
+
+    @property
+    def own(self) -> str:
+        return self.runtimes[0]
 
 
 class WorkerError(Exception):
@@ -60,11 +80,12 @@ class Figures:
     times: list[float] = field(default_factory=list)
     memory: float = 0
     agrees: bool = True
-    error: str = ""
+    agreement: str = ""
+    error: float = 0
 
 
 def measure(folder: Path, threads: int, options: argparse.Namespace) -> dict[str, Figures]:
-    runtimes = ["tenon", *PEERS, *["dnnl"] * options.dnnl]
+    runtimes = Contest.of(options).runtimes
     figures: dict[str, Figures] = {}
     workers: dict[str, Worker] = {}
     with ExitStack() as stack:
@@ -76,16 +97,20 @@ def measure(folder: Path, threads: int, options: argparse.Namespace) -> dict[str
                 with ExitStack() as briefly:
                     earlier = Worker(briefly, *arguments).read()
             except WorkerError:
-                if runtime in ("openvino", "dnnl"):
+                if runtime in runtimes[2:]:
                     continue  # The comparison with ONNX Runtime still stands.
                 raise
             workers[runtime] = Worker(stack, *arguments)
             later = workers[runtime].read()
             figures[runtime] = Figures(min(earlier["first_result"], later["first_result"]))
         for runtime, own in figures.items():
-            own.agrees, own.error = agreement.compare(
-                folder.name, outputs[runtime], outputs["onnxruntime"]
-            )
+            files = outputs[runtime], outputs["onnxruntime"]
+            own.agrees, own.agreement = agreement.compare(folder.name, *files)
+            own.error = agreement.relative_error(*files)
+            if runtime == "int16":
+                own.agrees = own.agrees or own.error <= MOST_INT16_ERROR
+            elif runtime == "openvino-default":
+                own.agrees = True  # Its error is shown, and is its own affair.
         for turn in range(options.rounds):
             for runtime in list(workers)[:: 1 if turn % 2 == 0 else -1]:
                 result = workers[runtime].run_round(options.seconds)
@@ -94,44 +119,49 @@ def measure(folder: Path, threads: int, options: argparse.Namespace) -> dict[str
     return figures
 
 
-def speedup(figures: dict[str, Figures], column: str) -> float:
-    peer, own = RATIOS[column]
+def speedup(figures: dict[str, Figures], peer: str, own: str) -> float:
+    """Returns 0 if one of the two did not run."""
+    if peer not in figures or own not in figures:
+        return 0
     pairs = zip(figures[peer].times, figures[own].times, strict=True)
     return statistics.median(theirs / ours for theirs, ours in pairs)
 
 
-def against_the_faster(figures: dict[str, Figures]) -> float:
-    return min(speedup(figures, peer) for peer in PEERS if peer in figures)
-
-
 def row(*cells: str) -> None:
-    widths = (16, 26, 11, 8, 4, 20, 20, 0)
+    widths = (16, 26, 18, 20, 20, 20, 0)
     print(" | ".join(f"{c:<{w}}" for c, w in zip(cells, widths, strict=False)), flush=True)
 
 
-def print_model(model: str, figures: dict[str, Figures]) -> None:
-    own = figures["tenon"]
+def print_model(contest: Contest, model: str, figures: dict[str, Figures]) -> None:
+    ratios = (speedup(figures, *pair) for pair in contest.ratios.values())
     wrong = [runtime for runtime, each in figures.items() if not each.agrees]
     row(
         model,
         " / ".join(f"{1e3 * statistics.median(each.times):.4g}" for each in figures.values()),
-        *(f"{speedup(figures, name):.2f}" if name in figures else "-" for name in RATIOS),
+        " / ".join(f"{ratio:.2f}" if ratio > 0 else "-" for ratio in ratios),
+        " / ".join(f"{each.error:.1e}" for name, each in figures.items() if name != "onnxruntime"),
         " / ".join(f"{each.first_result:.2f}" for each in figures.values()),
         " / ".join(f"{each.memory:.0f}" for each in figures.values()),
-        own.error + "".join(f"  MISMATCH of {runtime}" for runtime in wrong),
+        figures[contest.own].agreement + "".join(f"  MISMATCH of {name}" for name in wrong),
     )
 
 
-def print_means(results: Collection[dict[str, Figures]]) -> None:
-    def mean(ratios: Iterable[float]) -> str:
+def print_means(contest: Contest, results: Collection[dict[str, Figures]]) -> None:
+    def mean(ratios: Iterable[float], style: str = ".2f") -> str:
         listed = [ratio for ratio in ratios if ratio > 0]
-        return f"{statistics.geometric_mean(listed):.2f}" if listed else "-"
+        return format(statistics.geometric_mean(listed), style) if listed else "-"
 
-    pairs = [(each["tenon"], each["onnxruntime"]) for each in results]
+    def against_the_faster(figures: dict[str, Figures]) -> float:
+        peers = [peer for peer in contest.runtimes[1:3] if peer in figures]
+        return min(speedup(figures, peer, contest.own) for peer in peers)
+
+    pairs = [(each[contest.own], each["onnxruntime"]) for each in results]
+    inexact = [name for name in contest.runtimes if name != "onnxruntime"]
     row(
         "geometric mean",
         mean(map(against_the_faster, results)) + " of the faster peer",
-        *(mean(speedup(each, name) for each in results if name in each) for name in RATIOS),
+        " / ".join(mean(speedup(x, *pair) for x in results) for pair in contest.ratios.values()),
+        " / ".join(mean((x[name].error for x in results if name in x), ".1e") for name in inexact),
         mean(own.first_result / peer.first_result for own, peer in pairs) + " of onnxruntime",
         mean(own.memory / peer.memory for own, peer in pairs) + " of onnxruntime",
     )
@@ -142,7 +172,8 @@ def run_table(
 ) -> dict[Path, dict[str, Figures]]:
     """Measures and prints each model. The result omits those that Tenon did not run correctly."""
     print(f"\n{name_threads(threads)}")
-    row("model", "latency, ms", *RATIOS, "first result, s", "peak memory, MB", "error")
+    contest = Contest.of(options)
+    row("model", "latency, ms", "speed-up", "error", "first result, s", "peak memory, MB", "check")
     results = {}
     for folder in folders:
         try:
@@ -150,10 +181,10 @@ def run_table(
         except WorkerError:
             row(folder.name, "did not run")
             continue
-        print_model(folder.name, figures)
+        print_model(contest, folder.name, figures)
         if all(each.agrees for runtime, each in figures.items() if runtime not in PEERS):
             results[folder] = figures
-    print_means(results.values())
+    print_means(contest, results.values())
     return results
 
 
@@ -172,16 +203,20 @@ def main() -> int:
     parser.add_argument(
         "models",
         nargs="*",
-        default=SPEED_SET,
         help="names from make_models.py, or paths of folders with model.onnx and inputs.npz",
     )
     parser.add_argument("--threads", type=positive, action="append", help="default: 1, then 2")
     parser.add_argument("--rounds", type=positive, default=9)
     parser.add_argument("--seconds", type=float, default=0.25, help="the least length of a round")
     parser.add_argument("--dnnl", action="store_true", help="also time the dnnl provider")
+    parser.add_argument(
+        "--int16", action="store_true", help="time math=int16, and OpenVINO in its own precision"
+    )
     parser.add_argument("--chart", type=Path, help="draw the ratios to onnxruntime in this SVG")
     parser.add_argument("--folder", type=Path, required=True, help="where named models are kept")
     options = parser.parse_args()
+    options.models = options.models or (ARITHMETIC_SET if options.int16 else SPEED_SET)
+    contest = Contest.of(options)
 
     folders = [Path(name) if "/" in name else options.folder / name for name in options.models]
     missing = [
@@ -194,16 +229,19 @@ def main() -> int:
 
     processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     print("Processor:", processor[1] if processor else "unknown")
-    peers = " / ".join(f"{peer} {metadata.version(peer)}" for peer in PEERS)
-    print(f"Figures are for tenon / {peers}" + " / tenon with dnnl" * options.dnnl)
-    print("Under a peer's name: its time over Tenon's. Under dnnl: onnxruntime's time over that.")
-    print("Error: Tenon's, against onnxruntime.")
+    print("Peers:", ", ".join(f"{peer} {metadata.version(peer)}" for peer in PEERS))
+    print("Figures are for", " / ".join(contest.runtimes))
+    print("Speed-up:", " / ".join(f"{a}'s time over {b}'s" for a, b in contest.ratios.values()))
+    print("Error: of each but onnxruntime, as the norm of the first output's difference from that")
+    print("one's, over its norm. Check: Tenon's largest difference, or its cosine similarity.")
     tables = {n: run_table(folders, n, options) for n in options.threads or (1, 2)}
     if any(table.keys() != set(folders) for table in tables.values()):
         return 1
     if options.chart:
         series = {
-            name_threads(n): {f.name: speedup(each, "onnxruntime") for f, each in table.items()}
+            name_threads(n): {
+                f.name: speedup(each, "onnxruntime", contest.own) for f, each in table.items()
+            }
             for n, table in tables.items()
         }
         chart.draw(options.chart, "Times as fast as ONNX Runtime", series)

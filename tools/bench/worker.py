@@ -25,7 +25,7 @@ Run = Callable[[Feeds], Sequence[NDArray[Any]]]
 Load = Callable[[str, int], Run]
 
 
-def session_loader(module: Any, providers: list[str] | None = None) -> Load:
+def session_loader(module: Any, providers: list[Any] | None = None) -> Load:
     def load(path: str, threads: int) -> Run:
         options = module.SessionOptions()
         options.intra_op_num_threads = threads
@@ -35,10 +35,10 @@ def session_loader(module: Any, providers: list[str] | None = None) -> Load:
     return load
 
 
-def import_tenon(provider: str) -> Load:
+def import_tenon(provider: str, **options: str) -> Load:
     import tenon
 
-    return session_loader(tenon, [provider])
+    return session_loader(tenon, [(provider, options)])
 
 
 def import_onnxruntime() -> Load:
@@ -48,16 +48,13 @@ def import_onnxruntime() -> Load:
     return session_loader(onnxruntime)
 
 
-def import_openvino() -> Load:
+def import_openvino(*, in_float32: bool = True) -> Load:
     import openvino
 
     def load(path: str, threads: int) -> Run:
-        # By default, OpenVINO would compute in bfloat16 on processors that support it.
-        config = {
-            "PERFORMANCE_HINT": "LATENCY",
-            "INFERENCE_PRECISION_HINT": "f32",
-            "INFERENCE_NUM_THREADS": threads,
-        }
+        config = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": threads}
+        if in_float32:  # By default, OpenVINO computes in bfloat16 on processors that support it.
+            config["INFERENCE_PRECISION_HINT"] = "f32"
         request = openvino.Core().compile_model(path, "CPU", config).create_infer_request()
         return lambda feeds: request.infer(feeds, share_inputs=True).to_tuple()
 
@@ -66,11 +63,13 @@ def import_openvino() -> Load:
 
 RUNTIMES: dict[str, Callable[[], Load]] = {
     "tenon": partial(import_tenon, "cpu"),
+    "int16": partial(import_tenon, "cpu", math="int16"),
     "blas": partial(import_tenon, "blas"),
     "dnnl": partial(import_tenon, "dnnl"),
     "opencl": partial(import_tenon, "opencl"),
     "onnxruntime": import_onnxruntime,
     "openvino": import_openvino,
+    "openvino-default": partial(import_openvino, in_float32=False),
 }
 
 

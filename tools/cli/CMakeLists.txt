@@ -52,8 +52,8 @@ if(TENON_BUILD_CLI)
     bench/bench.cc bench/profile.cc compare.cc inspect/inspect.cc inspect/page.cc providers.cc
     run.cc verify/report.cc verify/run_case.cc verify/verify.cc)
   set(other_sources
-    common/subprocess.cc common/tolerance.cc formats/containers.cc formats/npz.cc main.cc
-    reduce/build.cc reduce/config.cc verify/guarded_run.cc)
+    common/made_up_inputs.cc common/subprocess.cc common/tolerance.cc formats/containers.cc
+    formats/npz.cc main.cc reduce/build.cc reduce/config.cc verify/guarded_run.cc)
   add_executable(tenon_cli ${json_sources} ${other_sources})
   # The HTML, style and script of `tenon inspect --html` are compiled in as one string literal.
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS

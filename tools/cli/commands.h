@@ -18,6 +18,7 @@ struct ReduceArguments {
   std::vector<std::filesystem::path> sources;  // Models for `config`, configs for `build`.
   std::vector<std::string> providers;
   std::vector<std::string> isas;
+  std::string math;
   std::filesystem::path toolchain;
   std::vector<std::filesystem::path> checks;  // The models given with --check.
 };

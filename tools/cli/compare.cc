@@ -1,7 +1,11 @@
 // `tenon compare`: runs a model in two configurations, and names the first node whose output
 // differs. The configurations are two providers, or one provider with and without the optimizer.
+// It also reports how far each output is off, and how long each side takes.
 
 #include <algorithm>
+#include <chrono>
+#include <cmath>
+#include <iomanip>
 #include <iostream>
 #include <map>
 #include <optional>
@@ -9,7 +13,9 @@
 
 #include "core/api/inspection.h"
 #include "tools/cli/commands.h"
+#include "tools/cli/common/elements.h"
 #include "tools/cli/common/inputs.h"
+#include "tools/cli/common/made_up_inputs.h"
 #include "tools/cli/common/reporting.h"
 #include "tools/cli/formats/containers.h"
 
@@ -73,6 +79,25 @@ std::map<std::string, Producer> ProducersOf(const Session& session) {
   return producers;
 }
 
+// The norm of the difference over the norm of the expected value. Elements that are equal, or are
+// both NaN, do not count as different. Returns nothing unless both are floats of one shape.
+std::optional<double> RelativeError(const Value& actual, const Value& expected) {
+  if (!kFloatTypes.contains(expected.type()) || !SameShape(actual.shape(), expected.shape())) {
+    return std::nullopt;
+  }
+  const std::vector<long double> got = Numbers(actual);
+  const std::vector<long double> wanted = Numbers(expected);
+  if (wanted.empty()) return std::nullopt;
+  long double difference = 0;
+  long double size = 0;
+  for (size_t i = 0; i < wanted.size(); ++i) {
+    const bool is_same = got[i] == wanted[i] || (std::isnan(got[i]) && std::isnan(wanted[i]));
+    if (!is_same) difference += (got[i] - wanted[i]) * (got[i] - wanted[i]);
+    if (std::isfinite(wanted[i])) size += wanted[i] * wanted[i];
+  }
+  return difference == 0 ? 0 : static_cast<double>(std::sqrt(difference / size));
+}
+
 class Comparison {
  public:
   explicit Comparison(const Arguments& arguments)
@@ -106,11 +131,37 @@ class Comparison {
             {"trusted", sides_.second.label},
             {"values", exposed.outputs().size()},
             {"outputs_agree", outside.is_null()},
+            {"errors", Errors()},
+            {"milliseconds", Times()},
             {"only_when_fused", inside.is_null() && !outside.is_null()},
             {"first_difference", inside.is_null() ? outside : inside}};
   }
 
  private:
+  Json Errors() {
+    const std::vector<Value> actual = checked_.Run(files_.inputs());
+    const std::vector<Value> expected = trusted_.Run(files_.inputs());
+    Json errors = Json::object();
+    for (size_t i = 0; i < actual.size(); ++i) {
+      const std::optional<double> error = RelativeError(actual[i], expected[i]);
+      if (error) errors[checked_.outputs()[i].name] = *error;
+    }
+    return errors;
+  }
+
+  // The shortest of three runs of each side, which take turns.
+  Json Times() {
+    using Clock = std::chrono::steady_clock;
+    using Milliseconds = std::chrono::duration<double, std::milli>;
+    Milliseconds best[] = {Clock::duration::max(), Clock::duration::max()};
+    for (int turn = 0; turn < 6; ++turn) {
+      const Clock::time_point start = Clock::now();
+      (turn % 2 == 0 ? checked_ : trusted_).Run(files_.inputs());
+      best[turn % 2] = std::min<Milliseconds>(best[turn % 2], Clock::now() - start);
+    }
+    return {{"checked", best[0].count()}, {"trusted", best[1].count()}};
+  }
+
   // Describes the first output, in execution order, that differs. Returns null if all agree.
   Json FirstDifference(const Session& checked, const Session& trusted) {
     const std::vector<Value> actual = checked.Run(files_.inputs());
@@ -166,6 +217,22 @@ void PrintComparison(const Json& report) {
   }
 }
 
+// A decoder has dozens of outputs, so this shows the first, and the one with the largest error.
+void PrintCosts(const Json& report) {
+  const Json& errors = report["errors"];
+  const auto worst = std::max_element(errors.begin(), errors.end());
+  for (auto entry = errors.begin(); entry != errors.end(); ++entry) {
+    if (entry != errors.begin() && entry != worst) continue;
+    std::cout << "The output \"" << entry.key() << "\" is off by " << std::scientific
+              << std::setprecision(1) << entry->get<double>() << " of its norm"
+              << (entry == worst && errors.size() > 1 ? ", the most of any.\n" : ".\n");
+  }
+  const Json& times = report["milliseconds"];
+  std::cout << std::defaultfloat << std::setprecision(3) << "A run takes "
+            << times["checked"].get<double>() << " ms, against " << times["trusted"].get<double>()
+            << " ms.\n";
+}
+
 }  // namespace
 
 int CompareProviders(const Arguments& arguments) {
@@ -174,6 +241,7 @@ int CompareProviders(const Arguments& arguments) {
     std::cout << Dump(report);
   } else {
     PrintComparison(report);
+    PrintCosts(report);
   }
   return report["first_difference"].is_null() ? 0 : 1;
 }

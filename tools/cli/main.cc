@@ -165,6 +165,8 @@ class Parser {
     build.add_option("-p,--provider", chosen.providers, "Build only these providers, and cpu")
         ->type_name("NAME[:static|:loadable]")
         ->allow_extra_args(false);
+    build.add_option("--math", chosen.math, "Keep the code of cpu's option math=int16")
+        ->check(CLI::IsMember({"int16"}));
     build.add_option("--isa", chosen.isas, "Keep only these instruction sets")
         ->check(CLI::IsMember({"baseline", "avx2", "avx512"}))
         ->delimiter(',')

@@ -47,7 +47,7 @@ struct Value {
   Value* channels_last = nullptr;    // The same image with its channels last, once there is one.
   // The narrow type that the model gives this value, if the compiler computes it in a wider one.
   ElementType stands_for = kUndefined;
-  bool is_pinned = false;            // It stays in the model even without uses.
+  bool is_pinned = false;  // It stays in the model even without uses.
 
   // The links. A constant has neither a graph nor a producer, and a graph's input has no producer.
   Graph* graph = nullptr;

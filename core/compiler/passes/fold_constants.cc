@@ -9,6 +9,8 @@
 #include <deque>
 #include <utility>
 
+#include "core/compiler/passes/compact_weights.h"
+#include "core/schema/omissions.h"
 #include "core/schema/shape_rule.h"
 
 namespace tenon::core {
@@ -123,78 +125,6 @@ std::deque<Tensor> ComputeSparseCast(const Node& cast, const Provider& cpu) {
   return results;
 }
 
-// Whether a conversion turns 16-bit floats into the float32 weights of products. Its result can
-// stay in 16 bits, so that a large model is never in memory at twice its size.
-bool OnlyWidensWeights(const Node& cast) {
-  const Value& input = *cast.input(0);
-  const auto is_weights = [](const Use& use) {
-    return use.node != nullptr && use.node->schema != nullptr &&
-           TakesNarrowWeights(use.node->schema->properties, use.index);
-  };
-  return input.is_constant() && (input.type() == kFloat16 || input.type() == kBfloat16) &&
-         input.tensor.rank() >= 2 && cast.output()->type() == kFloat32 &&
-         std::ranges::all_of(cast.output()->uses, is_weights);
-}
-
-// The route from decoded weights to a reader. The rewrites in encoded_weights.cc absorb at most one
-// Reshape, then at most one Transpose, and the Casts of a graph of 16-bit floats.
-struct WeightRoute {
-  const Graph* graph;
-  bool is_matrix;
-  bool may_reshape = false;
-  bool is_transposed = false;
-  int casts = 0;
-};
-
-bool OnlyServesAsWeights(const Value& value, const WeightRoute& route);
-
-bool ServesAsWeights(const Use& use, WeightRoute route) {
-  if (use.node == nullptr || use.graph != route.graph) return false;
-  const Node& reader = *use.node;
-  const Attributes attributes = reader.attributes();
-  if (reader.Is("MatMul")) return use.index == 1 && route.is_matrix;
-  if (reader.Is("Gemm")) {
-    return use.index == 1 && !attributes.Flag("transA") && attributes.Float("alpha", 1) == 1 &&
-           attributes.Float("beta", 1) == 1;
-  }
-  if (use.index != 0 || reader.output() == nullptr) return false;
-  if (reader.Is("Gather")) return !route.is_transposed && attributes.Int("axis", 0) == 0;
-  if (reader.Is("Cast") && route.casts++ == 0) {
-    const int64_t type = attributes.Int("to", kUndefined);
-    if (type != kFloat32 && type != kFloat16 && type != kBfloat16) return false;
-  } else if (reader.Is("Reshape") && std::exchange(route.may_reshape, false)) {
-    // The target may not have been folded yet, and is then taken to be that of a matrix.
-    const Value* target = reader.input(1);
-    route.is_matrix = target == nullptr || !target->is_constant() || target->tensor.count() == 2;
-  } else if (reader.Is("Transpose") && !std::exchange(route.is_transposed, true)) {
-    route.may_reshape = false;
-  } else {
-    return false;
-  }
-  return OnlyServesAsWeights(*reader.output(), route);
-}
-
-bool OnlyServesAsWeights(const Value& value, const WeightRoute& route) {
-  return std::ranges::all_of(value.uses,
-                             [&](const Use& use) { return ServesAsWeights(use, route); });
-}
-
-// Whether a node would expand packed weights that products and Gathers can read as they are. Packed
-// constants that have any other reader are folded, so that no run has to decode them.
-bool ExpandsPackedWeights(const Node& node) {
-  const Value* result = node.output();
-  if (result == nullptr || !result->tensor.has_size()) return false;
-  const WeightRoute route = {node.graph, result->tensor.rank() == 2, node.Is("DequantizePacked")};
-  if (node.Is("DequantizePacked")) {
-    return result->type() == kFloat32 && OnlyServesAsWeights(*result, route);
-  }
-  return node.Is("Unpack") && std::ranges::all_of(result->uses, [&](const Use& use) {
-           return use.node != nullptr && use.graph == node.graph && use.index == 0 &&
-                  use.node->Is("DequantizeLinear") && use.node->output() != nullptr &&
-                  OnlyServesAsWeights(*use.node->output(), route);
-         });
-}
-
 std::optional<Patch> AsConstants(const Node& node, const std::deque<Tensor>& results) {
   if (results.empty()) return std::nullopt;
   Patch patch;
@@ -213,7 +143,8 @@ std::optional<Patch> AsSizes(const Node& node, const Tensor& sizes) {
 
 }  // namespace
 
-ConstantFolder::ConstantFolder(Model& model) : allowance_(kLeastAllowance) {
+ConstantFolder::ConstantFolder(Model& model, bool keeps_packed_weights)
+    : allowance_(kLeastAllowance), keeps_packed_weights_(keeps_packed_weights) {
   for (const Value& value : model.values()) {
     if (!value.is_constant() || value.tensor.is_encoded()) continue;
     allowance_ += kPassesOverConstants * static_cast<double>(value.tensor.bytes());
@@ -240,7 +171,8 @@ std::optional<Patch> ConstantFolder::Fold(const Node& node, const Provider& cpu)
     for (Value* input : node.inputs) {
       if (input->tensor.is_encoded()) input->tensor.CopyToHeap();
     }
-    if (OnlyWidensWeights(node)) return AsConstants(node, {Tensor::Narrow(node.input(0)->tensor)});
+    if (reduction::KeepsOperator("Cast") && OnlyWidensWeights(node))
+      return AsConstants(node, {Tensor::Narrow(node.input(0)->tensor)});
   }
   // A provider's own operator is not folded, since it may have state.
   if (node.Has(kRandom | kDequantizes | kHosted) || node.schema->is_custom() ||
@@ -248,7 +180,9 @@ std::optional<Patch> ConstantFolder::Fold(const Node& node, const Provider& cpu)
     return std::nullopt;
   }
   if (!HasVariableInputs(node)) {
-    if (ExpandsPackedWeights(node)) return std::nullopt;
+    constexpr bool kMayBePacked =
+        reduction::KeepsOperator("DequantizePacked") || reduction::KeepsOperator("Unpack");
+    if (kMayBePacked && keeps_packed_weights_ && ExpandsPackedWeights(node)) return std::nullopt;
     return Affords(node) ? AsConstants(node, Compute(node, cpu)) : std::nullopt;
   }
   if (!CanCarrySymbols(node)) return std::nullopt;

@@ -13,7 +13,8 @@ namespace tenon::core {
 // loading take long. A node that is not folded is computed in each run.
 class ConstantFolder {
  public:
-  explicit ConstantFolder(Model& model);
+  // `keeps_packed_weights` says that the products will go to a provider that reads such weights.
+  ConstantFolder(Model& model, bool keeps_packed_weights);
 
   // Computes a node with the kernels of `cpu`, and returns the patch that replaces its outputs by
   // constants. If it returns nothing, an output that holds a shape may still have got symbolic
@@ -24,6 +25,7 @@ class ConstantFolder {
   bool Affords(const Node& node);
 
   double allowance_;  // In bytes that folds may still read or write.
+  bool keeps_packed_weights_;
 };
 
 }  // namespace tenon::core

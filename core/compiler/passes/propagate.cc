@@ -33,7 +33,7 @@ class Propagator {
       : model_(model),
         providers_(providers),
         rewriter_(rewriter),
-        folder_(model),
+        folder_(model, providers != nullptr && providers->all().front().get() == &providers->cpu()),
         widener_(model, /*keeps_results_wide=*/rewriter != nullptr) {}
 
   void Run(Graph& graph, bool is_trial) {

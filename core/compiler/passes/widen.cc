@@ -48,8 +48,8 @@ bool Widener::Applies(const Node& node) {
 }
 
 bool Widener::FollowsWideNodes(const Node& node) {
-  if (!keeps_results_wide_ || !node.Has(kView | kRearranges | kMoves) || !IsNarrow(node, node.output()) ||
-      WiderType(node.output()->type()) != kFloat32) {
+  if (!keeps_results_wide_ || !node.Has(kView | kRearranges | kMoves) ||
+      !IsNarrow(node, node.output()) || WiderType(node.output()->type()) != kFloat32) {
     return false;
   }
   bool has_wide_input = false;
@@ -87,8 +87,9 @@ std::list<Node> Widener::Widen(const Node& node) {
       continue;
     }
     Value*& converted = converted_[input];
-    // Readers of a weight share its folded twin. Any other twin may lie in another branch.
-    const bool is_shared = is_usable(converted, input) && converted->is_constant();
+    // Readers share a twin, so that patterns see one value, unless it lies in another branch.
+    const bool is_shared =
+        is_usable(converted, input) && (converted->is_constant() || converted->graph == node.graph);
     if (!is_shared && (converted == nullptr || std::ranges::count(wide.inputs, converted) == 0)) {
       converted = new_twin(input);
       nodes.push_front(CastNode(node, input, converted));

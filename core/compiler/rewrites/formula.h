@@ -13,6 +13,9 @@
 //   #epsilon       any such constant
 //   name = a; b    gives the term `a` a name, for use in `b` and in the rewrite's function
 //
+// A named term that nothing refers to is not matched. It states that the rewrite's function looks
+// for such a node elsewhere in the graph.
+//
 // The compiler matches formulas against graphs, and the generator of reduced builds works out from
 // them which rewrites a config can trigger. So this file depends on no other part of the compiler.
 

@@ -48,7 +48,8 @@ Proposal FuseSumIntoProduct(const Match& match) {
   }
   Value* addend = match["addend"];
   const Value* product = match["product"];
-  if (!grown->Has(kWindow) && grown->input(kBiasOfProduct) == nullptr && IsBiasFor(addend, product)) {
+  if (!grown->Has(kWindow) && grown->input(kBiasOfProduct) == nullptr &&
+      IsBiasFor(addend, product)) {
     grown->inputs[kBiasOfProduct] = addend;
   } else if (product->tensor.has_rank() && addend->tensor.rank() == product->tensor.rank() &&
              MayEqual(addend->shape(), product->shape())) {

@@ -242,14 +242,16 @@ Proposal ScaleIntegerProduct(const Match& match) {
   }
   Node scaled = product;
   scaled.SetOperator("com.microsoft.MatMulIntegerToFloat", 1);
-  // Exporters multiply the input's scale by that of the weights. The product does so itself, and can
-  // then be merged with its siblings, whose own multiplications would come too late.
+  // Exporters multiply the input's scale by that of the weights. The product does so itself, and
+  // can then be merged with its siblings, whose own multiplications would come too late.
   const Node* both = match.Source(match["scale"], "Mul");
   const bool is_split = both != nullptr && both->provider == product.provider &&
                         both->input(0)->tensor.has_rank() && both->input(0)->tensor.rank() == 0;
-  Value* of_input = is_split ? both->input(0) : match.model().NewConstant("one", Tensor::Scalar(1.0F));
-  scaled.inputs = {product.input(0), product.input(1), of_input, is_split ? both->input(1) : match["scale"],
-                   product.input(2), product.input(3), nullptr};
+  Value* of_input =
+      is_split ? both->input(0) : match.model().NewConstant("one", Tensor::Scalar(1.0F));
+  scaled.inputs = {
+      product.input(0), product.input(1), of_input, is_split ? both->input(1) : match["scale"],
+      product.input(2), product.input(3), nullptr};
   scaled.outputs = match.root().outputs;
   return Patch::Of(std::move(scaled), match.inner_nodes());
 }

@@ -54,7 +54,10 @@ bool Match::BindTerm(const Term& term, Value* value, std::optional<float> scalar
     case Term::Kind::kAnyScalar:
       return scalar && rest();
     case Term::Kind::kScalar:
-      return scalar && (*scalar == term.number || std::abs(*scalar - term.number) < tolerance * term.number) && rest();
+      return scalar &&
+             (*scalar == term.number ||
+              std::abs(*scalar - term.number) < tolerance * term.number) &&
+             rest();
     case Term::Kind::kEither:
       return Bind(term.operands[0], value, scalar, rest) ||
              Bind(term.operands[1], value, scalar, rest);

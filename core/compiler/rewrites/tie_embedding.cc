@@ -24,14 +24,16 @@ bool IsTransposeOf(const Tensor& a, const Tensor& b) {
   const int64_t columns = a.shape()[1];
   const auto at = [](const Tensor& matrix, int64_t index) __attribute__((always_inline)) {
     Bits bits = 0;
-    std::memcpy(&bits, static_cast<const char*>(matrix.data()) + index * sizeof(Bits), sizeof(Bits));
+    std::memcpy(&bits, static_cast<const char*>(matrix.data()) + index * sizeof(Bits),
+                sizeof(Bits));
     return bits;
   };
   for (int64_t first = 0; first < rows; first += kTile) {
     const int64_t end = std::min(first + kTile, rows);
     Bits difference = 0;
     for (int64_t j = 0; j < columns; ++j) {
-      for (int64_t i = first; i < end; ++i) difference |= at(a, i * columns + j) ^ at(b, j * rows + i);
+      for (int64_t i = first; i < end; ++i)
+        difference |= at(a, i * columns + j) ^ at(b, j * rows + i);
     }
     if (difference != 0) return false;
   }
@@ -50,7 +52,8 @@ bool MultipliesByTable(const Node& product, const Tensor& table) {
             std::memcmp(weights.data(), table.data(), table.bytes()) == 0);
   }
   return SameShape(weights.shape(), Dims{table.shape()[1], table.shape()[0]}) &&
-         (table.type() == kFloat32 ? IsTransposeOf<uint32_t> : IsTransposeOf<uint16_t>)(table, weights);
+         (table.type() == kFloat32 ? IsTransposeOf<uint32_t> : IsTransposeOf<uint16_t>)(table,
+                                                                                        weights);
 }
 
 }  // namespace

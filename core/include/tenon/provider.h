@@ -230,8 +230,9 @@ typedef struct TenonKernel {
   void (*destroy)(void* state);  // Optional.
   const char* note;  // Optional: what `prepare` has chosen, for people. Alive as long as `state`.
   uint32_t spare_inputs;  // Bit i: input i may have spare room; see TenonTensor.
-  // One bit i in item o: output o starts with the elements of input i, and is longer along one axis.
-  // That output may have spare room. If it has the input's `data`, those elements are in place.
+  // One bit i in item o: output o starts with the elements of input i, and is longer along one
+  // axis. That output may have spare room. If it has the input's `data`, those elements are in
+  // place.
   uint32_t extends[5];
 } TenonKernel;
 

@@ -238,16 +238,16 @@ typedef struct TenonCarry {
 
 TENON_EXPORT TenonError* TenonStateCreate(const TenonSession* session, const TenonCarry* carries,
                                           size_t count, TenonState** state);
-// Like TenonSessionRun, and also computes the carried outputs. A carried input that the caller gives
-// replaces the state's own. If the first run lacks one that has no default, it starts as zeros. Each
-// of its free dimensions then takes its size from a given input's dimension of the same name, and
-// one other named dimension may be left over, which starts as 0.
+// Like TenonSessionRun, and also computes the carried outputs. A carried input that the caller
+// gives replaces the state's own. If the first run lacks one that has no default, it starts as
+// zeros. Each of its free dimensions then takes its size from a given input's dimension of the same
+// name, and one other named dimension may be left over, which starts as 0.
 //
 // A failed run leaves the state as it was, unless a kernel has already written over a value. The
 // next run must then give all carried inputs.
 TENON_EXPORT TenonError* TenonStateRun(TenonState* state, const TenonInput* inputs,
-                                       size_t input_count, TenonOutput* outputs, size_t output_count,
-                                       const TenonRunOptions* options);
+                                       size_t input_count, TenonOutput* outputs,
+                                       size_t output_count, const TenonRunOptions* options);
 TENON_EXPORT void TenonStateRelease(TenonState* state);
 
 #ifdef __cplusplus

@@ -201,7 +201,7 @@ struct Inputs {
 // Calls TenonSessionRun or TenonStateRun.
 template <class Function, class Runner>
 std::vector<Value> CallRun(Function run, Runner* runner, std::vector<Input>& inputs,
-                       std::vector<Output>& wanted, const TenonRunOptions* options) {
+                           std::vector<Output>& wanted, const TenonRunOptions* options) {
   std::vector<Value> results(wanted.size());
   std::vector<TenonOutput> out(wanted.size());
   std::vector<TenonInput> in(inputs.size());

@@ -36,8 +36,8 @@ class InPlaceAttention {
         sums_(gathered_ + heads_ * rows_ * head_size_),
         totals_(sums_ + heads_ * rows_ * chunks_ * value_size_) {}
 
-  // Threads normally take whole heads. If the heads do not divide evenly among them and the cache is
-  // long, they take chunks instead, which makes them wait for each other between the stages.
+  // Threads normally take whole heads. If the heads do not divide evenly among them and the cache
+  // is long, they take chunks instead, which makes them wait for each other between the stages.
   void Run() const {
     constexpr int64_t kLeastChunksToShare = 4;
     const int64_t threads = context_.threads();
@@ -87,7 +87,8 @@ class InPlaceAttention {
     KeyReach all = {0, false};
     auto checked = softmax_.StartCheck(BatchOf(head));
     for (int64_t row = 0; row < rows_; ++row) {
-      std::copy_n(RowOf(a_.q, head, row), head_size_, gathered_ + (head * rows_ + row) * head_size_);
+      std::copy_n(RowOf(a_.q, head, row), head_size_,
+                  gathered_ + (head * rows_ + row) * head_size_);
       if (row % queries_ != 0) continue;
       const KeyReach own =
           softmax_.PlanBlock({BatchOf(head), QueryHeadOf(head, row), 0, queries_}, checked);

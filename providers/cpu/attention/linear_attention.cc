@@ -52,7 +52,8 @@ void LinearAttention(const KernelContext& context) {
       if (rates.data != nullptr) {
         // The delta rule adds only the difference between the value and what the state already
         // returns for this key.
-        SumRows(IsaOf(context), {key, rows, 1, rows}, {state, columns, rows, columns}, update.data());
+        SumRows(IsaOf(context), {key, rows, 1, rows}, {state, columns, rows, columns},
+                update.data());
         const float rate = *rates.at(batch, head, t);
         for (int64_t j = 0; j < columns; ++j) update[j] = rate * (value[j] - update[j]);
         value = update.data();

@@ -7,7 +7,8 @@ namespace tenon::cpu {
 namespace {
 
 // Rounds a matrix through the float32 panel `floats`.
-bool RoundMatrix(const RoundedWeights& weights, const Matrix& matrix, float* floats, float* packed) {
+bool RoundMatrix(const RoundedWeights& weights, const Matrix& matrix, float* floats,
+                 float* packed) {
   for (int64_t panel = 0; panel < PanelLayoutOf(weights.isa()).count(matrix.columns); ++panel) {
     PackPanel(weights.isa(), matrix, panel, floats);
     if (!weights.Round(floats, 0, panel, packed)) return false;
@@ -18,8 +19,7 @@ bool RoundMatrix(const RoundedWeights& weights, const Matrix& matrix, float* flo
 }  // namespace
 
 bool RoundedHead::Pays(int64_t queries, int64_t keys, int64_t head_size, int64_t value_size) {
-  static const int64_t a = getenv("AQ") ? atoi(getenv("AQ")) : 96, b = getenv("AH") ? atoi(getenv("AH")) : 48;
-  return queries >= a && keys >= 64 && std::min(head_size, value_size) >= b;
+  return queries >= 160 && keys >= 64 && std::min(head_size, value_size) >= 48;
 }
 
 // The buffer holds the rounded keys, the rounded values and the factors. The rest first serves for
@@ -46,8 +46,8 @@ std::optional<RoundedHead> RoundedHead::Of(const Settings& settings, const Matri
   const std::span factors(packed_values + head.values_.matrix_size(), count);
   float* rest = factors.data() + PanelLayoutOf(settings.isa).padded(count);
 
-  NormalizeByLargest(settings.isa, static_cast<const float*>(values.data), values.depth_stride, count,
-                     values.columns, rest, factors.data());
+  NormalizeByLargest(settings.isa, static_cast<const float*>(values.data), values.depth_stride,
+                     count, values.columns, rest, factors.data());
   const float largest = *std::ranges::max_element(factors);
   if (!(largest >= 0x1p-60F && largest <= 0x1p60F)) return std::nullopt;
   // Softmax weights below 2^-50 are dropped, which must stay negligible beside any factor.
@@ -83,21 +83,22 @@ void RoundedHead::Score(Rows<const float> queries, int64_t rows, int64_t count,
                       .c_stride = scores.stride});
 }
 
-float RoundedHead::Mix(Rows<float> weights, int64_t rows, int64_t count, Rows<float> result) const {
+void RoundedHead::TakeWeights(int64_t row, const float* weights, int64_t count) const {
+  RoundSoftmaxWeights(values_.isa(), values_.segments(), weights, count, factors_,
+                      staged_ + row * values_.staging().words);
+}
+
+float RoundedHead::Mix(Rows<const float> /*weights*/, int64_t rows, int64_t count,
+                       Rows<float> result) const {
   if (count == 0) {
     for (int64_t i = 0; i < rows; ++i) std::fill_n(result.at(i), values_.columns(), 0.0F);
     return 1;
-  }
-  const int64_t words = values_.staging().words;
-  for (int64_t i = 0; i < rows; ++i) {
-    RoundSoftmaxWeights(values_.isa(), values_.segments(), weights.at(i), count, factors_,
-                        staged_ + i * words);
   }
   values_.MultiplyHere({.rows = rows,
                         .columns = values_.columns(),
                         .depth = count,
                         .a = staged_,
-                        .a_stride = words,
+                        .a_stride = values_.staging().words,
                         .is_staged = true,
                         .c = result.data,
                         .c_stride = result.stride});

@@ -17,15 +17,15 @@ namespace {
 
 constexpr int64_t kBlockRows = 8 * kTileRows;
 
-// The keys and values of one head, packed in their own type. RoundedHead has the same two methods.
+// The keys and values of one head, packed in their own type. RoundedHead has the same methods.
 template <class T>
 struct PackedHead {
   void Score(Rows<const T> queries, int64_t rows, int64_t count, Rows<T> scores) const {
     keys.FirstColumns(count).Multiply(nullptr, rows, queries, scores);
   }
-  // Returns the factor by which the result is too large.
-  T Mix(Rows<T> weights, int64_t rows, int64_t count, Rows<T> result) const {
-    values.FirstRows(count).Multiply(nullptr, rows, {weights.data, weights.stride}, result);
+  void TakeWeights(int64_t /*row*/, const T* /*weights*/, int64_t /*count*/) const {}
+  T Mix(Rows<const T> weights, int64_t rows, int64_t count, Rows<T> result) const {
+    values.FirstRows(count).Multiply(nullptr, rows, weights, result);
     return 1;
   }
 
@@ -76,7 +76,8 @@ class HeadTasks {
   int64_t PackedValuesSize() const { return RightMatrix<T>::BufferSize(isa_, keys_, value_size_); }
   int64_t RoundedSize() const {
     if (!TENON_INT16_MATH || !rounds_) return 0;
-    return RoundedHead::BufferSize(SettingsOf(context_), kBlockRows, keys_, head_size_, value_size_);
+    return RoundedHead::BufferSize(SettingsOf(context_), kBlockRows, keys_, head_size_,
+                                   value_size_);
   }
 
   void RunHead(const QueryRange& queries, T* scores, T* buffer) const {
@@ -108,14 +109,15 @@ class HeadTasks {
         const KeyReach reach = softmax_.PlanBlock({batch, head, first, first + rows}, checked);
         packed.Score({a_.q.at(batch, head, first), a_.q.strides[2]}, rows, reach.keys,
                      {scores, stride_});
+        const int64_t values = std::min(reach.keys, softmax_.Length(batch));
         T totals[kBlockRows];
         for (int64_t i = 0; i < rows; ++i) {
           totals[i] = softmax_.Compute(batch, head, first + i, reach, scores + i * stride_,
                                        scores + kBlockRows * stride_);
+          packed.TakeWeights(i, scores + i * stride_, values);
         }
         const Rows<T> result = {a_.y.at(batch, head, first), a_.y.strides[2]};
-        const T excess =
-            packed.Mix({scores, stride_}, rows, std::min(reach.keys, softmax_.Length(batch)), result);
+        const T excess = packed.Mix({scores, stride_}, rows, values, result);
         for (int64_t i = 0; i < rows; ++i) softmax_.Divide(result.at(i), totals[i] * excess);
       }
     }

@@ -85,7 +85,7 @@ class SoftmaxWeights {
   // weighted sum must still be divided. `products` needs one spare element after the last key, for
   // the sink. `spare` is a row into which a mask of one column is broadcast.
   T Compute(int64_t batch, int64_t head, int64_t query, KeyReach reach, T* products,
-                   T* spare) const {
+            T* spare) const {
     const std::span row(products, reach.keys);
     const KeyRange range = Visible(batch, query);
     int64_t end = std::min(range.end, std::ssize(row));

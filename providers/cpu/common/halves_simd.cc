@@ -61,7 +61,8 @@ TypeSet Exact(ElementType type, const void* data, int64_t count) {
   const bool is_bfloat16 = most < kInfinity && are_zero(seen, 0xffff);
   const bool is_float16 =
       most <= kLargestFloat16 && are_zero(seen, 0x1fff) && are_zero(below_steps, ~0U);
-  return (is_bfloat16 ? TypeSet{kBfloat16} : TypeSet{}) | (is_float16 ? TypeSet{kFloat16} : TypeSet{});
+  return (is_bfloat16 ? TypeSet{kBfloat16} : TypeSet{}) |
+         (is_float16 ? TypeSet{kFloat16} : TypeSet{});
 }
 
 template <class Half>
@@ -94,11 +95,13 @@ HWY_AFTER_NAMESPACE();
 namespace tenon::cpu {
 
 // Ordinary weights fail in their first chunk, so they are not read to the end.
-TypeSet ExactHalves(Isa isa, TypeSet candidates, ElementType type, const void* data, int64_t count) {
+TypeSet ExactHalves(Isa isa, TypeSet candidates, ElementType type, const void* data,
+                    int64_t count) {
   constexpr int64_t kChunk = 1024;
   for (int64_t first = 0; first < count && candidates != TypeSet{}; first += kChunk) {
     const void* chunk = static_cast<const char*>(data) + first * (type == kFloat32 ? 4 : 2);
-    candidates = candidates & TENON_DISPATCH(isa, Exact)(type, chunk, std::min(kChunk, count - first));
+    candidates =
+        candidates & TENON_DISPATCH(isa, Exact)(type, chunk, std::min(kChunk, count - first));
   }
   return candidates;
 }
@@ -107,7 +110,8 @@ void WidenHalves(Isa isa, ElementType type, const void* halves, int64_t count, f
   TENON_DISPATCH(isa, WidenAny)(type, halves, count, floats);
 }
 
-void NarrowToHalves(Isa isa, ElementType type, const void* floats, int64_t count, uint16_t* halves) {
+void NarrowToHalves(Isa isa, ElementType type, const void* floats, int64_t count,
+                    uint16_t* halves) {
   TENON_DISPATCH(isa, Narrow)(type, floats, count, halves);
 }
 

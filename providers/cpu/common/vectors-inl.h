@@ -68,6 +68,20 @@ HWY_INLINE void ForEachVector(int64_t count, const Body& body) {
   if (index < count) body(index, Partial{static_cast<size_t>(count - index)});
 }
 
+// Returns a vector whose lane i is the sum of the lanes of sums[i]. Each round adds neighbouring
+// lanes, and halves the number of vectors.
+HWY_INLINE Vector SumEach(Vector (&sums)[kLanes]) {
+  TENON_UNROLL
+  for (int count = kLanes / 2; count > 0; count /= 2) {
+    TENON_UNROLL
+    for (int64_t i = 0; i < count; ++i) {
+      sums[i] = hn::Add(hn::ConcatEven(Floats(), sums[2 * i + 1], sums[2 * i]),
+                        hn::ConcatOdd(Floats(), sums[2 * i + 1], sums[2 * i]));
+    }
+  }
+  return sums[0];
+}
+
 // These clamps propagate a NaN in `value`. The min and max instructions of x86 return their second
 // operand if either is NaN, so there the order of the operands is enough.
 template <class V>

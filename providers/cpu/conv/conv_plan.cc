@@ -110,15 +110,15 @@ void ConvPlan::Run(const KernelContext& context, const float* input, float* outp
       ElementCount(filter.subspan(2)) > 1 &&
       std::max(std::ranges::max(window.before), std::ranges::max(window.after)) > 0 &&
       context.input(0).count() > kCachedMap;
-  ProduceImage(context, image.With(filter[0], window.output), activation, input, output,
-               [&](const float* from, float* to, const Epilogue& epilogue) {
-                 if (pads_a_copy &&
-                     RunInBands(context, std::array{Stage(context, *method, epilogue)},
-                                context.input(0).count(), image.batch, from, to)) {
-                   return;
-                 }
-                 method->Run(context, {window, image.batch, from, to, epilogue});
-               });
+  ProduceImage(
+      context, image.With(filter[0], window.output), activation, input, output,
+      [&](const float* from, float* to, const Epilogue& epilogue) {
+        if (pads_a_copy && RunInBands(context, std::array{Stage(context, *method, epilogue)},
+                                      context.input(0).count(), image.batch, from, to)) {
+          return;
+        }
+        method->Run(context, {window, image.batch, from, to, epilogue});
+      });
 }
 
 bool UsesWinograd(const Context& context) {

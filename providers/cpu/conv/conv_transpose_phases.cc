@@ -145,15 +145,15 @@ class Upsampling {
             const FloatWeights weights(IsaOf(context), std::ssize(taps) * inputs_, outputs_,
                                        weights_ + first_tap * tap_size_);
             weights.MultiplyHere(
-                     {.rows = CeilDiv(end - x, stride),
-                      .columns = outputs_,
-                      .depth = weights.depth(),
-                      .a = row + rest * images.strides[0] + (x + shifts[last]) / stride * inputs_,
-                      .a_stride = inputs_,
-                      .runs = {runs + first_tap, taps.size()},
-                      .c = output + element,
-                      .c_stride = stride * outputs_,
-                      .epilogue = early.From(0, element)});
+                {.rows = CeilDiv(end - x, stride),
+                 .columns = outputs_,
+                 .depth = weights.depth(),
+                 .a = row + rest * images.strides[0] + (x + shifts[last]) / stride * inputs_,
+                 .a_stride = inputs_,
+                 .runs = {runs + first_tap, taps.size()},
+                 .c = output + element,
+                 .c_stride = stride * outputs_,
+                 .epilogue = early.From(0, element)});
           }
           float* written = output + (task / blocks * width + begin) * outputs_;
           if (activation.needs_pass()) {

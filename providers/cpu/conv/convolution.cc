@@ -26,8 +26,9 @@ class Direct final : public Convolution {
     const int64_t inputs = filter_.inputs / filter_.groups;
     const int64_t words = filter_.taps() > 1 ? weights_->staging().words : 0;
     if (words == 0) {
-      return Multiply(context, run, inputs, /*is_staged=*/false,
-                      {context, run.window, run.batch, filter_.inputs, run.input, sizeof(float), 0});
+      return Multiply(
+          context, run, inputs, /*is_staged=*/false,
+          {context, run.window, run.batch, filter_.inputs, run.input, sizeof(float), 0});
     }
     const auto stage = [&](int64_t first, int64_t count, void* target) {
       weights_->Stage(run.input + first * filter_.inputs, inputs, count * filter_.groups,

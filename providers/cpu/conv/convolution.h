@@ -78,7 +78,7 @@ struct WinogradChoice {
   bool rounds_to_int16 = false;
 };
 
-std::unique_ptr<Convolution> WinogradConvolution(const PrepareContext& context, const Filter& filter,
-                                                 WinogradChoice choice);
+std::unique_ptr<Convolution> WinogradConvolution(const PrepareContext& context,
+                                                 const Filter& filter, WinogradChoice choice);
 
 }  // namespace tenon::cpu

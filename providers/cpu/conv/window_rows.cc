@@ -79,7 +79,8 @@ PaddedImages::PaddedImages(const Context& context, const Window& window, int64_t
     : data(images) {
   const Dims padded = PaddedShape(window, batch, channels);
   if (!SameShape(Shape(padded).subspan(1, window.input.size()), window.input)) {
-    const auto copy = [&, pixel = channels * element_size](int64_t first, int64_t count, void* target) {
+    const auto copy = [&, pixel = channels * element_size](int64_t first, int64_t count,
+                                                           void* target) {
       std::copy_n(static_cast<const std::byte*>(images) + first * pixel, count * pixel,
                   static_cast<std::byte*>(target));
     };

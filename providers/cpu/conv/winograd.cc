@@ -66,19 +66,21 @@ class Winograd final : public Convolution {
         layout_(PanelLayoutOf(isa_)) {
     const Matrix first_tap = {context.input(1).data(), inputs_, outputs_, kTaps, kTaps * inputs_};
     const int64_t matrix_size = PackedSize(isa_, inputs_, outputs_);
-    const float* plain = context.Pack<float>(1, "nine taps", kTaps * matrix_size, [&](float* packed) {
-      context.ParallelFor(layout_.count(outputs_), [&](int64_t panel, int /*worker*/) {
-        for (int64_t tap = 0; tap < kTaps; ++tap) {
-          PackPanel(isa_, first_tap.Advanced(tap), panel,
-                    packed + kTaps * PanelStart(panel) + tap * PanelSize(panel));
-        }
-      });
-    });
+    const float* plain =
+        context.Pack<float>(1, "nine taps", kTaps * matrix_size, [&](float* packed) {
+          context.ParallelFor(layout_.count(outputs_), [&](int64_t panel, int /*worker*/) {
+            for (int64_t tap = 0; tap < kTaps; ++tap) {
+              PackPanel(isa_, first_tap.Advanced(tap), panel,
+                        packed + kTaps * PanelStart(panel) + tap * PanelSize(panel));
+            }
+          });
+        });
     plain_ = std::make_shared<FloatWeights>(isa_, kTaps * inputs_, outputs_, plain);
     strengths_ = context.Pack<float>(1, "strengths", inputs_, [&](float* packed) {
       MeasureStrengths(first_tap.data, outputs_, {packed, static_cast<size_t>(inputs_)});
     });
-    if (TENON_INT16_MATH && choice.rounds_to_int16) transformed_ = TransformAndRound(context, plain);
+    if (TENON_INT16_MATH && choice.rounds_to_int16)
+      transformed_ = TransformAndRound(context, plain);
     if (transformed_) return;
     const auto transform = [&](float* packed) {
       context.ParallelFor(layout_.count(outputs_), [&](int64_t panel, int /*worker*/) {
@@ -209,7 +211,7 @@ class Winograd final : public Convolution {
   // Stages a transformed tile in place, and returns whether it is still in range. If not, its rows
   // become zeros.
   bool RoundTile(float* positions, int64_t stride, bool is_in_range) const {
-    const FloatPieces rows = {positions, stride, positions_, inputs_};
+    const FloatPieces rows = {positions, stride, positions_};
     if (is_in_range && RoundPieces(isa_, Segments(inputs_), rows, positions, stride)) return true;
     for (int64_t i = 0; i < positions_; ++i) std::fill_n(positions + i * stride, inputs_, 0.0F);
     return false;
@@ -330,17 +332,13 @@ WinogradChoice WinogradChoice::Of(const Context& context, const Filter& filter, 
       choice.size = size;
     }
   }
-  if (RoundsToInt16(context) && filter.inputs >= 32 && getenv("W")) {
-    int w = atoi(getenv("W"));
-    if (w == 0) return {};
-    if (w == 2) choice.size = std::min(choice.size, 2);
-    choice.rounds_to_int16 = choice.size != 0;
-  }
+  choice.rounds_to_int16 =
+      choice.size != 0 && RoundsToInt16(context) && RoundingPays(filter.inputs, 1, filter.outputs);
   return choice;
 }
 
-std::unique_ptr<Convolution> WinogradConvolution(const PrepareContext& context, const Filter& filter,
-                                                 WinogradChoice choice) {
+std::unique_ptr<Convolution> WinogradConvolution(const PrepareContext& context,
+                                                 const Filter& filter, WinogradChoice choice) {
   return std::make_unique<Winograd>(context, filter, choice);
 }
 

@@ -127,11 +127,10 @@ DenseSource MatrixSource(const Context& context, bool is_transposed) {
           .rows = RowsOf(context, matrix.columns)};
 }
 
-// Rounding an element of A takes about as long as multiplying it by 16 columns, and each segment
-// has a fixed cost of about eight elements.
+// Rounding an element of A takes about as long as the product saves on 32 columns. A piece of fewer
+// than 32 elements loses more by scaling its sums than it saves.
 bool RoundingPays(int64_t piece, int64_t pieces, int64_t columns) {
-  static const int64_t a = getenv("TP") ? atoi(getenv("TP")) : 24, b = getenv("TC") ? atoi(getenv("TC")) : 48;
-  return piece >= a && pieces * columns >= b;
+  return piece >= 32 && pieces * columns >= 32;
 }
 
 SharedWeights PackDense(const Packer& packer, const DenseSource& source) {

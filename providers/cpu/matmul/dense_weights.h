@@ -1,4 +1,5 @@
-// Chooses a format for weights that the model gives as float32, float16 or bfloat16, and packs them.
+// Chooses a format for weights that the model gives as float32, float16 or bfloat16, and packs
+// them.
 
 #pragma once
 

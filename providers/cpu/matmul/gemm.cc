@@ -47,7 +47,8 @@ void PackAll(const Context& context, int64_t count, absl::FunctionRef<Matrix(int
   ParallelItems(context, count * panels, first.depth * layout.width, [&](int64_t item) {
     const int64_t index = item / panels;
     const int64_t panel = item % panels;
-    PackPanel(isa, source(index), panel, packed + index * size + panel * layout.width * first.depth);
+    PackPanel(isa, source(index), panel,
+              packed + index * size + panel * layout.width * first.depth);
   });
 }
 

@@ -25,6 +25,8 @@ constexpr int64_t kWidth = kVectors * kLanes;
 // A matrix B of up to this many floats is assumed to stay in the cache.
 constexpr int64_t kCachedWeights = 32 << 10;
 
+constexpr int64_t kLine = 64;
+
 struct Tile {
   const float* a[kTileRows];
   std::span<const int64_t> runs;
@@ -99,11 +101,15 @@ void MultiplyTile(const Tile& tile) {
     }
   };
   constexpr int64_t kSteps = StepsPerRound(kColumns);
+  // A short tile is often the only one, and so has the time and the need to prefetch all that it
+  // reads.
+  constexpr int64_t kPrefetched = kRows <= 4 ? kSteps * kColumns * kLanes * sizeof(B) : 1;
   const char* prefetch = tile.prefetch;
   for (int64_t k : tile.runs) {
     const int64_t end = k + tile.run_length;
     for (; k + kSteps <= end; k += kSteps) {
-      hwy::Prefetch(prefetch);
+      TENON_UNROLL
+      for (int64_t line = 0; line < kPrefetched; line += kLine) hwy::Prefetch(prefetch + line);
       prefetch += tile.prefetch_step;
       TENON_UNROLL
       for (int i = 0; i < kSteps; ++i) step(k + i);
@@ -185,7 +191,6 @@ class PanelProduct {
 
     // The weights come from main memory, and the data after this block of B is needed next. Each
     // tile prefetches a share of that data.
-    constexpr int64_t kLine = 64;
     const int64_t steps = StepsPerRound(vectors_);
     const int64_t round_bytes = steps * row_bytes_;
     const int64_t end = task_.end;
@@ -197,6 +202,10 @@ class PanelProduct {
     b_ += depth * row_bytes_;
     tile.prefetch = b_;
     tile.prefetch_step = std::min(kLine, CeilDiv(round_bytes, tiles));
+    if (tiles == 1 && encoded_ == nullptr) {
+      tile.prefetch = static_cast<const char*>(tile.b) + kStreamingLead;
+      tile.prefetch_step = round_bytes;
+    }
     tile.c_stride = product_.c_stride;
     // In a tall product, B stays in the cache while A and C come from main memory, so those two are
     // prefetched instead.

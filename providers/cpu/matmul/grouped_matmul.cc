@@ -60,9 +60,8 @@ void GroupedMatMul(const KernelContext& context, const Weights* packed) {
       std::copy_n(input + order[first + row] / selections * depth, depth, a + row * depth);
     }
     const RightMatrix<T> weights =
-        packed != nullptr
-            ? RightMatrix<T>(*packed, group)
-            : RightMatrix<T>::Packing(own, WeightsOf<T>(context, group), staged);
+        packed != nullptr ? RightMatrix<T>(*packed, group)
+                          : RightMatrix<T>::Packing(own, WeightsOf<T>(context, group), staged);
     weights.Multiply(&own, rows, {a, depth}, {c, columns});
     for (int64_t row = 0; row < rows; ++row) {
       const std::span<const T> product(c + row * columns, columns);
@@ -83,7 +82,8 @@ Kernel MakeGroupedMatMul(PrepareContext& context) {
   Dispatch<kOnnxGroupedMatMulTypes>(context.input(0).type(), [&]<class T> {
     SharedWeights packed;
     if (RightMatrix<T>::kIsPacked && context.IsConstant(1) && context.input(1).rank() == 3) {
-      packed = PackDense(Packer(context), MatrixSource(context, context.attributes().Flag("transB")));
+      packed =
+          PackDense(Packer(context), MatrixSource(context, context.attributes().Flag("transB")));
       kernel.note = NoteOf(context, *packed);
     }
     kernel.run = [packed](KernelContext& run) { GroupedMatMul<T>(run, packed.get()); };

@@ -34,7 +34,10 @@ void PackWidenedPanel(Isa isa, const Matrix& source, int64_t panel, float* targe
 class HalfWeights final : public Weights {
  public:
   HalfWeights(Isa isa, int64_t depth, int64_t columns, ElementType type, const uint16_t* packed)
-      : Weights(isa, depth, columns, {}), layout_(PanelLayoutOf(isa)), type_(type), packed_(packed) {}
+      : Weights(isa, depth, columns, {}),
+        layout_(PanelLayoutOf(isa)),
+        type_(type),
+        packed_(packed) {}
 
   int64_t BufferSize(int64_t rows) const override;
   void MultiplyPanel(const Product& product, const PanelTask& task) const override;

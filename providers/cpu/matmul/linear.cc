@@ -8,7 +8,8 @@
 
 namespace tenon::cpu {
 
-NodeWeights NodeWeights::Packing(const PrepareContext& context, std::initializer_list<size_t> inputs,
+NodeWeights NodeWeights::Packing(const PrepareContext& context,
+                                 std::initializer_list<size_t> inputs,
                                  const std::function<SharedWeights(const Packer&)>& pack) {
   const auto is_fixed = [&](size_t index) {
     return !context.input(index) || context.IsConstant(index);

@@ -32,7 +32,8 @@ void MultiplyGroup(const KernelContext& context, std::span<const GroupMember> me
   for (size_t i = 0; i < members.size(); ++i) {
     const KernelContext part(context, context.body(i));
     const Weights& weights = *owners.emplace_back(members[i].weights.In(part));
-    const Epilogue epilogue = {part.Input<float>(kBiasInput).data(), nullptr, members[i].activation};
+    const Epilogue epilogue = {part.Input<float>(kBiasInput).data(), nullptr,
+                               members[i].activation};
     siblings.push_back({&weights, weights.Times(static_cast<const float*>(a.data()), rows,
                                                 part.Output<float>(0).data(), epilogue)});
   }

@@ -67,12 +67,13 @@ struct Advantage {
   double dense_speed;  // Relative to float32.
 };
 
-// The sparse kernels run their vectors along the rows of A, so they have no panels. They may lose on
-// a few rows. If a run can have so few, `dense` has the same weights in a dense format.
+// The sparse kernels run their vectors along the rows of A, so they have no panels. They may lose
+// on a few rows. If a run can have so few, `dense` has the same weights in a dense format.
 class PrunedWeights final : public Weights {
  public:
   PrunedWeights(const Advantage& advantage, const SparseMatrix& matrix, SharedWeights dense)
-      : Weights(advantage.plan.isa, matrix.columns, matrix.rows, dense ? dense->staging() : Staging()),
+      : Weights(advantage.plan.isa, matrix.columns, matrix.rows,
+                dense ? dense->staging() : Staging()),
         advantage_(advantage),
         matrix_(matrix),
         dense_(std::move(dense)) {}
@@ -135,7 +136,8 @@ ChosenWeights PackIfPruned(const PrepareContext& context, const DenseSource& sou
   constexpr double kInt16Speed = 1.8;
   const Advantage advantage = {PlanSparse(IsaOf(context), found->view(), rows),
                                RoundsToInt16(context) ? kInt16Speed : 1};
-  const std::string share = Text(100 - (200 * std::ssize(found->values) / count + 1) / 2, "% zeros, ");
+  const std::string share =
+      Text(100 - (200 * std::ssize(found->values) / count + 1) / 2, "% zeros, ");
   if (!advantage.Pays(rows)) return stay_dense(share);
   const auto loses = [&](int64_t few) { return advantage(few) < 0.95; };
   const bool needs_dense =

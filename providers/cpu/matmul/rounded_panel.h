@@ -1,7 +1,7 @@
 // The micro-kernel of math=int16, which multiplies float32 numbers as 16-bit integers.
 //
-// A row of A is cut into segments. Each segment is scaled to a Euclidean norm of 32,750 and rounded.
-// Each column of B is scaled so that none of its segments has a norm above 65,000. By the
+// A row of A is cut into segments. Each segment is scaled to a Euclidean norm of 32,750 and
+// rounded. Each column of B is scaled so that none of its segments has a norm above 65,000. By the
 // Cauchy-Schwarz inequality, the dot product of two segments then stays below 2^31 whatever their
 // contents. The kernel converts that sum to float32, and multiplies it by the two scales.
 
@@ -23,9 +23,8 @@ struct Segments {
 
   explicit Segments(int64_t elements)
       : elements(elements),
-        pairs(elements <= kLongest
-                  ? std::max<int64_t>(CeilDiv(elements, 2), 4)
-                  : 8 * CeilDiv(elements, 16 * CeilDiv(elements, kLongest))),
+        pairs(elements <= kLongest ? std::max<int64_t>(CeilDiv(elements, 2), 4)
+                                   : 8 * CeilDiv(elements, 16 * CeilDiv(elements, kLongest))),
         count(CeilDiv(elements, 2 * pairs)) {}
 
   int64_t words() const { return count * (pairs + 1); }
@@ -35,11 +34,11 @@ struct Segments {
   int64_t count;
 };
 
-// The scales of A are stored divided by this, and those of B multiplied by it. The scale of a column
-// of the smallest normal numbers would otherwise be subnormal.
+// The scales of A are stored divided by this, and those of B multiplied by it. The scale of a
+// column of the smallest normal numbers would otherwise be subnormal.
 inline constexpr float kScaleShift = 0x1p20F;
 
-// What a staged segment holds in place of its integers, if its scale is NaN.
+// What a staged segment holds in place of its integers, if its scale is negative.
 struct UnroundedSegment {
   const float* data;
   int64_t count;
@@ -49,7 +48,6 @@ struct FloatPieces {
   const float* first;
   int64_t stride;
   int64_t count;
-  int64_t length;  // At most Segments::elements. A product must then read no more than that.
 };
 
 // Stages pieces of A, possibly in place. Returns false if a segment cannot be scaled, because it is
@@ -58,9 +56,10 @@ struct FloatPieces {
 bool RoundPieces(Isa isa, const Segments& segments, const FloatPieces& pieces, float* staged,
                  int64_t staged_stride);
 
-// Multiplies softmax weights by `factors` in place, and then stages them. A segment that is too
-// small to scale counts as zero, since it is negligible beside the row's largest weight of 1.
-void RoundSoftmaxWeights(Isa isa, const Segments& segments, float* weights, int64_t length,
+// Stages the products of one row's softmax weights with `factors`, which are at most 1. A segment
+// that is too small to scale counts as zero, since it is negligible beside the row's largest weight
+// of 1.
+void RoundSoftmaxWeights(Isa isa, const Segments& segments, const float* weights, int64_t length,
                          const float* factors, float* staged);
 
 // Divides each of `rows` rows by its largest magnitude, and stores that magnitude in `sizes`.

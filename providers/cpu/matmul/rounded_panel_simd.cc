@@ -49,6 +49,51 @@ struct Tile {
   float high;
 };
 
+// Multiplies one segment of the tile's rows by the weights from `b` on, and calls `use(i, j,
+// totals)` for each vector of the results. `earlier` has the totals of the earlier segments.
+template <bool kHasDots, int kRows, int kColumns, class Use>
+HWY_INLINE void SumSegment(const Tile& tile, Segment segment, const float* b, const char* prefetch,
+                           const float* earlier, const Use& use) {
+  IntVector sums[kRows][kColumns];
+  TENON_UNROLL
+  for (int i = 0; i < kRows * kColumns; ++i) sums[i / kColumns][i % kColumns] = SplatInt(0);
+  int64_t k = segment.start;
+  do {
+    // A short tile is often the only one, and must then prefetch all that it reads.
+    TENON_UNROLL
+    for (int64_t line = 0; line < (kRows <= 4 ? 4 * kLanes * kColumns : 1); line += 64) {
+      hwy::Prefetch(prefetch + line);
+    }
+    prefetch += tile.prefetch_step;
+    IntVector weights[kColumns];
+    TENON_UNROLL
+    for (int j = 0; j < kColumns; ++j, b += kLanes) {
+      weights[j] = hn::BitCast(Ints(), hn::Load(Floats(), b));
+    }
+    TENON_UNROLL
+    for (int i = 0; i < kRows; ++i) {
+      const IntVector word = SplatWord(tile.a[i] + k);
+      TENON_UNROLL
+      for (int j = 0; j < kColumns; ++j) {
+        sums[i][j] = kHasDots ? DotShortsAtOnce(sums[i][j], word, weights[j])
+                              : DotShorts(sums[i][j], word, weights[j]);
+      }
+    }
+  } while (++k < segment.start + segment.steps);
+
+  Vector totals[kRows][kColumns];
+  TENON_UNROLL
+  for (int i = 0; i < kRows; ++i) {
+    const Vector scale = Splat(tile.a[i][segment.start + tile.pairs]);
+    TENON_UNROLL
+    for (int j = 0; j < kColumns; ++j) {
+      totals[i][j] = hn::MulAdd(hn::ConvertTo(Floats(), sums[i][j]), scale,
+                                Whole::Load(earlier + i * kWidth + j * kLanes));
+    }
+  }
+  use(totals);
+}
+
 template <int kRows, int kColumns, class LastLanes>
 HWY_INLINE void StoreTile(const Tile& tile, const Vector (&totals)[kRows][kColumns],
                           LastLanes last) {
@@ -60,87 +105,61 @@ HWY_INLINE void StoreTile(const Tile& tile, const Vector (&totals)[kRows][kColum
   const int64_t stride = tile.c_stride;
   const int64_t rows = tile.rows;
   float* c = tile.c;
-  const auto store = [&](int i, int j, auto lanes) TENON_INLINE_LAMBDA {
-    const int64_t offset = i * stride + j * kLanes;
-    Vector sum =
-        hn::MulAdd(totals[i][j], Whole::Load(scales + j * kLanes), Whole::Load(bias + j * kLanes));
-    if (addend != nullptr) sum = hn::Add(sum, lanes.Load(addend + offset));
-    lanes.Store(Bound(sum, low, high), c + offset);
-  };
   TENON_UNROLL
-  for (int i = 0; i < kRows; ++i) {
+  for (int i = 0; i < kRows; ++i, c += stride) {
     if (i == kRows - 1 && rows < kRows) break;
+    const auto store = [&](int j, auto lanes) TENON_INLINE_LAMBDA {
+      Vector sum = hn::MulAdd(totals[i][j], Whole::Load(scales + j * kLanes),
+                              Whole::Load(bias + j * kLanes));
+      if (addend != nullptr) sum = hn::Add(sum, lanes.Load(addend + i * stride + j * kLanes));
+      lanes.Store(Bound(sum, low, high), c + j * kLanes);
+    };
     TENON_UNROLL
-    for (int j = 0; j < kColumns - 1; ++j) store(i, j, Whole());
-    store(i, kColumns - 1, last);
+    for (int j = 0; j < kColumns - 1; ++j) store(j, Whole());
+    store(kColumns - 1, last);
   }
 }
+
+HWY_ALIGN constexpr float kNoTotals[kTileRows * kWidth] = {};
 
 // Returns false, and stores nothing, if a segment of A was not rounded.
 template <bool kHasDots, int kRows, int kColumns>
 bool MultiplyTile(const Tile& tile) {
   const float* ahead = (tile.addend != nullptr ? tile.addend : tile.c) + tile.c_lead;
   TENON_UNROLL
-  for (int i = 0; i < kRows * kColumns; ++i) {
-    hwy::Prefetch(ahead + i / kColumns * tile.c_stride + i % kColumns * kLanes);
+  for (int i = 0; i < kRows; ++i, ahead += tile.c_stride) {
+    TENON_UNROLL
+    for (int j = 0; j < kColumns; ++j) hwy::Prefetch(ahead + j * kLanes);
   }
-  HWY_ALIGN float earlier[kRows][kColumns * kLanes];  // The totals of the earlier segments.
+  HWY_ALIGN float kept[kRows * kWidth];
+  const float* earlier = kNoTotals;
   const char* prefetch = tile.prefetch;
-  const float* segment_b = tile.b;
-  float all_scales = 0;
-  for (size_t index = 0;; ++index, segment_b += tile.pairs * kColumns * kLanes) {
-    const auto [start, steps] = tile.segments[index];
-    IntVector sums[kRows][kColumns];
-    TENON_UNROLL
-    for (int i = 0; i < kRows * kColumns; ++i) sums[i / kColumns][i % kColumns] = SplatInt(0);
-    const float* b = segment_b;
-    int64_t k = start;
-    do {
-      hwy::Prefetch(prefetch);
-      prefetch += tile.prefetch_step;
-      IntVector weights[kColumns];
-      TENON_UNROLL
-      for (int j = 0; j < kColumns; ++j, b += kLanes) {
-        weights[j] = hn::BitCast(Ints(), hn::Load(Floats(), b));
-      }
-      TENON_UNROLL
-      for (int i = 0; i < kRows; ++i) {
-        const IntVector word = SplatWord(tile.a[i] + k);
-        TENON_UNROLL
-        for (int j = 0; j < kColumns; ++j) {
-          sums[i][j] = kHasDots ? DotShortsAtOnce(sums[i][j], word, weights[j])
-                                : DotShorts(sums[i][j], word, weights[j]);
-        }
-      }
-    } while (++k < start + steps);
-
-    Vector totals[kRows][kColumns];
-    TENON_UNROLL
-    for (int i = 0; i < kRows; ++i) {
-      const float scale = tile.a[i][start + tile.pairs];
-      all_scales += scale;
-      TENON_UNROLL
-      for (int j = 0; j < kColumns; ++j) {
-        const Vector sum = hn::ConvertTo(Floats(), sums[i][j]);
-        totals[i][j] = index == 0
-                           ? hn::Mul(sum, Splat(scale))
-                           : hn::MulAdd(sum, Splat(scale), Whole::Load(&earlier[i][j * kLanes]));
-      }
-    }
-    if (index + 1 == tile.segments.size()) {
-      if (std::isnan(all_scales)) return false;
-      if (tile.last_lanes == kLanes) {
-        StoreTile(tile, totals, Whole());
-      } else {
-        StoreTile(tile, totals, Partial{tile.last_lanes});
-      }
-      return true;
-    }
-    TENON_UNROLL
-    for (int i = 0; i < kRows * kColumns; ++i) {
-      Whole::Store(totals[i / kColumns][i % kColumns], &earlier[i / kColumns][i % kColumns * kLanes]);
-    }
+  const float* b = tile.b;
+  int32_t signs = 0;
+  for (const Segment& segment : tile.segments) {
+    SumSegment<kHasDots, kRows, kColumns>(
+        tile, segment, b, prefetch, earlier, [&](const auto& totals) TENON_INLINE_LAMBDA {
+          TENON_UNROLL
+          for (int i = 0; i < kRows; ++i) {
+            signs |= hwy::BitCastScalar<int32_t>(tile.a[i][segment.start + tile.pairs]);
+          }
+          if (&segment != &tile.segments.back() || signs < 0) {
+            TENON_UNROLL
+            for (int i = 0; i < kRows * kColumns; ++i) {
+              Whole::Store(totals[i / kColumns][i % kColumns],
+                           kept + i / kColumns * kWidth + i % kColumns * kLanes);
+            }
+          } else if (tile.last_lanes == kLanes) {
+            StoreTile(tile, totals, Whole());
+          } else {
+            StoreTile(tile, totals, Partial{tile.last_lanes});
+          }
+        });
+    earlier = kept;
+    b += tile.pairs * kColumns * kLanes;
+    prefetch += segment.steps * tile.prefetch_step;
   }
+  return signs >= 0;
 }
 
 // Computes a tile's first row in float32, from the original floats of the segments that have them.
@@ -151,7 +170,7 @@ void MultiplyRowInFloats(const Tile& tile, int64_t columns) {
   for (const auto [start, steps] : tile.segments) {
     const float* staged = tile.a[0] + start;
     float x[Segments::kLongest] = {};
-    if (const float scale = staged[tile.pairs]; std::isnan(scale)) {
+    if (const float scale = staged[tile.pairs]; std::signbit(scale)) {
       UnroundedSegment original = {};
       std::memcpy(&original, staged, sizeof(original));
       std::copy_n(original.data, original.count, x);
@@ -262,8 +281,18 @@ class PanelProduct {
     // The tiles share the work of prefetching the next block of B.
     tile.prefetch = reinterpret_cast<const char*>(tile.b + steps * width_);
     tile.prefetch_step = std::min<int64_t>(64, CeilDiv(4 * width_, tiles));
-    tile.c_stride = product_.c_stride;
+    if (tiles == 1) {
+      tile.prefetch = reinterpret_cast<const char*>(tile.b) + kStreamingLead;
+      tile.prefetch_step = 4 * width_;
+    }
     tile.c_lead = 0;
+    if (!task_.upcoming.empty()) {
+      tile.prefetch = reinterpret_cast<const char*>(task_.upcoming.data());
+      tile.prefetch_step =
+          std::min<int64_t>(64, CeilDiv(task_.upcoming.size_bytes(), tiles * steps));
+      tile.c_lead = kTileRows * product_.c_stride;
+    }
+    tile.c_stride = product_.c_stride;
     tile.last_lanes = static_cast<size_t>(columns_ - width_ + kLanes);
     tile.bias = bias;
     tile.low = activation.low;

@@ -27,99 +27,140 @@ constexpr float kLeastSum = 0x1p-120F;
 constexpr float kLeastSquares = 0x1p-100F;
 constexpr float kMostSquares = 0x1p100F;
 
-// `load(index, lanes)` gives each vector of a segment once.
-template <class Load>
-HWY_INLINE float SumOfSquares(int64_t count, const Load& load) {
+// One segment of A, and where its staged form goes.
+struct PlainSegment {
+  template <class Lanes>
+  HWY_INLINE Vector Load(int64_t i, Lanes lanes) const {
+    return lanes.Load(x + i);
+  }
+  // Whether it can be rounded although its squares have almost no sum.
+  HWY_INLINE bool IsNegligible() const {
+    Vector seen = Splat(0);
+    ForEachVector(count, [&](int64_t i, auto lanes)
+                             TENON_INLINE_LAMBDA { seen = hn::Or(seen, lanes.Load(x + i)); });
+    return hn::AllTrue(Floats(), hn::Eq(seen, Splat(0)));
+  }
+
+  const float* x;
+  int64_t count;
+  float* staged;
+};
+
+// Such a segment fails to be rounded only if it has a NaN, so its original needs no factors.
+struct SoftmaxSegment : PlainSegment {
+  template <class Lanes>
+  HWY_INLINE Vector Load(int64_t i, Lanes lanes) const {
+    return hn::Mul(lanes.Load(x + i), lanes.Load(factors + i));
+  }
+  static bool IsNegligible() { return true; }
+
+  const float* factors;
+};
+
+// Returns a vector whose lanes add up to the sum of the squares.
+template <class Segment>
+HWY_INLINE Vector Squares(const Segment& segment) {
   Vector even = Splat(kLeastSum);
-  Vector odd = Splat(0);
+  Vector odd = even;
   int64_t i = 0;
-  for (; i + 2 * kLanes <= count; i += 2 * kLanes) {
-    const Vector first = load(i, Whole());
-    const Vector second = load(i + kLanes, Whole());
+  for (; i + 2 * kLanes <= segment.count; i += 2 * kLanes) {
+    const Vector first = segment.Load(i, Whole());
+    const Vector second = segment.Load(i + kLanes, Whole());
     even = hn::MulAdd(first, first, even);
     odd = hn::MulAdd(second, second, odd);
   }
-  ForEachVector(count - i, [&](int64_t j, auto lanes) TENON_INLINE_LAMBDA {
-    const Vector x = load(i + j, lanes);
+  ForEachVector(segment.count - i, [&](int64_t j, auto lanes) TENON_INLINE_LAMBDA {
+    const Vector x = segment.Load(i + j, lanes);
     even = hn::MulAdd(x, x, even);
   });
-  return hn::ReduceSum(Floats(), hn::Add(even, odd));
+  return hn::Add(even, odd);
 }
 
-HWY_INLINE void RoundSegment(const float* x, int64_t count, float squares, int64_t pairs,
-                             float* staged) {
-  const float norm = std::sqrt(squares);
-  const Vector factor = Splat(kRowNorm / norm);
-  const auto round = [&](Vector part)
-                         TENON_INLINE_LAMBDA { return hn::NearestInt(hn::Mul(part, factor)); };
+template <class Segment>
+HWY_INLINE void StoreRounded(const Segment& segment, float factor) {
+  const auto round = [&](Vector first, Vector second) TENON_INLINE_LAMBDA {
+    return hn::BitCast(Floats(),
+                       hn::OrderedDemote2To(Shorts(), hn::NearestInt(hn::Mul(first, Splat(factor))),
+                                            hn::NearestInt(hn::Mul(second, Splat(factor)))));
+  };
   int64_t i = 0;
-  for (; i + 2 * kLanes <= count; i += 2 * kLanes) {
-    const auto shorts = hn::OrderedDemote2To(Shorts(), round(Whole::Load(x + i)),
-                                             round(Whole::Load(x + i + kLanes)));
-    Whole::Store(hn::BitCast(Floats(), shorts), staged + i / 2);
+  for (; i + 2 * kLanes <= segment.count; i += 2 * kLanes) {
+    Whole::Store(round(segment.Load(i, Whole()), segment.Load(i + kLanes, Whole())),
+                 segment.staged + i / 2);
   }
-  if (const auto rest = static_cast<size_t>(count - i); rest > 0) {
-    const Vector second = rest > kLanes ? Partial{rest - kLanes}.Load(x + i + kLanes) : Splat(0);
-    const auto shorts =
-        hn::OrderedDemote2To(Shorts(), round(Partial{rest}.Load(x + i)), round(second));
-    Partial{(rest + 1) / 2}.Store(hn::BitCast(Floats(), shorts), staged + i / 2);
-  }
-  staged[pairs] = norm * (1 / (kRowNorm * kScaleShift));
+  const auto rest = static_cast<size_t>(segment.count - i);
+  if (rest == 0) return;
+  const Vector second = rest > kLanes ? segment.Load(i + kLanes, Partial{rest - kLanes}) : Splat(0);
+  Partial{(rest + 1) / 2}.Store(round(segment.Load(i, Partial{rest}), second),
+                                segment.staged + i / 2);
 }
 
-void PointToOriginal(const float* x, int64_t count, int64_t pairs, float* staged) {
-  const UnroundedSegment original = {x, count};
-  std::memcpy(staged, &original, sizeof(original));
-  staged[pairs] = NAN;
-}
-
-HWY_INLINE bool AreZeros(const float* x, int64_t count) {
-  Vector seen = Splat(0);
-  ForEachVector(count, [&](int64_t i, auto lanes)
-                           TENON_INLINE_LAMBDA { seen = hn::Or(seen, lanes.Load(x + i)); });
-  return hn::AllTrue(Floats(), hn::Eq(seen, Splat(0)));
-}
-
-bool RoundRows(const Segments& segments, const FloatPieces& pieces, float* staged,
-               int64_t staged_stride) {
-  const int64_t pairs = segments.pairs;
-  const auto [first, stride, piece_count, length] = pieces;
+// Stages `count` segments, and returns whether all were rounded. A norm takes a long chain of
+// additions, a square root and a division. So this finds as many norms at once as there are lanes.
+template <class SegmentAt>
+HWY_INLINE bool RoundSegments(int64_t count, int64_t pairs, const SegmentAt& segment_at) {
   bool are_rounded = true;
-  for (int64_t piece = 0; piece < piece_count; ++piece) {
-    float* target = staged + piece * staged_stride;
-    for (int64_t start = 0; start < length; start += 2 * pairs, target += pairs + 1) {
-      const float* x = first + piece * stride + start;
-      const int64_t count = std::min(2 * pairs, length - start);
-      const float squares = SumOfSquares(
-          count, [&](int64_t i, auto lanes) TENON_INLINE_LAMBDA { return lanes.Load(x + i); });
-      if ((squares >= kLeastSquares && squares <= kMostSquares) || AreZeros(x, count)) {
-        RoundSegment(x, count, squares, pairs, target);
-      } else {
-        PointToOriginal(x, count, pairs, target);
-        are_rounded = false;
+  for (int64_t first = 0; first < count; first += kLanes) {
+    const int64_t taken = std::min(kLanes, count - first);
+    Vector sums[kLanes];
+    for (int64_t i = 0; i < kLanes; ++i)
+      sums[i] = i < taken ? Squares(segment_at(first + i)) : Splat(1);
+    const Vector squares = SumEach(sums);
+    const Vector norms = hn::Sqrt(squares);
+    HWY_ALIGN float all_squares[kLanes];
+    HWY_ALIGN float factors[kLanes];
+    HWY_ALIGN float scales[kLanes];
+    Whole::Store(squares, all_squares);
+    Whole::Store(hn::Div(Splat(kRowNorm), norms), factors);
+    Whole::Store(hn::Mul(norms, Splat(1 / (kRowNorm * kScaleShift))), scales);
+    const bool are_usual = hn::AllTrue(Floats(), hn::And(hn::Ge(squares, Splat(kLeastSquares)),
+                                                         hn::Le(squares, Splat(kMostSquares))));
+    for (int64_t i = 0; i < taken; ++i) {
+      const auto segment = segment_at(first + i);
+      if (are_usual || (all_squares[i] <= kMostSquares &&
+                        (all_squares[i] >= kLeastSquares || segment.IsNegligible()))) {
+        StoreRounded(segment, factors[i]);
+        segment.staged[pairs] = scales[i];
+        continue;
       }
+      const UnroundedSegment original = {segment.x, segment.count};
+      std::memcpy(segment.staged, &original, sizeof(original));
+      segment.staged[pairs] = -1;
+      are_rounded = false;
     }
   }
   return are_rounded;
 }
 
-void RoundWeights(const Segments& segments, float* weights, int64_t length, const float* factors,
-                  float* staged) {
+// Each batch of pieces is finished before the next, while it is in the cache.
+bool RoundRows(const Segments& segments, const FloatPieces& pieces, float* staged,
+               int64_t staged_stride) {
   const int64_t pairs = segments.pairs;
-  for (int64_t start = 0; start < length; start += 2 * pairs, staged += pairs + 1) {
-    float* x = weights + start;
-    const int64_t count = std::min(2 * pairs, length - start);
-    const float squares = SumOfSquares(count, [&](int64_t i, auto lanes) TENON_INLINE_LAMBDA {
-      const Vector scaled = hn::Mul(lanes.Load(x + i), lanes.Load(factors + start + i));
-      lanes.Store(scaled, x + i);
-      return scaled;
-    });
-    if (squares <= kMostSquares) {
-      RoundSegment(x, count, std::max(squares, kLeastSquares), pairs, staged);
-    } else {
-      PointToOriginal(x, count, pairs, staged);
+  const int64_t stride = pieces.stride;
+  bool are_rounded = true;
+  for (int64_t piece = 0; piece < pieces.count; piece += kLanes) {
+    float* target = staged + piece * staged_stride;
+    for (int64_t start = 0; start < segments.elements; start += 2 * pairs, target += pairs + 1) {
+      const float* x = pieces.first + piece * stride + start;
+      const int64_t count = std::min(2 * pairs, segments.elements - start);
+      are_rounded &= RoundSegments(
+          std::min(kLanes, pieces.count - piece), pairs, [=](int64_t i) TENON_INLINE_LAMBDA {
+            return PlainSegment{x + i * stride, count, target + i * staged_stride};
+          });
     }
   }
+  return are_rounded;
+}
+
+void RoundWeights(const Segments& segments, const float* weights, int64_t length,
+                  const float* factors, float* staged) {
+  const int64_t pairs = segments.pairs;
+  RoundSegments(CeilDiv(length, 2 * pairs), pairs, [=](int64_t i) TENON_INLINE_LAMBDA {
+    const int64_t start = 2 * pairs * i;
+    return SoftmaxSegment{
+        {weights + start, std::min(2 * pairs, length - start), staged + i * (pairs + 1)},
+        factors + start};
+  });
 }
 
 void Normalize(const float* source, int64_t stride, int64_t rows, int64_t length, float* target,
@@ -142,7 +183,8 @@ void Normalize(const float* source, int64_t stride, int64_t rows, int64_t length
 bool RoundColumns(const Segments& segments, int64_t pieces, const float* columns, int64_t width,
                   float* rounded) {
   const int64_t length = segments.elements;
-  const auto weight = [&](int64_t k) TENON_INLINE_LAMBDA { return Whole::Load(columns + k * width); };
+  const auto weight = [&](int64_t k)
+                          TENON_INLINE_LAMBDA { return Whole::Load(columns + k * width); };
   // Without their signs, floats sort like the integers of their bits, with NaN last.
   IntVector largest_bits = hn::BitCast(Ints(), Splat(0x1p-126F));
   for (int64_t k = 0; k < pieces * length; ++k) {
@@ -207,7 +249,7 @@ bool RoundPieces(Isa isa, const Segments& segments, const FloatPieces& pieces, f
   return TENON_DISPATCH(isa, RoundRows)(segments, pieces, staged, staged_stride);
 }
 
-void RoundSoftmaxWeights(Isa isa, const Segments& segments, float* weights, int64_t length,
+void RoundSoftmaxWeights(Isa isa, const Segments& segments, const float* weights, int64_t length,
                          const float* factors, float* staged) {
   TENON_DISPATCH(isa, RoundWeights)(segments, weights, length, factors, staged);
 }

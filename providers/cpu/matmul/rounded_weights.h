@@ -51,16 +51,16 @@ class RoundedWeights final : public Weights {
   SharedWeights Pack(const PrepareContext& context, size_t input, const std::string& layout,
                      int64_t count, absl::FunctionRef<bool(float* packed)> round) const {
     const int64_t size = count * matrix_size();
-    const float* packed = context.Pack<float>(input, layout + " in int16", size + 1, [&](float* words) {
-      words[size] = round(words) ? 1 : 0;
-    });
+    const float* packed =
+        context.Pack<float>(input, layout + " in int16", size + 1,
+                            [&](float* words) { words[size] = round(words) ? 1 : 0; });
     if (packed[size] == 0) return nullptr;
     return std::make_shared<RoundedWeights>(*settings_, depth(), columns(), pieces_, packed);
   }
 
   void Stage(const float* pieces, int64_t stride, int64_t count, float* staged,
              int64_t staged_stride) const override {
-    RoundPieces(isa(), segments_, {pieces, stride, count, segments_.elements}, staged, staged_stride);
+    RoundPieces(isa(), segments_, {pieces, stride, count}, staged, staged_stride);
   }
   void MultiplyPanel(const Product& product, const PanelTask& task) const override {
     MultiplyRoundedPanel(*settings_, product, task,

@@ -14,7 +14,7 @@ namespace tenon::cpu::HWY_NAMESPACE {
 namespace {
 
 // The matrix comes from main memory, so the row this far ahead is prefetched.
-constexpr int64_t kRowsAhead = 16;
+constexpr int64_t kRowsAhead = 32;
 
 float DotOne(const float* a, const float* b, int64_t size) {
   Vector sum = Splat(0);
@@ -24,23 +24,10 @@ float DotOne(const float* a, const float* b, int64_t size) {
   return hn::ReduceSum(Floats(), sum);
 }
 
-// Returns a vector whose lane i is the sum of the lanes of sums[i]. Each round adds neighbouring
-// lanes, and halves the number of vectors.
-HWY_INLINE Vector SumEach(Vector (&sums)[kLanes]) {
-  TENON_UNROLL
-  for (int count = kLanes / 2; count > 0; count /= 2) {
-    TENON_UNROLL
-    for (int64_t i = 0; i < count; ++i) {
-      sums[i] = hn::Add(hn::ConcatEven(Floats(), sums[2 * i + 1], sums[2 * i]),
-                        hn::ConcatOdd(Floats(), sums[2 * i + 1], sums[2 * i]));
-    }
-  }
-  return sums[0];
-}
-
 // Takes as many rows of the matrix at a time as a vector has lanes. They stay in the level-1 cache
 // for all the vectors.
-void Dot(const StridedRows& vectors, const StridedRows& matrix, float* output, int64_t output_stride) {
+void Dot(const StridedRows& vectors, const StridedRows& matrix, float* output,
+         int64_t output_stride) {
   const int64_t stride = matrix.stride;
   ForEachVector(matrix.count, [&](int64_t first, auto rows) TENON_INLINE_LAMBDA {
     const int64_t count = std::is_same_v<decltype(rows), Whole> ? kLanes : matrix.count - first;
@@ -91,7 +78,8 @@ HWY_INLINE void SumTile(const float* weights, int64_t weights_stride, const Stri
 }
 
 template <int kRows>
-void SumSome(const float* weights, int64_t weights_stride, const StridedRows& matrix, float* output) {
+void SumSome(const float* weights, int64_t weights_stride, const StridedRows& matrix,
+             float* output) {
   constexpr int kColumns = kRegisters >= 32 || kRows <= 2 ? 4 : 2;
   int64_t column = 0;
   for (; column + kColumns * kLanes <= matrix.size; column += kColumns * kLanes) {
@@ -107,7 +95,8 @@ void Sum(const StridedRows& weights, const StridedRows& matrix, float* output) {
   constexpr std::array kFunctions = {SumSome<1>, SumSome<2>, SumSome<3>, SumSome<4>};
   for (int64_t first = 0; first < weights.count; first += 4) {
     kFunctions[std::min<int64_t>(weights.count - first, 4) - 1](
-        weights.data + first * weights.stride, weights.stride, matrix, output + first * matrix.size);
+        weights.data + first * weights.stride, weights.stride, matrix,
+        output + first * matrix.size);
   }
 }
 
@@ -144,7 +133,9 @@ void SumRows(Isa isa, const StridedRows& weights, const StridedRows& matrix, flo
   TENON_DISPATCH(isa, Sum)(weights, matrix, output);
 }
 
-float SumSquares(Isa isa, const StridedRows& matrix) { return TENON_DISPATCH(isa, Squares)(matrix); }
+float SumSquares(Isa isa, const StridedRows& matrix) {
+  return TENON_DISPATCH(isa, Squares)(matrix);
+}
 
 }  // namespace tenon::cpu
 #endif

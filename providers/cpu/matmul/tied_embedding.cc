@@ -1,5 +1,5 @@
-// The lowered TiedEmbedding. It looks tokens up in the packed weights of the product that a language
-// model ends with, so that the table is in memory only once.
+// The lowered TiedEmbedding. It looks tokens up in the packed weights of the product that a
+// language model ends with, so that the table is in memory only once.
 
 #include "providers/cpu/common/indices.h"
 #include "providers/cpu/common/parallel.h"

@@ -8,12 +8,15 @@
 namespace tenon::cpu {
 namespace {
 
+// Weights of up to this many words are assumed to stay in the cache.
+constexpr int64_t kCachedWords = 64 << 10;
+constexpr int64_t kShortBlock = 8 * kTileRows;
+
 // A block needs enough rows to repay loading or expanding a panel of B, and few enough for its part
 // of A to stay in the cache.
 int64_t RowsPerBlock(const ProductSizes& sizes) {
-  constexpr int64_t kCachedWords = 64 << 10;
   const bool is_cheap = sizes.depth * sizes.columns <= kCachedWords && sizes.buffer_size == 0;
-  return (is_cheap ? 8 : 48) * kTileRows;
+  return is_cheap ? kShortBlock : 48 * kTileRows;
 }
 
 void StageRows(const Weights& weights, const Product& product, int64_t begin, int64_t end,
@@ -52,6 +55,33 @@ Product WithStagedRows(Product product, const float* staged, int64_t words) {
   return product;
 }
 
+// For a tall product with small weights. Each task stages a short block of rows and multiplies it
+// at once, so the staged rows never leave the cache, and the next rows arrive during the
+// arithmetic.
+void StageAndMultiplyBlocks(const Context& context, const Weights& weights,
+                            const Product& product) {
+  const int64_t words = weights.staging().words;
+  const int64_t panels = PanelLayoutOf(weights.isa()).count(product.columns);
+  auto* buffers = context.Scratch<float>(context.threads() * kShortBlock * words);
+  context.ParallelFor(CeilDiv(product.rows, kShortBlock), [&](int64_t block, int worker) {
+    const int64_t begin = block * kShortBlock;
+    const int64_t end = std::min(begin + kShortBlock, product.rows);
+    float* staged = buffers + worker * kShortBlock * words;
+    StageRows(weights, product, begin, end, staged);
+    Product part = WithStagedRows(product, staged, words);
+    part.c += begin * product.c_stride;
+    part.epilogue = product.epilogue.From(0, begin * product.c_stride);
+    const int64_t later = product.row_starts == nullptr && product.a_stride == product.depth
+                              ? std::min(kShortBlock, product.rows - end) * product.depth
+                              : 0;
+    for (int64_t panel = 0; panel < panels; ++panel) {
+      const int64_t share = later / panels;
+      const std::span upcoming(share > 0 ? product.row(end) + panel * share : nullptr, share);
+      weights.MultiplyPanel(part, {panel, 0, end - begin, nullptr, upcoming});
+    }
+  });
+}
+
 }  // namespace
 
 Product Weights::Times(const float* a, int64_t rows, float* c, const Epilogue& epilogue) const {
@@ -70,6 +100,10 @@ void Weights::MultiplyAll(const Context& context, int64_t count,
   if (count == 0) return;
   const Product first = product(0);
   const int64_t words = first.is_staged ? 0 : staging_.words;
+  if (words > 0 && count == 1 && first.rows >= 2 * kShortBlock * context.threads() &&
+      depth_words() * columns_ <= kCachedWords && BufferSize(first.rows) == 0) {
+    return StageAndMultiplyBlocks(context, *this, first);
+  }
   const float* staged = words > 0 ? StageAll(context, *this, count, first.rows, product) : nullptr;
   ForEachPanel(context, {count, first.rows, first.columns, depth_words(), BufferSize(first.rows)},
                [&](int64_t index, const PanelTask& task) {

@@ -41,15 +41,15 @@ HWY_INLINE Vector LookUp(const float* levels, IntVector words) {
   }
 }
 
-// The hardware prefetcher stops at page boundaries, so each row prefetches a later one.
 HWY_INLINE void PrefetchAhead(const float* row) {
-  constexpr int64_t kAhead = 1024;
+  constexpr int64_t kAhead = kStreamingLead / sizeof(float);
   TENON_UNROLL
   for (int64_t line = 0; line < kWidth; line += 16) hwy::Prefetch(row + kAhead + line);
 }
 
 template <int kRows>
-HWY_INLINE void AddScaled(const float* scales, const Vector (&sums)[kRows][kVectors], Totals& totals) {
+HWY_INLINE void AddScaled(const float* scales, const Vector (&sums)[kRows][kVectors],
+                          Totals& totals) {
   TENON_UNROLL
   for (int i = 0; i < kRows * kVectors; ++i) {
     float* total = &totals[i / kVectors][i % kVectors * kLanes];
@@ -73,7 +73,8 @@ void MultiplyFloats(const BlockFormat& format, const float* block, const float* 
     Vector zeros[kVectors];
     Vector sums[kRows][kVectors];
     TENON_UNROLL
-    for (int j = 0; j < kVectors; ++j) zeros[j] = hn::Add(ZerosOf(format, block + j * kLanes), raise);
+    for (int j = 0; j < kVectors; ++j)
+      zeros[j] = hn::Add(ZerosOf(format, block + j * kLanes), raise);
     TENON_UNROLL
     for (int i = 0; i < kRows * kVectors; ++i) sums[i / kVectors][i % kVectors] = Splat(0);
     const float* words = block + format.header_rows() * kWidth;
@@ -88,8 +89,9 @@ void MultiplyFloats(const BlockFormat& format, const float* block, const float* 
           if constexpr (kHasLevels) {
             weight = LookUp(levels, hn::ShiftRightSame(word, k * kBits));
           } else {
-            const IntVector placed = k * kBits < kPlace ? hn::ShiftLeftSame(word, kPlace - k * kBits)
-                                                        : hn::ShiftRightSame(word, k * kBits - kPlace);
+            const IntVector placed = k * kBits < kPlace
+                                         ? hn::ShiftLeftSame(word, kPlace - k * kBits)
+                                         : hn::ShiftRightSame(word, k * kBits - kPlace);
             const IntVector raised = hn::OrAnd(hn::BitCast(Ints(), raise), placed, mask);
             weight = hn::Sub(hn::BitCast(Floats(), raised), zeros[j]);
           }
@@ -153,7 +155,8 @@ void MultiplyBytes(const BlockFormat& format, const float* block, const float* a
 template <int kRows>
 auto TileFunction(const BlockFormat& format) {
   if constexpr (kMayHaveDots) {
-    if (format.rounds_input) return format.bits == 4 ? MultiplyBytes<4, kRows> : MultiplyBytes<8, kRows>;
+    if (format.rounds_input)
+      return format.bits == 4 ? MultiplyBytes<4, kRows> : MultiplyBytes<8, kRows>;
   }
   if (format.levels != nullptr) return MultiplyFloats<4, true, kRows>;
   return format.bits == 2   ? MultiplyFloats<2, false, kRows>
@@ -203,7 +206,8 @@ HWY_INLINE Vector LoadEvenFirst(const float* row, int64_t length, int64_t index)
                           : hn::ConcatOdd(Floats(), high, low);
   } else {
     static constexpr int32_t kOrder[] = {0, 2, 4, 6, 1, 3, 5, 7, 8, 10, 12, 14, 9, 11, 13, 15};
-    return hn::TableLookupLanes(LoadPadded(row, length, index), hn::SetTableIndices(Floats(), kOrder));
+    return hn::TableLookupLanes(LoadPadded(row, length, index),
+                                hn::SetTableIndices(Floats(), kOrder));
   }
 }
 
@@ -222,7 +226,8 @@ void Round(const BlockFormat& format, const float* row, int64_t length, float* s
     IntVector sum = SplatInt(0);
     auto* output = reinterpret_cast<int8_t*>(staged + 2);
     for (int64_t i = first; i < first + size; i += kLanes, output += kLanes) {
-      const Vector x = format.bits == 8 ? LoadPadded(row, length, i) : LoadEvenFirst(row, length, i);
+      const Vector x =
+          format.bits == 8 ? LoadPadded(row, length, i) : LoadEvenFirst(row, length, i);
       const IntVector steps = hn::NearestInt(hn::Mul(x, inverse));
       sum = hn::Add(sum, steps);
       hn::StoreU(hn::DemoteTo(bytes, steps), bytes, output);
@@ -267,7 +272,8 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace tenon::cpu {
 
-void RoundBlocks(Isa isa, const BlockFormat& format, const float* row, int64_t length, float* staged) {
+void RoundBlocks(Isa isa, const BlockFormat& format, const float* row, int64_t length,
+                 float* staged) {
   TENON_DISPATCH(isa, Round)(format, row, length, staged);
 }
 

@@ -52,8 +52,8 @@ class BlockWeights final : public Weights {
         packed_ + (product.matrix * layout_.count(columns()) + task.panel) * panel_size;
     if (!Expands(product.rows)) return MultiplyBlockPanel(isa(), format_, product, task, panel);
     const auto dequantize = [&](int64_t first_row, int64_t rows, float* target) {
-      DequantizeRows(isa(), format_, panel, first_row, rows, layout_.width_of(task.panel, columns()),
-                     target);
+      DequantizeRows(isa(), format_, panel, first_row, rows,
+                     layout_.width_of(task.panel, columns()), target);
     };
     Product padded = product;
     padded.depth = format_.depth();

@@ -27,8 +27,8 @@ struct BlockPanel {
   void SetRow(int64_t row, const uint8_t* codes) const;
   // Sets all codes of one column, from a byte for each.
   void SetColumn(int64_t column, const uint8_t* codes) const;
-  // Sets all codes from the columns of `source`, which start `stride` bytes apart. Each is packed as
-  // the words are, and has whole blocks. `stride` must be a multiple of 4.
+  // Sets all codes from the columns of `source`, which start `stride` bytes apart. Each is packed
+  // as the words are, and has whole blocks. `stride` must be a multiple of 4.
   void CopyColumns(const void* source, int64_t stride) const;
 
   const BlockFormat& format;

@@ -19,7 +19,9 @@ class DecodedWeights final : public Weights {
  public:
   // If `is_transposed`, the decoder's matrices have a row for each column of the product.
   DecodedWeights(Isa isa, int64_t depth, int64_t columns, bool is_transposed, Decoder decode)
-      : Weights(isa, depth, columns, {}), is_transposed_(is_transposed), decode_(std::move(decode)) {}
+      : Weights(isa, depth, columns, {}),
+        is_transposed_(is_transposed),
+        decode_(std::move(decode)) {}
 
   int64_t BufferSize(int64_t /*rows*/) const override {
     return (is_transposed_ ? 2 : 1) * ExpansionSize(isa(), depth());

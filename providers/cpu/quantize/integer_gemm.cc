@@ -116,7 +116,8 @@ class IntegerProducts {
     return values.subspan(lines[matrix * matrices_.columns], parameter.shape().back());
   }
 
-  IntegerWeights Bind(const Rescaling& rescaling, int64_t a_row, int64_t matrix, int64_t y_row) const {
+  IntegerWeights Bind(const Rescaling& rescaling, int64_t a_row, int64_t matrix,
+                      int64_t y_row) const {
     static constexpr int64_t kOneRun[] = {0};
     const Settings& settings = SettingsOf(context_);
     const int64_t depth = matrices_.depth;

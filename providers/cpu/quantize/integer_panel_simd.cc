@@ -115,8 +115,9 @@ constexpr auto TileFunctions(std::index_sequence<kIndex...> /*indices*/) {
 }
 
 template <class A>
-void MultiplyAs(Isa isa, const IntegerProduct& product, const Finish& finish, const PanelTask& task) {
-  const auto [panel, begin, end, buffer] = task;
+void MultiplyAs(Isa isa, const IntegerProduct& product, const Finish& finish,
+                const PanelTask& task) {
+  const auto [panel, begin, end, buffer, upcoming] = task;
   static constexpr auto kTileFunctions =
       TileFunctions<A>(std::make_index_sequence<size_t{3} * kVectors>());
   constexpr int64_t kStep = Tile<A>::kStep;

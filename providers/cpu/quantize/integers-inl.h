@@ -31,8 +31,17 @@ HWY_INLINE IntVector SplatWord(const void* source) {
 
 // Reads each lane of `a` and `b` as two int16, and adds their dot product to that lane of `sum`.
 HWY_INLINE IntVector DotShorts(IntVector sum, IntVector a, IntVector b) {
+#if HWY_TARGET == HWY_AVX2
+  // GCC would otherwise start several products before it added any, and run out of registers.
+  __m256i product;
+  asm("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0"
+      : "+x"(sum.raw), "=&x"(product)
+      : "x"(a.raw), "x"(b.raw));
+  return sum;
+#else
   return hn::Add(
       sum, hn::WidenMulPairwiseAdd(Ints(), hn::BitCast(Shorts(), a), hn::BitCast(Shorts(), b)));
+#endif
 }
 
 // DotBytes does the same with four bytes in each lane, and may run only if Settings::dot_products

@@ -202,8 +202,8 @@ class Sweep {
       }
     }
     if (!resets_after_) {
-      weights.Multiply(&step, batch_, {spare, hidden_},
-                       {gates.data + 2 * hidden_, gates.stride}, /*adds=*/true);
+      weights.Multiply(&step, batch_, {spare, hidden_}, {gates.data + 2 * hidden_, gates.stride},
+                       /*adds=*/true);
     }
   }
 

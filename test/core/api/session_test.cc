@@ -106,6 +106,37 @@ TEST(Session, ADonatedInputBecomesTheOutputUnlessSomeoneElseHoldsIt) {
   }
 }
 
+TEST(Session, AValueThatIsMovedIntoABracedListIsDonated) {
+  Value x = Value::Allocate(kFloat32, {1});
+  float* memory = x.As<float>().data();
+  *memory = 2;
+  const Value y = Open("chain").Run({{"x", std::move(x), /*donate=*/true}})[0];
+  EXPECT_THAT(Read(y), ElementsAre(9));
+  EXPECT_EQ(y.As<float>().data(), memory);
+}
+
+TEST(Session, TheLogNamesADonatedInputThatSomeoneElseHolds) {
+  std::string log;
+  const auto append = [](void* user, const char* line) {
+    *static_cast<std::string*>(user) += line;
+  };
+  const Runtime runtime = Runtime::Create({sizeof(TenonRuntimeOptions), append, &log});
+  Floats x = {2};
+  const Value held = Vector(x);
+  Session(MODELS "/chain.onnx", {.runtime = runtime}).Run({{"x", held, /*donate=*/true}});
+  EXPECT_THAT(log, testing::HasSubstr("\"x\" is donated, but the caller has another reference"));
+  EXPECT_THAT(x, ElementsAre(2));
+}
+
+TEST(State, CarriesAnOutputToTheNextRun) {
+  State state(Open("chain"), {{"y", "x"}});
+  Floats x = {1};
+  EXPECT_TRUE(state.Run({{"x", Vector(x)}}, {}).empty());
+  EXPECT_THAT(Read(state.Run({}, {{"y"}})[0]), ElementsAre(25));
+  EXPECT_THAT(Read(state.Run({}, {{"y"}})[0]), ElementsAre(676));
+  EXPECT_THAT(x, ElementsAre(1));
+}
+
 TEST(Session, AnInputMayBeBoundToAnOutput) {
   Floats state = {1};
   const Session session = Open("chain");

@@ -70,13 +70,14 @@ def test_the_result_moves_by_one_rare_step_at_most(nodes):
 
 
 @pytest.mark.parametrize(
-    ("outputs", "expected"), [("y", "MatMulIntegerToFloat"), ("yc", "MatMulInteger Cast Mul Add")]
+    ("outputs", "expected"),
+    [("y", "lowered.EncodedMatMul"), ("yc", "Mul MatMulInteger Cast Mul Add")],
 )
 def test_a_dynamically_quantized_layer(outputs, expected):
     feeds = {"x": noise(2, 5, 8)}
     nodes = """q, sx, zx = DynamicQuantizeLinear(x) both = Mul(sx, sw) i = MatMulInteger(q, m, zx)
         c = Cast <to = 1> (i) r = Mul(c, both) y = Add(f, r)"""
     model = build(nodes, feeds, CONSTANTS, outputs)
-    assert nodes_of(model) == f"DynamicQuantizeLinear Mul {expected}"
+    assert nodes_of(model) == f"DynamicQuantizeLinear {expected}"
     fused, plain = (session(model, optimize=on).run(None, feeds)[0] for on in (True, False))
     assert_close(fused, plain, tolerance=0)

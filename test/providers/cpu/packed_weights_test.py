@@ -74,7 +74,6 @@ def test_gguf_product(name, isa):
     nodes, constants = decoder(name, shape), blocks_for(name, shape)
     kept = f"kept at {KEPT_BITS[name]} bits"
     check_product(nodes + "t = Transpose(w) y = MatMul(x, t)", 1024, constants, kept, isa)
-    check_product(nodes + "y = MatMul(x, w)", 70, constants, DECODED, isa)
 
 
 @pytest.mark.parametrize("name", FORMATS)
@@ -121,8 +120,8 @@ def test_float16_graph(case):
 
 def test_one_table_serves_an_embedding_and_sibling_products():
     nodes = decoder("q4_0", (64, 64)) + "x = Gather(w, i) t = Transpose(w) "
-    nodes += "a = MatMul(x, t) b = MatMul(x, w) y = Mul(a, b)"
-    model = compare(nodes, {"i": INDICES}, blocks_for("q4_0", (64, 64)))
+    nodes += "a = MatMul(x, t) b = Gemm <transB = 1> (x, w) y = Mul(a, b)"
+    model = compare(nodes, {"i": INDICES[1]}, blocks_for("q4_0", (64, 64)))
     assert operators(model) == [GATHER, "lowered.MatMuls", "Mul"]
 
 
@@ -131,9 +130,10 @@ def test_one_table_serves_an_embedding_and_sibling_products():
     [
         "y = Add(x, w)",
         "y = MatMul(w, x)",
-        "y = Gemm <alpha = 2.0> (x, w)",
-        "p = MatMul(x, w) y = Add(p, w)",
-        "h = Cast <to = 10> (w) f = Cast <to = 1> (h) y = MatMul(x, f)",
+        "y = MatMul(x, w)",  # The blocks do not run along the axis that is summed.
+        "y = Gemm <alpha = 2.0, transB = 1> (x, w)",
+        "p = Gemm <transB = 1> (x, w) y = Add(p, w)",
+        "h = Cast <to = 10> (w) f = Cast <to = 1> (h) y = Gemm <transB = 1> (x, f)",
     ],
 )
 def test_weights_with_other_readers_are_folded(reader):

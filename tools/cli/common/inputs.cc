@@ -1,9 +1,6 @@
 #include "tools/cli/common/inputs.h"
 
 #include <algorithm>
-#include <cstring>
-#include <map>
-#include <random>
 #include <sstream>
 
 #include "tools/cli/common/files.h"
@@ -11,53 +8,6 @@
 
 namespace tenon::cli {
 namespace {
-
-using NamedSizes = std::map<std::string, int64_t>;
-
-// Returns the size of each named dimension that a given input or a fixed shape determines.
-NamedSizes ChosenSizes(const Session& session, const std::vector<Input>& inputs) {
-  NamedSizes sizes;
-  for (const Port& port : session.inputs()) {
-    const auto given = std::ranges::find(inputs, port.name, &Input::name);
-    const Shape shape = given != inputs.end() ? given->value.shape() : Shape(port.shape);
-    for (size_t axis = 0; axis < std::min(shape.size(), port.dim_names.size()); ++axis) {
-      const std::string& name = port.dim_names[axis];
-      if (shape[axis] >= 0 && !name.empty()) sizes[name] = shape[axis];
-    }
-  }
-  return sizes;
-}
-
-Value MakeUp(const Port& port, const NamedSizes& sizes) {
-  if (port.kind != TENON_KIND_TENSOR) {
-    Fail(TENON_INVALID_ARGUMENT, "the input \"", port.name,
-         "\" is no tensor, so it cannot be made up; pass -i");
-  }
-  Require(port.has_rank, "the model gives the input \"", port.name,
-          "\" no shape; pass -i or --shape");
-  Dims shape = port.shape;
-  for (size_t axis = 0; axis < shape.size(); ++axis) {
-    if (shape[axis] >= 0) continue;
-    const auto chosen = sizes.find(port.dim_names[axis]);
-    const int64_t usual = axis == 0 ? 1 : 128;
-    shape[axis] = chosen != sizes.end() ? chosen->second : usual;
-  }
-  Value value = Value::Allocate(port.type, shape);
-  std::mt19937 generator;  // NOLINT(bugprone-random-generator-seed): the same inputs every time
-  std::normal_distribution<float> normal;
-  const auto noise = [&] { return normal(generator); };
-  const std::span bytes(static_cast<uint8_t*>(value.view().data()), value.view().bytes());
-  if (port.type == kFloat32) {
-    std::ranges::generate(value.As<float>(), noise);
-  } else if (port.type == kFloat64) {
-    std::ranges::generate(value.As<double>(), noise);
-  } else if (port.type != kString) {
-    const uint64_t one = port.type == kFloat16 ? 0x3c00 : port.type == kBfloat16 ? 0x3f80 : 1;
-    const size_t size = std::clamp<size_t>(Bits(port.type) / 8, 1, sizeof(one));
-    for (size_t i = 0; i < bytes.size(); i += size) std::memcpy(&bytes[i], &one, size);
-  }
-  return value;
-}
 
 // Reads a file, and puts its path before the message of any Error from `parse`.
 template <class Parser>
@@ -143,16 +93,6 @@ std::vector<Value> InputFiles::Run(const TenonRunOptions* options) const {
       }
     }
     throw;
-  }
-}
-
-void MakeUpInputs(const Session& session, std::vector<Input>& inputs) {
-  const NamedSizes sizes = ChosenSizes(session, inputs);
-  for (const Port& port : session.inputs()) {
-    if (!port.has_default && !port.is_optional &&
-        std::ranges::find(inputs, port.name, &Input::name) == inputs.end()) {
-      inputs.push_back({port.name, MakeUp(port, sizes)});
-    }
   }
 }
 

@@ -1,5 +1,5 @@
 // Turns a command line into what a session needs: the chosen providers, and the model's inputs,
-// which are read from files or made up.
+// which are read from files.
 
 #pragma once
 
@@ -41,11 +41,5 @@ class InputFiles {
   std::vector<Input> inputs_;
   std::vector<std::string> paths_;
 };
-
-// Adds each required input that is missing from `inputs`. A float32 or float64 tensor gets normally
-// distributed values, and a tensor of any other numeric type gets ones. A free dimension takes the
-// size of another input's dimension of the same name, or else 1 on the first axis and 128
-// elsewhere.
-void MakeUpInputs(const Session& session, std::vector<Input>& inputs);
 
 }  // namespace tenon::cli

@@ -6,6 +6,7 @@
 #include "core/api/inspection.h"
 #include "tools/cli/bench/profile.h"
 #include "tools/cli/common/inputs.h"
+#include "tools/cli/common/made_up_inputs.h"
 #include "tools/cli/formats/containers.h"
 
 namespace tenon::cli {

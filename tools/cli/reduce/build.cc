@@ -12,6 +12,7 @@
 #include "tools/cli/commands.h"
 #include "tools/cli/common/files.h"
 #include "tools/cli/common/inputs.h"
+#include "tools/cli/common/made_up_inputs.h"
 #include "tools/cli/common/outputs.h"
 #include "tools/cli/common/subprocess.h"
 #include "tools/cli/formats/npy.h"
@@ -56,7 +57,7 @@ fs::path FindToolchain(const fs::path& name, const fs::path& sources) {
   return fs::absolute(shipped);
 }
 
-// Translates --provider and --isa into CMake's -D options.
+// Translates --provider, --math and --isa into CMake's -D options.
 Strings CmakeOptions(const ReduceArguments& arguments) {
   Strings all;
   Strings linked = {"cpu"};
@@ -71,7 +72,8 @@ Strings CmakeOptions(const ReduceArguments& arguments) {
   }
   // A provider's libraries can be far larger than the build, so they are copied only on request.
   Strings options = {"-DTENON_STATIC_PROVIDERS=" + CmakeList(linked),
-                     Text("-DTENON_BUNDLE_LIBRARIES=", all.empty() ? "OFF" : "ON")};
+                     Text("-DTENON_BUNDLE_LIBRARIES=", all.empty() ? "OFF" : "ON"),
+                     Text("-DTENON_INT16_MATH=", arguments.math.empty() ? "OFF" : "ON")};
   if (!all.empty()) options.push_back("-DTENON_PROVIDERS=" + CmakeList(all));
   if (!arguments.isas.empty()) options.push_back("-DTENON_ISAS=" + CmakeList(arguments.isas));
   return options;

@@ -4,6 +4,7 @@
 
 #include "tools/cli/common/files.h"
 #include "tools/cli/common/inputs.h"
+#include "tools/cli/common/made_up_inputs.h"
 #include "tools/cli/common/reporting.h"
 #include "tools/cli/common/subprocess.h"
 #include "tools/cli/formats/containers.h"
