@@ -22,6 +22,15 @@ constexpr void (*kHostedFunctions[])(const HostedRun&) = {
 #undef HOSTED
 };
 
+bool HasHugeConstant(const Step& step, const Plan& plan) {
+  constexpr int64_t kHugeElements = 1 << 22;
+  return std::ranges::any_of(step.inputs, [&](ValueId input) {
+    if (input == kNoValue) return false;
+    const Tensor& tensor = plan.values[input].tensor;
+    return tensor.view().is_constant() && tensor.count() >= kHugeElements;
+  });
+}
+
 }  // namespace
 
 bool DecidesShapes(const BoundNode& node, const Tensor* tensor) {
@@ -97,18 +106,26 @@ PreparedBlock Program::Prepare(const Block& block) {
   PreparedBlock result = {&block};
   result.steps.reserve(block.steps.size());
   for (const Step& step : block.steps) {
-    const BoundNode node = Bind(step, [&](ValueId id) { return &plan_.values[id].tensor; });
-    PreparedStep prepared = {&step, node.schema(), providers_.At(step.provider), step_count_,
+    PreparedStep prepared = {&step, &SchemaOf(step), providers_.At(step.provider), step_count_,
                              step_count_ + body_step_count_};
     ++step_count_;
     body_step_count_ += step.body.size();
-    AtNode(node, [&] { PrepareKernel(prepared, node); });
     if (prepared.schema->Has(kHosted)) {
       prepared.run_hosted =
           prepared.schema == &kByRankSchema ? RunByRank : kHostedFunctions[RowOf(*prepared.schema)];
     }
     for (const Block& branch : step.branches) prepared.branches.push_back(Prepare(branch));
     result.steps.push_back(std::move(prepared));
+  }
+  // A constant is in memory twice while it is packed. That raises the peak least if the largest
+  // ones come first, such as the weights of a language model's last product.
+  for (const bool has_huge_constant : {true, false}) {
+    for (PreparedStep& prepared : result.steps) {
+      if (HasHugeConstant(*prepared.step, plan_) != has_huge_constant) continue;
+      const BoundNode node =
+          Bind(*prepared.step, [&](ValueId id) { return &plan_.values[id].tensor; });
+      AtNode(node, [&] { PrepareKernel(prepared, node); });
+    }
   }
   for (const ValueId output : block.outputs) FinishReading(output, /*run_needs_data=*/true);
   return result;
