@@ -130,7 +130,7 @@ class InferenceSession:
         return self._run(self._session, names, input_feed, run_options, keep_on_device, donate)
 
     def create_state(self, carry: Mapping[str, str]) -> "State":
-        """Starts a series of runs. Each output that `carry` names feeds that input of the next run."""
+        """Starts a series of runs. `carry` maps outputs to the next run's inputs."""
         return State(self, carry)
 
     def _run(

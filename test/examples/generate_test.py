@@ -14,8 +14,9 @@ CACHE = "float[batch, 2, past, 4]"
 GRAPH = f"""(int64[batch, new] input_ids, int64[batch, all] attention_mask,
         int64[batch, new] position_ids, {CACHE} k, {CACHE} v)
     => (float[batch, new, 10] logits, {CACHE} k2, {CACHE} v2) {{
-    w = Gather(table, input_ids) p = Gather(places, position_ids) x = Add(w, p) r = Reshape(x, heads)
-    q = Transpose <perm = [0, 2, 1, 3]> (r) k2 = Concat <axis = 2> (k, q) v2 = Concat <axis = 2> (v, q)
+    w = Gather(table, input_ids) p = Gather(places, position_ids) x = Add(w, p)
+    r = Reshape(x, heads) q = Transpose <perm = [0, 2, 1, 3]> (r)
+    k2 = Concat <axis = 2> (k, q) v2 = Concat <axis = 2> (v, q)
     t = Transpose <perm = [0, 1, 3, 2]> (k2) s = MatMul(q, t)
     c = Cast <to = 1> (attention_mask) m = Add(s, c) a = Softmax(m) o = MatMul(a, v2)
     b = Transpose <perm = [0, 2, 1, 3]> (o) f = Reshape(b, flat) logits = MatMul(f, head) }}"""

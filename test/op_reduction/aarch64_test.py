@@ -82,7 +82,8 @@ def test_block_weights(emulate, processor, bits):
         "y = MatMul(x, float16)",
         "y = MatMul(x, bfloat16)",
         "y = com.microsoft.MatMulNBits <K = 96, N = 50, bits = 2, block_size = 32> (x, two, s)",
-        "y = com.microsoft.MatMulBnb4 <K = 96, N = 50, quant_type = 1, block_size = 32> (x, four, a)",
+        "y = com.microsoft.MatMulBnb4 <K = 96, N = 50, quant_type = 1, block_size = 32> "
+        "(x, four, a)",
         """t = Transpose(cache) k = Reshape(t, keys) v = Reshape(cache, values)
         q = Reshape(x, queries) m = MatMul(q, k) p = Softmax(m) y = MatMul(p, v)""",
     ],

@@ -31,7 +31,7 @@ class Contest:
     """The runtimes that take turns. Each is named as in worker.py, and Tenon comes first."""
 
     runtimes: list[str]
-    # For each column of speed-ups, the runtime whose time is the numerator and then the denominator.
+    # For each column of speed-ups, the runtimes whose times are the numerator and the denominator.
     ratios: dict[str, tuple[str, str]]
 
     @classmethod

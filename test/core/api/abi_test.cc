@@ -31,9 +31,9 @@ TEST(Abi, StructsKeepTheirLayouts) {
   }
   {
     using S = TenonTensor;
-    EXPECT_THAT(
-        Layout(&S::size, &S::flags, &S::name, &S::kind, &S::type, &S::rank, &S::dims, &S::data),
-        ElementsAre(0, 4, 8, 16, 20, 24, 32, 40, 48));
+    EXPECT_THAT(Layout(&S::size, &S::flags, &S::name, &S::kind, &S::type, &S::rank, &S::dims,
+                       &S::data, &S::spare_axis, &S::spare),
+                ElementsAre(0, 4, 8, 16, 20, 24, 32, 40, 48, 56, 64));
   }
   {
     using S = TenonTensors;
@@ -59,15 +59,16 @@ TEST(Abi, StructsKeepTheirLayouts) {
   }
   {
     using S = TenonKernel;
-    EXPECT_THAT(Layout(&S::size, &S::in_place, &S::state, &S::run, &S::destroy, &S::note),
-                ElementsAre(0, 4, 24, 32, 40, 48, 56));
+    EXPECT_THAT(Layout(&S::size, &S::in_place, &S::state, &S::run, &S::destroy, &S::note,
+                       &S::spare_inputs, &S::extends),
+                ElementsAre(0, 4, 24, 32, 40, 48, 56, 60, 80));
   }
   {
     using S = TenonKernelDef;
-    EXPECT_THAT(
-        Layout(&S::domain, &S::op, &S::first_opset, &S::last_opset, &S::types, &S::kinds,
-               &S::shape_inputs, &S::user, &S::check, &S::prepare, &S::infer, &S::sparse_inputs),
-        ElementsAre(0, 8, 16, 20, 24, 32, 36, 40, 48, 56, 64, 72, 80));
+    EXPECT_THAT(Layout(&S::domain, &S::op, &S::first_opset, &S::last_opset, &S::types, &S::kinds,
+                       &S::shape_inputs, &S::user, &S::check, &S::prepare, &S::infer,
+                       &S::sparse_inputs, &S::narrow_inputs),
+                ElementsAre(0, 8, 16, 20, 24, 32, 36, 40, 48, 56, 64, 72, 76, 80));
   }
   {
     using S = TenonDevice;
@@ -123,6 +124,10 @@ TEST(Abi, StructsKeepTheirLayouts) {
     EXPECT_THAT(Layout(&S::name, &S::value, &S::keep_on_device), ElementsAre(0, 8, 16, 24));
   }
   {
+    using S = TenonCarry;
+    EXPECT_THAT(Layout(&S::output, &S::input), ElementsAre(0, 8, 16));
+  }
+  {
     using S = TenonRunOptions;
     EXPECT_THAT(
         Layout(&S::size, &S::timeout, &S::should_stop, &S::on_step, &S::on_memory, &S::user),
@@ -139,8 +144,9 @@ TEST(Abi, NumbersKeepTheirMeanings) {
   EXPECT_THAT(
       (std::vector<int>{TENON_KIND_TENSOR, TENON_KIND_SEQUENCE, TENON_KIND_MAP, TENON_KIND_NONE}),
       ElementsAre(0, 1, 2, 3));
-  EXPECT_THAT((std::vector<int>{TENON_CONSTANT, TENON_ON_DEVICE, TENON_OPTIONAL, TENON_SPARSE}),
-              ElementsAre(1, 2, 4, 8));
+  EXPECT_THAT((std::vector<int>{TENON_CONSTANT, TENON_ON_DEVICE, TENON_OPTIONAL, TENON_SPARSE,
+                                TENON_NARROW}),
+              ElementsAre(1, 2, 4, 8, 16));
   EXPECT_THAT((std::vector<int>{TENON_HAS_CACHE, TENON_IS_TIMED}), ElementsAre(1, 2));
   EXPECT_THAT((std::vector<int>{TENON_NO_OPTIMIZE, TENON_NO_FALLBACK, TENON_LEND_MODEL}),
               ElementsAre(1, 2, 4));

@@ -13,20 +13,22 @@ SIZES = {"heads": [0, 0, 2, 8], "last": [-1], "zero": [0], "middle": [4], "end":
 SIZES |= {"doubled": [1, 2, 2, 9, 8], "merged": [1, 4, 9, 8]}
 HEADS = "m = MatMul(x, w) r = Reshape(m, heads) q = Transpose <perm = [0, 2, 1, 3]> (r)"
 GRAPHS = {
-    "attention": f"""{HEADS} k = Transpose <perm = [0, 2, 3, 1]> (r) s = MatMul(q, k) d = Div(s, root)
-        p = Softmax(d) o = MatMul(p, q) y = Transpose <perm = [0, 2, 1, 3]> (o)""",
+    "attention": f"""{HEADS} k = Transpose <perm = [0, 2, 3, 1]> (r) s = MatMul(q, k)
+        d = Div(s, root) p = Softmax(d) o = MatMul(p, q) y = Transpose <perm = [0, 2, 1, 3]> (o)""",
     "gelu": """m = MatMul(x, w) a = Add(m, scale) d = Div(a, root) e = Erf(d) g = Add(e, one)
         p = Mul(a, g) y = Mul(p, half)""",
     "tanh gelu": """c = Pow(x, three) d = Mul(c, cubic) s = Add(x, d) u = Mul(s, slope) t = Tanh(u)
         g = Add(t, one) h = Mul(x, half) y = Mul(h, g)""",
     "layer norm": """m = ReduceMean(x, last) c = Sub(x, m) p = Pow(c, two) a = ReduceMean(p, last)
         e = Add(a, epsilon) r = Sqrt(e) n = Div(c, r) s = Mul(n, scale) y = Add(s, scale)""",
-    "rotation": f"""{HEADS} a = Slice(q, zero, middle, last) b = Slice(q, middle, end, last) n = Neg(b)
-        h = Concat <axis = -1> (n, a) c = Mul(q, angles) s = Mul(h, angles) y = Add(c, s)""",
+    "rotation": f"""{HEADS} a = Slice(q, zero, middle, last) b = Slice(q, middle, end, last)
+        n = Neg(b) h = Concat <axis = -1> (n, a) c = Mul(q, angles)
+        s = Mul(h, angles) y = Add(c, s)""",
     "siblings": "a = MatMul(x, w) b = MatMul(x, v) g = Sigmoid(a) s = Mul(a, g) y = Mul(s, b)",
     "cache": f"""{HEADS} present = Concat <axis = 2> (past, q) u = Unsqueeze(present, second)
-        e = Expand(u, doubled) values = Reshape(e, merged) k = Transpose <perm = [0, 1, 3, 2]> (values)
-        wide = Concat <axis = 1> (q, q) s = MatMul(wide, k) p = Softmax(s) y = MatMul(p, values)""",
+        e = Expand(u, doubled) values = Reshape(e, merged)
+        k = Transpose <perm = [0, 1, 3, 2]> (values) wide = Concat <axis = 1> (q, q)
+        s = MatMul(wide, k) p = Softmax(s) y = MatMul(p, values)""",
 }
 
 

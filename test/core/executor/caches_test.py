@@ -28,9 +28,11 @@ DECODERS = {
 }
 # Neither of these can read a cache with spare room.
 COPYING = {
-    "the present": "k2 = Concat <axis = 2> (k, new) v2 = Concat <axis = 2> (v, new) y = Add(k2, v2)",
+    "the present": "k2 = Concat <axis = 2> (k, new) v2 = Concat <axis = 2> (v, new) "
+    "y = Add(k2, v2)",
     "the past": "k2 = Concat <axis = 2> (k, new) v2 = Concat <axis = 2> (k, new, v) y = Neg(k)",
-    "twice": "n = Neg(new) k2 = Concat <axis = 2> (k, new) v2 = Concat <axis = 2> (k, n) y = Neg(n)",
+    "twice": "n = Neg(new) k2 = Concat <axis = 2> (k, new) v2 = Concat <axis = 2> (k, n) "
+    "y = Neg(n)",
 }
 CARRY = {"k2": "k", "v2": "v"}
 EMPTY = np.zeros((2, 3, 0, 8), np.float32)

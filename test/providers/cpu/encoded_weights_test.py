@@ -78,7 +78,8 @@ def test_it_gets_epilogues_and_siblings(kind, axis, block, note, rows):
     node, constants, _ = quantized(kind, (1700, 70), axis, block)
     constants |= {"b": noise(70), "dense": noise(1700, 70), "last": noise(70, 70)}
     nodes = f"""{node} m = MatMul(x, w) a = Add(m, b) g = Tanh(a) d = MatMul(x, dense) p = Mul(g, d)
-        e = DequantizeLinear(codes, tenth) t = Transpose(e) n = MatMul(p, t) r = Add(n, d) y = Relu(r)"""
+        e = DequantizeLinear(codes, tenth) t = Transpose(e) n = MatMul(p, t)
+        r = Add(n, d) y = Relu(r)"""
     constants |= {"codes": integers(np.int8, 70, 70), "tenth": 0.1}
     feeds = {"x": noise(rows, 1700) / 40}
     model = build(nodes, feeds, constants, opset=25)
@@ -167,7 +168,8 @@ def test_nbits_with_an_epilogue(isa, bits, groups):
 def test_integer_products_get_epilogues_and_siblings():
     def layer(name):
         return f"""{name}s = Mul(sx, sw) {name}i = MatMulInteger(q, {name}w, zx)
-            {name}c = Cast <to = 1> ({name}i) {name}m = Mul({name}c, {name}s) {name} = Add({name}m, bias)"""
+            {name}c = Cast <to = 1> ({name}i) {name}m = Mul({name}c, {name}s)
+            {name} = Add({name}m, bias)"""
 
     nodes = (
         f"q, sx, zx = DynamicQuantizeLinear(x) {layer('a')} {layer('b')} g = Tanh(a) p = Mul(g, b)"
