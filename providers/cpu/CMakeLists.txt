@@ -19,8 +19,9 @@ tenon_add_helpers(sources settings.cc ${helpers})
 
 tenon_add_provider(cpu ${sources})
 target_link_libraries(tenon_cpu PRIVATE tenon_highway_headers tenon_abseil_headers)
-# Integer arithmetic in ONNX wraps around, and no kernel reads errno.
-target_compile_options(tenon_cpu PRIVATE -fwrapv -fno-math-errno)
+# Integer arithmetic in ONNX wraps around, and no kernel reads errno or the flags of floating-point
+# exceptions. Without the last option, the compiler would not vectorize a loop that compares floats.
+target_compile_options(tenon_cpu PRIVATE -fwrapv -fno-math-errno -fno-trapping-math)
 target_compile_definitions(tenon_cpu PRIVATE TENON_INT16_MATH=$<BOOL:${TENON_INT16_MATH}>)
 if(TENON_SANITIZE STREQUAL "address")
   # Reporting each comparison to the fuzzer would slow the inner loops several times.
@@ -62,7 +63,10 @@ foreach(isa IN LISTS isas)
     message(FATAL_ERROR "${CMAKE_SYSTEM_PROCESSOR} has no instruction set ${isa}, only: ${known}")
   endif()
 endforeach()
-target_compile_definitions(tenon_cpu PRIVATE "TENON_KEEPS_BASELINE=$<IN_LIST:baseline,${isas}>")
+foreach(isa baseline avx2 avx512)
+  string(TOUPPER ${isa} name)
+  target_compile_definitions(tenon_cpu PRIVATE "TENON_KEEPS_${name}=$<IN_LIST:${isa},${isas}>")
+endforeach()
 if(isas STREQUAL "baseline")
   target_compile_definitions(tenon_cpu PRIVATE HWY_COMPILE_ONLY_STATIC)
 else()

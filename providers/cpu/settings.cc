@@ -1,6 +1,7 @@
 #include "providers/cpu/settings.h"
 
 #include <sys/auxv.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <string_view>
@@ -43,6 +44,14 @@ std::vector<Target> AvailableTargets() {
   return targets;
 }
 
+// The system answers 0 if it does not know, as it often does on Arm. The bounds leave out caches
+// that many cores share, and the invented sizes of some virtual machines.
+int64_t CacheWords(int name, int64_t usual_kilobytes) {
+  const int64_t usual = usual_kilobytes << 10;
+  const int64_t bytes = sysconf(name);
+  return (bytes > 0 ? std::clamp(bytes, usual / 2, usual * 4) : usual) / 4;
+}
+
 }  // namespace
 
 std::string AvailableIsas() {
@@ -73,6 +82,7 @@ Settings::Settings(const Options& options) {
   // Arm has no dot product of 16-bit integers. AVX-512 without VNNI needs two instructions, which
   // compete for the same two ports that float32 uses.
   int16_math = asks_for_int16 && HWY_ARCH_X86_64 && (isa != Isa::kAvx512 || dot_products);
+  caches = {CacheWords(_SC_LEVEL1_DCACHE_SIZE, 32), CacheWords(_SC_LEVEL2_CACHE_SIZE, 512)};
   sparse = options.Choose("sparse", {"on", "off"}) == 0;
   winograd = options.Choose("winograd", {"on", "off"}) == 0;
 }

@@ -24,6 +24,14 @@ using DotByte = uint8_t;
 #endif
 inline constexpr int32_t kDotOffset = -std::numeric_limits<DotByte>::min();
 
+// The sizes of one core's data caches, in four-byte words. Tiles and bands are sized from these.
+// Such a size must not change the order of any sum, or results would differ between processors
+// that have the same instruction set.
+struct Caches {
+  int64_t level1;
+  int64_t level2;
+};
+
 struct Settings {
   explicit Settings(const Options& options);
 
@@ -35,12 +43,14 @@ struct Settings {
   bool int16_math;
   bool winograd;
   bool sparse;
+  Caches caches;
 };
 
 // The names of the instruction sets that both this build and this processor have, the best last.
 std::string AvailableIsas();
 
 inline const Settings& SettingsOf(const Context& context) { return context.provider<Settings>(); }
+inline Caches CachesOf(const Context& context) { return SettingsOf(context).caches; }
 inline Isa IsaOf(const Context& context) { return SettingsOf(context).isa; }
 
 }  // namespace tenon::cpu
