@@ -89,8 +89,7 @@ void ParallelFor(const TenonCall* plain, int64_t count, TenonTask task, void* us
     RunTask(own.call, [&] { own.task(own.user, index, worker); });
   };
   Scheduler& scheduler = call.callee.runtime().scheduler();
-  // A lone task leaves the workers to the loops that it starts.
-  if (call.threads == 1 || count == 1 || call.is_in_loop.exchange(true)) {
+  if (call.threads == 1 || call.is_in_loop.exchange(true)) {
     return scheduler.ParallelFor(1, count, step, &loop);
   }
   scheduler.ParallelFor(call.threads, count, step, &loop);

@@ -186,8 +186,7 @@ struct TenonHost {
   void (*log)(const TenonCall* call, const char* message);
   // Runs `task` for each index below `count` and waits. No two tasks with the same `worker`, which
   // is below `call->threads`, run at once. Worker numbers belong to the call, so a loop that one of
-  // these tasks starts on the same call runs serially, unless `count` is 1. See `parallel_calls`
-  // for nested parallelism.
+  // these tasks starts on the same call runs serially. See `parallel_calls` for nested parallelism.
   void (*parallel_for)(const TenonCall* call, int64_t count, TenonTask task, void* user);
   // Aligned to 64 bytes; freed when the callback returns.
   void* (*scratch)(const TenonCall* call, size_t bytes);

@@ -110,11 +110,17 @@ class Winograd final : public Convolution {
     auto* zeros = context.Scratch<float>(inputs_);
     std::fill_n(zeros, inputs_, 0.0F);
     auto* in_range = context.Scratch<bool>(tiles);
-    context.ParallelFor(blocks, [&](int64_t block, int worker) {
+    const auto run_block = [&](int64_t block, int worker) {
       const int64_t first = tiles * block / blocks;
       RunBlock(context, run, first, tiles * (block + 1) / blocks - first,
                scratch + worker * worker_size, zeros, in_range + first);
-    });
+    };
+    // Inside a parallel loop, even one of a single task, the block's own loops would be serial.
+    if (blocks == 1) {
+      run_block(0, 0);
+    } else {
+      context.ParallelFor(blocks, run_block);
+    }
     RunDirectly(context, run, {in_range, static_cast<size_t>(tiles)});
   }
 

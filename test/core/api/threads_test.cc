@@ -55,13 +55,6 @@ void RunBothLoopsNested(KernelContext& context) {
   std::ranges::fill(context.Output<float>(0), 0);
 }
 
-void RunBothLoopsInLoneTasks(KernelContext& context) {
-  context.ParallelCalls(2, [](int64_t loop, const Context& own) {
-    own.ParallelFor(1, [&](int64_t, int) { current_loops->Run(own, loop); });
-  });
-  std::ranges::fill(context.Output<float>(0), 0);
-}
-
 // Each task's scratch must survive the growing scratch of the calls nested in it.
 void UseNestedScratch(KernelContext& context) {
   context.ParallelCalls(40, [](int64_t task, const Context& own) {
@@ -112,14 +105,6 @@ TEST(Concurrency, NestedCallsShareTheThreads) {
   TwoLoops loops;
   current_loops = &loops;
   RunWithNumber(OpenOnEightThreads<RunBothLoopsNested>(), 0);
-  EXPECT_TRUE(loops.has_succeeded());
-  current_loops = nullptr;
-}
-
-TEST(Concurrency, ALoneTaskLeavesTheWorkersToItsOwnLoops) {
-  TwoLoops loops;
-  current_loops = &loops;
-  RunWithNumber(OpenOnEightThreads<RunBothLoopsInLoneTasks>(), 0);
   EXPECT_TRUE(loops.has_succeeded());
   current_loops = nullptr;
 }
