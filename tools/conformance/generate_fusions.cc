@@ -10,6 +10,24 @@ std::string Result(Draft& draft, std::string_view op, std::vector<std::string> i
   return draft.Add(op, std::move(inputs)).outputs[0];
 }
 
+// Writes constant weights of some integer type, with one scale or one for each index along an axis.
+std::string Dequantized(Draft& draft, const Dims& shape, ElementType type) {
+  const int64_t axis = draft.Pick(0, 1);
+  const Dims scales = draft.OneIn(3) ? Dims{} : Dims{shape[axis]};
+  Node& node = draft.Add("DequantizeLinear", {draft.Constant(shape, {0, 7}, type),
+                                              draft.Constant(scales, {0.02, 0.1}, kFloat32)});
+  node.attributes["axis"] = axis;
+  return node.outputs[0];
+}
+
+// Multiplies bytes by constant bytes, and scales the result, as dynamic quantization does.
+std::string ScaledIntegerProduct(Draft& draft, const Operand& a) {
+  const std::string b = draft.Constant({a.shape.back(), draft.Size()}, {-60, 60}, kInt8);
+  Node& cast = draft.Add("Cast", {Result(draft, "MatMulInteger", {a.name, b})});
+  cast.attributes["to"] = int64_t{kFloat32};
+  return Result(draft, "Mul", {cast.outputs[0], draft.Scalar(0.0078125, kFloat32)});
+}
+
 }  // namespace
 
 // Writes a rotary embedding as exporters do: x * cos + Concat(-second half, first half) * sin.
@@ -62,9 +80,36 @@ void GenerateSiblings(Draft& draft, std::string_view /*op*/) {
   std::vector<std::string> products;
   for (int64_t count = draft.Pick(2, 3); count > 0; --count) {
     products.push_back(
-        Result(draft, "MatMul", {a.name, draft.Constant({a.shape.back(), draft.Size()}, kSmall)}));
+        kFloats.contains(draft.type())
+            ? Result(draft, "MatMul",
+                     {a.name, draft.Constant({a.shape.back(), draft.Size()}, kSmall)})
+            : ScaledIntegerProduct(draft, a));
   }
   draft.Add("Concat", products).attributes["axis"] = int64_t{-1};
+}
+
+void GenerateEncodedMatMul(Draft& draft, std::string_view /*op*/) {
+  const Operand a = draft.Data(2, 3, Empty::kNever);
+  if (!kFloats.contains(draft.type())) {
+    ScaledIntegerProduct(draft, a);
+    return;
+  }
+  const ElementType codes = draft.OneOf<ElementType>({kInt8, kUint8});
+  draft.Add("MatMul", {a.name, Dequantized(draft, {a.shape.back(), draft.Size()}, codes)});
+}
+
+void GenerateEncodedGather(Draft& draft, std::string_view /*op*/) {
+  const std::string table =
+      Dequantized(draft, {9, draft.Size()}, draft.type() == kInt8 ? kInt8 : kUint8);
+  draft.Add("Gather", {table, draft.FedInput({draft.Size()}, {-9, 8}, kInt64)});
+}
+
+// The optimizer ties only large tables.
+void GenerateTiedEmbedding(Draft& draft, std::string_view /*op*/) {
+  const std::string table = draft.Constant({draft.Pick(700, 800), draft.Pick(94, 100)}, kSmall);
+  const std::string indices = draft.FedInput({draft.Pick(1, 9)}, {-700, 699}, kInt64);
+  const std::string rows = Result(draft, "Gather", {table, indices});
+  draft.Add("MatMul", {rows, Result(draft, "Transpose", {table})});
 }
 
 }  // namespace tenon::conformance

@@ -31,7 +31,10 @@ FLOATS = "DequantizeLinear DequantizeLinear MatMul QuantizeLinear"
             f"{GROUP} f = Cast <to = 1> (q) y = Add(f, a)",
             "DequantizeLinear Subgraph .quantized.MatMul Cast Add",
         ),
-        (f"{GROUP} f = Cast <to = 1> (q) y = Add(f, m)", f"{FLOATS} Cast Add"),
+        (
+            f"{GROUP} f = Cast <to = 1> (q) y = Add(f, m)",
+            "DequantizeLinear lowered.EncodedMatMul QuantizeLinear Cast Add",
+        ),
     ],
     ids=["one", "shared weights", "shared input", "product with another reader"],
 )

@@ -122,7 +122,7 @@ CASES = [
         for op in ("ReduceL1", "ReduceLogSum", "ReduceSumSquare")
     ),
     case("CumProd", "last axis", real(1000, 1000, low=0.99, high=1.01), const(1), opset=26),
-    case("LogCumSumExp", "last axis", MILLION, const(1), opset=29),
+    case("LogCumSumExp", "last axis", MILLION, axis=1, opset=29),
     case("Hardmax", "last axis", MILLION),
     case("SimplifiedLayerNormalization", "768", TOKENS, weight(768)),
     case("LpPool", "3x3", MAP, kernel_shape=[3, 3]),
