@@ -58,6 +58,10 @@ struct Product {
 
   int64_t matrix = 0;  // Which of the weights' matrices is B.
 
+  // Has the last panel go first. If products with the same weights alternate, each starts with the
+  // panels that are still in the cache.
+  bool is_backwards = false;
+
   float* c = nullptr;
   int64_t c_stride = 0;
   Epilogue epilogue{};

@@ -134,7 +134,7 @@ ChosenWeights PackIfPruned(const PrepareContext& context, const DenseSource& sou
   const bool is_fixed = source.rows != DenseSource::kUnknownRows;
   const int64_t rows = is_fixed ? source.rows : kTypicalRows;
   constexpr double kInt16Speed = 1.8;
-  const Advantage advantage = {PlanSparse(IsaOf(context), found->view(), rows),
+  const Advantage advantage = {PlanSparse(SettingsOf(context), found->view(), rows),
                                RoundsToInt16(context) ? kInt16Speed : 1};
   const std::string share =
       Text(100 - (200 * std::ssize(found->values) / count + 1) / 2, "% zeros, ");

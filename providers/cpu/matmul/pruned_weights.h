@@ -18,6 +18,7 @@ struct SparsePlan {
   double Gain(int64_t rows) const;
 
   Isa isa;
+  Caches caches;
   int64_t outputs;
   int64_t depth;
   BlockShape block;
@@ -27,7 +28,7 @@ struct SparsePlan {
 // Chooses the block shape that should be fastest for an input of `rows` rows. `weights` has blocks
 // of 1x1, and a row for each output. Plans are cached by the sparsity pattern, the sizes and the
 // instruction set.
-SparsePlan PlanSparse(Isa isa, const SparseMatrix& weights, int64_t rows);
+SparsePlan PlanSparse(const Settings& settings, const SparseMatrix& weights, int64_t rows);
 
 // A reduced build has the sparse kernels only if its config names tenon.SparseMatMul.
 inline constexpr bool kSkipsZeros = kTenonSparseMatMulTypes != TypeSet{};

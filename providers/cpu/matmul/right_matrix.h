@@ -1,5 +1,5 @@
 // Matrix products for kernels that are templates over the element type. They use the packed GEMM
-// for float32, and plain loops for the other types.
+// for float32, and plain_product.h for the other types.
 
 #pragma once
 
@@ -7,8 +7,8 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "providers/cpu/common/parallel.h"
 #include "providers/cpu/matmul/gemm.h"
+#include "providers/cpu/matmul/plain_product.h"
 
 namespace tenon::cpu {
 
@@ -20,6 +20,24 @@ struct Rows {
   T* data;
   int64_t stride;
 };
+
+// Signed integers wrap around as unsigned ones do, and so share their code.
+template <class T>
+auto PlainProductOf(int64_t rows, Rows<const T> a, const Matrix& b, Rows<T> c, bool adds = false) {
+  using Number = typename std::conditional_t<std::is_integral_v<T>, std::make_unsigned<T>,
+                                             std::type_identity<T>>::type;
+  return PlainProduct<Number>{.rows = rows,
+                              .depth = b.depth,
+                              .columns = b.columns,
+                              .a = reinterpret_cast<const Number*>(a.data),
+                              .a_stride = a.stride,
+                              .b = static_cast<const Number*>(b.data),
+                              .b_depth_stride = b.depth_stride,
+                              .b_column_stride = b.columns == 1 ? 1 : b.column_stride,
+                              .c = reinterpret_cast<Number*>(c.data),
+                              .c_stride = c.stride,
+                              .adds = adds};
+}
 
 // The matrix B of a product A B. It does not own its data.
 template <class T>
@@ -66,6 +84,9 @@ class RightMatrix {
     return part;
   }
 
+  // See Product::is_backwards.
+  void ReverseOrder() { is_backwards_ = !is_backwards_; }
+
   // Computes C = A B, or C += A B if `adds`. Uses all threads if `context` is not null.
   void Multiply(const Context* context, int64_t rows, Rows<const T> a, Rows<T> c,
                 bool adds = false) const {
@@ -76,6 +97,7 @@ class RightMatrix {
                                .a = a.data,
                                .a_stride = a.stride,
                                .matrix = matrix_,
+                               .is_backwards = is_backwards_,
                                .c = c.data,
                                .c_stride = c.stride,
                                .epilogue = {.residual = adds ? c.data : nullptr}};
@@ -83,29 +105,20 @@ class RightMatrix {
       if (context == nullptr) return floats.MultiplyHere(product);
       (weights_ != nullptr ? *weights_ : floats).Multiply(*context, product);
     } else if (context != nullptr) {
-      ParallelItems(*context, rows, source_.depth * source_.columns,
-                    [&](int64_t i) { MultiplyRow(a.at(i), c.at(i), adds); });
+      MultiplyPlain(*context, PlainProductOf(rows, a, source_, c, adds));
     } else {
-      for (int64_t i = 0; i < rows; ++i) MultiplyRow(a.at(i), c.at(i), adds);
+      MultiplyPlain(isa_, PlainProductOf(rows, a, source_, c, adds));
     }
   }
 
  private:
-  void MultiplyRow(const T* a, T* c, bool adds) const {
-    const auto [data, depth, columns, depth_stride, column_stride, type] = source_;
-    if (!adds) std::fill_n(c, columns, T{});
-    for (int64_t k = 0; k < depth; ++k) {
-      const T* b = static_cast<const T*>(data) + k * depth_stride;
-      for (int64_t j = 0; j < columns; ++j) c[j] += a[k] * b[j * column_stride];
-    }
-  }
-
   Isa isa_;
   Matrix source_;
   const T* packed_ = nullptr;
   int64_t packed_depth_ = 0;
   const Weights* weights_ = nullptr;
   int64_t matrix_ = 0;
+  bool is_backwards_ = false;
 };
 
 }  // namespace tenon::cpu

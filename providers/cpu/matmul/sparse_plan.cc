@@ -35,18 +35,17 @@ constexpr KernelCost kKernelCosts[] = {{{1, 1}, 2.1, 3.8, 2.7, 32}, {{1, 4}, 2.0
 constexpr double kTransposing = 14;  // The cost of transposing one vector of input or output.
 
 double DenseTime(const SparsePlan& plan, int64_t rows) {
-  constexpr int64_t kCached = 200 << 10;
+  const bool is_cached = plan.depth * plan.outputs <= plan.caches.level2 * 25 / 32;
   const PanelLayout layout = PanelLayoutOf(plan.isa);
   const auto vectors = static_cast<double>(plan.depth * CeilDiv(plan.outputs, layout.lanes));
-  const double reading =
-      (plan.depth * plan.outputs <= kCached ? 0.14 : 0.28) * static_cast<double>(layout.lanes);
+  const double reading = (is_cached ? 0.14 : 0.28) * static_cast<double>(layout.lanes);
   return vectors * std::max(static_cast<double>(rows), reading);
 }
 
 double SparseTime(const SparsePlan& plan, int64_t rows) {
   const KernelCost& cost = *std::ranges::find(kKernelCosts, plan.block, &KernelCost::block);
   const auto vectors = static_cast<double>(CeilDiv(rows, PanelLayoutOf(plan.isa).lanes));
-  const auto tiles = static_cast<double>(SparseTileCount(plan.isa, plan.depth, rows));
+  const auto tiles = static_cast<double>(SparseTileCount(plan.isa, plan.caches, plan.depth, rows));
   const double per_value =
       rows <= 8 ? cost.narrow : std::max(cost.per_tile * tiles, cost.per_vector * vectors);
   return static_cast<double>(plan.blocks * plan.block.size()) * per_value +
@@ -54,11 +53,12 @@ double SparseTime(const SparsePlan& plan, int64_t rows) {
          static_cast<double>(plan.outputs + plan.depth) * kTransposing * vectors;
 }
 
-SparsePlan SearchPlan(Isa isa, const SparseMatrix& weights, int64_t rows) {
-  SparsePlan best = {isa, weights.rows, weights.columns, {}, weights.blocks()};
+SparsePlan SearchPlan(const Settings& settings, const SparseMatrix& weights, int64_t rows) {
+  SparsePlan best = {settings.isa, settings.caches, weights.rows, weights.columns,
+                     {},           weights.blocks()};
   for (const KernelCost& kernel : std::span(kKernelCosts).subspan(1)) {
-    const SparsePlan plan = {isa, weights.rows, weights.columns, kernel.block,
-                             CountBlocks(weights, kernel.block)};
+    const SparsePlan plan = {settings.isa,    settings.caches, weights.rows,
+                             weights.columns, kernel.block,    CountBlocks(weights, kernel.block)};
     if (SparseTime(plan, rows) < SparseTime(best, rows)) best = plan;
   }
   return best;
@@ -76,11 +76,11 @@ double SparsePlan::Gain(int64_t rows) const {
 }
 
 // A hash collision is harmless, since any block shape gives the right result, only more slowly.
-SparsePlan PlanSparse(Isa isa, const SparseMatrix& weights, int64_t rows) {
+SparsePlan PlanSparse(const Settings& settings, const SparseMatrix& weights, int64_t rows) {
   constexpr size_t kMostPlans = 4096;
   static std::mutex mutex;
   static std::map<std::array<int64_t, 6>, SparsePlan> plans;
-  const std::array key = {static_cast<int64_t>(isa),
+  const std::array key = {static_cast<int64_t>(settings.isa),
                           rows,
                           weights.rows,
                           weights.columns,
@@ -89,7 +89,7 @@ SparsePlan PlanSparse(Isa isa, const SparseMatrix& weights, int64_t rows) {
   std::unique_lock lock(mutex);
   if (const auto known = plans.find(key); known != plans.end()) return known->second;
   lock.unlock();
-  const SparsePlan plan = SearchPlan(isa, weights, rows);
+  const SparsePlan plan = SearchPlan(settings, weights, rows);
   lock.lock();
   if (plans.size() == kMostPlans) plans.clear();
   return plans[key] = plan;

@@ -60,12 +60,12 @@ void MultiplySkippedZeros(const SparseProduct& product, const SparseTile& tile, 
 
 }  // namespace
 
-int64_t SparseTileCount(Isa isa, int64_t depth, int64_t count) {
-  // A tile is read in random order, so it must fit into this many floats of the level-2 cache.
-  constexpr int64_t kCached = 112 << 10;
+int64_t SparseTileCount(Isa isa, Caches caches, int64_t depth, int64_t count) {
+  // A tile is read in random order, so it must fit into the level-2 cache beside S and Y.
+  const int64_t room = caches.level2 * 7 / 16;
   const int64_t lanes = PanelLayoutOf(isa).lanes;
   const int64_t vectors =
-      std::clamp<int64_t>(kCached / ((depth + 1) * lanes), 2, MostTileVectors(isa));
+      std::clamp<int64_t>(room / ((depth + 1) * lanes), 2, MostTileVectors(isa));
   return CeilDiv(count, vectors * lanes);
 }
 
@@ -79,7 +79,7 @@ void MultiplySparse(const Context& context, int64_t count,
   const int64_t lanes = PanelLayoutOf(isa).lanes;
   const int64_t vectors = CeilDiv(first.count, lanes);
   if (vectors == 0) return;
-  const int64_t tiles = SparseTileCount(isa, s.columns, first.count);
+  const int64_t tiles = SparseTileCount(isa, CachesOf(context), s.columns, first.count);
   const double work = static_cast<double>(count * vectors) *
                       static_cast<double>(s.blocks() * s.block.size() + s.rows);
   const int64_t threads = work < kWorthThreads ? 1 : context.threads();

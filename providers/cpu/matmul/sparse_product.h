@@ -57,7 +57,7 @@ void MultiplySparseTile(Isa isa, const SparseProduct& product, const SparseTile&
                         int64_t begin, int64_t end);
 
 // Returns how many tiles cover `count` columns of a matrix X that has `depth` rows.
-int64_t SparseTileCount(Isa isa, int64_t depth, int64_t count);
+int64_t SparseTileCount(Isa isa, Caches caches, int64_t depth, int64_t count);
 
 // Computes `count` products, which have the same size and sparsity pattern, on all threads.
 void MultiplySparse(const Context& context, int64_t count,

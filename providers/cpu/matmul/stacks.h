@@ -21,22 +21,32 @@ class Stacks {
     if (ElementCount(BatchAxes(b)) == 1) return;
     rows = a.size() > 1 ? a[a.size() - 2] : 1;
     batch_ = Broadcast(BatchAxes(a), BatchAxes(b));
-    a_strides_ = BroadcastStrides(BatchAxes(a), batch_.size());
-    b_strides_ = BroadcastStrides(BatchAxes(b), batch_.size());
+    count_ = ElementCount(batch_);
+    if (ElementCount(BatchAxes(a)) != count_)
+      a_strides_ = BroadcastStrides(BatchAxes(a), batch_.size());
+    if (ElementCount(BatchAxes(b)) != count_)
+      b_strides_ = BroadcastStrides(BatchAxes(b), batch_.size());
   }
 
-  int64_t count() const { return ElementCount(batch_); }
+  int64_t count() const { return count_; }
+  // Whether some matrix of B serves several products.
+  bool shares_right() const { return !b_strides_.empty(); }
   // These return the index of the matrix of A, or of B, that a product takes.
-  int64_t left(int64_t product) const { return OffsetOf(product, batch_, a_strides_); }
-  int64_t right(int64_t product) const { return OffsetOf(product, batch_, b_strides_); }
+  int64_t left(int64_t product) const { return IndexOf(product, a_strides_); }
+  int64_t right(int64_t product) const { return IndexOf(product, b_strides_); }
 
   int64_t rows;
   int64_t depth;
   int64_t columns;
 
  private:
+  int64_t IndexOf(int64_t product, Shape strides) const {
+    return strides.empty() ? product : OffsetOf(product, batch_, strides);
+  }
+
+  int64_t count_ = 1;
   Dims batch_;
-  Dims a_strides_;
+  Dims a_strides_;  // Each of these is empty if the operand does not broadcast.
   Dims b_strides_;
 };
 

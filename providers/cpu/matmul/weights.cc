@@ -8,14 +8,17 @@
 namespace tenon::cpu {
 namespace {
 
-// Weights of up to this many words are assumed to stay in the cache.
-constexpr int64_t kCachedWords = 64 << 10;
 constexpr int64_t kShortBlock = 8 * kTileRows;
+
+// Whether weights of this many words stay in the cache while A and C pass through it.
+bool StayCached(const Context& context, int64_t words) {
+  return words <= CachesOf(context).level2 / 4;
+}
 
 // A block needs enough rows to repay loading or expanding a panel of B, and few enough for its part
 // of A to stay in the cache.
-int64_t RowsPerBlock(const ProductSizes& sizes) {
-  const bool is_cheap = sizes.depth * sizes.columns <= kCachedWords && sizes.buffer_size == 0;
+int64_t RowsPerBlock(const Context& context, const ProductSizes& sizes) {
+  const bool is_cheap = StayCached(context, sizes.depth * sizes.columns) && sizes.buffer_size == 0;
   return is_cheap ? kShortBlock : 48 * kTileRows;
 }
 
@@ -101,12 +104,16 @@ void Weights::MultiplyAll(const Context& context, int64_t count,
   const Product first = product(0);
   const int64_t words = first.is_staged ? 0 : staging_.words;
   if (words > 0 && count == 1 && first.rows >= 2 * kShortBlock * context.threads() &&
-      depth_words() * columns_ <= kCachedWords && BufferSize(first.rows) == 0) {
+      StayCached(context, depth_words() * columns_) && BufferSize(first.rows) == 0) {
     return StageAndMultiplyBlocks(context, *this, first);
   }
   const float* staged = words > 0 ? StageAll(context, *this, count, first.rows, product) : nullptr;
+  // Threads keep their own panels in their own caches.
+  const bool is_backwards = first.is_backwards && context.threads() == 1;
+  const int64_t last_panel = PanelLayoutOf(isa_).count(first.columns) - 1;
   ForEachPanel(context, {count, first.rows, first.columns, depth_words(), BufferSize(first.rows)},
-               [&](int64_t index, const PanelTask& task) {
+               [&](int64_t index, PanelTask task) {
+                 if (is_backwards) task.panel = last_panel - task.panel;
                  const Product& own = count == 1 ? first : product(index);
                  if (staged == nullptr) return MultiplyPanel(own, task);
                  MultiplyPanel(WithStagedRows(own, staged + index * own.rows * words, words), task);
@@ -182,7 +189,7 @@ void ForEachPanel(const Context& context, const ProductSizes& sizes,
                       static_cast<double>(sizes.depth * sizes.columns);
   const int64_t threads = work < kWorthThreads ? 1 : context.threads();
   const int64_t tiles = CeilDiv(rows, kTileRows);
-  int64_t blocks = CeilDiv(rows, RowsPerBlock(sizes));
+  int64_t blocks = CeilDiv(rows, RowsPerBlock(context, sizes));
   // If there are few tasks, their number must be a multiple of the thread count. If there are many,
   // work stealing balances the threads.
   while (blocks < tiles && count * panels * blocks < 8 * threads &&

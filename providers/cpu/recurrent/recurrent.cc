@@ -6,6 +6,8 @@
 #include <vector>
 
 #include "providers/cpu/common/indices.h"
+#include "providers/cpu/common/parallel.h"
+#include "providers/cpu/common/vectorized.h"
 #include "providers/cpu/kernels.h"
 #include "providers/cpu/matmul/dense_weights.h"
 #include "providers/cpu/matmul/right_matrix.h"
@@ -79,6 +81,7 @@ class Sweep {
  public:
   Sweep(const KernelContext& context, const Layer<T>& layer, int64_t direction)
       : context_(context),
+        isa_(IsaOf(context)),
         layer_(layer),
         direction_(direction),
         directions_(context.input(1).shape()[0]),
@@ -91,6 +94,9 @@ class Sweep {
         resets_after_(context.attributes().Flag("linear_before_reset")),
         couples_input_forget_(context.attributes().Flag("input_forget")),
         lengths_(context.Input<int32_t>(4)),
+        peepholes_(context.input(7) ? context.Input<T>(7).data() + 3 * direction * hidden_
+                                    : nullptr),
+        y_(context.output(0) ? context.Output<T>(0).data() : nullptr),
         h_(Initial(5)),
         c_(Initial(6)) {
     for (const int32_t length : lengths_) {
@@ -100,7 +106,7 @@ class Sweep {
 
   void Run() {
     T* all = GatesOfInputs();
-    const RightMatrix<T> of_state = layer_.of_state.Of(context_, direction_);
+    RightMatrix<T> of_state = layer_.of_state.Of(context_, direction_);
     std::optional<RightMatrix<T>> of_reset_state;
     if (layer_.of_reset_state) of_reset_state = layer_.of_reset_state->Of(context_, direction_);
     const bool is_backward =
@@ -110,15 +116,11 @@ class Sweep {
       const Rows<T> gates = {all + t * (batch_first_ ? 1 : batch_) * width_,
                              (batch_first_ ? steps_ : 1) * width_};
       of_state.Multiply(&own, batch_, {h_, hidden_}, gates, /*adds=*/true);
+      of_state.ReverseOrder();
       if (of_reset_state) AddResetState(own, *of_reset_state, gates);
-      for (int64_t b = 0; b < batch_; ++b) {
-        const bool is_inside = lengths_.empty() || t < lengths_[b];
-        if (is_inside) Advance(gates.at(b), h_ + b * hidden_, c_ + b * hidden_);
-        if (!context_.output(0)) continue;
-        const int64_t row = batch_first_ ? (b * steps_ + t) * directions_ + direction_
-                                         : (t * directions_ + direction_) * batch_ + b;
-        CopyOrZero(is_inside, h_ + b * hidden_, context_.Output<T>(0).data() + row * hidden_);
-      }
+      ParallelRanges(own, batch_, width_, [&](int64_t begin, int64_t end) {
+        Vectorized<AdvanceRows>(isa_)(*this, t, gates, begin, end);
+      });
     });
     for (const size_t index : {1, 2}) {
       for (int64_t b = 0; context_.output(index) && b < batch_; ++b) {
@@ -129,6 +131,21 @@ class Sweep {
   }
 
  private:
+  // Takes some sequences of the batch through the time step t.
+  static void AdvanceRows(const Sweep& sweep, int64_t t, Rows<T> gates, int64_t begin,
+                          int64_t end) {
+    for (int64_t b = begin; b < end; ++b) sweep.AdvanceRow(t, gates.at(b), b);
+  }
+
+  void AdvanceRow(int64_t t, T* gates, int64_t b) const {
+    const bool is_inside = lengths_.empty() || t < lengths_[b];
+    if (is_inside) Advance(gates, h_ + b * hidden_, c_ + b * hidden_);
+    if (y_ == nullptr) return;
+    const int64_t row = batch_first_ ? (b * steps_ + t) * directions_ + direction_
+                                     : (t * directions_ + direction_) * batch_ + b;
+    CopyOrZero(is_inside, h_ + b * hidden_, y_ + row * hidden_);
+  }
+
   int64_t StateOffset(int64_t b) const {
     return (batch_first_ ? b * directions_ + direction_ : direction_ * batch_ + b) * hidden_;
   }
@@ -163,8 +180,9 @@ class Sweep {
     const T* bias = Bias();
     const int64_t both = resets_after_ ? 2 * hidden_ : width_;
     for (int64_t row = 0; bias != nullptr && row < steps_ * batch_; ++row) {
-      for (int64_t j = 0; j < width_; ++j) {
-        gates[row * width_ + j] = bias[j] + (j < both ? bias[width_ + j] : 0);
+      if (row > 0) std::copy_n(gates, width_, gates + row * width_);
+      for (int64_t j = 0; row == 0 && j < width_; ++j) {
+        gates[j] = bias[j] + (j < both ? bias[width_ + j] : 0);
       }
     }
     layer_.of_input.Of(context_, direction_)
@@ -174,12 +192,12 @@ class Sweep {
     return gates;
   }
 
-  void Activate(size_t which, T* values, int64_t count, bool clips = true) const {
+  [[gnu::noinline]] void Activate(size_t which, T* values, int64_t count, bool clips = true) const {
     for (int64_t i = 0; clips && clip_ < INFINITY && i < count; ++i) {
       values[i] = std::min(std::max(values[i], -clip_), clip_);
     }
     const size_t each = layer_.cell == Cell::kRnn ? 1 : static_cast<size_t>(layer_.cell) - 1;
-    layer_.functions[direction_ * each + which].Apply(IsaOf(context_), values, count);
+    layer_.functions[direction_ * each + which].Apply(isa_, values, count);
   }
 
   // Adds the state's contribution to a GRU's candidate gate. The gates are in the order update,
@@ -221,27 +239,27 @@ class Sweep {
   // connections to the cell state.
   void AdvanceLstm(T* gates, T* h, T* c) const {
     const int64_t n = hidden_;
-    const T* peepholes =
-        context_.input(7) ? context_.Input<T>(7).data() + 3 * direction_ * n : nullptr;
-    const auto activate_gate = [&](int64_t gate) {
-      for (int64_t j = 0; peepholes != nullptr && j < n; ++j) {
-        gates[gate * n + j] += peepholes[gate * n + j] * c[j];
-      }
+    const auto look_at_cell = [&](int64_t gate) {
+      for (int64_t j = 0; j < n; ++j) gates[gate * n + j] += peepholes_[gate * n + j] * c[j];
       Activate(0, gates + gate * n, n);
     };
-    activate_gate(0);
-    activate_gate(2);
-    Activate(1, gates + 3 * n, n);
-    for (int64_t j = 0; j < n; ++j) {
-      h[j] = c[j] = (couples_input_forget_ ? 1 - gates[j] : gates[2 * n + j]) * c[j] +
-                    gates[j] * gates[3 * n + j];
+    if (peepholes_ == nullptr) {
+      Activate(0, gates, 3 * n);
+    } else {
+      for (const int64_t gate : {0, 2}) look_at_cell(gate);
     }
-    activate_gate(1);
+    Activate(1, gates + 3 * n, n);
+    for (int64_t j = 0; couples_input_forget_ && j < n; ++j) gates[2 * n + j] = 1 - gates[j];
+    TENON_INDEPENDENT
+    for (int64_t j = 0; j < n; ++j)
+      h[j] = c[j] = gates[2 * n + j] * c[j] + gates[j] * gates[3 * n + j];
+    if (peepholes_ != nullptr) look_at_cell(1);
     Activate(2, h, n, /*clips=*/false);
     for (int64_t j = 0; j < n; ++j) h[j] *= gates[n + j];
   }
 
   const KernelContext& context_;
+  Isa isa_;
   const Layer<T>& layer_;
   int64_t direction_;
   int64_t directions_;
@@ -254,6 +272,8 @@ class Sweep {
   bool resets_after_;
   bool couples_input_forget_;
   std::span<const int32_t> lengths_;
+  const T* peepholes_;
+  T* y_;
   T* h_;
   T* c_;
 };

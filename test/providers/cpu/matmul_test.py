@@ -1,5 +1,7 @@
 """The matrix product, at sizes below, at and above each tile, on every instruction set."""
 
+import itertools
+
 import numpy as np
 import pytest
 
@@ -63,3 +65,32 @@ def test_one_weight_packed_two_ways_and_read_whole():
     feeds = {"x": noise(3, 200)}
     text = "a = MatMul(x, w) b = Gemm <transB = 1> (x, w) c = MatMul(x, w) y = MatMul(w, w)"
     check(build(text, feeds, {"w": noise(200, 200)}, ["a", "b", "c", "y", "w"]), feeds)
+
+
+@pytest.mark.parametrize("isa", ISAS)
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int32, np.int64, np.uint64])
+@pytest.mark.parametrize("node", ["MatMul", "Gemm <transB = 1>"])
+def test_fed_operands_of_every_type_and_shape(node, dtype, isa):
+    """The numbers are whole, so that every sum is exact."""
+    random = np.random.default_rng(0)
+    feeds = dict.fromkeys("ab", np.zeros((1, 1), dtype))
+    runner = session(build(f"y = {node} (a, b)", feeds, free=True), isa=isa, threads=3)
+    for rows, depth, columns in itertools.product(
+        [1, 3, 4, 17, 400], [0, 1, 3, 16, 67, 530], [1, 2, 3, 5, 16, 33, 131]
+    ):
+        a, b = (
+            random.integers(0, 9, each).astype(dtype) for each in ((rows, depth), (depth, columns))
+        )
+        (y,) = runner.run(None, {"a": a, "b": b if node == "MatMul" else b.T.copy()})
+        np.testing.assert_array_equal(y, (np.float64(a) @ np.float64(b)).astype(dtype), strict=True)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(
+    ("a", "b"),
+    [((3000, 3, 3), (3000, 3, 3)), ((50, 1, 2, 4), (70, 4, 9)), ((4, 30, 800), (4, 800, 70))],
+)
+def test_stacks_of_fed_matrices(a, b, dtype):
+    feeds = {"a": dtype(noise(*a)), "b": dtype(noise(*b, seed=1))}
+    (y,) = session(build("y = MatMul(a, b)", feeds)).run(None, feeds)
+    assert_product(y, *feeds.values())
