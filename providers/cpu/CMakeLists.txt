@@ -23,6 +23,8 @@ target_link_libraries(tenon_cpu PRIVATE tenon_highway_headers tenon_abseil_heade
 # exceptions. Without the last option, the compiler would not vectorize a loop that compares floats.
 target_compile_options(tenon_cpu PRIVATE -fwrapv -fno-math-errno -fno-trapping-math)
 target_compile_definitions(tenon_cpu PRIVATE TENON_INT16_MATH=$<BOOL:${TENON_INT16_MATH}>)
+# Clang warns of each loop that it was allowed to vectorize, but did not.
+target_compile_options(tenon_cpu PRIVATE $<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>)
 if(TENON_SANITIZE STREQUAL "address")
   # Reporting each comparison to the fuzzer would slow the inner loops several times.
   target_compile_options(tenon_cpu PRIVATE -fno-sanitize-coverage=trace-cmp)

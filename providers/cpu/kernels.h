@@ -4,6 +4,8 @@
 
 #pragma once
 
+#include <span>
+
 #include "providers/cpu/dispatch.h"
 #include "providers/cpu/settings.h"
 #include "tenon/kernel_table.hpp"
@@ -41,6 +43,9 @@ inline constexpr TypeSet kMovable = kNumbers | kBools | kHalves | kFloat8s | kSt
 #include "contrib_ops/cpu/kernels.def"
 #include "providers/cpu/kernels.def"
 #undef KERNEL
+
+// The lines of the tables that this build keeps.
+std::span<const KernelDef> KernelTable();
 
 // Makes a kernel whose run function is `choose<T>()`, where T is the type of the first input. Bit i
 // of `in_place` lets the first output overwrite input i.

@@ -66,6 +66,8 @@ const char* Devices() {
 
 }  // namespace
 
+std::span<const KernelDef> KernelTable() { return kKernels; }
+
 TENON_PROVIDER("cpu", kKernels, .options = kOptions, .option_count = std::size(kOptions),
                .devices = Devices, .create = CreateWith<Settings>,
                .destroy = DestroyWith<Settings>);

@@ -26,7 +26,7 @@ RANDOM_OPERATORS = re.compile("Random|Bernoulli|Multinomial")
 @dataclasses.dataclass
 class Result:
     ours: float
-    unoptimized: float
+    gain: float  # The unoptimized time over the optimized one.
     theirs: float | None = None  # None if ONNX Runtime cannot run the case.
     agrees: bool = True
 
@@ -63,16 +63,17 @@ def measure(case: Case, seconds: float, options: dict[str, str]) -> Result:
     plain.graph_optimization_level = tenon.GraphOptimizationLevel.ORT_DISABLE_ALL
     ours = open_session(tenon, model, providers)
     unoptimized = tenon.InferenceSession(model.SerializeToString(), plain, providers)
+    optimized, slow = best_times([ours, unoptimized], feeds, seconds / 3)
+    del unoptimized
     try:
         theirs = open_session(onnxruntime(), model)
         expected = theirs.run(None, feeds)
     except Exception:  # ONNX Runtime's errors have no common base.
-        mine, slow = best_times([ours, unoptimized], feeds, seconds)
-        return Result(mine, slow)
+        return Result(optimized, slow / optimized)
     agrees = bool(RANDOM_OPERATORS.match(case.name)) or agree(ours.run(None, feeds), expected)
     del expected
-    mine, slow, other = best_times([ours, unoptimized, theirs], feeds, seconds)
-    return Result(mine, slow, other, agrees)
+    mine, other = best_times([ours, theirs], feeds, seconds)
+    return Result(mine, slow / optimized, other, agrees)
 
 
 def summarize(title: str, ratios: dict[str, float], bar: float) -> None:
@@ -90,7 +91,7 @@ def main() -> None:
     parser.add_argument("pattern", nargs="?", default="", help="a regular expression for the names")
     parser.add_argument("--family", choices=FAMILIES, action="append", help="default: all")
     parser.add_argument("--below", type=float, default=0.8, help="list the ratios below this")
-    parser.add_argument("--seconds", type=float, default=0.2, help="the processor time for a case")
+    parser.add_argument("--seconds", type=float, default=0.15, help="the processor time for a case")
     parser.add_argument("--isa", help="the instruction set of cpu")
     arguments = parser.parse_args()
     options = {"isa": arguments.isa} if arguments.isa else {}
@@ -106,7 +107,7 @@ def main() -> None:
             theirs = result.theirs or math.nan
             print(
                 f"{case.name:52}{result.ours * 1e3:10.3f}{theirs * 1e3:10.3f}"
-                f"{theirs / result.ours:8.2f}{result.unoptimized / result.ours:11.2f}"
+                f"{theirs / result.ours:8.2f}{result.gain:11.2f}"
                 f"{'' if result.agrees else '  The results differ.'}",
                 flush=True,
             )
@@ -120,7 +121,7 @@ def main() -> None:
         against_peer |= ratios
     summarize("Against ONNX Runtime", against_peer, arguments.below)
     every = {name: each for cases in results.values() for name, each in cases.items()}
-    gains = {name: each.unoptimized / each.ours for name, each in every.items()}
+    gains = {name: each.gain for name, each in every.items()}
     summarize("Against the unoptimized model", gains, arguments.below)
     if differing := [name for name, each in every.items() if not each.agrees]:
         raise SystemExit(f"The results differ for: {', '.join(differing)}")

@@ -65,12 +65,18 @@ void GenerateConvChain(Draft& draft, std::string_view /*op*/) {
 }
 
 void GenerateElementwiseChain(Draft& draft, std::string_view /*op*/) {
-  const Dims shape = {draft.Pick(17, 20), draft.Pick(1000, 1100)};
+  const Dims shape = {draft.Pick(33, 36), draft.Pick(1000, 1100)};
   std::string x = draft.FedInput(shape, {}, draft.type());
+  const bool is_float = kFloats.contains(draft.type());
+  if (draft.type() == kBool) {
+    draft.Add("Not",
+              {Result(draft, "And", {x, draft.OtherOperand(ShapeBroadcastingTo(draft, shape))})});
+    return;
+  }
   for (int64_t pairs = draft.Pick(1, 2); pairs > 0; --pairs) {
     x = Result(draft, draft.OneOf({"Add", "Mul", "Sub"}),
                {x, draft.OtherOperand(ShapeBroadcastingTo(draft, shape))});
-    x = Result(draft, draft.OneOf({"Relu", "Sigmoid", "Tanh"}), {x});
+    x = Result(draft, is_float ? draft.OneOf({"Relu", "Sigmoid", "Tanh"}) : "Abs", {x});
   }
 }
 

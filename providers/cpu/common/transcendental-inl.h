@@ -7,6 +7,7 @@
 #define TENON_CPU_TRANSCENDENTAL_INL_H_
 #endif
 
+#include <limits>
 #include <numbers>
 
 #include "providers/cpu/common/vectors-inl.h"
@@ -22,6 +23,88 @@ HWY_INLINE Vector Polynomial(Vector x, float coefficient, Higher... higher) {
   } else {
     return hn::MulAdd(Polynomial(x, higher...), x, Splat(coefficient));
   }
+}
+
+// Writes e^x as 2^n * (1 + rest), for float32 or float64. The integer n is within the range of the
+// type's exponents, or a little beyond it.
+template <class V>
+struct Exponential {
+  using T = hn::TFromV<V>;
+  using Integers = hn::RebindToSigned<hn::DFromV<V>>;
+  static constexpr bool kIsFloat = sizeof(T) == 4;
+  static constexpr int kFractionBits = std::numeric_limits<T>::digits - 1;
+
+  HWY_INLINE explicit Exponential(V x) {
+    const hn::DFromV<V> d;
+    // Adding this number rounds to an integer, and leaves that integer in the low bits.
+    const V shifter = hn::Set(d, kIsFloat ? 0x1.8p23 : 0x1.8p52);
+    const V shifted = hn::MulAdd(x, hn::Set(d, std::numbers::log2e_v<T>), shifter);
+    whole = hn::Sub(shifted, shifter);
+    n = hn::Sub(hn::BitCast(Integers(), shifted), hn::BitCast(Integers(), shifter));
+    // The first part of ln 2 has so few bits that its product with n is exact.
+    constexpr double kHigh = kIsFloat ? 0x1.63p-1 : 0x1.62e42feep-1;
+    constexpr double kLow = kIsFloat ? std::numbers::ln2 - kHigh : 0x1.a39ef35793c76p-33;
+    const V r = hn::NegMulAdd(whole, hn::Set(d, kLow), hn::NegMulAdd(whole, hn::Set(d, kHigh), x));
+    rest = hn::MulAdd(hn::Mul(r, r), Series<2>(r, 0.5), r);
+  }
+
+  // The terms of Taylor's series from r^kDegree on, divided by that power. Those that it leaves out
+  // are below the rounding error, since |r| <= ln(2) / 2.
+  template <int kDegree>
+  static HWY_INLINE V Series(V r, double coefficient) {
+    const V own = hn::Set(hn::DFromV<V>(), static_cast<T>(coefficient));
+    if constexpr (kDegree < (kIsFloat ? 7 : 13)) {
+      return hn::MulAdd(Series<kDegree + 1>(r, coefficient / (kDegree + 1)), r, own);
+    }
+    return own;
+  }
+
+  static HWY_INLINE V TwoToThe(hn::Vec<Integers> power) {
+    const auto bias = hn::Set(Integers(), std::numeric_limits<T>::max_exponent - 1);
+    return hn::BitCast(hn::DFromV<V>(), hn::ShiftLeft<kFractionBits>(hn::Add(power, bias)));
+  }
+
+  hn::Vec<Integers> n;
+  V whole;  // The same as a float.
+  V rest;
+};
+
+// Returns e^x for any x. AVX-512 scales by any power of two in one instruction. Elsewhere the power
+// comes in two factors, so that the product can be subnormal or infinite.
+template <class V>
+HWY_INLINE V Exp(V x) {
+  using Parts = Exponential<V>;
+  const hn::DFromV<V> d;
+  const V limit = hn::Set(d, Parts::kIsFloat ? 105 : 746);
+  const Parts parts(Bound(x, hn::Neg(limit), limit));
+  if constexpr (HWY_TARGET == HWY_AVX3) {
+    return hn::MulByFloorPow2(hn::Add(parts.rest, hn::Set(d, 1)), parts.whole);
+  }
+  const auto half = hn::ShiftRight<1>(parts.n);
+  const V first = Parts::TwoToThe(half);
+  return hn::Mul(hn::MulAdd(parts.rest, first, first), Parts::TwoToThe(hn::Sub(parts.n, half)));
+}
+
+// Returns e^x - 1 for any x. It doubles the result last, since 2^n alone may be infinite.
+template <class V>
+HWY_INLINE V Expm1(V x) {
+  using Parts = Exponential<V>;
+  const hn::DFromV<V> d;
+  const Parts parts(Bound(x, hn::Set(d, -40), hn::Set(d, Parts::kIsFloat ? 89 : 710)));
+  const V scale = Parts::TwoToThe(hn::Sub(parts.n, hn::Set(typename Parts::Integers(), 1)));
+  const V half = hn::MulAdd(parts.rest, scale, hn::Sub(scale, hn::Set(d, 0.5)));
+  return hn::CopySign(hn::Add(half, half), x);
+}
+
+// With g = e^(2|x|) - 1, tanh |x| is g / (g + 2). That is 1 from |x| = 20 on.
+template <class V>
+HWY_INLINE V Tanh(V x) {
+  using Parts = Exponential<V>;
+  const hn::DFromV<V> d;
+  const Parts parts(AtMost(hn::Abs(hn::Add(x, x)), hn::Set(d, 40)));
+  const V scale = Parts::TwoToThe(parts.n);
+  const V grown = hn::MulAdd(parts.rest, scale, hn::Sub(scale, hn::Set(d, 1)));
+  return hn::CopySignToAbs(hn::Div(grown, hn::Add(grown, hn::Set(d, 2))), x);
 }
 
 // Scaling by 2^kLift lifts the smallest subnormal float into the normal range. If a dividend and

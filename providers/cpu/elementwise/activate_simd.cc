@@ -1,19 +1,16 @@
 #include "providers/cpu/elementwise/activate.h"
 
+#include "providers/cpu/common/prefetch.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "providers/cpu/elementwise/activate_simd.cc"
 #include "hwy/foreach_target.h"
 // Once for each target:
-#include "hwy/contrib/math/math-inl.h"
 #include "providers/cpu/common/transcendental-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE {
 namespace {
-
-HWY_INLINE Vector KeepNan(Vector x, Vector result) {
-  return hn::IfThenElse(hn::IsNaN(x), x, result);
-}
 
 HWY_INLINE Vector HardSigmoid(Vector x, float alpha, float beta) {
   return Bound(hn::MulAdd(x, Splat(alpha), Splat(beta)), Splat(0), Splat(1));
@@ -28,6 +25,8 @@ void ActivateRows(const Activation& activation, const float* input, float* outpu
   const auto map = [&](const auto& function) TENON_INLINE_LAMBDA {
     for (int64_t row = 0; row < rows; ++row) {
       ForEachVector(count, [&](int64_t i, auto lanes) TENON_INLINE_LAMBDA {
+        PrefetchStream(input + i);
+        PrefetchStream(output + i);
         lanes.Store(function(lanes.Load(input + row * stride + i)), output + row * stride + i);
       });
     }
@@ -39,7 +38,7 @@ void ActivateRows(const Activation& activation, const float* input, float* outpu
     case Activation::kErf:
       return TENON_MAP(Erf(x));
     case Activation::kExp:
-      return TENON_MAP(KeepNan(x, hn::Exp(Floats(), Bound(x, Splat(-105), Splat(89)))));
+      return TENON_MAP(Exp(x));
     case Activation::kGelu:
       return TENON_MAP(Gelu(x));
     case Activation::kGeluTanh:
@@ -59,7 +58,7 @@ void ActivateRows(const Activation& activation, const float* input, float* outpu
     case Activation::kSwish:
       return TENON_MAP(hn::Mul(x, Sigmoid(hn::Mul(x, Splat(alpha)))));
     case Activation::kTanh:
-      return TENON_MAP(KeepNan(x, hn::Tanh(Floats(), x)));
+      return TENON_MAP(Tanh(x));
   }
 #undef TENON_MAP
 }

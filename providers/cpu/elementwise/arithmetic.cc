@@ -1,7 +1,7 @@
 // Broadcasting arithmetic. Integers wrap around.
 
-#include <array>
 #include <cmath>
+#include <type_traits>
 #include <utility>
 
 #include "providers/cpu/common/numbers.h"
@@ -12,6 +12,7 @@ namespace tenon::cpu {
 namespace {
 
 constexpr auto kAdd = []<class T>(T a, T b) { return static_cast<T>(a + b); };
+constexpr auto kDivideFloats = [](auto a, auto b) { return a / b; };
 
 // Returns whether the divisor is -1, and refuses zero. Dividing the lowest integer by -1 would
 // trap, as would dividing by zero.
@@ -21,111 +22,120 @@ bool IsMinusOne(T divisor) {
   return std::is_signed_v<T> && divisor == static_cast<T>(-1);
 }
 
-constexpr auto kDivide = []<class T>(T a, T b) {
-  if constexpr (std::is_integral_v<T>) {
-    if (IsMinusOne(b)) return static_cast<T>(-a);
+// No processor divides vectors of integers. But the float64 quotient of two integers below 2^31 is
+// precise enough to truncate to their own quotient.
+struct DivideIntegers {
+  template <class T>
+  T operator()(T a, T b) const {
+    return static_cast<T>(IsMinusOne(b) ? -a : a / b);
   }
-  return static_cast<T>(a / b);
+  template <class T>
+  static bool IsEasy(T a, T b) {
+    constexpr uint64_t kLargest = INT32_MAX;
+    const auto is_small = [](T x) {
+      if constexpr (sizeof(T) < 4) return true;
+      using Bits = Signless<T>;
+      return std::is_signed_v<T> ? static_cast<Bits>(x + kLargest) <= 2 * kLargest
+                                 : static_cast<Bits>(x) <= kLargest;
+    };
+    return (b != 0) & is_small(a) & is_small(b);
+  }
+  template <class T>
+  static T Easy(T a, T b) {
+    const auto exact = [](T x) { return static_cast<double>(static_cast<int32_t>(x)); };
+    return static_cast<T>(static_cast<int32_t>(exact(a) / exact(b)));
+  }
 };
 
-// The result has the sign of the dividend, as in C.
-constexpr auto kRemainder = []<class T>(T a, T b) {
-  if constexpr (std::is_integral_v<T>) {
-    return static_cast<T>(IsMinusOne(b) ? 0 : a % b);
-  } else {
-    return std::fmod(a, b);
-  }
-};
-
-// The result has the sign of the divisor, as in Python.
-constexpr auto kModulo = []<class T>(T a, T b) {
-  const T rest = kRemainder(a, b);
-  if constexpr (std::is_floating_point_v<T>) {
-    if (rest == 0) return std::copysign(rest, b);
-  }
-  return rest != 0 && (rest > 0) != (b > 0) ? static_cast<T>(rest + b) : rest;
-};
-
-constexpr TypeSet kExponents = kNumbers & kOnnxPowKept.second;
-
-constexpr auto kPower = []<class T, class E>(T base, E exponent) {
-  if (exponent == 2) return base * base;
-  if (exponent == 3) return base * base * base;
-  if constexpr (std::is_integral_v<T> && std::is_integral_v<E>) {
-    if (std::cmp_greater_equal(exponent, 0)) {
-      T result = 1;
-      for (; exponent != 0; exponent /= 2, base *= base) result *= exponent % 2 != 0 ? base : 1;
-      return result;
+// The result has the sign of the dividend, as in C. For float32, a small quotient and its product
+// with the divisor are both exact in float64.
+struct Remainder {
+  template <class T>
+  T operator()(T a, T b) const {
+    if constexpr (std::is_integral_v<T>) {
+      return static_cast<T>(IsMinusOne(b) ? 0 : a % b);
+    } else {
+      return std::fmod(a, b);
     }
   }
-  return ConvertNumber<T>(std::pow(base, exponent));
+  template <class T>
+  static bool IsEasy(T a, T b) {
+    if constexpr (std::is_integral_v<T>) {
+      return DivideIntegers::IsEasy(a, b);
+    } else {
+      return std::is_same_v<T, float> & (std::abs(a) < std::abs(b) * 0x1p24F) & std::isfinite(b);
+    }
+  }
+  template <class T>
+  static T Easy(T a, T b) {
+    if constexpr (std::is_integral_v<T>) {
+      return static_cast<T>(a - DivideIntegers::Easy(a, b) * b);
+    } else {
+      const double quotient = static_cast<int32_t>(double{a} / b);
+      return std::copysign(static_cast<T>(a - quotient * b), a);
+    }
+  }
 };
 
-template <TypeSet kTypes, Arithmetic kOperation, class Function>
-RowFunction VectorOrPlain(const Context& context, Function function) {
-  if (kTypes.contains(kFloat32) && context.input(0).type() == kFloat32) {
-    return FloatArithmetic<kOperation>(IsaOf(context));
-  }
-  return RowFunctionOf<kTypes, 2>(context, function);
-}
+// Turns a remainder into one that has the sign of the divisor, as in Python.
+constexpr auto kFollowDivisor = []<class T>(T rest, T b) {
+  T zero = 0;
+  if constexpr (std::is_floating_point_v<T>) zero = std::copysign(zero, b);
+  return rest == 0 ? zero : (rest > 0) != (b > 0) ? static_cast<T>(rest + b) : rest;
+};
 
-// Combines any number of inputs from left to right.
-void Fold(const KernelContext& context, RowFunction function) {
-  const TensorView output = context.output(0);
-  const auto input = [&](size_t index) {
-    return Strided::Broadcast(context.input(index), output.rank());
-  };
-  const Strided result = Strided::Dense(output);
-  if (context.input_count() == 1) CopyStrided(context, output.shape(), result, input(0));
+// Combines any number of inputs from left to right. A lone input is combined with `neutral`.
+Program::Source Fold(const Context& context, Program& program, RowFunction function,
+                     Program::Source neutral) {
+  Program::Source result = Program::Input(0);
+  if (context.input_count() == 1) return program.Add(function, {result, neutral});
   for (size_t i = 1; i < context.input_count(); ++i) {
-    ForEachRow(context, output.shape(), std::array{result, i == 1 ? input(0) : result, input(i)},
-               function);
+    result = program.Add(function, {result, Program::Input(i)});
   }
+  return result;
 }
 
-Kernel FoldKernel(RowFunction function) {
-  return {[=](KernelContext& context) { Fold(context, function); }};
+template <TypeSet kTypes>
+Program::Source AddInputs(const Context& context, Program& program) {
+  return Fold(context, program, RowFunctionOf<kTypes, 2>(context, kAdd),
+              ParameterLikeInput<kTypes>(context, program, -0.0));
+}
+
+Kernel ExtremeKernel(const Context& context, RowFunction function) {
+  Program program;
+  Fold(context, program, function, Program::Input(0));
+  return std::move(program).AsKernel();
 }
 
 }  // namespace
 
-Kernel MakeAdd(PrepareContext& context) {
-  return ElementwiseKernel(2, VectorOrPlain<kOnnxAddTypes, Arithmetic::kAdd>(context, kAdd));
-}
+Kernel MakeAdd(PrepareContext& context) { return Binary<kOnnxAddTypes, Signless>(context, kAdd); }
 
 Kernel MakeSub(PrepareContext& context) {
-  const auto subtract = []<class T>(T a, T b) { return static_cast<T>(a - b); };
-  return ElementwiseKernel(2,
-                           VectorOrPlain<kOnnxSubTypes, Arithmetic::kSubtract>(context, subtract));
+  return Binary<kOnnxSubTypes, Signless>(context,
+                                         []<class T>(T a, T b) { return static_cast<T>(a - b); });
 }
 
 Kernel MakeMul(PrepareContext& context) {
-  const auto multiply = []<class T>(T a, T b) { return static_cast<T>(a * b); };
-  return ElementwiseKernel(2,
-                           VectorOrPlain<kOnnxMulTypes, Arithmetic::kMultiply>(context, multiply));
+  return Binary<kOnnxMulTypes, Signless>(context,
+                                         []<class T>(T a, T b) { return static_cast<T>(a * b); });
 }
 
 Kernel MakeDiv(PrepareContext& context) {
-  return ElementwiseKernel(2, VectorOrPlain<kOnnxDivTypes, Arithmetic::kDivide>(context, kDivide));
+  return kFloats.contains(context.input(0).type())
+             ? Binary<kOnnxDivTypes & kFloats>(context, kDivideFloats)
+             : Binary<kOnnxDivTypes & kIntegers>(context, DivideIntegers());
 }
 
 Kernel MakeMod(PrepareContext& context) {
-  return context.attributes().Flag("fmod") ? Binary<kOnnxModTypes>(context, kRemainder)
-                                           : Binary<kOnnxModTypes>(context, kModulo);
-}
-
-void CheckPow(PrepareContext& context) {
-  const ElementType type = context.input(1).type();
-  if (!kExponents.contains(type)) Fail(TENON_UNSUPPORTED, "no kernel for an exponent of ", type);
-}
-
-Kernel MakePow(PrepareContext& context) {
-  RowFunction function = nullptr;
-  Dispatch<kOnnxPowTypes>(context.input(0).type(), [&]<class T> {
-    Dispatch<kExponents>(context.input(1).type(),
-                         [&]<class E> { function = ApplyToRow<decltype(kPower), T, E>; });
-  });
-  return ElementwiseKernel(2, function);
+  Program program;
+  const Program::Source rest = program.Add(RowFunctionOf<kOnnxModTypes, 2>(context, Remainder()),
+                                           {Program::Input(0), Program::Input(1)});
+  if (!context.attributes().Flag("fmod") && kSigned.contains(context.input(0).type())) {
+    program.Add(RowFunctionOf<kOnnxModTypes & kSigned, 2>(context, kFollowDivisor),
+                {rest, Program::Input(1)});
+  }
+  return std::move(program).AsKernel();
 }
 
 Kernel MakePRelu(PrepareContext& context) {
@@ -134,25 +144,26 @@ Kernel MakePRelu(PrepareContext& context) {
 }
 
 Kernel MakeMax(PrepareContext& context) {
-  return FoldKernel(RowFunctionOf<kOnnxMaxTypes, 2>(context, kLarger));
+  return ExtremeKernel(context, RowFunctionOf<kOnnxMaxTypes, 2>(context, kLarger));
 }
 
 Kernel MakeMin(PrepareContext& context) {
-  return FoldKernel(RowFunctionOf<kOnnxMinTypes, 2>(context, kSmaller));
+  return ExtremeKernel(context, RowFunctionOf<kOnnxMinTypes, 2>(context, kSmaller));
 }
 
 Kernel MakeSum(PrepareContext& context) {
-  return FoldKernel(VectorOrPlain<kOnnxSumTypes, Arithmetic::kAdd>(context, kAdd));
+  Program program;
+  AddInputs<kOnnxSumTypes>(context, program);
+  return std::move(program).AsKernel();
 }
 
 Kernel MakeMean(PrepareContext& context) {
-  const RowFunction add = VectorOrPlain<kOnnxMeanTypes, Arithmetic::kAdd>(context, kAdd);
-  return {[=](KernelContext& run) {
-    Fold(run, add);
-    Dispatch<kOnnxMeanTypes>(run.input(0).type(), [&]<class T> {
-      for (T& sum : run.Output<T>(0)) sum /= static_cast<T>(run.input_count());
-    });
-  }};
+  Program program;
+  const Program::Source sum = AddInputs<kOnnxMeanTypes>(context, program);
+  const auto count = static_cast<double>(context.input_count());
+  program.Add(RowFunctionOf<kOnnxMeanTypes, 2>(context, kDivideFloats),
+              {sum, ParameterLikeInput<kOnnxMeanTypes>(context, program, count)});
+  return std::move(program).AsKernel();
 }
 
 }  // namespace tenon::cpu

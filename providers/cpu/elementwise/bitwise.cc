@@ -17,29 +17,30 @@ bool IsWithinWidth(T shift) {
 }  // namespace
 
 Kernel MakeBitwiseAnd(PrepareContext& context) {
-  return Binary<kOnnxBitwiseAndTypes>(context,
-                                      []<class T>(T a, T b) { return static_cast<T>(a & b); });
+  return Binary<kOnnxBitwiseAndTypes, Signless>(
+      context, []<class T>(T a, T b) { return static_cast<T>(a & b); });
 }
 
 Kernel MakeBitwiseOr(PrepareContext& context) {
-  return Binary<kOnnxBitwiseOrTypes>(context,
-                                     []<class T>(T a, T b) { return static_cast<T>(a | b); });
+  return Binary<kOnnxBitwiseOrTypes, Signless>(
+      context, []<class T>(T a, T b) { return static_cast<T>(a | b); });
 }
 
 Kernel MakeBitwiseXor(PrepareContext& context) {
-  return Binary<kOnnxBitwiseXorTypes>(context,
-                                      []<class T>(T a, T b) { return static_cast<T>(a ^ b); });
+  return Binary<kOnnxBitwiseXorTypes, Signless>(
+      context, []<class T>(T a, T b) { return static_cast<T>(a ^ b); });
 }
 
 Kernel MakeBitwiseNot(PrepareContext& context) {
-  return Unary<kOnnxBitwiseNotTypes>(context, []<class T>(T x) { return static_cast<T>(~x); });
+  return Unary<kOnnxBitwiseNotTypes, Signless>(context,
+                                               []<class T>(T x) { return static_cast<T>(~x); });
 }
 
 // A shift by the type's width or more, or by a negative amount, leaves only the bits that are
 // shifted in. Those are zeros, except that a right shift of a signed type brings in the sign.
 Kernel MakeBitShift(PrepareContext& context) {
   if (context.attributes().Choose("direction", {"LEFT", "RIGHT"}) == 0) {
-    return Binary<kOnnxBitShiftTypes>(context, []<class T>(T x, T by) {
+    return Binary<kOnnxBitShiftTypes, Signless>(context, []<class T>(T x, T by) {
       return static_cast<T>(IsWithinWidth(by) ? x << by : 0);
     });
   }

@@ -1,11 +1,14 @@
 // Cast and CastLike: conversions between element types, including to and from strings.
 
 #include <algorithm>
+#include <bit>
 #include <charconv>
 #include <cmath>
+#include <concepts>
 #include <cstring>
 #include <string_view>
 #include <type_traits>
+#include <utility>
 
 #include "hwy/base.h"
 #include "providers/cpu/common/number_formats.h"
@@ -77,34 +80,80 @@ void ParseNumbers(TensorView strings, TensorView numbers, Rounding rounding) {
   }
 }
 
+// To a bool, or to an integer of either sign, or to a float.
 template <class To>
 struct Convert {
-  To operator()(Float16 value) const {
-    return (*this)(hwy::F32FromF16(hwy::BitCastScalar<hwy::float16_t>(value.bits)));
-  }
-  To operator()(Bfloat16 value) const {
-    return (*this)(hwy::F32FromBF16(hwy::BitCastScalar<hwy::bfloat16_t>(value.bits)));
-  }
-
   template <class From>
   To operator()(From value) const {
-    if constexpr (std::is_same_v<To, Float16>) {
-      return {hwy::BitCastScalar<uint16_t>(hwy::F16FromF64(static_cast<double>(value)))};
-    } else if constexpr (std::is_same_v<To, Bfloat16>) {
-      return {hwy::BitCastScalar<uint16_t>(hwy::BF16FromF64(static_cast<double>(value)))};
-    } else {
-      return ConvertNumber<To>(value);
-    }
+    return ConvertNumber<To>(value);
   }
+  // Every instruction set converts vectors of floats to int32.
+  template <std::floating_point From>
+  static bool IsEasy(From value)
+    requires(std::is_integral_v<To> && !std::is_same_v<To, bool>)
+  {
+    return (value > (std::is_same_v<To, uint64_t> ? -1 : -0x1p31F)) & (value < 0x1p31F);
+  }
+  template <class From>
+  static To Easy(From value) {
+    return static_cast<To>(static_cast<int32_t>(value));
+  }
+};
+
+constexpr auto kWidenFloat16 = [](uint16_t bits) {
+  return hwy::F32FromF16(hwy::BitCastScalar<hwy::float16_t>(bits));
+};
+constexpr auto kWidenBfloat16 = [](uint16_t bits) {
+  return std::bit_cast<float>(uint32_t{bits} << 16);
+};
+constexpr auto kNarrowToFloat16 = [](auto x) {
+  return hwy::BitCastScalar<uint16_t>(hwy::F16FromF64(x));
+};
+constexpr auto kNarrowToBfloat16 = []<class T>(T x) {
+  if constexpr (std::is_same_v<T, float>) return hwy::BitCastScalar<uint16_t>(hwy::BF16FromF32(x));
+  return hwy::BitCastScalar<uint16_t>(hwy::BF16FromF64(x));
 };
 
 constexpr TypeSet kSources = kOnnxCastTypes | kOnnxCastLikeTypes;
 constexpr TypeSet kResults =
     (kReals | kStrings) & (kOnnxCastKept.second | kOnnxCastLikeKept.second);
-// Each pair of these types has a loop of its own. All other types are converted through double.
+// These types have vector code. All others are converted through double, one element at a time.
 constexpr TypeSet kCommonTypes = kNumbers | kBools | kHalves;
 constexpr bool kHasRareTypes = ((kSources | kResults) & kCommonTypes) != (kSources | kResults);
-constexpr bool kHasFloat16 = (kSources | kResults).contains(kFloat16);
+
+// A 16-bit float is read as a float32, and made from one of these.
+constexpr TypeSet kMiddles = ((kSources | kResults) & kHalves) == TypeSet{} ? TypeSet{} : kFloats;
+
+RowFunction NumberConversion(const Context& context, ElementType from, ElementType to) {
+  RowFunction function = nullptr;
+  Dispatch<(kSources | kMiddles) & (kNumbers | kBools)>(from, [&]<class From> {
+    Dispatch<(kResults | kMiddles) & (kNumbers | kBools)>(to, [&]<class To> {
+      // Only a float that is out of range makes the sign of the result's type matter, in 64 bits.
+      constexpr bool kIsSignless =
+          !std::is_same_v<To, bool> && (std::is_integral_v<From> || sizeof(To) < 8);
+      using Result = std::conditional_t<kIsSignless, Signless<To>, To>;
+      function = VectorRow<Convert<Result>, Plain<From>>(context);
+    });
+  });
+  return function;
+}
+
+// The baseline takes scalar loops for float16, since SSE2 has no instructions that convert it.
+RowFunction Widening(const Context& context, ElementType half) {
+  if (half == kBfloat16) return VectorRow<decltype(kWidenBfloat16), uint16_t>(context);
+  if (IsaOf(context) == Isa::kBaseline) return ApplyToRow<decltype(kWidenFloat16), uint16_t>;
+  return HalfConversion(IsaOf(context), /*widens=*/true);
+}
+
+RowFunction Narrowing(const Context& context, ElementType from, ElementType half) {
+  if (from == kFloat64) {
+    return half == kFloat16 ? ApplyToRow<decltype(kNarrowToFloat16), double>
+                            : ApplyToRow<decltype(kNarrowToBfloat16), double>;
+  }
+  if (half == kBfloat16) return VectorRow<decltype(kNarrowToBfloat16), float>(context);
+  if (IsaOf(context) == Isa::kBaseline) return ApplyToRow<decltype(kNarrowToFloat16), float>;
+  return HalfConversion(IsaOf(context), /*widens=*/false);
+}
 
 void CastRareTypes(const KernelContext& context) {
   const TensorView input = context.input(0);
@@ -144,16 +193,24 @@ Kernel MakeCast(PrepareContext& context) {
   const ElementType to = context.output(0).type();
   if (kHasRareTypes && (!kCommonTypes.contains(from) || !kCommonTypes.contains(to)))
     return {CastRareTypes};
-  // The baseline takes the scalar loop, since SSE2 has no instructions that convert float16.
-  if (kHasFloat16 && TypeSet{from, to} == TypeSet{kFloat16, kFloat32} &&
-      IsaOf(context) != Isa::kBaseline) {
-    return ElementwiseKernel(1, HalfConversion(IsaOf(context), /*widens=*/to == kFloat32));
+  if constexpr (kMiddles == TypeSet{}) {
+    return ElementwiseKernel(1, NumberConversion(context, from, to));
   }
-  RowFunction function = nullptr;
-  Dispatch<kResults & kCommonTypes>(to, [&]<class To> {
-    function = RowFunctionOf<kSources & kCommonTypes, 1>(context, Convert<To>());
-  });
-  return ElementwiseKernel(1, function);
+  Program program;
+  Program::Source value = Program::Input(0);
+  ElementType type = from;
+  if (kHalves.contains(from)) {
+    value = program.Add(Widening(context, from), {value});
+    type = kFloat32;
+  }
+  // Rounding twice could give another result, so a number that float32 may not hold goes to
+  // float64.
+  const ElementType middle = type == kFloat32 || Bits(type) <= 16 ? kFloat32 : kFloat64;
+  const ElementType wide = kHalves.contains(to) ? middle : to;
+  if (type != wide || from == to)
+    value = program.Add(NumberConversion(context, type, wide), {value});
+  if (kHalves.contains(to)) program.Add(Narrowing(context, wide, to), {value});
+  return std::move(program).AsKernel();
 }
 
 }  // namespace tenon::cpu

@@ -32,20 +32,27 @@ void ComputeRow(const Row& given) {
 
 using Halves = hn::Rebind<hwy::float16_t, Floats>;
 
-void Widen(const Row& row) {
-  for (int64_t i = 0; i < row.count; i += kLanes) {
-    const auto count = static_cast<size_t>(row.count - i);
-    hn::StoreN(hn::PromoteTo(Floats(), hn::LoadN(Halves(), row.at<hwy::float16_t>(1) + i, count)),
-               Floats(), row.at<float>(0) + i, count);
+template <class From, class To, class Convert>
+HWY_INLINE void ConvertRow(const Row& row, Convert convert) {
+  const hn::Rebind<From, Floats> from;
+  const hn::Rebind<To, Floats> to;
+  const From* input = row.at<From>(1);
+  To* output = row.at<To>(0);
+  int64_t left = row.count;
+  for (; left >= kLanes; left -= kLanes, input += kLanes, output += kLanes) {
+    hn::StoreU(convert(hn::LoadU(from, input)), to, output);
   }
+  hn::StoreN(convert(hn::LoadN(from, input, left)), to, output, left);
+}
+
+void Widen(const Row& row) {
+  ConvertRow<hwy::float16_t, float>(
+      row, [](auto x) TENON_INLINE_LAMBDA { return hn::PromoteTo(Floats(), x); });
 }
 
 void Narrow(const Row& row) {
-  for (int64_t i = 0; i < row.count; i += kLanes) {
-    const auto count = static_cast<size_t>(row.count - i);
-    hn::StoreN(hn::DemoteTo(Halves(), hn::LoadN(Floats(), row.at<float>(1) + i, count)), Halves(),
-               row.at<hwy::float16_t>(0) + i, count);
-  }
+  ConvertRow<float, hwy::float16_t>(
+      row, [](auto x) TENON_INLINE_LAMBDA { return hn::DemoteTo(Halves(), x); });
 }
 
 }  // namespace

@@ -1,6 +1,8 @@
-// The elementwise operators of one input that are not activations, such as Abs, Log and Sin.
+// The elementwise operators of one input whose results are exact, such as Abs, Floor and IsNaN.
 
 #include <cmath>
+#include <limits>
+#include <utility>
 
 #include "providers/cpu/common/numbers.h"
 #include "providers/cpu/elementwise/row_functions.h"
@@ -15,42 +17,30 @@ namespace tenon::cpu {
   }
 
 TENON_UNARY(Abs, static_cast<T>(x > 0 ? x : 0 - x))
-TENON_UNARY(Acos, std::acos(x))
-TENON_UNARY(Acosh, std::acosh(x))
-TENON_UNARY(Asin, std::asin(x))
-TENON_UNARY(Asinh, std::asinh(x))
-TENON_UNARY(Atan, std::atan(x))
-TENON_UNARY(Atanh, std::atanh(x))
 TENON_UNARY(Ceil, std::ceil(x))
-TENON_UNARY(Cos, std::cos(x))
-TENON_UNARY(Cosh, std::cosh(x))
-TENON_UNARY(Expm1, std::expm1(x))
 TENON_UNARY(Floor, std::floor(x))
 TENON_UNARY(IsNaN, std::isnan(x))
-TENON_UNARY(Log, std::log(x))
-TENON_UNARY(Log1p, std::log1p(x))
 TENON_UNARY(Neg, static_cast<T>(-x))
-TENON_UNARY(Not, !x)
+TENON_UNARY(Not, static_cast<T>(x ^ 1))
 TENON_UNARY(Reciprocal, 1 / x)
 TENON_UNARY(Round, std::nearbyint(x))
-TENON_UNARY(Sign, x == 0 || IsNan(x) ? x : static_cast<T>(x > 0 ? 1 : -1))
-TENON_UNARY(Sin, std::sin(x))
-TENON_UNARY(Sinh, std::sinh(x))
-TENON_UNARY(Tan, std::tan(x))
+TENON_UNARY(Sign, x > 0                                        ? T{1}
+                  : std::is_signed_v<T> && x != 0 && !IsNan(x) ? static_cast<T>(-1)
+                                                               : x)
+#undef TENON_UNARY
 
+// An infinity that is not to be detected is replaced by NaN, which equals nothing.
 Kernel MakeIsInf(PrepareContext& context) {
-  const bool negative = context.attributes().Flag("detect_negative");
-  const bool positive = context.attributes().Flag("detect_positive");
-  if (negative && positive) {
-    return Unary<kOnnxIsInfTypes>(context, [](auto x) { return std::isinf(x); });
-  }
-  if (negative) {
-    return Unary<kOnnxIsInfTypes>(context, []<class T>(T x) { return x == kLowest<T>; });
-  }
-  if (positive) {
-    return Unary<kOnnxIsInfTypes>(context, []<class T>(T x) { return x == kHighest<T>; });
-  }
-  return Unary<kOnnxIsInfTypes>(context, [](auto) { return false; });
+  Program program;
+  const auto wanted = [&](std::string_view flag, double infinity) {
+    const double number = context.attributes().Flag(flag) ? infinity : NAN;
+    return ParameterLikeInput<kOnnxIsInfTypes>(context, program, number);
+  };
+  const auto is_either = [](auto x, auto a, auto b) -> bool { return (x == a) | (x == b); };
+  program.Add(RowFunctionOf<kOnnxIsInfTypes, 3>(context, is_either),
+              {Program::Input(0), wanted("detect_negative", -INFINITY),
+               wanted("detect_positive", INFINITY)});
+  return std::move(program).AsKernel();
 }
 
 }  // namespace tenon::cpu

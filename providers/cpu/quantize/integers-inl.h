@@ -113,7 +113,10 @@ class ByteLanes {
   }
   HWY_INLINE hn::Vec<LaneBytes> Round(Vector steps) const {
     const Vector bounded = Bound(hn::IfThenElseZero(hn::Eq(steps, steps), steps), low_, high_);
-    const IntVector bytes = hn::Xor(hn::Add(hn::NearestInt(bounded), zero_), flip_);
+    // Adding 1.5 * 2^23 rounds to an integer, and leaves that integer in the low bits. In the
+    // lowest byte, adding the flip flips the top bit.
+    const IntVector rounded = hn::BitCast(Ints(), hn::Add(bounded, Splat(0x1.8p23F)));
+    const IntVector bytes = hn::Add(rounded, hn::Add(zero_, flip_));
     return hn::TruncateTo(LaneBytes(), hn::BitCast(hn::RebindToUnsigned<Ints>(), bytes));
   }
 

@@ -2,6 +2,8 @@
 
 #include <cstdint>
 
+#include "providers/cpu/common/prefetch.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "providers/cpu/quantize/quantize_bytes_simd.cc"
 #include "hwy/foreach_target.h"
@@ -16,6 +18,7 @@ void Quantize(ByteScale to, const float* input, uint8_t* output, int64_t count) 
   const ByteLanes bytes(to.zero);
   const Vector scale = Splat(to.scale);
   ForEachVector(count, [&](int64_t i, auto lanes) TENON_INLINE_LAMBDA {
+    PrefetchStream(input + i);
     bytes.Store(hn::Div(lanes.Load(input + i), scale), output + i, lanes);
   });
 }
@@ -24,6 +27,7 @@ void Dequantize(ByteScale from, const uint8_t* input, float* output, int64_t cou
   const ByteLanes bytes(from.zero);
   const Vector scale = Splat(from.scale);
   ForEachVector(count, [&](int64_t i, auto lanes) TENON_INLINE_LAMBDA {
+    PrefetchStream(output + i);
     lanes.Store(hn::Mul(hn::ConvertTo(Floats(), bytes.Load(input + i, lanes)), scale), output + i);
   });
 }
@@ -47,6 +51,7 @@ std::pair<float, float> Range(const float* input, int64_t count) {
   Vector least = Splat(0);
   Vector greatest = least;
   ForEachVector(count, [&](int64_t i, auto lanes) TENON_INLINE_LAMBDA {
+    PrefetchStream(input + i);
     least = AtMost(least, lanes.Load(input + i));
     greatest = AtLeast(greatest, lanes.Load(input + i));
   });
