@@ -46,7 +46,7 @@ def test_each_operand_may_broadcast_along_any_axes(shape, dtype):
     opened = session(build("y = Where(c, a, b)", feeds, free=True), threads=3)
     for first, second in itertools.product(shapes, shapes):
         c = random.random(first) < 0.5
-        a, b = (random.integers(0, 100, each).astype(dtype) for each in (second, first[:2] + (1,)))
+        a, b = (random.integers(0, 100, each).astype(dtype) for each in (second, (*first[:2], 1)))
         assert_same(opened.run(None, {"c": c, "a": a, "b": b})[0], np.where(c, a, b))
 
 
