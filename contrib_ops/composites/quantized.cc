@@ -112,8 +112,10 @@ void ExpandQLinearConcat(Composite& c) {
   const size_t count = c.node().inputs.size();
   Require(count % 3 == 2, "expected a scale and a zero point with each tensor");
   std::vector<Wire> parts;
-  for (size_t first = 2; first < count; first += 3) parts.push_back(Dequantized(c, first));
-  c.Return(Quantized(c, c.Ops("Concat", parts, {"axis"}, 1)[0], 0));
+  for (size_t first = 2; first < count; first += 3) {
+    parts.push_back(Quantized(c, Dequantized(c, first), 0));
+  }
+  c.Return(c.Ops("Concat", parts, {"axis"}, 1)[0]);
 }
 
 void ExpandDynamicMatMul(Composite& c) {

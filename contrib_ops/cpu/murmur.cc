@@ -5,6 +5,8 @@
 #include <cstring>
 #include <string_view>
 
+#include "providers/cpu/common/parallel.h"
+#include "providers/cpu/common/vectorized.h"
 #include "providers/cpu/kernels.h"
 
 namespace tenon::cpu {
@@ -24,17 +26,26 @@ uint32_t Hash(std::string_view bytes, uint32_t hash) {
   return hash ^ hash >> 16;
 }
 
+// A fixed size lets the compiler unroll the hash, and vectorize the loop.
+template <size_t kSize>
+void HashNumbers(const char* keys, uint32_t seed, std::span<uint32_t> hashes) {
+  for (size_t i = 0; i < hashes.size(); ++i) hashes[i] = Hash({keys + i * kSize, kSize}, seed);
+}
+
 void Murmur(const KernelContext& context) {
   const auto seed = static_cast<uint32_t>(context.attributes().Int("seed"));
   const TensorView keys = context.input(0);
-  const size_t size = SizeOf(keys.type());
   const std::span<uint32_t> hashes = context.Output<uint32_t>(0);
-  for (size_t i = 0; i < hashes.size(); ++i) {
-    hashes[i] = Hash(keys.type() == kString
-                         ? View(keys.As<const TenonString>()[i])
-                         : std::string_view(static_cast<const char*>(keys.data()) + i * size, size),
-                     seed);
-  }
+  const size_t size = SizeOf(keys.type());
+  const auto hash_numbers = size == 4 ? Vectorized<HashNumbers<4>>(IsaOf(context)) : HashNumbers<8>;
+  ParallelRanges(context, std::ssize(hashes), 4, [&](int64_t begin, int64_t end) {
+    if (keys.type() != kString) {
+      const char* first = static_cast<const char*>(keys.data()) + begin * size;
+      return hash_numbers(first, seed, hashes.subspan(begin, end - begin));
+    }
+    for (int64_t i = begin; i < end; ++i)
+      hashes[i] = Hash(View(keys.As<const TenonString>()[i]), seed);
+  });
 }
 
 }  // namespace

@@ -134,7 +134,7 @@ void Executor::SetInputs(Frame& frame, std::span<Feed> feeds) const {
       slot.SetShape({});
     }
     RequireShapeFits(input, slot.shape());
-    slot.NormalizeBools();
+    if (!program_.AllowsAnyBytes(plan.main.inputs[index])) slot.NormalizeBools();
   };
   for (Feed& feed : feeds) {
     const size_t index = FindInput(feed.name);

@@ -47,6 +47,7 @@ Program::Program(Plan plan, const Providers& providers, bool is_model_lent)
       is_model_lent_(is_model_lent),
       unprepared_readers_(plan_.values.size()),
       must_be_dense_(plan_.values.size()),
+      must_be_strict_(plan_.values.size()),
       main_{&plan_.main} {
   initial_slots_.reserve(plan_.values.size());
   for (PlannedValue& value : plan_.values) {
@@ -127,7 +128,10 @@ PreparedBlock Program::Prepare(const Block& block) {
       AtNode(node, [&] { PrepareKernel(prepared, node); });
     }
   }
-  for (const ValueId output : block.outputs) FinishReading(output, /*run_needs_data=*/true);
+  for (const ValueId output : block.outputs) {
+    must_be_strict_[output] = 1;
+    FinishReading(output, /*run_needs_data=*/true);
+  }
   return result;
 }
 
@@ -148,8 +152,10 @@ void Program::PrepareKernel(PreparedStep& prepared, const BoundNode& node) {
     }
   }
   const std::vector<ValueId>& inputs = prepared.step->inputs;
-  for (const ValueId input : inputs) {
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const ValueId input = inputs[i];
     if (input == kNoValue) continue;
+    if (!prepared.kernel.IsLenient(i)) must_be_strict_[input] = 1;
     // A kernel that has packed a constant reads only the packed form in a run.
     const Tensor* tensor = &plan_.values[input].tensor;
     FinishReading(input, std::ranges::count(packed, tensor) == 0 ||

@@ -56,6 +56,8 @@ class Program {
 
   // Whether every step that reads a value can do so if the value has spare room.
   bool AllowsSpareRoom(ValueId value) const { return must_be_dense_[value] == 0; }
+  // Whether every step that reads a value takes any byte but 0 for a true bool.
+  bool AllowsAnyBytes(ValueId value) const { return must_be_strict_[value] == 0; }
 
   // Shows a step with the tensor that `tensor_of` gives for each operand.
   BoundNode Bind(const Step& step, absl::FunctionRef<Tensor*(ValueId)> tensor_of) const;
@@ -76,6 +78,7 @@ class Program {
   size_t body_step_count_ = 0;
   std::vector<int> unprepared_readers_;  // For each value, while the constructor runs.
   std::vector<char> must_be_dense_;      // For each value.
+  std::vector<char> must_be_strict_;     // For each value.
   PackedConstants packed_;
   std::vector<Tensor> initial_slots_;
   PreparedBlock main_;

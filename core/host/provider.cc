@@ -54,6 +54,7 @@ Kernel::Kernel(const TenonKernel& kernel, const ProviderLibrary& library)
       in_place_(std::to_array(kernel.in_place)),
       extends_(std::to_array(kernel.extends)),
       spare_inputs_(kernel.spare_inputs),
+      lenient_inputs_(kernel.lenient_inputs),
       note_(kernel.note != nullptr ? kernel.note : "") {}
 
 void Kernel::Run(const Call& call) const {

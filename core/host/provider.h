@@ -31,6 +31,7 @@ class Kernel {
   bool TakesSpareRoom(size_t input) const {
     return input < 32 && ((spare_inputs_ >> input) & 1) != 0;
   }
+  bool IsLenient(size_t input) const { return input < 32 && ((lenient_inputs_ >> input) & 1) != 0; }
   const char* note() const { return note_; }
   void Run(const Call& call) const;
 
@@ -49,6 +50,7 @@ class Kernel {
   InPlace in_place_{};
   InPlace extends_{};
   uint32_t spare_inputs_ = 0;
+  uint32_t lenient_inputs_ = 0;
   const char* note_ = "";
 };
 

@@ -73,6 +73,7 @@ void CheckConvChain(PrepareContext& context);
 void CheckDequantizePacked(PrepareContext& context);
 void CheckElementwiseChain(PrepareContext& context);
 void CheckEpilogue(PrepareContext& context);
+void CheckExtendedChain(PrepareContext& context);
 void CheckFloat32Result(PrepareContext& context);
 void CheckGroupQueryAttention(PrepareContext& context);
 void CheckMatMulNBits(PrepareContext& context);

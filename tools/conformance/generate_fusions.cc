@@ -80,6 +80,24 @@ void GenerateElementwiseChain(Draft& draft, std::string_view /*op*/) {
   }
 }
 
+void GenerateExtendedChain(Draft& draft, std::string_view /*op*/) {
+  const Dims shape = {draft.Pick(1000, 1100), draft.Pick(33, 36)};
+  Node& cast = draft.Add("Cast", {draft.FedInput(shape, {}, draft.type())});
+  cast.attributes["to"] = int64_t{kFloat32};
+  const std::string x = cast.outputs[0];
+  const std::string terms =
+      Result(draft, "Mul", {x, draft.Constant({shape.back()}, kSmall, kFloat32)});
+  draft.AddList(draft.Add("ReduceSum", {terms}), "axes", {1}, 13);
+}
+
+void GenerateTransposedMatMul(Draft& draft, std::string_view /*op*/) {
+  const Operand a = draft.Data(2, 3, Empty::kNever, kSmall);
+  const Dims shape = {a.rank() == 3 ? a.shape[0] : 2, draft.Size() + 1, a.shape.back()};
+  Node& swap = draft.Add("Transpose", {draft.FedInput(shape, kSmall, draft.type())});
+  swap.attributes["perm"] = Dims{0, 2, 1};
+  draft.Add("MatMul", {a.name, swap.outputs[0]});
+}
+
 // Writes several MatMuls that share their first operand.
 void GenerateSiblings(Draft& draft, std::string_view /*op*/) {
   const Operand a = draft.Data(2, 3, Empty::kNever);

@@ -41,6 +41,20 @@ Proposal LowerMatMul(const Match& match) {
   return Patch::Of(std::move(lowered));
 }
 
+// Packing reads B in any order, so a B that the run computes needs no Transpose of its own.
+Proposal FuseTransposeIntoMatMul(const Match& match) {
+  const Node& swap = match.node("swapped");
+  const std::optional<Dims> order = Permutation(swap);
+  if (!order || order->size() < 2 || swap.provider != match.root().provider) return std::nullopt;
+  Dims last_two = FirstAxes(order->size());
+  std::swap(last_two.back(), last_two[order->size() - 2]);
+  if (!SameShape(*order, last_two)) return std::nullopt;
+  Node product = match.root();
+  product.SetOperator("tenon.lowered.TransposedMatMul", 1);
+  product.inputs[1] = match["b"];
+  return Patch::Of(std::move(product), {&swap});
+}
+
 Proposal FuseSumIntoProduct(const Match& match) {
   std::optional<Node> grown = GrownProduct(match);
   if (!grown || grown->input(kResidualOfProduct) != nullptr || match.root().inputs.size() != 2) {

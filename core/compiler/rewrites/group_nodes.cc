@@ -40,6 +40,15 @@ Proposal ExtendChain(const Match& match, const char* op) {
   return Patch::Of(*std::move(chain), {&previous});
 }
 
+// The same for a chain of standard operators. Nothing may follow a reduction.
+Proposal ExtendStandardChain(const Match& match, const char* op) {
+  const Node& previous = match.node("previous");
+  const bool can_go_on =
+      previous.Has(kHasBody) ? !previous.parts.back().Has(kReduction) : previous.domain.empty();
+  if (!match.root().domain.empty() || !can_go_on) return std::nullopt;
+  return ExtendChain(match, op);
+}
+
 // Whether a node is a lowered matrix product without a residual.
 bool IsProjection(const Node& node) {
   return node.Has(kEpilogue) && !node.Has(kWindow) && node.input(3) == nullptr;
@@ -50,12 +59,13 @@ bool IsProjection(const Node& node) {
 Proposal ChainConvolutions(const Match& match) { return ExtendChain(match, "ConvChain"); }
 
 Proposal ChainElementwise(const Match& match) {
-  const Node& previous = match.node("previous");
-  if (!match.root().domain.empty() || (!previous.domain.empty() && !previous.Has(kHasBody))) {
-    return std::nullopt;
-  }
-  return ExtendChain(match, "ElementwiseChain");
+  return ExtendStandardChain(match, "ElementwiseChain");
 }
+Proposal ChainQuantization(const Match& match) {
+  return ExtendStandardChain(match, "ExtendedChain");
+}
+Proposal ChainAfterDequantization(const Match& match) { return ChainQuantization(match); }
+Proposal ChainReduction(const Match& match) { return ChainQuantization(match); }
 
 // Merges the products that read the same input, such as the projections of queries, keys and
 // values.

@@ -233,6 +233,9 @@ typedef struct TenonKernel {
   // axis. That output may have spare room. If it has the input's `data`, those elements are in
   // place.
   uint32_t extends[5];
+  // Bit i: if input i has bools, any byte but 0 counts as true, and no such byte is passed on. That
+  // spares the host from checking a model's input.
+  uint32_t lenient_inputs;
 } TenonKernel;
 
 // One line of a provider's table.

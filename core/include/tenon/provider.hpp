@@ -219,6 +219,7 @@ struct Kernel {
   std::string note{};                  // What was chosen, for `tenon inspect`.
   uint32_t spare_inputs = 0;           // These two are for caches that grow; see TenonKernel.
   std::array<uint32_t, 5> extends{};
+  uint32_t lenient_inputs = 0;  // Bit i: the bools of input i may be any bytes; see TenonKernel.
 };
 
 struct OpsetRange {
@@ -266,7 +267,8 @@ namespace detail {
 
 inline void Export(Kernel kernel, TenonKernel* result) {
   std::ranges::copy(kernel.in_place, result->in_place);
-  if (result->size > offsetof(TenonKernel, extends)) {
+  if (result->size > offsetof(TenonKernel, lenient_inputs)) {
+    result->lenient_inputs = kernel.lenient_inputs;
     result->spare_inputs = kernel.spare_inputs;
     std::ranges::copy(kernel.extends, result->extends);
   }

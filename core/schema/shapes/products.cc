@@ -44,6 +44,17 @@ Dims GemmResult(const ShapeContext& context, size_t right, size_t addend) {
 
 void MatMulShape(ShapeContext& context) { context.SetShape(0, MatMulResult(context, 1)); }
 
+void TransposedMatMulShape(ShapeContext& context) {
+  const Shape a = context.shape(0);
+  const Shape b = context.shape(1);
+  Require(!a.empty() && b.size() >= 2, "cannot multiply ", a, " by the transpose of ", b);
+  RequireSameDepth(context, a.back(), b.back());
+  Dims output = Broadcast(BatchAxes(a), BatchAxes(b));
+  if (a.size() > 1) output.push_back(a[a.size() - 2]);
+  output.push_back(b[b.size() - 2]);
+  context.SetShape(0, output);
+}
+
 void GemmShape(ShapeContext& context) { context.SetShape(0, GemmResult(context, 1, 2)); }
 
 void GroupedMatMulShape(ShapeContext& context) {

@@ -1,5 +1,6 @@
 // Comparisons, Boolean operators and Where.
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <functional>
@@ -18,8 +19,15 @@ Kernel WithSwappedOperands(RowFunction function) {
   return std::move(program).AsKernel();
 }
 
+Kernel Lenient(Kernel kernel, uint32_t inputs) {
+  kernel.lenient_inputs = inputs;
+  return kernel;
+}
+
 template <class Function>
-constexpr auto kOfBytes = [](uint8_t a, uint8_t b) -> uint8_t { return Function()(a, b); };
+constexpr auto kOfBytes = [](uint8_t a, uint8_t b) -> uint8_t {
+  return Function()(std::min<uint8_t>(a, 1), std::min<uint8_t>(b, 1));
+};
 constexpr auto kEqualTexts = [](TenonString a, TenonString b) { return View(a) == View(b); };
 constexpr auto kSelect = [](uint8_t condition, auto a, auto b) { return condition != 0 ? a : b; };
 
@@ -43,15 +51,19 @@ RowFunction SelectionOf(const Context& context) {
 }  // namespace
 
 Kernel MakeAnd(PrepareContext& context) {
-  return Binary<kOnnxAndTypes>(context, kOfBytes<std::bit_and<>>);
+  return Lenient(Binary<kOnnxAndTypes>(context, kOfBytes<std::bit_and<>>), 0b11);
+}
+
+Kernel MakeNot(PrepareContext& context) {
+  return Lenient(Unary<kOnnxNotTypes>(context, [](uint8_t x) { return x == 0; }), 0b1);
 }
 
 Kernel MakeOr(PrepareContext& context) {
-  return Binary<kOnnxOrTypes>(context, kOfBytes<std::bit_or<>>);
+  return Lenient(Binary<kOnnxOrTypes>(context, kOfBytes<std::bit_or<>>), 0b11);
 }
 
 Kernel MakeXor(PrepareContext& context) {
-  return Binary<kOnnxXorTypes>(context, kOfBytes<std::bit_xor<>>);
+  return Lenient(Binary<kOnnxXorTypes>(context, kOfBytes<std::bit_xor<>>), 0b11);
 }
 
 Kernel MakeEqual(PrepareContext& context) {
@@ -82,11 +94,12 @@ Kernel MakeLessOrEqual(PrepareContext& context) {
 Kernel MakeWhere(PrepareContext& context) {
   using Wide = std::array<uint64_t, 2>;
   const size_t size = SizeOf(context.output(0).type());
-  return ElementwiseKernel(3, size == 1   ? SelectionOf<uint8_t>(context)
-                              : size == 2 ? SelectionOf<uint16_t>(context)
-                              : size == 4 ? SelectionOf<uint32_t>(context)
-                              : size == 8 ? SelectionOf<uint64_t>(context)
-                                          : ApplyToRow<decltype(kSelect), uint8_t, Wide, Wide>);
+  const RowFunction select = size == 1   ? SelectionOf<uint8_t>(context)
+                             : size == 2 ? SelectionOf<uint16_t>(context)
+                             : size == 4 ? SelectionOf<uint32_t>(context)
+                             : size == 8 ? SelectionOf<uint64_t>(context)
+                                         : ApplyToRow<decltype(kSelect), uint8_t, Wide, Wide>;
+  return Lenient(ElementwiseKernel(3, select), 0b1);
 }
 
 }  // namespace tenon::cpu

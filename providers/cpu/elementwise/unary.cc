@@ -21,7 +21,6 @@ TENON_UNARY(Ceil, std::ceil(x))
 TENON_UNARY(Floor, std::floor(x))
 TENON_UNARY(IsNaN, std::isnan(x))
 TENON_UNARY(Neg, static_cast<T>(-x))
-TENON_UNARY(Not, static_cast<T>(x ^ 1))
 TENON_UNARY(Reciprocal, 1 / x)
 TENON_UNARY(Round, std::nearbyint(x))
 TENON_UNARY(Sign, x > 0                                        ? T{1}

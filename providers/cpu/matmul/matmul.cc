@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <type_traits>
+#include <utility>
 
 #include "providers/cpu/common/numbers.h"
 #include "providers/cpu/common/parallel.h"
@@ -97,7 +98,9 @@ struct StackedProducts {
 
 template <class T>
 void MatMul(const KernelContext& context, const NodeWeights& right) {
-  const Stacks stacks(context.input(0).shape(), context.input(1).shape());
+  Dims b = context.input(1).shape();
+  if (context.attributes().Flag("transB")) std::swap(b.back(), b[b.size() - 2]);
+  const Stacks stacks(context.input(0).shape(), b);
   StackedProducts<T>{context, stacks, context.Input<T>(0).data(), context.Output<T>(0).data()}.Run(
       right);
 }
@@ -146,6 +149,13 @@ Kernel KernelWithWeights(const PrepareContext& context, Multiplication multiply)
 Kernel MakeMatMul(PrepareContext& context) {
   Multiplication multiply = nullptr;
   Dispatch<kOnnxMatMulTypes>(context.input(0).type(), [&]<class T> { multiply = MatMul<T>; });
+  return KernelWithWeights(context, multiply);
+}
+
+Kernel MakeTransposedMatMul(PrepareContext& context) {
+  Multiplication multiply = nullptr;
+  Dispatch<kLoweredTransposedMatMulTypes>(context.input(0).type(),
+                                          [&]<class T> { multiply = MatMul<T>; });
   return KernelWithWeights(context, multiply);
 }
 

@@ -42,6 +42,7 @@ void Combine(bool multiplies, std::array<ByteScale, 3> operands, Row row) {
           row.steps[k] == 0 ? bytes[k].Repeat(first) : bytes[k].Load(first + i, lanes);
       return hn::Mul(hn::ConvertTo(Floats(), steps), Splat(operands[k].scale));
     };
+    PrefetchStream(row.at<uint8_t>(0) + i);
     const Vector result = multiplies ? hn::Mul(load(1), load(2)) : hn::Add(load(1), load(2));
     bytes[0].Store(hn::Div(result, Splat(operands[0].scale)), row.at<uint8_t>(0) + i, lanes);
   });

@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <cmath>
 #include <mutex>
+#include <utility>
 
 #include "providers/cpu/common/indices.h"
 #include "providers/cpu/common/number_formats.h"
 #include "providers/cpu/common/parallel.h"
+#include "providers/cpu/elementwise/program.h"
 #include "providers/cpu/kernels.h"
 #include "providers/cpu/quantize/quantize_bytes.h"
 
@@ -70,15 +72,18 @@ double ZeroOf(const KernelContext& context, int64_t parameter) {
   return context.input(2) ? LoadNumber(context.input(2), parameter) : 0;
 }
 
+// The division by the scale is done in the scale's type, unless `precision` names another.
+ElementType PrecisionOf(const Context& context) {
+  const auto precision = static_cast<ElementType>(context.attributes().Int("precision"));
+  if (precision != kUndefined) return precision;
+  return kHalves.contains(context.input(1).type()) ? context.input(1).type() : kFloat32;
+}
+
 void Quantize(const KernelContext& context) {
   const TensorView x = context.input(0);
   const TensorView y = context.output(0);
   const Rounding rounding = Rounding::Of(context.attributes());
-  // The division by the scale is done in the scale's type, unless `precision` names another.
-  auto precision = static_cast<ElementType>(context.attributes().Int("precision"));
-  if (precision == kUndefined) {
-    precision = kHalves.contains(context.input(1).type()) ? context.input(1).type() : kFloat32;
-  }
+  const ElementType precision = PrecisionOf(context);
   const bool is_fast = HasVectorCode(context, y, x) && precision == kFloat32;
   ForEachStretch(context, is_fast ? 1 : 32, [&](const Stretch& stretch) {
     const auto [first, count, parameter, step] = stretch;
@@ -120,13 +125,6 @@ void Dequantize(const KernelContext& context) {
   constexpr TypeSet kWhole = kOnnxDequantizeLinearTypes & kIntegers;
   const TensorView x = context.input(0);
   const TensorView y = context.output(0);
-  if (HasVectorCode(context, x, y) && context.input(1).count() == 1) {
-    return ForEachStretch(context, 1, [&](const Stretch& stretch) {
-      DequantizeBytes(IsaOf(context), ScaleOf(context, x, 0),
-                      static_cast<const uint8_t*>(x.data()) + stretch.first,
-                      y.As<float>().data() + stretch.first, stretch.count);
-    });
-  }
   if (y.type() == kFloat32 && kWhole.contains(x.type())) {
     return Dispatch<kWhole>(x.type(), [&]<class Q> {
       DequantizeIntegers(context, [](const void* data, int64_t i) -> int64_t {
@@ -172,6 +170,37 @@ void DynamicQuantize(const KernelContext& context) {
   });
 }
 
+// The operands are the data, the instruction set, the zero point's flip, the scale and the zero
+// point.
+template <bool kQuantizes>
+void ScaleRow(const Row& row) {
+  const int32_t flip = *row.at<int32_t>(3);
+  const ByteScale scale = {*row.at<float>(4), {flip, *row.at<uint8_t>(5) ^ flip}};
+  if constexpr (kQuantizes) {
+    QuantizeBytes(*row.at<Isa>(2), scale, row.at<float>(1), row.at<uint8_t>(0), row.count);
+  } else {
+    DequantizeBytes(*row.at<Isa>(2), scale, row.at<uint8_t>(1), row.at<float>(0), row.count);
+  }
+}
+
+bool HasOneScale(const Context& context) {
+  const auto is_one = [](TensorView tensor) {
+    return tensor.has_rank() &&
+           std::ranges::all_of(tensor.shape(), [](int64_t n) { return n == 1; });
+  };
+  return is_one(context.input(1)) && (!context.input(2) || is_one(context.input(2)));
+}
+
+// With one scale, the node is elementwise, and can be part of a chain.
+Kernel ScalingProgram(const Context& context, RowFunction function, ElementType bytes) {
+  Program program;
+  program.Add(function,
+              {Program::Input(0), program.Parameter(IsaOf(context)),
+               program.Parameter(ZeroPoint::Of(bytes, TensorView(nullptr)).flip), Program::Input(1),
+               context.input(2) ? Program::Input(2) : program.Parameter(uint8_t{0})});
+  return std::move(program).AsKernel();
+}
+
 }  // namespace
 
 void CheckQuantize(PrepareContext& context) {
@@ -181,8 +210,19 @@ void CheckQuantize(PrepareContext& context) {
   }
 }
 
-Kernel MakeQuantize(PrepareContext& /*context*/) { return {Quantize}; }
-Kernel MakeDequantize(PrepareContext& /*context*/) { return {Dequantize}; }
+Kernel MakeQuantize(PrepareContext& context) {
+  const TensorView y = context.output(0);
+  const bool is_elementwise = HasVectorCode(context, y, context.input(0)) &&
+                              PrecisionOf(context) == kFloat32 && HasOneScale(context);
+  return is_elementwise ? ScalingProgram(context, ScaleRow<true>, y.type()) : Kernel{Quantize};
+}
+
+Kernel MakeDequantize(PrepareContext& context) {
+  const TensorView x = context.input(0);
+  const bool is_elementwise = HasVectorCode(context, x, context.output(0)) && HasOneScale(context);
+  return is_elementwise ? ScalingProgram(context, ScaleRow<false>, x.type()) : Kernel{Dequantize};
+}
+
 Kernel MakeDynamicQuantize(PrepareContext& /*context*/) { return {DynamicQuantize}; }
 
 }  // namespace tenon::cpu

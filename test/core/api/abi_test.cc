@@ -60,8 +60,8 @@ TEST(Abi, StructsKeepTheirLayouts) {
   {
     using S = TenonKernel;
     EXPECT_THAT(Layout(&S::size, &S::in_place, &S::state, &S::run, &S::destroy, &S::note,
-                       &S::spare_inputs, &S::extends),
-                ElementsAre(0, 4, 24, 32, 40, 48, 56, 60, 80));
+                       &S::spare_inputs, &S::extends, &S::lenient_inputs),
+                ElementsAre(0, 4, 24, 32, 40, 48, 56, 60, 80, 88));
   }
   {
     using S = TenonKernelDef;

@@ -147,3 +147,49 @@ def test_a_chain_of_mixed_types_has_the_bits_of_its_nodes(chain, isa):
     assert operators(model) == ["lowered.ElementwiseChain"]
     (expected,) = session(model, isa=isa, optimize=False).run(None, feeds)
     assert_same(session(model, isa=isa, threads=3).run(None, feeds)[0], expected)
+
+
+EXTENDED_CHAINS = {
+    "distances": "d = Sub(x, row) p = Mul(d, d) y = ReduceSum(p, last)",
+    "two axes": "a = Abs(x) y = ReduceMax <keepdims = 0> (a, both)",
+    "broadcast": "m = Mul(x, column) y = ReduceMean(m, last)",
+    "requantized": "d = DequantizeLinear(bytes, scale, zero) y = QuantizeLinear(d, half)",
+    "quantized function": "d = DequantizeLinear(bytes, scale) s = Softsign(d) a = Add(s, row) "
+    "y = QuantizeLinear(a, scale, zero)",
+}
+
+
+@pytest.mark.parametrize("length", [2, 37, 1500])
+@pytest.mark.parametrize("chain", EXTENDED_CHAINS)
+def test_a_chain_may_quantize_or_end_with_a_reduction(chain, length):
+    shape = 90000 // length, 3, length
+    feeds = {"x": noise(*shape), "column": noise(shape[0], 1, 1, seed=1)}
+    feeds["bytes"] = np.int8(noise(*shape) * 30)
+    constants = {"row": noise(length), "last": [-1], "both": [2, 1]}
+    constants |= {"scale": 0.03, "half": 0.5, "zero": np.int8(-3)}
+    model = build(EXTENDED_CHAINS[chain], feeds, constants)
+    assert operators(model) == ["lowered.ExtendedChain"]
+    (expected,) = session(model, optimize=False).run(None, feeds)
+    assert_same(session(model, threads=3).run(None, feeds)[0], expected)
+
+
+@pytest.mark.parametrize(
+    ("nodes", "expected"),
+    [
+        ("a = Abs(x) y = ReduceSum(a, first)", ["Abs", "ReduceSum"]),
+        ("a = Abs(x) r = ReduceSum(a, last) y = Neg(r)", ["lowered.ExtendedChain", "Neg"]),
+    ],
+)
+def test_only_the_last_axes_are_reduced_and_only_at_the_end(nodes, expected):
+    feeds = {"x": noise(90000, 2)}
+    assert operators(build(nodes, feeds, {"first": [0], "last": [1]})) == expected
+
+
+@pytest.mark.parametrize("count", [5, 200])
+def test_any_byte_but_zero_is_true(count):
+    a, b = (np.resize(np.uint8(each), count) for each in ([0, 1, 2, 255, 128], [4, 0, 1, 128]))
+    feeds = {"a": a.view(bool), "b": b.view(bool)}
+    a, b = a != 0, b != 0
+    results = {"And(a, b)": a & b, "Or(a, b)": a | b, "Xor(a, b)": a ^ b, "Not(a)": ~a}
+    for node, expected in (results | {"Where(a, b, a)": a & b, "Equal(a, b)": a == b}).items():
+        assert_same(run(f"y = {node}", feeds).view(np.uint8), expected.view(np.uint8))

@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pytest
 
-from harness import ISAS, build, check, noise, session
+from harness import ISAS, build, check, noise, operators, session
 
 
 def assert_product(actual, a, b, *addends):
@@ -94,3 +94,12 @@ def test_stacks_of_fed_matrices(a, b, dtype):
     feeds = {"a": dtype(noise(*a)), "b": dtype(noise(*b, seed=1))}
     (y,) = session(build("y = MatMul(a, b)", feeds)).run(None, feeds)
     assert_product(y, *feeds.values())
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("a", [(40,), (1, 40), (3, 1, 50, 40), (400, 40)])
+def test_a_fed_operand_is_transposed_while_it_is_packed(a, dtype):
+    feeds = {"a": dtype(noise(*a)), "b": dtype(noise(2, 70, 40, seed=1))}
+    model = build("t = Transpose <perm = [0, 2, 1]> (b) y = MatMul(a, t)", feeds)
+    assert operators(model) == ["lowered.TransposedMatMul"]
+    assert_product(session(model).run(None, feeds)[0], feeds["a"], feeds["b"].swapaxes(1, 2))

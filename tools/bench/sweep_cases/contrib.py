@@ -97,7 +97,9 @@ CASES = [
         weight(256, 768),
         None,
         WIDTH,
-        WIDTH,outputs=2),
+        WIDTH,
+        outputs=2,
+    ),
     *(
         contrib(op, "768", TOKENS, TOKENS, WIDTH)
         for op in ("SkipLayerNormalization", "SkipSimplifiedLayerNormalization")
