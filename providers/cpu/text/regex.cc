@@ -1,5 +1,7 @@
 // Regular expressions on PCRE2's DFA matcher, which follows all paths of a pattern at once, as RE2
 // does. Each pattern is first translated where the two libraries would read it differently.
+//
+// PCRE2 takes tens of nanoseconds for a character, so most patterns also become an Automaton.
 
 #include "providers/cpu/text/regex.h"
 
@@ -7,9 +9,16 @@
 #include <pcre2.h>
 
 #include <algorithm>
+#include <array>
+#include <cctype>
 #include <limits>
+#include <map>
+#include <span>
 #include <string>
 #include <tenon/types.hpp>
+#include <utility>
+
+#include "providers/cpu/text/ascii.h"
 
 namespace tenon::cpu {
 namespace {
@@ -23,12 +32,12 @@ class Translation {
   explicit Translation(std::string_view pattern) : rest_(pattern) {
     while (!rest_.empty()) {
       if (const size_t length = RepetitionLength()) {
-        Repeat(Take(length));
+        Repeat(parts_.emplace_back(Take(length)));
       } else if (Skip("\\Q")) {
         while (!rest_.empty() && !Skip("\\E")) AddAtom(Literal());
       } else if (rest_[0] == '(' || rest_[0] == ')' || rest_[0] == '|') {
         atom_ = std::string::npos;
-        result_ += Grouping();
+        result_ += parts_.emplace_back(Grouping());
       } else {
         AddAtom(Atom());
       }
@@ -36,6 +45,8 @@ class Translation {
   }
 
   const std::string& result() const { return result_; }
+  // The atoms, repetitions, brackets and bars of the result, in order.
+  std::span<const std::string> parts() const { return parts_; }
 
  private:
   std::string Take(size_t length) {
@@ -54,7 +65,7 @@ class Translation {
 
   void AddAtom(const std::string& atom) {
     atom_ = result_.size();
-    result_ += atom;
+    result_ += parts_.emplace_back(atom);
   }
 
   // Returns the length of a leading *, +, ?, {n}, {n,} or {n,m}, or else 0. Any other brace is a
@@ -175,6 +186,7 @@ class Translation {
 
   std::string_view rest_;
   std::string result_ = "(*LF)";
+  std::vector<std::string> parts_;
   std::vector<bool> is_multiline_ = {false};  // For the pattern, and for each open group.
   // Where the last item of `result_` starts, or npos if that item is not a single atom.
   size_t atom_ = std::string::npos;
@@ -190,43 +202,135 @@ PCRE2_SPTR Units(std::string_view text) {
   Fail(TENON_INVALID_ARGUMENT, what, ": ", reinterpret_cast<const char*>(message));
 }
 
+// Whether an atom always matches exactly one character.
+bool IsOneCharacter(std::string_view atom) {
+  if (atom[0] == '[') {
+    return std::ranges::none_of(std::array{"\\Q", "\\c", "[:<:]", "[:>:]"},
+                                [&](const char* odd) { return atom.find(odd) != atom.npos; });
+  }
+  if (atom[0] != '\\') return atom[0] != '(';
+  if (atom.starts_with("\\x")) {
+    return atom.starts_with("\\x{") ||
+           atom.find_first_not_of("0123456789abcdefABCDEF", 2) == atom.npos;
+  }
+  return atom.size() > 1 && (std::ispunct(static_cast<uint8_t>(atom[1])) != 0 ||
+                             std::string_view("dDwWpPafnrt ").find(atom[1]) != atom.npos);
+}
+
+PatternToken RepetitionToken(const std::string& text) {
+  constexpr int kUnbounded = PatternToken::kUnbounded;
+  if (text[0] != '{') {
+    return {PatternToken::kRepetition, {}, text == "+" ? 1 : 0, text == "?" ? 1 : kUnbounded};
+  }
+  // PCRE2 has checked that the numbers are in range.
+  const size_t comma = text.find(',');
+  const int least = std::stoi(text.substr(1));
+  return {PatternToken::kRepetition,
+          {},
+          least,
+          comma == text.npos     ? least
+          : text.ends_with(",}") ? kUnbounded
+                                 : std::stoi(text.substr(comma + 1))};
+}
+
 }  // namespace
 
-Regex::Regex(std::string_view pattern)
-    : limits_(pcre2_match_context_create(nullptr), pcre2_match_context_free) {
+Regex::Regex(std::string_view pattern) {
+  const Translation translation(pattern);
+  Compile(translation.result(), pattern);
+  constexpr size_t kMostParts = 512;
+  if (translation.parts().size() <= kMostParts) MakeAutomaton(translation.parts());
+}
+
+void Regex::Compile(const std::string& translated, std::string_view original) {
+  limits_.reset(pcre2_match_context_create(nullptr), pcre2_match_context_free);
   if (!limits_) throw std::bad_alloc();
   // The match limit counts the positions where a match may start, and a long text has many.
   pcre2_set_match_limit(limits_.get(), std::numeric_limits<uint32_t>::max());
 
   constexpr uint32_t kOptions = PCRE2_UTF | PCRE2_ALT_CIRCUMFLEX | PCRE2_NO_AUTO_CAPTURE |
                                 PCRE2_NO_AUTO_POSSESS | PCRE2_NEVER_BACKSLASH_C;
-  const std::string translated = Translation(pattern).result();
   int error = 0;
   size_t offset = 0;
   code_.reset(
       pcre2_compile(Units(translated), translated.size(), kOptions, &error, &offset, nullptr),
       pcre2_code_free);
-  if (!code_) Refuse(Text("the pattern \"", pattern, "\" is invalid"), error);
+  if (!code_) Refuse(Text("the pattern \"", original, "\" is invalid"), error);
+}
+
+// PCRE2 itself is asked which characters each atom matches, so the two matchers cannot disagree on
+// classes or on case.
+void Regex::MakeAutomaton(std::span<const std::string> parts) {
+  std::string flags = "(*LF)";
+  if (!parts.empty() && parts[0].starts_with("(?") && !parts[0].starts_with("(?:") &&
+      parts[0].ends_with(')')) {
+    flags += parts[0];
+    parts = parts.subspan(1);
+  }
+  const size_t count = parts.size();
+  if (!parts.empty() && parts.front() == "(?:^)") parts = parts.subspan(1);
+  if (!parts.empty() && parts.back() == "(?:\\z)") parts = parts.first(parts.size() - 1);
+  has_anchors_ = parts.size() < count;
+
+  std::map<std::string, PatternToken> known = {{"(", {PatternToken::kOpening}},
+                                               {"(?:", {PatternToken::kOpening}},
+                                               {")", {PatternToken::kClosing}},
+                                               {"|", {PatternToken::kAlternative}}};
+  std::vector<PatternToken> tokens;
+  bool may_be_lazy = false;
+  for (const std::string& part : parts) {
+    // Laziness does not change the longest match.
+    if (std::exchange(may_be_lazy, false) && part == "?") continue;
+    if (std::string_view("*+?{").find(part[0]) != std::string_view::npos) {
+      tokens.push_back(RepetitionToken(part));
+      may_be_lazy = true;
+      continue;
+    }
+    const auto [entry, is_new] = known.try_emplace(part, PatternToken{PatternToken::kSet});
+    if (is_new) {
+      if (!IsOneCharacter(part)) return;
+      Regex atom;
+      atom.Compile(flags + part, part);
+      for (int c = 0; c < kAsciiCharacters; ++c) {
+        const char character = static_cast<char>(c);
+        entry->second.characters[c] = RegexSearch(atom, {&character, 1}).MatchesWhole();
+      }
+    }
+    tokens.push_back(entry->second);
+  }
+  if (std::optional<Automaton> automaton = Automaton::Of(tokens)) {
+    automaton_ = std::make_shared<const Automaton>(*std::move(automaton));
+  }
 }
 
 RegexSearch::RegexSearch(const Regex& regex, std::string_view text)
     : regex_(regex),
       text_(text),
-      match_(pcre2_match_data_create(1, nullptr), pcre2_match_data_free),
-      states_(256) {
-  if (!match_) throw std::bad_alloc();
-}
+      automaton_(regex.automaton_ && IsAscii(text) ? regex.automaton_.get() : nullptr),
+      match_(nullptr, pcre2_match_data_free) {}
 
 bool RegexSearch::MatchesWhole() {
+  if (automaton_ != nullptr) return automaton_->Longest(text_) == text_.size();
   const std::optional<std::string_view> longest = Match(0, PCRE2_ANCHORED);
   return longest && longest->size() == text_.size();
 }
 
 std::optional<std::string_view> RegexSearch::Find(size_t from) {
-  return from <= text_.size() ? Match(from, 0) : std::nullopt;
+  if (from > text_.size()) return std::nullopt;
+  if (automaton_ == nullptr || regex_.has_anchors_) return Match(from, 0);
+  for (; from <= text_.size(); ++from) {
+    const size_t length = automaton_->Longest(text_.substr(from));
+    if (length != std::string_view::npos) return text_.substr(from, length);
+  }
+  return std::nullopt;
 }
 
 std::optional<std::string_view> RegexSearch::Match(size_t from, uint32_t options) {
+  if (!match_) {
+    match_.reset(pcre2_match_data_create(1, nullptr));
+    if (!match_) throw std::bad_alloc();
+    states_.resize(256);
+  }
   // PCRE2 would otherwise check the whole rest of the text before each match.
   const bool splits_a_character = from < text_.size() && (text_[from] & 0xC0) == 0x80;
   if (from >= checked_from_ && !splits_a_character) options |= PCRE2_NO_UTF_CHECK;

@@ -6,8 +6,12 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
+#include <string>
 #include <string_view>
 #include <vector>
+
+#include "providers/cpu/text/automaton.h"
 
 // NOLINTBEGIN(readability-identifier-naming): PCRE2's own types.
 struct pcre2_real_code_8;
@@ -25,8 +29,16 @@ class Regex {
 
  private:
   friend class RegexSearch;
+
+  Regex() = default;
+  void Compile(const std::string& translated, std::string_view original);
+  void MakeAutomaton(std::span<const std::string> parts);
+
   std::shared_ptr<pcre2_real_code_8> code_;
   std::shared_ptr<pcre2_real_match_context_8> limits_;
+  std::shared_ptr<const Automaton> automaton_;  // Null if the pattern is not simple enough.
+  // Whether the automaton lacks the pattern's leading ^ or trailing $, so that it cannot search.
+  bool has_anchors_ = false;
 };
 
 // Searches one text, on one thread. The first search throws if the text is not valid UTF-8.
@@ -45,6 +57,7 @@ class RegexSearch {
 
   const Regex& regex_;
   std::string_view text_;
+  const Automaton* automaton_;                    // Null if PCRE2 has to match this text.
   size_t checked_from_ = std::string_view::npos;  // The text from here on is valid UTF-8.
   std::unique_ptr<pcre2_real_match_data_8, void (*)(pcre2_real_match_data_8*)> match_;
   std::vector<int> states_;

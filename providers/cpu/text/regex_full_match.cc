@@ -1,6 +1,7 @@
 // RegexFullMatch. It has a file of its own so that a reduced build with only the other string
 // operators does not need PCRE2.
 
+#include "providers/cpu/common/parallel.h"
 #include "providers/cpu/kernels.h"
 #include "providers/cpu/text/regex.h"
 
@@ -10,9 +11,10 @@ Kernel MakeRegexFullMatch(PrepareContext& context) {
   const Regex regex(context.attributes().String("pattern", ""));
   return {[regex](KernelContext& run) {
     bool* output = run.Output<bool>(0).data();
-    for (const TenonString text : run.Input<TenonString>(0)) {
-      *output++ = RegexSearch(regex, View(text)).MatchesWhole();
-    }
+    const std::span<const TenonString> texts = run.Input<TenonString>(0);
+    ParallelItems(run, std::ssize(texts), 64, [&](int64_t i) {
+      output[i] = RegexSearch(regex, View(texts[i])).MatchesWhole();
+    });
   }};
 }
 

@@ -1,87 +1,101 @@
 // StringConcat, StringSplit and StringNormalizer. Text is UTF-8.
 
 #include <algorithm>
+#include <array>
 #include <clocale>
 #include <cwctype>
 #include <filesystem>
 #include <string>
-#include <unordered_set>
+#include <utility>
 #include <vector>
 
 #include "providers/cpu/common/strided.h"
 #include "providers/cpu/kernels.h"
+#include "providers/cpu/text/ascii.h"
+#include "providers/cpu/text/vocabulary.h"
 
 namespace tenon::cpu {
 namespace {
 
 TenonString Element(std::string_view text) { return {text.data(), text.size()}; }
 
-TenonString InScratch(const Context& context, std::string_view text) {
-  return {std::ranges::copy(text, context.Scratch<char>(std::ssize(text))).out - text.size(),
-          text.size()};
+// Returns an input with an element for each one of the output.
+const TenonString* BroadcastStrings(const KernelContext& context, size_t index) {
+  const TensorView input = context.input(index);
+  const TensorView output = context.output(0);
+  if (input.count() == output.count()) return input.As<const TenonString>().data();
+  auto* expanded = context.Scratch<TenonString>(output.count());
+  CopyStrided(context, output.shape(), Strided::Of(expanded, Strides(output.shape())),
+              Strided::Broadcast(input, output.rank()));
+  return expanded;
 }
 
 void StringConcat(const KernelContext& context) {
-  const Shape shape = context.output(0).shape();
-  const Dims strides[] = {BroadcastStrides(context.input(0).shape(), shape.size()),
-                          BroadcastStrides(context.input(1).shape(), shape.size())};
+  const std::array sides = {BroadcastStrings(context, 0), BroadcastStrings(context, 1)};
   const std::span<TenonString> output = context.Output<TenonString>(0);
-  const auto part = [&](size_t side, int64_t i) {
-    return View(context.Input<TenonString>(side)[OffsetOf(i, shape, strides[side])]);
-  };
   int64_t bytes = 0;
   for (int64_t i = 0; i < std::ssize(output); ++i) {
-    output[i].length = part(0, i).size() + part(1, i).size();
+    output[i].length = sides[0][i].length + sides[1][i].length;
     bytes += static_cast<int64_t>(output[i].length);
   }
   char* next = context.Scratch<char>(bytes);
   for (int64_t i = 0; i < std::ssize(output); ++i) {
     output[i].data = next;
-    for (const size_t side : {0, 1}) next = std::ranges::copy(part(side, i), next).out;
+    for (const TenonString* side : sides) next = std::ranges::copy(View(side[i]), next).out;
   }
 }
 
-// Splits `text` at most `most_cuts` times. Without a delimiter, runs of white space separate the
-// pieces, and white space at both ends is dropped.
-std::vector<TenonString> Pieces(std::string_view text, std::string_view delimiter,
-                                int64_t most_cuts) {
-  constexpr std::string_view kSpaces = " \t\n\v\f\r";
-  if (delimiter.empty()) text = text.substr(0, text.find_last_not_of(kSpaces) + 1);
-  std::vector<TenonString> pieces;
-  while (true) {
+// Appends the pieces of `text`, which is cut at most `most_cuts` times. Without a delimiter, runs
+// of white space separate the pieces, and white space at both ends is dropped.
+void AddPieces(std::string_view text, std::string_view delimiter, int64_t most_cuts,
+               std::vector<TenonString>& pieces) {
+  const auto is_space = [](char c) { return c == ' ' || (c >= '\t' && c <= '\r'); };
+  while (delimiter.empty() && !text.empty() && is_space(text.back())) text.remove_suffix(1);
+  for (int64_t cuts = 0;; ++cuts) {
     if (delimiter.empty()) {
-      text.remove_prefix(std::min(text.find_first_not_of(kSpaces), text.size()));
+      text.remove_prefix(std::ranges::find_if_not(text, is_space) - text.begin());
+      if (text.empty()) return;
     }
-    if (delimiter.empty() && text.empty()) return pieces;
-    const size_t cut = std::ssize(pieces) == most_cuts ? std::string_view::npos
-                       : delimiter.empty()             ? text.find_first_of(kSpaces)
-                                                       : text.find(delimiter);
+    const size_t cut = cuts == most_cuts   ? text.size()
+                       : delimiter.empty() ? std::ranges::find_if(text, is_space) - text.begin()
+                                           : text.find(delimiter);
     pieces.push_back(Element(text.substr(0, cut)));
-    if (cut == std::string_view::npos) return pieces;
+    if (cut >= text.size()) return;
     text.remove_prefix(cut + delimiter.size());
   }
 }
 
 void StringSplit(const KernelContext& context) {
-  const Attributes attributes = context.attributes();
-  std::vector<std::vector<TenonString>> rows;
+  const std::string_view delimiter = context.attributes().String("delimiter", "");
+  const int64_t most_cuts = context.attributes().Int("maxsplit", -1);
+  const std::span<const TenonString> texts = context.Input<TenonString>(0);
+  const std::span<int64_t> counts = context.Output<int64_t>(1);
+  std::vector<TenonString> pieces;
   int64_t width = 0;
-  for (const TenonString text : context.Input<TenonString>(0)) {
-    rows.push_back(
-        Pieces(View(text), attributes.String("delimiter", ""), attributes.Int("maxsplit", -1)));
-    width = std::max(width, std::ssize(rows.back()));
+  for (size_t i = 0; i < texts.size(); ++i) {
+    const int64_t earlier = std::ssize(pieces);
+    AddPieces(View(texts[i]), delimiter, most_cuts, pieces);
+    counts[i] = std::ssize(pieces) - earlier;
+    width = std::max(width, counts[i]);
   }
   Dims shape = context.input(0).shape();
   shape.push_back(width);
   context.ShapeOutput(0, kString, shape);
-  for (size_t i = 0; i < rows.size(); ++i) {
-    std::ranges::copy(rows[i], context.Output<TenonString>(0).data() + i * width);
-    context.Output<int64_t>(1)[i] = std::ssize(rows[i]);
+  TenonString* output = context.Output<TenonString>(0).data();
+  const TenonString* next = pieces.data();
+  for (size_t i = 0; i < texts.size(); next += counts[i++]) {
+    std::copy_n(next, counts[i], output + i * width);
   }
 }
 
-// Converts text to upper or lower case by Unicode's default mappings, whatever the language.
-std::string InCase(std::string_view text, bool is_upper) {
+// Appends text in upper or lower case, by Unicode's default mappings and whatever the language.
+void AddInCase(std::string_view text, bool is_upper, std::string& result) {
+  if (IsAscii(text)) {
+    const char first = is_upper ? 'a' : 'A';
+    for (const char c : text)
+      result += c >= first && c < first + 26 ? static_cast<char>(c ^ ('a' ^ 'A')) : c;
+    return;
+  }
   static const locale_t kUnicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
   if (kUnicode == nullptr) Fail(TENON_UNSUPPORTED, "the system has no locale C.UTF-8");
   try {
@@ -89,7 +103,7 @@ std::string InCase(std::string_view text, bool is_upper) {
     for (char32_t& letter : letters) {
       letter = is_upper ? towupper_l(letter, kUnicode) : towlower_l(letter, kUnicode);
     }
-    return std::filesystem::path(letters).string();
+    result += std::filesystem::path(letters).string();
   } catch (const std::filesystem::filesystem_error&) {
     Fail(TENON_INVALID_ARGUMENT, "a string is not valid UTF-8");
   }
@@ -105,18 +119,34 @@ Kernel MakeStringNormalizer(PrepareContext& context) {
   const size_t action =
       context.attributes().Choose("case_change_action", {"NONE", "LOWER", "UPPER"});
   const bool is_exact = context.attributes().Flag("is_case_sensitive");
-  const auto key = [=](TenonString word) {
-    return is_exact ? std::string(View(word)) : InCase(View(word), /*is_upper=*/false);
+  const auto key = [=](TenonString word, std::string& room) {
+    if (is_exact) return View(word);
+    room.clear();
+    AddInCase(View(word), /*is_upper=*/false, room);
+    return std::string_view(room);
   };
-  std::unordered_set<std::string> stopwords;
-  for (const TenonString word : context.attributes().Strings("stopwords")) {
-    stopwords.insert(key(word));
-  }
-  return {[=](KernelContext& run) {
+  const std::span<const TenonString> given = context.attributes().Strings("stopwords");
+  std::vector<std::string> rooms(given.size());
+  std::vector<TenonString> keys;
+  for (size_t i = 0; i < given.size(); ++i) keys.push_back(Element(key(given[i], rooms[i])));
+  return {[=, stopwords = Vocabulary(keys), drops = !keys.empty()](KernelContext& run) {
     std::vector<TenonString> kept;
-    for (const TenonString word : run.Input<TenonString>(0)) {
-      if (!stopwords.empty() && stopwords.contains(key(word))) continue;
-      kept.push_back(action == 0 ? word : InScratch(run, InCase(View(word), action == 2)));
+    kept.reserve(run.input(0).count());
+    std::string room;
+    std::string changed;
+    for (TenonString word : run.Input<TenonString>(0)) {
+      if (drops && stopwords.Find(key(word, room)) != Vocabulary::kAbsent) continue;
+      if (action != 0) {
+        const size_t start = changed.size();
+        AddInCase(View(word), /*is_upper=*/action == 2, changed);
+        word.length = changed.size() - start;
+      }
+      kept.push_back(word);
+    }
+    if (action != 0) {
+      char* next = run.Scratch<char>(std::ssize(changed));
+      std::ranges::copy(changed, next);
+      for (TenonString& word : kept) word.data = std::exchange(next, next + word.length);
     }
     Dims shape = run.input(0).shape();
     shape.back() = std::max<int64_t>(std::ssize(kept), 1);

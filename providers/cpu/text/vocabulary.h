@@ -2,47 +2,62 @@
 
 #pragma once
 
-#include <cmath>
 #include <cstdint>
+#include <initializer_list>
+#include <span>
 #include <string>
-#include <unordered_map>
+#include <string_view>
+#include <vector>
 
-#include "providers/cpu/common/number_formats.h"
+#include "tenon/provider.hpp"
 
 namespace tenon::cpu {
 
+// Equal numbers match whatever their types, and NaN matches NaN.
 class Vocabulary {
  public:
   static constexpr int64_t kAbsent = -1;
 
-  // If a key occurs several times, its last position counts.
-  explicit Vocabulary(TensorView keys) {
-    for (int64_t i = 0; keys && i < keys.count(); ++i) positions_[KeyAt(keys, i)] = i;
-  }
+  Vocabulary() = default;
+  // If a key occurs several times, its last position counts. The keys are copied.
+  explicit Vocabulary(TensorView keys);
+  explicit Vocabulary(std::span<const TenonString> keys);
 
-  // Returns the position of element `index` of `tensor` among the keys, or kAbsent. The tensor and
-  // the keys must both be strings, or both be numbers.
-  int64_t Find(TensorView tensor, int64_t index) const {
-    const auto found = positions_.find(KeyAt(tensor, index));
-    return found != positions_.end() ? found->second : kAbsent;
-  }
+  // Returns a position among the keys, or kAbsent.
+  int64_t Find(std::string_view text) const;
+  int64_t Find(int64_t number) const;
+  // Looks up the elements of `tensor` from `first` on.
+  void Find(TensorView tensor, int64_t first, std::span<int64_t> positions) const;
+  // Returns the position of a number. One that is absent gets `position`.
+  int64_t FindOrAdd(int64_t number, int64_t position);
 
  private:
-  // Encodes an element so that equal numbers get the same key whatever their types. NaN equals NaN.
-  static std::string KeyAt(TensorView tensor, int64_t index) {
-    if (tensor.type() == kString) return std::string(View(tensor.As<const TenonString>()[index]));
-    const auto bytes = [](char tag, auto value) {
-      return std::string(reinterpret_cast<const char*>(&value), sizeof(value)) + tag;
-    };
-    if (tensor.type() == kInt64) return bytes('i', tensor.As<const int64_t>()[index]);
-    const double number = LoadNumber(tensor, index);
-    if (number == std::trunc(number) && std::abs(number) < 0x1p63) {
-      return bytes('i', static_cast<int64_t>(number));
-    }
-    return std::isnan(number) ? "" : bytes('f', number);
-  }
+  // The kind of a string is its length.
+  static constexpr int64_t kWhole = -1;
+  static constexpr int64_t kFraction = -2;
 
-  std::unordered_map<std::string, int64_t> positions_;
+  struct Key {
+    uint64_t bits;  // A number, a string of up to eight bytes, or the hash of a longer string.
+    int64_t kind;
+    const char* text = nullptr;
+  };
+
+  struct Slot {
+    uint64_t bits = 0;
+    int64_t kind = 0;
+    int64_t position = kAbsent;
+    size_t text = 0;  // Where a long string starts in `texts_`.
+  };
+
+  static Key KeyOf(std::string_view text);
+  static Key KeyAt(TensorView tensor, int64_t index);
+  // Returns the slot that has the key, or else the empty one where it belongs.
+  size_t SlotOf(Key key) const;
+  void Insert(Key key, int64_t position);
+
+  std::vector<Slot> slots_ = std::vector<Slot>(16);  // A power of two, and mostly empty.
+  size_t used_ = 0;
+  std::string texts_;
 };
 
 // Returns the first of these attributes that has any elements.
