@@ -5,8 +5,11 @@
 #include <cstring>
 #include <memory>
 #include <numeric>
+#include <span>
 #include <vector>
 
+#include "providers/cpu/common/number_formats.h"
+#include "providers/cpu/common/parallel.h"
 #include "providers/cpu/kernels.h"
 #include "providers/cpu/text/vocabulary.h"
 
@@ -61,15 +64,32 @@ Kernel MakeLabelEncoder(PrepareContext& context) {
   const auto vocabulary = std::make_shared<const Vocabulary>(keys);
   const bool refuses_unknown = context.attributes().Flag("refuses_unknown");
   return {[=](KernelContext& run) {
-    for (int64_t i = 0; i < run.input(0).count(); ++i) {
-      const int64_t position = vocabulary->Find(run.input(0), i);
-      if (position != Vocabulary::kAbsent) {
-        CopyElement(values, position, run.output(0), i);
-        continue;
+    const TensorView output = run.output(0);
+    const auto encode = [&](int64_t begin, int64_t end) {
+      constexpr int64_t kBatch = 256;
+      int64_t positions[kBatch];
+      int64_t unknown = -1;  // An element that already has the default.
+      for (int64_t first = begin; first < end; first += kBatch) {
+        const std::span found(positions, std::min(kBatch, end - first));
+        vocabulary->Find(run.input(0), first, found);
+        if (const auto absent = std::ranges::find(found, Vocabulary::kAbsent);
+            unknown < 0 && absent != found.end()) {
+          unknown = first + (absent - found.begin());
+          Require(!refuses_unknown, "element ", unknown, " is in none of the categories");
+          StoreDefault(run.attributes(), output, unknown);
+        }
+        DispatchSize(SizeOf(output.type()), [&]<class T> {
+          const auto* known = static_cast<const T*>(values.data());
+          auto* results = static_cast<T*>(output.data());
+          for (int64_t i = 0; i < std::ssize(found); ++i) {
+            results[first + i] = *(found[i] >= 0 ? known + found[i] : results + unknown);
+          }
+        });
       }
-      Require(!refuses_unknown, "element ", i, " is in none of the categories");
-      StoreDefault(run.attributes(), run.output(0), i);
-    }
+    };
+    // On one thread, the error names the first unknown element.
+    if (refuses_unknown) return encode(0, output.count());
+    ParallelRanges(run, output.count(), 16, encode);
   }};
 }
 
@@ -88,9 +108,10 @@ Kernel MakeDictVectorizer(PrepareContext& context) {
     if (output.type() == kString) {
       std::ranges::fill(output.As<TenonString>(), TenonString{absent.data(), absent.size()});
     }
+    const std::span positions(run.Scratch<int64_t>(keys.count()), keys.count());
+    vocabulary->Find(keys, 0, positions);
     for (int64_t i = 0; i < keys.count(); ++i) {
-      const int64_t position = vocabulary->Find(keys, i);
-      if (position != Vocabulary::kAbsent) CopyElement(values, i, output, position);
+      if (positions[i] != Vocabulary::kAbsent) CopyElement(values, i, output, positions[i]);
     }
   }};
 }

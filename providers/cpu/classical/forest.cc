@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <utility>
 
+#include "providers/cpu/common/number_formats.h"
 #include "providers/cpu/text/vocabulary.h"
 
 namespace tenon::cpu {
@@ -156,6 +158,20 @@ bool HasCycle(const std::vector<Forest::Node>& nodes) {
   return removed.size() < nodes.size();
 }
 
+// Turns <, >= and > into <=. A threshold of NaN fails each of them.
+void RestateAsAtMost(Forest::Node& node) {
+  if (node.test > Forest::kAbove) return;
+  const bool is_negated = node.test == Forest::kAtLeast || node.test == Forest::kAbove;
+  if (is_negated && !std::isnan(node.threshold)) {
+    std::swap(node.next[0], node.next[1]);
+    node.holds_for_nan = !node.holds_for_nan;
+  }
+  if (node.test == Forest::kBelow || node.test == Forest::kAtLeast) {
+    node.threshold = node.threshold == -INFINITY ? NAN : std::nextafter(node.threshold, -INFINITY);
+  }
+  node.test = Forest::kAtMost;
+}
+
 }  // namespace
 
 Forest::Forest(const NodeView& node, int64_t targets) {
@@ -166,7 +182,10 @@ Forest::Forest(const NodeView& node, int64_t targets) {
                    targets, *this);
   }
   Require(!HasCycle(nodes), "a tree has a cycle");
-  for (const Node& each : nodes) features = std::max<int64_t>(features, each.feature + 1);
+  for (Node& each : nodes) {
+    features = std::max<int64_t>(features, each.feature + 1);
+    RestateAsAtMost(each);
+  }
 }
 
 }  // namespace tenon::cpu

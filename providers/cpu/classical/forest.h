@@ -11,7 +11,8 @@
 namespace tenon::cpu {
 
 struct Forest {
-  // The values are those of TreeEnsemble's attribute nodes_modes.
+  // The values are those of TreeEnsemble's attribute nodes_modes. The constructor restates the
+  // three after kAtMost as that one.
   enum Test : uint8_t { kAtMost, kBelow, kAtLeast, kAbove, kEqual, kNotEqual, kMember };
 
   // Both branches of a leaf lead back to the leaf, so that several samples can descend in lockstep.

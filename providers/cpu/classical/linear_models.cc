@@ -2,205 +2,342 @@
 
 #include <algorithm>
 #include <cmath>
+#include <memory>
 #include <numeric>
+#include <span>
+#include <utility>
 #include <vector>
 
 #include "providers/cpu/classical/predictions.h"
+#include "providers/cpu/classical/similarities.h"
 #include "providers/cpu/kernels.h"
 
 namespace tenon::cpu {
 namespace {
 
-double Dot(std::span<const double> x, const float* y) {
-  return std::transform_reduce(x.begin(), x.end(), y, 0.0);
+std::vector<double> DoublesOf(const Attributes& attributes, std::string_view name) {
+  const std::span<const float> floats = attributes.Floats(name);
+  return {floats.begin(), floats.end()};
 }
 
-// Computes a linear model. The coefficients have one row for each score, except that one row may
-// serve both classes of a binary classifier. LinearClassifier and LinearRegressor ignore extra
-// coefficients after those rows, because some converters write them.
-void Linear(const KernelContext& context, std::span<const float> offsets) {
-  const std::span<const float> weights = context.attributes().Floats("coefficients");
-  const int64_t width = context.input(0).shape().back();
-  const int64_t outputs = context.output(context.output_count() - 1).shape()[1];
-  const bool may_have_spares = context.op() != "SVMClassifier";
-  const bool has_one_row =
-      may_have_spares && !offsets.empty() ? offsets.size() == 1 : std::ssize(weights) == width;
-  const int64_t rows = context.output_count() == 2 && outputs == 2 && has_one_row ? 1 : outputs;
-  const int64_t spares = std::ssize(weights) - rows * width;
-  Require(spares == 0 || (spares > 0 && may_have_spares), weights.size(),
-          " coefficients do not fit ", width, " features and ", outputs, " scores");
-  Require(offsets.size() <= 1 || std::ssize(offsets) == rows, "expected ", rows, " intercepts");
-  Predict(context, rows * width, [&](const Samples& samples) {
-    for (int64_t i = 0; i < samples.count; ++i) {
-      const std::span<double> scores = samples.scores_of(i);
-      for (int64_t j = 0; j < rows; ++j) {
-        scores[j] = Dot(samples.features_of(i), weights.data() + j * width) +
-                    (offsets.empty() ? 0 : offsets[j % offsets.size()]);
-      }
-      if (rows < outputs) scores[1] = std::exchange(scores[0], -scores[0]);
-    }
-  });
+int64_t PitchOf(const Samples& samples) {
+  return CeilDiv(samples.count, kSampleLanes) * kSampleLanes;
 }
+
+// Compares the samples with `count` vectors, and returns the results as [count][pitch]. It takes
+// width + count of the room for each sample.
+double* CompareSamples(const Samples& samples, Measure measure, const double* vectors,
+                       int64_t count) {
+  const int64_t pitch = PitchOf(samples);
+  double* results = samples.room + samples.width * pitch;
+  samples.CopyByFeature(samples.room, pitch);
+  Compare(samples.isa, {measure, samples.width, samples.room, pitch, vectors, count, results});
+  return results;
+}
+
+// The coefficients have one row for each score, except that one row may serve both classes of a
+// binary classifier. LinearClassifier and LinearRegressor ignore extra coefficients after those
+// rows, because some converters write them.
+class LinearModel {
+ public:
+  explicit LinearModel(const NodeView& node)
+      : predictor_(node),
+        may_have_spares_(node.op() != "SVMClassifier"),
+        weights_(DoublesOf(node.attributes(), "coefficients")),
+        offsets_(node.attributes().Floats(may_have_spares_ ? "intercepts" : "rho")) {}
+
+  void Run(const KernelContext& context) const {
+    const int64_t width = context.input(0).shape().back();
+    const int64_t outputs = context.output(context.output_count() - 1).shape()[1];
+    const bool has_one_row = may_have_spares_ && !offsets_.empty() ? offsets_.size() == 1
+                                                                   : std::ssize(weights_) == width;
+    const int64_t rows = context.output_count() == 2 && outputs == 2 && has_one_row ? 1 : outputs;
+    const int64_t spares = std::ssize(weights_) - rows * width;
+    Require(spares == 0 || (spares > 0 && may_have_spares_), weights_.size(),
+            " coefficients do not fit ", width, " features and ", outputs, " scores");
+    Require(offsets_.size() <= 1 || std::ssize(offsets_) == rows, "expected ", rows, " intercepts");
+    predictor_.Run(context, rows * width, width + rows, [&](const Samples& samples) {
+      const double* products = CompareSamples(samples, Measure::kDotProduct, weights_.data(), rows);
+      for (int64_t j = 0; j < rows; ++j, products += PitchOf(samples)) {
+        const double offset = offsets_.empty() ? 0 : offsets_[offsets_.size() > 1 ? j : 0];
+        for (int64_t i = 0; i < samples.count; ++i) {
+          const std::span<double> scores = samples.scores_of(i);
+          scores[j] = products[i] + offset;
+          if (rows < outputs) scores[1] = std::exchange(scores[0], -scores[0]);
+        }
+      }
+    });
+  }
+
+ private:
+  Predictor predictor_;
+  bool may_have_spares_;
+  std::vector<double> weights_;
+  std::span<const float> offsets_;
+};
 
 class SupportVectors {
  public:
-  explicit SupportVectors(const KernelContext& context)
-      : vectors_(context.attributes().Floats("support_vectors")),
-        width_(context.input(0).shape().back()),
+  explicit SupportVectors(const Attributes& attributes)
+      : vectors_(DoublesOf(attributes, "support_vectors")),
         kind_(static_cast<Kind>(
-            context.attributes().Choose("kernel_type", {"LINEAR", "POLY", "RBF", "SIGMOID"}))),
-        parameters_(context.attributes().Floats("kernel_params")) {
-    Require(width_ > 0 && vectors_.size() % width_ == 0, "the support vectors do not have ", width_,
+            attributes.Choose("kernel_type", {"LINEAR", "POLY", "RBF", "SIGMOID"}))),
+        parameters_(attributes.Floats("kernel_params")) {}
+
+  // Returns how many vectors there are, if each has this many features.
+  int64_t CountFor(int64_t width) const {
+    Require(width > 0 && vectors_.size() % width == 0, "the support vectors do not have ", width,
             " features");
     Require(kind_ == kLinear || parameters_.size() == 3,
             "kernel_params should be gamma, coef0 and degree");
+    return std::ssize(vectors_) / width;
   }
 
-  int64_t count() const { return std::ssize(vectors_) / width_; }
-  int64_t cost() const { return std::ssize(vectors_); }
-
-  std::vector<double> Similarities(std::span<const double> x) const {
-    std::vector<double> all(count());
-    for (int64_t i = 0; i < count(); ++i) all[i] = Similarity(x, vectors_.data() + i * width_);
-    return all;
+  // Returns the kernel function of each vector and sample, as CompareSamples does.
+  double* Similarities(const Samples& samples) const {
+    const int64_t count = std::ssize(vectors_) / samples.width;
+    double* results =
+        CompareSamples(samples, kind_ == kRadial ? Measure::kSquaredDistance : Measure::kDotProduct,
+                       vectors_.data(), count);
+    if (kind_ == kLinear) return results;
+    const int64_t pitch = PitchOf(samples);
+    const std::span all(results, count * pitch);
+    const double factor = kind_ == kRadial ? -parameters_[0] : parameters_[0];
+    const double shift = kind_ == kRadial ? 0 : parameters_[1];
+    const double degree = parameters_[2];
+    for (double& x : all) x = factor * x + shift;
+    if (kind_ == kRadial) {
+      ApplyExp(samples.isa, all);
+    } else if (kind_ == kSigmoid) {
+      // Only the absolute error matters in a sum of these, so tanh(x) can be 2 / (1 + exp(-2x))
+      // - 1.
+      for (double& x : all) x *= 2;
+      ApplyLogistic(samples.isa, all);
+      for (double& x : all) x = 2 * x - 1;
+    } else if (degree >= 1 && degree <= 7 && degree == std::trunc(degree)) {
+      const int bits = static_cast<int>(degree);
+      for (double& x : all) {
+        x = ((bits & 1) != 0 ? x : 1) * ((bits & 2) != 0 ? x * x : 1) *
+            ((bits & 4) != 0 ? x * x * (x * x) : 1);
+      }
+    } else {
+      for (int64_t i = 0; i < count; ++i) {
+        for (double& x : all.subspan(i * pitch, samples.count)) x = std::pow(x, degree);
+      }
+    }
+    return results;
   }
 
  private:
   enum Kind : uint8_t { kLinear, kPolynomial, kRadial, kSigmoid };
 
-  double Similarity(std::span<const double> x, const float* y) const {
-    if (kind_ == kLinear) return Dot(x, y);
-    if (kind_ == kRadial) {
-      const auto squared = [](double a, double b) { return (a - b) * (a - b); };
-      return std::exp(-parameters_[0] *
-                      std::transform_reduce(x.begin(), x.end(), y, 0.0, std::plus(), squared));
-    }
-    const double scaled = parameters_[0] * Dot(x, y) + parameters_[1];
-    return kind_ == kSigmoid ? std::tanh(scaled) : std::pow(scaled, parameters_[2]);
-  }
-
-  std::span<const float> vectors_;
-  int64_t width_;
+  std::vector<double> vectors_;
   Kind kind_;
   std::span<const float> parameters_;
 };
 
-// Computes the class probabilities `p` from the pairwise probabilities `chances`. This is the
-// second method of Wu, Lin and Weng (2004), with libsvm's stopping criterion.
-void CouplePairwise(const std::vector<double>& chances, std::span<double> p) {
-  const size_t n = p.size();
-  std::vector<double> q(n * n);
-  for (size_t i = 0; i < n; ++i) {
-    for (size_t j = 0; j < n; ++j) {
-      if (j == i) continue;
-      q[i * n + i] += chances[j * n + i] * chances[j * n + i];
-      q[i * n + j] = -chances[j * n + i] * chances[i * n + j];
+// Computes class probabilities from pairwise ones. This is the second method of Wu, Lin and Weng
+// (2004), with libsvm's stopping criterion.
+class PairwiseCoupling {
+ public:
+  explicit PairwiseCoupling(size_t classes) : n_(classes), q_(n_ * n_), slopes_(n_) {}
+
+  // `chances` has the probability of the first class of each pair, `pitch` elements apart.
+  void Solve(const double* chances, int64_t pitch, std::span<double> p) {
+    std::ranges::fill(q_, 0);
+    for (size_t i = 0; i < n_; ++i) {
+      for (size_t j = i + 1; j < n_; ++j, chances += pitch) {
+        const double chance = std::clamp(*chances, 1e-7, 1 - 1e-7);
+        q_[i * n_ + i] += (1 - chance) * (1 - chance);
+        q_[j * n_ + j] += chance * chance;
+        q_[i * n_ + j] = q_[j * n_ + i] = -chance * (1 - chance);
+      }
+    }
+    std::ranges::fill(p, 1 / static_cast<double>(n_));
+    for (int round = 0; round < 100; ++round) {
+      for (size_t i = 0; i < n_; ++i)
+        slopes_[i] = std::inner_product(p.begin(), p.end(), &q_[i * n_], 0.0);
+      double level = std::inner_product(p.begin(), p.end(), slopes_.begin(), 0.0);
+      double worst = 0;
+      for (const double slope : slopes_) worst = std::max(worst, std::abs(slope - level));
+      if (worst < 0.005 / static_cast<double>(n_)) return;
+      for (size_t i = 0; i < n_; ++i) {
+        const double* row = &q_[i * n_];
+        const double change = (level - slopes_[i]) / row[i];
+        const double shrink = 1 / (1 + change);
+        level = (level + change * (change * row[i] + 2 * slopes_[i])) * shrink * shrink;
+        p[i] += change;
+        for (size_t j = 0; j < n_; ++j) {
+          slopes_[j] = (slopes_[j] + change * row[j]) * shrink;
+          p[j] *= shrink;
+        }
+      }
     }
   }
-  const auto slope = [&](size_t i) {
-    return std::inner_product(p.begin(), p.end(), &q[i * n], 0.0);
-  };
-  const auto level = [&] {
-    double sum = 0;
-    for (size_t i = 0; i < n; ++i) sum += p[i] * slope(i);
-    return sum;
-  };
-  std::ranges::fill(p, 1 / static_cast<double>(n));
-  for (int round = 0; round < 100; ++round) {
-    double worst = 0;
-    const double common = level();
-    for (size_t i = 0; i < n; ++i) worst = std::max(worst, std::abs(slope(i) - common));
-    if (worst < 0.005 / static_cast<double>(n)) return;
-    for (size_t i = 0; i < n; ++i) {
-      const double change = (level() - slope(i)) / q[i * n + i];
-      p[i] += change;
-      for (double& each : p) each /= 1 + change;
-    }
-  }
-}
+
+ private:
+  size_t n_;
+  std::vector<double> q_;
+  std::vector<double> slopes_;  // The product of q and p.
+};
 
 // Classifies one against one: each pair of classes has a score, whose sign is a vote for one of the
-// two.
-void SvmClassifier(const KernelContext& context) {
-  const Attributes attributes = context.attributes();
-  const std::span<const float> offsets = attributes.Floats("rho");
-  if (attributes.Floats("support_vectors").empty()) return Linear(context, offsets);
-  const SupportVectors vectors(context);
-  const Shape sizes = attributes.Ints("vectors_per_class");
-  const std::span<const float> weights = attributes.Floats("coefficients");
-  const std::span<const float> slopes = attributes.Floats("prob_a");
-  const std::span<const float> shifts = attributes.Floats("prob_b");
-  const size_t n = std::max(attributes.Ints("classlabels_ints").size(),
-                            attributes.Strings("classlabels_strings").size());
-  std::vector<int64_t> starts = {0};
-  for (const int64_t size : sizes) {
-    starts.push_back(starts.back() + std::clamp<int64_t>(size, 0, INT32_MAX));
+// two. Each class's vectors have a row of coefficients for each other class.
+class SvmClassifier {
+ public:
+  explicit SvmClassifier(const NodeView& node)
+      : predictor_(node),
+        vectors_(node.attributes()),
+        offsets_(node.attributes().Floats("rho")),
+        slopes_(node.attributes().Floats("prob_a")),
+        shifts_(node.attributes().Floats("prob_b")) {
+    const Attributes attributes = node.attributes();
+    n_ = std::max(std::ssize(attributes.Ints("classlabels_ints")),
+                  std::ssize(attributes.Strings("classlabels_strings")));
+    for (const int64_t size : attributes.Ints("vectors_per_class")) {
+      starts_.push_back(starts_.back() + std::clamp<int64_t>(size, 0, INT32_MAX));
+    }
+    const std::span<const float> weights = attributes.Floats("coefficients");
+    fits_ = n_ >= 2 && std::ssize(starts_) == n_ + 1 &&
+            std::ssize(weights) == (n_ - 1) * starts_.back() &&
+            std::ssize(offsets_) == n_ * (n_ - 1) / 2 && shifts_.size() == slopes_.size() &&
+            (slopes_.empty() || slopes_.size() == offsets_.size());
+    for (int64_t own = 0; fits_ && own < n_; ++own) {
+      for (int64_t row = 0; row < n_ - 1; ++row) {
+        const auto first = weights.begin() + row * starts_.back();
+        weights_.insert(weights_.end(), first + starts_[own], first + starts_[own + 1]);
+      }
+    }
   }
-  Require(n >= 2 && sizes.size() == n && starts.back() == vectors.count() &&
-              weights.size() == (n - 1) * vectors.count() && offsets.size() == n * (n - 1) / 2 &&
-              shifts.size() == slopes.size() && (slopes.empty() || slopes.size() == offsets.size()),
-          "the attributes do not fit ", n, " classes and ", vectors.count(), " support vectors");
-  Predict(context, vectors.cost(), [&](const Samples& samples) {
+
+  void Run(const KernelContext& context) const {
+    const int64_t width = context.input(0).shape().back();
+    const int64_t count = vectors_.CountFor(width);
+    Require(fits_ && starts_.back() == count, "the attributes do not fit ", n_, " classes and ",
+            count, " support vectors");
+    predictor_.Run(context, count * width, width + count + 3 * std::ssize(offsets_),
+                   [&](const Samples& samples) { Score(samples); });
+  }
+
+ private:
+  // Returns the score of each pair of classes, as [pair][pitch].
+  double* ScorePairs(const Samples& samples) const {
+    const int64_t pitch = PitchOf(samples);
+    double* similarities = vectors_.Similarities(samples);
+    double* shares = similarities + starts_.back() * pitch;
+    const auto share = [&](int64_t own, int64_t row) {
+      return shares + (own * (n_ - 1) + row) * pitch;
+    };
+    for (int64_t own = 0; own < n_; ++own) {
+      Compare(samples.isa, {Measure::kDotProduct, starts_[own + 1] - starts_[own],
+                            similarities + starts_[own] * pitch, pitch,
+                            weights_.data() + starts_[own] * (n_ - 1), n_ - 1, share(own, 0)});
+    }
+    double* scores = share(n_, 0);
+    for (int64_t i = 0, pair = 0; i < n_; ++i) {
+      for (int64_t j = i + 1; j < n_; ++j, ++pair) {
+        for (int64_t sample = 0; sample < pitch; ++sample) {
+          scores[pair * pitch + sample] =
+              share(i, j - 1)[sample] + share(j, i)[sample] + offsets_[pair];
+        }
+      }
+    }
+    return scores;
+  }
+
+  void Score(const Samples& samples) const {
+    const int64_t pitch = PitchOf(samples);
+    double* pairs = ScorePairs(samples);
+    std::vector<int> votes(n_);
     for (int64_t sample = 0; sample < samples.count; ++sample) {
-      const std::vector<double> similarities = vectors.Similarities(samples.features_of(sample));
-      const auto share = [&](size_t own, size_t row) {
-        return Dot(std::span(similarities).subspan(starts[own], starts[own + 1] - starts[own]),
-                   weights.data() + row * vectors.count() + starts[own]);
-      };
       const std::span<double> scores = samples.scores_of(sample);
-      std::vector<int> votes(n);
-      std::vector<double> chances(n * n);
-      for (size_t i = 0, pair = 0; i < n; ++i) {
-        for (size_t j = i + 1; j < n; ++j, ++pair) {
-          const double score = share(i, j - 1) + share(j, i) + offsets[pair];
+      std::ranges::fill(votes, 0);
+      for (int64_t i = 0, pair = 0; i < n_; ++i) {
+        for (int64_t j = i + 1; j < n_; ++j, ++pair) {
+          double& score = pairs[pair * pitch + sample];
           ++votes[score > 0 ? i : j];
-          if (slopes.empty()) {
+          if (slopes_.empty()) {
             scores[pair] = score;
-            continue;
+          } else {
+            score = -(score * slopes_[pair] + shifts_[pair]);
           }
-          chances[i * n + j] =
-              std::clamp(1 / (1 + std::exp(score * slopes[pair] + shifts[pair])), 1e-7, 1 - 1e-7);
-          chances[j * n + i] = 1 - chances[i * n + j];
         }
       }
       samples.classes[sample] = std::ranges::max_element(votes) - votes.begin();
-      if (!slopes.empty()) {
-        CouplePairwise(chances, scores);
-      } else if (n == 2) {
-        scores[1] = std::exchange(scores[0], -scores[0]);
-      }
+      if (slopes_.empty() && n_ == 2) scores[1] = std::exchange(scores[0], -scores[0]);
     }
-  });
-}
+    if (slopes_.empty()) return;
+    ApplyLogistic(samples.isa, std::span(pairs, slopes_.size() * pitch));
+    PairwiseCoupling coupling(n_);
+    for (int64_t i = 0; i < samples.count; ++i)
+      coupling.Solve(pairs + i, pitch, samples.scores_of(i));
+  }
 
-void SvmRegressor(const KernelContext& context) {
-  const Attributes attributes = context.attributes();
-  const std::span<const float> offsets = attributes.Floats("rho");
-  const std::span<const float> weights = attributes.Floats("coefficients");
-  const SupportVectors vectors(context);
-  const int64_t terms = vectors.count() > 0 ? vectors.count() : context.input(0).shape().back();
-  Require(std::ssize(weights) == terms && !offsets.empty(), "expected rho and ", terms,
-          " coefficients");
-  const bool is_one_class = attributes.Flag("one_class");
-  Predict(context, vectors.cost() + terms, [&](const Samples& samples) {
-    for (int64_t i = 0; i < samples.count; ++i) {
-      const std::span<const double> x = samples.features_of(i);
-      const double score =
-          offsets[0] + (vectors.count() > 0 ? Dot(vectors.Similarities(x), weights.data())
-                                            : Dot(x, weights.data()));
-      samples.scores[i] = !is_one_class ? score : score > 0 ? 1 : -1;
-    }
-  });
+  Predictor predictor_;
+  SupportVectors vectors_;
+  std::span<const float> offsets_;
+  std::span<const float> slopes_;
+  std::span<const float> shifts_;
+  int64_t n_;                          // The number of classes.
+  std::vector<int64_t> starts_ = {0};  // The first vector of each class.
+  std::vector<double> weights_;        // [class][other class][vector of the class]
+  bool fits_;
+};
+
+class SvmRegressor {
+ public:
+  explicit SvmRegressor(const NodeView& node)
+      : predictor_(node),
+        vectors_(node.attributes()),
+        weights_(DoublesOf(node.attributes(), "coefficients")),
+        offsets_(node.attributes().Floats("rho")),
+        is_one_class_(node.attributes().Flag("one_class")) {}
+
+  void Run(const KernelContext& context) const {
+    const int64_t width = context.input(0).shape().back();
+    const int64_t count = vectors_.CountFor(width);
+    const int64_t terms = count > 0 ? count : width;
+    Require(std::ssize(weights_) == terms && !offsets_.empty(), "expected rho and ", terms,
+            " coefficients");
+    predictor_.Run(context, count * width + terms, width + count + 1, [&](const Samples& samples) {
+      const int64_t pitch = PitchOf(samples);
+      double* sums = samples.room + (width + count) * pitch;
+      if (count > 0) {
+        Compare(samples.isa, {Measure::kDotProduct, count, vectors_.Similarities(samples), pitch,
+                              weights_.data(), 1, sums});
+      } else {
+        sums = CompareSamples(samples, Measure::kDotProduct, weights_.data(), 1);
+      }
+      for (int64_t i = 0; i < samples.count; ++i) {
+        const double score = offsets_[0] + sums[i];
+        samples.scores[i] = !is_one_class_ ? score : score > 0 ? 1 : -1;
+      }
+    });
+  }
+
+ private:
+  Predictor predictor_;
+  SupportVectors vectors_;
+  std::vector<double> weights_;
+  std::span<const float> offsets_;
+  bool is_one_class_;
+};
+
+template <class Model>
+Kernel KernelOfModel(const NodeView& node) {
+  return {[model = std::make_shared<const Model>(node)](KernelContext& run) { model->Run(run); }};
 }
 
 }  // namespace
 
-Kernel MakeLinearModel(PrepareContext& /*context*/) {
-  return {
-      [](KernelContext& context) { Linear(context, context.attributes().Floats("intercepts")); }};
+Kernel MakeLinearModel(PrepareContext& context) { return KernelOfModel<LinearModel>(context); }
+
+Kernel MakeSvmClassifier(PrepareContext& context) {
+  return context.attributes().Floats("support_vectors").empty()
+             ? KernelOfModel<LinearModel>(context)
+             : KernelOfModel<SvmClassifier>(context);
 }
 
-Kernel MakeSvmClassifier(PrepareContext& /*context*/) { return {SvmClassifier}; }
-Kernel MakeSvmRegressor(PrepareContext& /*context*/) { return {SvmRegressor}; }
+Kernel MakeSvmRegressor(PrepareContext& context) { return KernelOfModel<SvmRegressor>(context); }
 
 }  // namespace tenon::cpu

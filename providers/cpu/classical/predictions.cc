@@ -2,11 +2,14 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 #include <numbers>
-#include <vector>
+#include <numeric>
 
-#include "providers/cpu/common/parallel.h"
+#include "providers/cpu/classical/similarities.h"
+#include "providers/cpu/common/exponential.h"
+#include "providers/cpu/common/indices.h"
+#include "providers/cpu/common/strided.h"
+#include "providers/cpu/common/vectorized.h"
 #include "providers/cpu/dispatch.h"
 #include "providers/cpu/text/vocabulary.h"
 
@@ -26,11 +29,66 @@ double Probit(double p) {
   return p < 0.5 ? -x : x;
 }
 
+constexpr TypeSet kFeatureTypes = {kFloat32, kFloat64, kInt32, kInt64};
+constexpr int64_t kMostSamples = 64;
+
+void ExpOfEach(std::span<double> values) {
+  for (double& x : values) {
+    const double small = ExpNotAboveZero(-std::abs(x));
+    x = x > 0 ? 1 / small : small;
+  }
+}
+
+void LogisticOfEach(std::span<double> values) {
+  for (double& x : values) {
+    const double small = ExpNotAboveZero(-std::abs(x));
+    x = (x < 0 ? small : 1) / (1 + small);
+  }
+}
+
+void Widen(const float* floats, int64_t count, double* doubles) {
+  std::copy_n(floats, count, doubles);
+}
+
+void Transform(PostTransform transform, const Samples& samples) {
+  const std::span all(samples.scores, samples.count * samples.outputs);
+  if (transform == PostTransform::kNone) return;
+  if (transform == PostTransform::kLogistic) return ApplyLogistic(samples.isa, all);
+  if (transform == PostTransform::kProbit) {
+    for (double& score : all) score = Probit(score);
+    return;
+  }
+  for (int64_t i = 0; i < samples.count; ++i) {
+    const double largest = std::ranges::max(samples.scores_of(i));
+    for (double& score : samples.scores_of(i)) {
+      const bool stays_zero = transform == PostTransform::kSoftmaxZero && std::abs(score) <= 1e-7;
+      score = stays_zero ? -INFINITY : score - largest;
+    }
+  }
+  ApplyExp(samples.isa, all);
+  for (int64_t i = 0; i < samples.count; ++i) {
+    const std::span<double> scores = samples.scores_of(i);
+    const double sum = std::accumulate(scores.begin(), scores.end(), 0.0);
+    for (double& score : scores) score = sum == 0 ? 0 : score / sum;
+  }
+}
+
+// Returns the first of the highest scores, without a branch for each.
+int64_t BestOf(std::span<const double> scores) {
+  int64_t best = 0;
+  double highest = scores[0];
+  for (int64_t i = 1; i < std::ssize(scores); ++i) {
+    best += (i - best) & -int64_t{scores[i] > highest};
+    highest = scores[i] > highest ? scores[i] : highest;
+  }
+  return best;
+}
+
 }  // namespace
 
-PostTransform PostTransformOf(const Attributes& attributes) {
-  const TensorView given = attributes.Find("post_transform");
-  if (given && given.type() == kInt64) {
+PostTransform PostTransformOf(const NodeView& node) {
+  const Attributes attributes = node.attributes();
+  if (node.op() == "TreeEnsemble") {
     const int64_t number = attributes.Int("post_transform");
     Require(number >= 0 && number <= 4, "unknown post_transform ", number);
     return static_cast<PostTransform>(number);
@@ -39,64 +97,86 @@ PostTransform PostTransformOf(const Attributes& attributes) {
       "post_transform", {"NONE", "SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO", "PROBIT"}));
 }
 
-void Transform(PostTransform transform, std::span<double> scores) {
-  if (transform == PostTransform::kNone) return;
-  if (transform == PostTransform::kLogistic || transform == PostTransform::kProbit) {
-    for (double& score : scores) {
-      score = transform == PostTransform::kProbit ? Probit(score) : 1 / (1 + std::exp(-score));
+void ApplyExp(Isa isa, std::span<double> values) { Vectorized<ExpOfEach>(isa)(values); }
+
+void ApplyLogistic(Isa isa, std::span<double> values) { Vectorized<LogisticOfEach>(isa)(values); }
+
+void Samples::CopyBySample(double* features) const {
+  Dispatch<kFeatureTypes>(input.type(), [&]<class T> {
+    std::copy_n(static_cast<const T*>(input.data()) + first * width, count * width, features);
+  });
+}
+
+void Samples::CopyByFeature(double* features, int64_t pitch) const {
+  if (input.type() == kFloat32 && count == pitch) {
+    constexpr int64_t kFeatures = 64;
+    float tile[kFeatures * kMostSamples];
+    for (int64_t i = 0; i < width; i += kFeatures) {
+      const int64_t rows = std::min(kFeatures, width - i);
+      TransposeWords(static_cast<const float*>(input.data()) + first * width + i, width, tile,
+                     pitch, rows, count);
+      Vectorized<Widen>(isa)(tile, rows * pitch, features + i * pitch);
     }
     return;
   }
-  const double largest = std::ranges::max(scores);
-  double sum = 0;
-  for (double& score : scores) {
-    const bool stays_zero = transform == PostTransform::kSoftmaxZero && std::abs(score) <= 1e-7;
-    sum += score = stays_zero ? 0 : std::exp(score - largest);
-  }
-  for (double& score : scores) score = sum == 0 ? 0 : score / sum;
-}
-
-void Predict(const KernelContext& context, int64_t cost,
-             absl::FunctionRef<void(const Samples&)> score) {
-  constexpr int64_t kBlock = 64;
-  const TensorView input = context.input(0);
-  const TensorView output = context.output(context.output_count() - 1);
-  const TensorView labels = FirstList(
-      context.attributes(), {"classlabels_strings", "classlabels_ints", "classlabels_int64s"});
-  const PostTransform transform = PostTransformOf(context.attributes());
-  const int64_t width = input.shape().back();
-  const int64_t outputs = output.shape()[1];
-  ParallelRanges(context, output.shape()[0], cost, [&](int64_t begin, int64_t end) {
-    std::vector<double> features;
-    std::vector<double> scores;
-    std::vector<int64_t> classes;
-    for (int64_t first = begin; first < end; first += kBlock) {
-      const int64_t count = std::min(kBlock, end - first);
-      Dispatch<TypeSet{kFloat32, kFloat64, kInt32, kInt64}>(input.type(), [&]<class T> {
-        const std::span<const T> rows = input.As<const T>().subspan(first * width, count * width);
-        features.assign(rows.begin(), rows.end());
-      });
-      scores.assign(count * outputs, 0);
-      classes.assign(count, -1);
-      const Samples samples = {count,         features.data(), width,
-                               scores.data(), outputs,         classes.data()};
-      score(samples);
-      for (int64_t i = 0; i < count; ++i) {
-        const std::span<double> own = samples.scores_of(i);
-        if (labels) {
-          const size_t size = SizeOf(labels.type());
-          const int64_t best =
-              classes[i] >= 0 ? classes[i] : std::ranges::max_element(own) - own.begin();
-          std::memcpy(static_cast<char*>(context.output(0).data()) + (first + i) * size,
-                      static_cast<const char*>(labels.data()) + best * size, size);
-        }
-        Transform(transform, own);
-      }
-      Dispatch<TypeSet{kFloat32, kFloat64}>(output.type(), [&]<class T> {
-        std::ranges::copy(scores, output.As<T>().begin() + first * outputs);
-      });
+  if (count < pitch) std::fill_n(features, width * pitch, 0);
+  Dispatch<kFeatureTypes>(input.type(), [&]<class T> {
+    const T* rows = static_cast<const T*>(input.data()) + first * width;
+    for (int64_t i = 0; i < width; ++i) {
+      for (int64_t j = 0; j < count; ++j)
+        features[i * pitch + j] = static_cast<double>(rows[j * width + i]);
     }
   });
+}
+
+Predictor::Predictor(const NodeView& node)
+    : labels_(FirstList(node.attributes(),
+                        {"classlabels_strings", "classlabels_ints", "classlabels_int64s"})),
+      transform_(PostTransformOf(node)) {}
+
+void Predictor::Run(const KernelContext& context, int64_t cost, int64_t room,
+                    absl::FunctionRef<void(const Samples&)> score) const {
+  const TensorView input = context.input(0);
+  const TensorView output = context.output(context.output_count() - 1);
+  const int64_t total = output.shape()[0];
+  const int64_t outputs = output.shape()[1];
+  // A block fits a quarter of the second cache, and is small enough to give each thread one.
+  const int64_t fitting =
+      std::max(CachesOf(context).level2 / 8 / (room + outputs + 1), kSampleLanes);
+  const int64_t share = CeilDiv(total, context.threads());
+  const int64_t block = std::min({kMostSamples, fitting / kSampleLanes * kSampleLanes,
+                                  CeilDiv(share, kSampleLanes) * kSampleLanes});
+  if (total == 0) return;
+  const int64_t own = CheckedCount({block, room + outputs});
+  const int64_t blocks = CeilDiv(total, block);
+  const bool is_shared = blocks > 1 && total * cost > 16384;
+  auto* scratch = context.Scratch<double>(own * (is_shared ? context.threads() : 1));
+  const auto predict = [&](int64_t index, int worker) {
+    const int64_t first = index * block;
+    int64_t classes[kMostSamples];
+    double* scores = scratch + worker * own;
+    const Samples samples = {
+        IsaOf(context), input,   first,   std::min(block, total - first), input.shape().back(),
+        scores,         outputs, classes, scores + block * outputs};
+    std::fill_n(scores, samples.count * outputs, 0);
+    std::fill_n(classes, samples.count, -1);
+    score(samples);
+    if (labels_) {
+      DispatchSize(SizeOf(labels_.type()), [&]<class T> {
+        for (int64_t i = 0; i < samples.count; ++i) {
+          static_cast<T*>(context.output(0).data())[first + i] = static_cast<const T*>(
+              labels_.data())[classes[i] >= 0 ? classes[i] : BestOf(samples.scores_of(i))];
+        }
+      });
+    }
+    Transform(transform_, samples);
+    Dispatch<TypeSet{kFloat32, kFloat64}>(output.type(), [&]<class T> {
+      std::copy_n(scores, samples.count * outputs,
+                  static_cast<T*>(output.data()) + first * outputs);
+    });
+  };
+  if (is_shared) return context.ParallelFor(blocks, predict);
+  for (int64_t index = 0; index < blocks; ++index) predict(index, 0);
 }
 
 }  // namespace tenon::cpu

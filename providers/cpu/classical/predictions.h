@@ -1,5 +1,5 @@
 // What the classifiers and regressors of ai.onnx.ml share: reading rows of features, and writing
-// scores and labels.
+// scores and labels. They all compute in double.
 
 #pragma once
 
@@ -7,35 +7,55 @@
 #include <span>
 
 #include "absl/functional/function_ref.h"
+#include "providers/cpu/settings.h"
 #include "tenon/provider.hpp"
 
 namespace tenon::cpu {
 
 enum class PostTransform : uint8_t { kNone, kSoftmax, kLogistic, kSoftmaxZero, kProbit };
 
-PostTransform PostTransformOf(const Attributes& attributes);
-void Transform(PostTransform transform, std::span<double> scores);
+PostTransform PostTransformOf(const NodeView& node);
+
+// Each of these replaces every value by its function.
+void ApplyExp(Isa isa, std::span<double> values);
+void ApplyLogistic(Isa isa, std::span<double> values);
 
 // A block of consecutive samples. Each has `width` features and `outputs` scores.
 struct Samples {
-  std::span<const double> features_of(int64_t i) const {
-    return {features + i * width, static_cast<size_t>(width)};
-  }
+  // Writes the features as [count][width].
+  void CopyBySample(double* features) const;
+  // Writes the features as [width][pitch], with zeros after the last sample.
+  void CopyByFeature(double* features, int64_t pitch) const;
+
   std::span<double> scores_of(int64_t i) const {
     return {scores + i * outputs, static_cast<size_t>(outputs)};
   }
 
+  Isa isa;
+  TensorView input;
+  int64_t first;
   int64_t count;
-  const double* features;
   int64_t width;
   double* scores;  // The scores start at zero.
   int64_t outputs;
   int64_t* classes;  // The class of each sample. If it is left negative, the highest score decides.
+  double* room;      // The working memory that the model asked for.
 };
 
-// Calls `score` for every block of samples, on all threads. Then applies the node's post_transform
-// and writes its outputs. `cost` is the work for one sample, as in ParallelRanges.
-void Predict(const KernelContext& context, int64_t cost,
-             absl::FunctionRef<void(const Samples&)> score);
+class Predictor {
+ public:
+  explicit Predictor(const NodeView& node);
+
+  // Calls `score` for every block of samples, on all threads. Then applies the node's
+  // post_transform and writes its outputs. `cost` is the work for one sample, as in ParallelRanges.
+  // Each block has `room` doubles for each sample, with the samples rounded up to a multiple of
+  // kSampleLanes.
+  void Run(const KernelContext& context, int64_t cost, int64_t room,
+           absl::FunctionRef<void(const Samples&)> score) const;
+
+ private:
+  TensorView labels_;
+  PostTransform transform_;
+};
 
 }  // namespace tenon::cpu

@@ -3,10 +3,17 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <iterator>
 #include <memory>
+#include <optional>
+#include <span>
+#include <utility>
+#include <vector>
 
 #include "providers/cpu/classical/forest.h"
 #include "providers/cpu/classical/predictions.h"
+#include "providers/cpu/common/number_formats.h"
+#include "providers/cpu/common/numbers.h"
 #include "providers/cpu/kernels.h"
 #include "providers/cpu/text/vocabulary.h"
 
@@ -31,41 +38,50 @@ Aggregate AggregateOf(const NodeView& node) {
 class Ensemble {
  public:
   Ensemble(const NodeView& node, int64_t targets)
-      : forest_(node, targets), aggregate_(AggregateOf(node)) {
+      : forest_(node, targets), aggregate_(AggregateOf(node)), predictor_(node) {
     const TensorView base = FirstList(node.attributes(), {"base_values", "base_values_as_tensor"});
     for (int64_t i = 0; base && i < std::min(base.count(), targets); ++i) {
       base_.push_back(LoadNumber(base, i));
     }
-    is_plain_ = std::ranges::all_of(forest_.nodes, [](const Forest::Node& each) {
-      return each.test == Forest::kAtMost && !each.holds_for_nan;
-    });
-    if (node.op() == "TreeEnsembleClassifier" && targets == 2) {
-      DetectSingleScore(node.attributes());
+    for (const Forest::Node& each : forest_.nodes) {
+      has_other_tests_ = has_other_tests_ || each.test != Forest::kAtMost;
+      holds_for_nan_ = holds_for_nan_ || each.holds_for_nan;
     }
-    for (std::vector<Forest::Vote>& votes : forest_.votes) {
-      if (aggregate_ <= Aggregate::kSum) {
-        std::erase_if(votes, [](const Forest::Vote& vote) { return vote.weight == 0; });
-      }
+    if (node.op() == "TreeEnsembleClassifier" && targets == 2) {
+      DetectSingleScore(node);
+    }
+    for (const std::vector<Forest::Vote>& own : std::exchange(forest_.votes, {})) {
+      std::ranges::copy_if(own, std::back_inserter(votes_), [&](const Forest::Vote& vote) {
+        return vote.weight != 0 || aggregate_ > Aggregate::kSum;
+      });
+      vote_starts_.push_back(votes_.size());
     }
   }
 
   void Run(const KernelContext& context) const {
     Require(context.input(0).shape().back() >= forest_.features, "the trees read ",
             forest_.features, " features, but the input has shape ", context.input(0).shape());
-    Predict(context, 16 * std::ssize(forest_.roots),
-            [&](const Samples& samples) { Score(samples); });
+    predictor_.Run(context, 16 * std::ssize(forest_.roots), context.input(0).shape().back(),
+                   [&](const Samples& samples) { Score(samples); });
   }
 
  private:
-  // How many samples descend a tree together. Their loads overlap in time, and no branch
-  // instruction depends on a single sample.
-  static constexpr int64_t kLockstep = 8;
-  using Places = std::array<int32_t, kLockstep>;
+  // A walk is one sample's way down one tree. This many go in lockstep, so that their loads overlap
+  // in time, and no branch instruction depends on a single one.
+  static constexpr int kLockstep = 16;
+  struct Walks {
+    std::array<uint32_t, kLockstep> places;
+    std::array<const double*, kLockstep> features;
+    std::array<double*, kLockstep> scores;
+  };
+
+  // What the tests of a block have to allow for.
+  enum class Tests : uint8_t { kAtMost, kAtMostOrNan, kAny };
 
   // A binary classifier may score only its second class, as a probability or as a margin around
   // zero. If so, this records how to derive the score of the first class.
-  void DetectSingleScore(const Attributes& attributes) {
-    const Shape classes = attributes.Ints("class_ids");
+  void DetectSingleScore(const NodeView& node) {
+    const Shape classes = node.attributes().Ints("class_ids");
     if (classes.empty() || std::ranges::min(classes) != std::ranges::max(classes)) return;
     bool are_positive = true;
     for (std::vector<Forest::Vote>& votes : forest_.votes) {
@@ -75,64 +91,84 @@ class Ensemble {
       }
     }
     if (base_.size() == 1) base_.push_back(base_[0]);
-    const PostTransform transform = PostTransformOf(attributes);
+    const PostTransform transform = PostTransformOf(node);
     score_sum_ =
         are_positive && (transform == PostTransform::kNone || transform == PostTransform::kProbit)
             ? 1
             : 0;
   }
 
-  bool Holds(int32_t place, double x) const {
+  template <Tests kTests>
+  bool Holds(uint32_t place, double x) const {
     const Forest::Node& node = forest_.nodes[place];
-    if (std::isnan(x)) return node.holds_for_nan || node.test == Forest::kNotEqual;
-    if (node.test == Forest::kMember) return std::ranges::count(forest_.members[place], x) != 0;
-    // For each test, bits 0, 1 and 2 say whether it holds for a feature below, at and above the
-    // threshold.
-    constexpr uint8_t kOutcomes[] = {0b011, 0b001, 0b110, 0b100, 0b010, 0b101};
-    return ((kOutcomes[node.test] >> (int{x >= node.threshold} + int{x > node.threshold})) & 1) !=
-           0;
+    if (kTests == Tests::kAtMost) return x <= node.threshold;
+    const bool is_missing = std::isnan(x) & node.holds_for_nan;
+    if (kTests == Tests::kAtMostOrNan) return (x <= node.threshold) | is_missing;
+    if (node.test == Forest::kMember)
+      return is_missing || std::ranges::count(forest_.members[place], x) != 0;
+    return is_missing | ((node.test == Forest::kAtMost) & (x <= node.threshold)) |
+           ((node.test == Forest::kEqual) & (x == node.threshold)) |
+           ((node.test == Forest::kNotEqual) & (x != node.threshold));
   }
 
-  template <bool kIsPlain>
-  Places Descend(int32_t root, const std::array<const double*, kLockstep>& rows,
-                 int64_t count) const {
-    Places places;
-    places.fill(root);
-    for (int32_t moved = 1; moved != 0;) {
-      moved = 0;
-      for (int64_t i = 0; i < count; ++i) {
-        const Forest::Node& node = forest_.nodes[places[i]];
-        const double x = rows[i][node.feature];
-        const int32_t next = node.next[kIsPlain ? x <= node.threshold : Holds(places[i], x)];
-        moved |= next ^ std::exchange(places[i], next);
+  // Takes all walks to their leaves, and counts the votes of the first `count` in order.
+  template <Tests kTests>
+  [[gnu::noinline]] void Finish(Walks& walks, int count) const {
+    const Forest::Node* nodes = forest_.nodes.data();
+    for (bool have_arrived = false; !have_arrived;) {
+      have_arrived = true;
+#pragma GCC unroll 16
+      for (int i = 0; i < kLockstep; ++i) {
+        const uint32_t place = walks.places[i];
+        const uint32_t next =
+            nodes[place].next[Holds<kTests>(place, walks.features[i][nodes[place].feature])];
+        walks.places[i] = next;
+        have_arrived &= nodes[next].is_leaf;
       }
     }
-    return places;
+    for (int i = 0; i < count; ++i) {
+      const uint32_t leaf = walks.places[i];
+      for (size_t vote = vote_starts_[leaf]; vote < vote_starts_[leaf + 1]; ++vote) {
+        const auto [target, weight] = votes_[vote];
+        double& score = walks.scores[i][target];
+        score = aggregate_ <= Aggregate::kSum   ? score + weight
+                : aggregate_ == Aggregate::kMin ? std::fmin(score, weight)
+                                                : std::fmax(score, weight);
+      }
+    }
   }
 
-  void Count(const std::vector<Forest::Vote>& votes, std::span<double> scores) const {
-    for (const auto& [target, weight] : votes) {
-      double& score = scores[target];
-      score = aggregate_ <= Aggregate::kSum   ? score + weight
-              : aggregate_ == Aggregate::kMin ? std::fmin(score, weight)
-                                              : std::fmax(score, weight);
+  // Walks are started tree by tree, so a large block shares a tree, and a single sample goes down
+  // several trees at once. Either way, a sample's votes are counted in the order of the trees.
+  template <Tests kTests>
+  void CountVotes(const Samples& samples) const {
+    Walks walks;
+    int count = 0;
+    for (const int32_t root : forest_.roots) {
+      for (int64_t sample = 0; sample < samples.count; ++sample) {
+        walks.places[count] = root;
+        walks.features[count] = samples.room + sample * samples.width;
+        walks.scores[count] = samples.scores + sample * samples.outputs;
+        if (++count == kLockstep) Finish<kTests>(walks, std::exchange(count, 0));
+      }
     }
+    if (count == 0) return;
+    std::fill(walks.places.begin() + count, walks.places.end(), walks.places[0]);
+    std::fill(walks.features.begin() + count, walks.features.end(), walks.features[0]);
+    Finish<kTests>(walks, count);
   }
 
   void Score(const Samples& samples) const {
     const bool sums = aggregate_ <= Aggregate::kSum;
     if (!sums) std::fill_n(samples.scores, samples.count * samples.outputs, NAN);
-    for (const int32_t root : forest_.roots) {
-      for (int64_t first = 0; first < samples.count; first += kLockstep) {
-        const int64_t count = std::min(kLockstep, samples.count - first);
-        std::array<const double*, kLockstep> rows = {};
-        for (int64_t i = 0; i < count; ++i) rows[i] = samples.features_of(first + i).data();
-        const Places leaves =
-            is_plain_ ? Descend<true>(root, rows, count) : Descend<false>(root, rows, count);
-        for (int64_t i = 0; i < count; ++i) {
-          Count(forest_.votes[leaves[i]], samples.scores_of(first + i));
-        }
-      }
+    samples.CopyBySample(samples.room);
+    const std::span features(samples.room, samples.count * samples.width);
+    if (has_other_tests_) {
+      CountVotes<Tests::kAny>(samples);
+    } else if (holds_for_nan_ && std::ranges::any_of(features, IsNan<double>)) {
+      CountVotes<Tests::kAtMostOrNan>(samples);
+    } else {
+      CountVotes<Tests::kAtMost>(samples);
     }
     const double share =
         aggregate_ == Aggregate::kAverage ? 1 / static_cast<double>(forest_.roots.size()) : 1;
@@ -148,9 +184,13 @@ class Ensemble {
 
   Forest forest_;
   Aggregate aggregate_;
+  Predictor predictor_;
   std::vector<double> base_;
-  // Whether every test is x <= threshold, and fails for NaN.
-  bool is_plain_;
+  // The votes of node i are those from vote_starts_[i] up to vote_starts_[i + 1].
+  std::vector<Forest::Vote> votes_;
+  std::vector<size_t> vote_starts_ = {0};
+  bool has_other_tests_ = false;  // Whether some test is not x <= threshold.
+  bool holds_for_nan_ = false;    // Whether some test holds for NaN.
   // If the first class's score is derived, this is the sum of the two scores: 1 or 0.
   std::optional<double> score_sum_;
 };
