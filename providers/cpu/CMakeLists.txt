@@ -30,6 +30,8 @@ endif()
 set_source_files_properties(settings.cc PROPERTIES COMPILE_OPTIONS $<${tenon_optimized}:-Os>)
 # Quantized results must not depend on whether the instruction set has a fused multiply-add.
 set(uncontracted quantize/integer_panel_simd.cc quantize/quantize_bytes_simd.cc)
+# A sum of squares must not depend on whether it is in a whole vector or in the remainder.
+list(APPEND uncontracted reduce/folds_simd.cc)
 set_source_files_properties(${uncontracted} PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 if(TENON_OPS_CONFIG)
   target_precompile_headers(tenon_cpu PRIVATE <algorithm> <cmath> <numeric> <tenon/provider.hpp>)

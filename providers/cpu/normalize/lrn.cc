@@ -2,13 +2,27 @@
 
 #include <algorithm>
 #include <cmath>
+#include <type_traits>
 
 #include "providers/cpu/common/indices.h"
 #include "providers/cpu/common/parallel.h"
+#include "providers/cpu/common/vectorized.h"
 #include "providers/cpu/kernels.h"
 
 namespace tenon::cpu {
 namespace {
+
+// Computes x * (bias + factor * sum)^-0.75, which is LRN's default, by two square roots. They are
+// taken in double, so that the result is as accurate as with pow.
+template <class T>
+void ScaleByRoots(const T* input, T* sums, int64_t count, T bias, T factor) {
+  TENON_INDEPENDENT
+  for (int64_t i = 0; i < count; ++i) {
+    const double base = bias + factor * sums[i];
+    const double root = std::sqrt(base == -INFINITY ? INFINITY : base);
+    sums[i] = static_cast<T>(input[i] / (root * std::sqrt(root)));
+  }
+}
 
 template <class T>
 void Lrn(const KernelContext& context) {
@@ -28,6 +42,9 @@ void Lrn(const KernelContext& context) {
     for (int64_t offset = -std::min((size - 1) / 2, channel); offset <= last; ++offset) {
       const T* neighbour = input + offset * pixels;
       for (int64_t i = 0; i < pixels; ++i) output[i] += neighbour[i] * neighbour[i];
+    }
+    if (std::is_same_v<T, float> && beta == 0.75F) {
+      return Vectorized<ScaleByRoots<T>>(IsaOf(context))(input, output, pixels, bias, factor);
     }
     for (int64_t i = 0; i < pixels; ++i) {
       output[i] = input[i] * std::pow(bias + factor * output[i], -beta);

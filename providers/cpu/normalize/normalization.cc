@@ -1,8 +1,10 @@
 // Layer, RMS, group, instance and batch normalization.
 
+#include <algorithm>
 #include <array>
 #include <cmath>
-#include <functional>
+#include <span>
+#include <utility>
 #include <vector>
 
 #include "providers/cpu/common/indices.h"
@@ -15,18 +17,30 @@
 namespace tenon::cpu {
 namespace {
 
-template <class T, Arithmetic kOperation>
-RowFunction RowArithmetic(Isa isa) {
+// Computes (x - mean) * factor + bias.
+template <class T>
+RowFunction Standardize(Isa isa) {
   if constexpr (std::is_same_v<T, float>) {
-    return FloatArithmetic<kOperation>(isa);
-  } else if constexpr (kOperation == Arithmetic::kAdd) {
-    return ApplyToRow<std::plus<>, T, T>;
+    return FloatArithmetic<Arithmetic::kStandardize>(isa);
   } else {
     return ApplyToRow<decltype([](T x, T mean, T factor, T bias) {
                         return (x - mean) * factor + bias;
                       }),
                       T, T, T, T>;
   }
+}
+
+constexpr int64_t kMostRows = 64;
+
+// Calls `body(first, count)` on all threads, for batches of rows that fit the first cache together.
+void ForEachBatchOfRows(const Context& context, int64_t rows, int64_t length, int64_t most,
+                        absl::FunctionRef<void(int64_t first, int64_t count)> body) {
+  const int64_t batch =
+      std::clamp<int64_t>(CachesOf(context).level1 / 16 / std::max<int64_t>(length, 1), 1, most);
+  ParallelRanges(context, rows, length, [&](int64_t begin, int64_t end) {
+    for (int64_t first = begin; first < end; first += batch)
+      body(first, std::min(batch, end - first));
+  });
 }
 
 double InverseDeviation(double variance, double epsilon) {
@@ -60,6 +74,7 @@ class RowParameter {
   }
 
   const T* row(int64_t index) const { return data_ + index * stride_; }
+  bool varies() const { return stride_ != 0; }
 
  private:
   const T* data_;
@@ -79,15 +94,21 @@ void LayerNormalization(const KernelContext& context) {
   const std::span<float> means = context.Output<float>(1);
   const std::span<float> factors = context.Output<float>(2);
   const Centre centre = context.op() == "LayerNormalization" ? Centre::kMean : Centre::kZero;
-  ParallelItems(context, around.outer, around.size, [&](int64_t row) {
-    const int64_t start = row * around.size;
-    const auto [mean, variance] = MeasureRow(IsaOf(context), input + start, around.size, centre);
-    const double factor = InverseDeviation(variance, epsilon);
-    NormalizeRow(IsaOf(context), input + start, output + start, around.size, mean, factor,
-                 scale.row(row), bias.row(row));
-    if (!means.empty()) means[row] = static_cast<float>(mean);
-    if (!factors.empty()) factors[row] = static_cast<float>(factor);
-  });
+  const auto normalize = [&](int64_t first, int64_t count) {
+    const DenseRows<T> rows = {input + first * around.size, count, around.size};
+    Moments moments[kMostRows];
+    RowStandard standards[kMostRows];
+    MeasureRows(IsaOf(context), rows, centre, moments);
+    for (int64_t i = 0; i < count; ++i) {
+      standards[i] = {moments[i].mean, InverseDeviation(moments[i].variance, epsilon), 0};
+      if (!means.empty()) means[first + i] = static_cast<float>(standards[i].mean);
+      if (!factors.empty()) factors[first + i] = static_cast<float>(standards[i].factor);
+    }
+    NormalizeRows(IsaOf(context), rows, standards, scale.row(first), bias.row(first),
+                  output + first * around.size);
+  };
+  ForEachBatchOfRows(context, around.outer, around.size,
+                     scale.varies() || bias.varies() ? 1 : kMostRows, normalize);
 }
 
 // Normalizes each group of channels in each image. The scale and the bias have one value for each
@@ -100,19 +121,32 @@ void NormalizeGroups(const KernelContext& context, int64_t groups) {
   const int64_t parts = std::ssize(scale) / groups;
   const int64_t part_size = size / parts;
   const float epsilon = Epsilon(context);
-  const RowFunction add = RowArithmetic<T, Arithmetic::kAdd>(IsaOf(context));
-  ParallelItems(context, channels.outer * groups, size, [&](int64_t group) {
-    const T* input = context.Input<T>(0).data();
-    const auto [mean, variance] = MeasureRow(IsaOf(context), input + group * size, size);
-    const double factor = InverseDeviation(variance, epsilon);
-    for (int64_t part = group * parts; part < (group + 1) * parts; ++part) {
-      T* output = context.Output<T>(0).data() + part * part_size;
-      T bias = context.Input<T>(2)[part % scale.size()];
-      NormalizeRow(IsaOf(context), input + part * part_size, output, part_size, mean,
-                   factor * scale[part % scale.size()], nullptr, nullptr);
-      add({part_size, {output, output, &bias}, {1, 1, 0}});
+  const T* bias = context.Input<T>(2).data();
+  const T* input = context.Input<T>(0).data();
+  T* output = context.Output<T>(0).data();
+  const auto normalize = [&](int64_t first, int64_t count) {
+    Moments moments[kMostRows];
+    MeasureRows(IsaOf(context), {input + first * size, count, size}, Centre::kMean, moments);
+    RowStandard standards[kMostRows];
+    int64_t done = first * parts;
+    int64_t pending = 0;
+    const auto flush = [&] {
+      NormalizeRows(IsaOf(context), {input + done * part_size, pending, part_size}, standards,
+                    nullptr, nullptr, output + done * part_size);
+      done += std::exchange(pending, 0);
+    };
+    int64_t channel = done % std::ssize(scale);
+    for (const auto [mean, variance] : std::span(moments, count)) {
+      const double factor = InverseDeviation(variance, epsilon);
+      for (int64_t part = 0; part < parts; ++part, ++channel) {
+        if (pending == kMostRows) flush();
+        standards[pending++] = {mean, factor * scale[channel], bias[channel]};
+      }
+      if (channel == std::ssize(scale)) channel = 0;
     }
-  });
+    flush();
+  };
+  ForEachBatchOfRows(context, channels.outer * groups, size, kMostRows, normalize);
 }
 
 template <class T>
@@ -136,7 +170,8 @@ Moments Train(const KernelContext& context, const AroundAxis& channels, int64_t 
         (image * channels.size + channel) * channels.inner, channels.inner);
     values.insert(values.end(), plane.begin(), plane.end());
   }
-  const Moments batch = MeasureRow(IsaOf(context), values.data(), std::ssize(values));
+  Moments batch;
+  MeasureRows(IsaOf(context), {values.data(), 1, std::ssize(values)}, Centre::kMean, &batch);
   const double momentum = context.attributes().Float("momentum");
   if (context.output(1)) {
     context.Output<T>(1)[channel] = static_cast<T>(std::lerp(batch.mean, running.mean, momentum));
@@ -183,7 +218,7 @@ void BatchNormalization(const KernelContext& context) {
                                Strided::Of(context.Input<T>(0).data(), Strides(view)),
                                Strided::Of(centres, {0, 1, 0}), Strided::Of(factors, {0, 1, 0}),
                                Strided::Of(shifts, {0, 1, 0})};
-  ForEachRow(context, view, operands, RowArithmetic<T, Arithmetic::kStandardize>(IsaOf(context)));
+  ForEachRow(context, view, operands, Standardize<T>(IsaOf(context)));
 }
 
 }  // namespace

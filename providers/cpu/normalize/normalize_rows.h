@@ -1,5 +1,5 @@
-// Softmax and standardization of one contiguous row. The float32 functions are vector code. Their
-// float64 overloads are scalar, and let a kernel be written once for both types.
+// Softmax and standardization of contiguous rows. The overloads for float32 and float64 let a
+// kernel be written once for both types.
 
 #pragma once
 
@@ -28,30 +28,40 @@ inline Moments CorrectGuess(Centre centre, double guess, double difference, doub
   return {guess + difference, variance < 0 ? 0 : variance};
 }
 
-// A scalar MeasureRow that computes every step in double.
+// Measures a row of floats in double, for when sums in float32 have overflowed.
+Moments MeasureInDoubles(const float* input, int64_t count, Centre centre);
+
+// `count` rows of `length` elements, one after the other.
 template <class T>
-Moments MeasureInDoubles(const T* input, int64_t count, Centre centre) {
-  const auto size = static_cast<double>(count);
-  double guess = 0;
-  for (int64_t i = 0; centre == Centre::kMean && i < count; ++i) guess += input[i] / size;
-  double differences = 0;
-  double squares = 0;
-  for (int64_t i = 0; i < count; ++i) {
-    differences += input[i] - guess;
-    squares += (input[i] - guess) * (input[i] - guess);
-  }
-  return CorrectGuess(centre, guess, differences / size, squares / size);
-}
+struct DenseRows {
+  const T* data;
+  int64_t count;
+  int64_t length;
+};
 
-// Measures a row in two passes, so that a large mean does not swamp a small variance.
-Moments MeasureRow(Isa isa, const float* input, int64_t count, Centre centre = Centre::kMean);
-Moments MeasureRow(Isa isa, const double* input, int64_t count, Centre centre = Centre::kMean);
+// Measures each row in two passes, so that a large mean does not swamp a small variance.
+void MeasureRows(Isa isa, const DenseRows<float>& rows, Centre centre, Moments* moments);
+void MeasureRows(Isa isa, const DenseRows<double>& rows, Centre centre, Moments* moments);
 
-// Computes (input - mean) * factor * scale + bias. `scale` and `bias` are each a row, or null.
-void NormalizeRow(Isa isa, const float* input, float* output, int64_t count, double mean,
-                  double factor, const float* scale, const float* bias);
-void NormalizeRow(Isa isa, const double* input, double* output, int64_t count, double mean,
-                  double factor, const double* scale, const double* bias);
+// How one row is normalized.
+struct RowStandard {
+  double mean;
+  double factor;
+  double shift;
+};
+
+// Computes (x - mean) * factor * scale + bias for each row. `scale` and `bias` are each one row, or
+// null. Without a bias, the row's shift is added.
+void NormalizeRows(Isa isa, const DenseRows<float>& rows, const RowStandard* standards,
+                   const float* scale, const float* bias, float* output);
+void NormalizeRows(Isa isa, const DenseRows<double>& rows, const RowStandard* standards,
+                   const double* scale, const double* bias, double* output);
+
+// Replaces each column of a dense tile by its softmax or, if `logarithm`, by its log-softmax.
+// `width` must be a multiple of kSoftmaxColumns.
+inline constexpr int64_t kSoftmaxColumns = 16;
+void SoftmaxColumns(Isa isa, float* tile, int64_t rows, int64_t width, bool logarithm);
+void SoftmaxColumns(Isa isa, double* tile, int64_t rows, int64_t width, bool logarithm);
 
 // For these four, `output` may be `input`.
 void SoftmaxRow(Isa isa, const float* input, float* output, int64_t count);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
+#include <span>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "providers/cpu/normalize/normalize_rows_simd.cc"
@@ -14,17 +15,17 @@ HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE {
 namespace {
 
-struct Averages {
+struct Sums {
   double difference = 0;
   double square = 0;
 };
 
-// Returns the average of (x - guess) and, if kSquares, of its square. Summing in blocks bounds the
+// Returns the sum of (x - guess) and, if kSquares, of its square. Summing in blocks bounds the
 // rounding error of long rows, and four independent sums hide the latency of an addition.
 template <bool kSquares>
-HWY_INLINE Averages Average(const float* input, int64_t count, float guess) {
+HWY_INLINE Sums SumRow(const float* input, int64_t count, float guess) {
   constexpr int64_t kBlock = 4096;
-  Averages totals;
+  Sums totals;
   for (int64_t start = 0; start < count; start += kBlock) {
     const int64_t end = std::min(start + kBlock, count);
     Vector sums[4] = {Splat(0), Splat(0), Splat(0), Splat(0)};
@@ -48,29 +49,43 @@ HWY_INLINE Averages Average(const float* input, int64_t count, float guess) {
     totals.difference += total(sums);
     if (kSquares) totals.square += total(squares);
   }
-  const auto size = static_cast<double>(count);
-  return {totals.difference / size, totals.square / size};
+  return totals;
 }
 
-Moments Measure(const float* input, int64_t count, Centre centre) {
-  const float guess =
-      centre == Centre::kMean ? static_cast<float>(Average<false>(input, count, 0).difference) : 0;
-  const Averages averages = Average<true>(input, count, guess);
-  return CorrectGuess(centre, guess, averages.difference, averages.square);
+// Each pass takes all rows, so that a short row need not wait for its own first pass.
+void Measure(const DenseRows<float>& rows, Centre centre, Moments* moments) {
+  const auto [data, count, length] = rows;
+  const auto size = static_cast<double>(length);
+  for (int64_t i = 0; i < count; ++i) {
+    moments[i].mean =
+        centre == Centre::kMean ? SumRow<false>(data + i * length, length, 0).difference / size : 0;
+  }
+  for (int64_t i = 0; i < count; ++i) {
+    const auto guess = static_cast<float>(moments[i].mean);
+    const Sums sums = SumRow<true>(data + i * length, length, guess);
+    moments[i] = CorrectGuess(centre, guess, sums.difference / size, sums.square / size);
+  }
 }
 
-void Normalize(const float* input, float* output, int64_t count, double mean, double factor,
-               const float* scale, const float* bias) {
-  const auto nearest = static_cast<float>(mean);
-  const Vector rest = Splat(static_cast<float>(mean - nearest));
-  const Vector multiplier = Splat(static_cast<float>(factor));
-  ForEachVector(count, [&](int64_t i, auto lanes) TENON_INLINE_LAMBDA {
-    const Vector standard =
-        hn::Mul(hn::Sub(hn::Sub(lanes.Load(input + i), Splat(nearest)), rest), multiplier);
-    lanes.Store(hn::MulAdd(standard, scale != nullptr ? lanes.Load(scale + i) : Splat(1),
-                           bias != nullptr ? lanes.Load(bias + i) : Splat(0)),
-                output + i);
-  });
+void Normalize(const DenseRows<float>& rows, const RowStandard* standards, const float* scale,
+               const float* bias, float* output) {
+  const int64_t length = rows.length;
+  const float* input = rows.data;
+  for (const RowStandard& row : std::span(standards, rows.count)) {
+    const auto nearest = static_cast<float>(row.mean);
+    const Vector rest = Splat(static_cast<float>(row.mean - nearest));
+    const Vector multiplier = Splat(static_cast<float>(row.factor));
+    const Vector shift = Splat(static_cast<float>(row.shift));
+    ForEachVector(length, [&](int64_t i, auto lanes) TENON_INLINE_LAMBDA {
+      const Vector standard =
+          hn::Mul(hn::Sub(hn::Sub(lanes.Load(input + i), Splat(nearest)), rest), multiplier);
+      lanes.Store(hn::MulAdd(standard, scale != nullptr ? lanes.Load(scale + i) : Splat(1),
+                             bias != nullptr ? lanes.Load(bias + i) : shift),
+                  output + i);
+    });
+    input += length;
+    output += length;
+  }
 }
 
 HWY_INLINE Vector Largest(const float* input, int64_t count) {
@@ -152,6 +167,43 @@ void LogSoftmax(const float* input, float* output, int64_t count) {
   });
 }
 
+// Follows Softmax and LogSoftmax step by step. The sums are compensated, as Kahan's are.
+void SoftmaxOfColumns(float* tile, int64_t rows, int64_t width, bool logarithm) {
+  for (float* top = tile; top != tile + width; top += kLanes) {
+    const float* end = top + rows * width;
+    Vector largest = Splat(-INFINITY);
+    for (float* x = top; x != end; x += width) largest = hn::Max(largest, Whole::Load(x));
+    Vector sum = Splat(0);
+    Vector error = Splat(0);
+    Vector ties = Splat(-1);
+    for (float* x = top; x != end; x += width) {
+      const Vector shifted = hn::Sub(Whole::Load(x), largest);
+      Vector weight = ExpNotAboveOne<kLift>(shifted);
+      Whole::Store(logarithm ? shifted : weight, x);
+      if (logarithm) {
+        const auto is_largest = hn::Eq(shifted, Splat(0));
+        ties = hn::Add(ties, hn::IfThenElseZero(is_largest, Splat(1)));
+        weight = hn::IfThenZeroElse(is_largest, weight);
+      }
+      const Vector term = hn::Sub(weight, error);
+      const Vector next = hn::Add(sum, term);
+      error = hn::Sub(hn::Sub(next, sum), term);
+      sum = next;
+    }
+    if (!logarithm) {
+      const Vector inverse = hn::Div(Splat(1), sum);
+      for (float* x = top; x != end; x += width) Whole::Store(hn::Mul(Whole::Load(x), inverse), x);
+      continue;
+    }
+    float rests[kLanes];
+    Whole::Store(hn::MulAdd(sum, Splat(1.0F / (1 << kLift)), ties), rests);
+    for (float& rest : rests) rest = std::log1p(rest);
+    for (float* x = top; x != end; x += width) {
+      Whole::Store(hn::Sub(Whole::Load(x), Whole::Load(rests)), x);
+    }
+  }
+}
+
 }  // namespace
 }  // namespace tenon::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -159,15 +211,21 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace tenon::cpu {
 
-Moments MeasureRow(Isa isa, const float* input, int64_t count, Centre centre) {
-  const Moments moments = TENON_DISPATCH(isa, Measure)(input, count, centre);
-  // If the float32 sums overflowed, the row is measured again in double.
-  return std::isfinite(moments.variance) ? moments : MeasureInDoubles(input, count, centre);
+void MeasureRows(Isa isa, const DenseRows<float>& rows, Centre centre, Moments* moments) {
+  TENON_DISPATCH(isa, Measure)(rows, centre, moments);
+  for (int64_t i = 0; i < rows.count; ++i) {
+    if (std::isfinite(moments[i].variance)) continue;
+    moments[i] = MeasureInDoubles(rows.data + i * rows.length, rows.length, centre);
+  }
 }
 
-void NormalizeRow(Isa isa, const float* input, float* output, int64_t count, double mean,
-                  double factor, const float* scale, const float* bias) {
-  TENON_DISPATCH(isa, Normalize)(input, output, count, mean, factor, scale, bias);
+void NormalizeRows(Isa isa, const DenseRows<float>& rows, const RowStandard* standards,
+                   const float* scale, const float* bias, float* output) {
+  TENON_DISPATCH(isa, Normalize)(rows, standards, scale, bias, output);
+}
+
+void SoftmaxColumns(Isa isa, float* tile, int64_t rows, int64_t width, bool logarithm) {
+  TENON_DISPATCH(isa, SoftmaxOfColumns)(tile, rows, width, logarithm);
 }
 
 void SoftmaxRow(Isa isa, const float* input, float* output, int64_t count) {
