@@ -1,5 +1,5 @@
-// Stores images with their channels last (NHWC), from each convolution or pool on, for as far as
-// the operators after it allow.
+// Stores images with their channels last (NHWC), from each convolution on, for as far as the
+// operators after it allow.
 //
 // A node that changes its layout writes a channels-last twin of its output, and a Transpose after
 // it restores the original. The next node reads the twin if it can. That Transpose then loses its
@@ -140,12 +140,15 @@ Patch WithChannelsLastAttribute(Conversion& conversion) {
 
 }  // namespace
 
-// Only a sliding window gains enough from the layout to be worth a Transpose of its input.
+// Only a convolution gains enough from the layout to be worth a Transpose of its input. A pool
+// takes the layout if its input already has a twin.
 Proposal WindowToChannelsLast(const Match& match) {
   Conversion conversion(match);
   if (!conversion.is_possible() || match.root().attributes().Flag("channels_last")) {
     return std::nullopt;
   }
+  const bool is_pool = match.root().op == "MaxPool" || match.root().op == "AveragePool";
+  if (is_pool && match.Source(match.root().input(0)->channels_last) == nullptr) return std::nullopt;
   return WithChannelsLastAttribute(conversion);
 }
 

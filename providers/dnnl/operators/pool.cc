@@ -32,7 +32,8 @@ Window WindowOf(const Attributes& attributes, Shape space) {
 
 // MaxPool for data that may have infinities and NaNs. oneDNN's maximum starts from the lowest
 // finite float, and returns that for a window of only -infinity and NaN. A second pool marks such
-// windows with 0 and all others with 1. Dividing by the marks turns the former into -infinity.
+// windows with 0 and all others with 1. Dividing by the marks turns the former into -infinity. A
+// third pool gives 0 for a window of only NaN, and that factor makes its quotient NaN.
 Result MaxPoolOfAnyValues(Builder& builder, const Tensor& x, const Window& window) {
   const auto pool = [&](const Tensor& image) {
     return builder.Finish(Pooling(algorithm::pooling_max, image, window));
@@ -42,9 +43,13 @@ Result MaxPoolOfAnyValues(Builder& builder, const Tensor& x, const Window& windo
   const Tensor counts =
       builder.Finish(Binary(builder, algorithm::binary_le, lowest, wide, DataType::f32));
   const Tensor numbers = CombineOnHost(builder, Combination::kAtLeast, lowest, wide);
-  return builder.MakePlain(builder.Finish(Binary(builder, algorithm::binary_div, pool(numbers),
-                                                 pool(counts), DataType::f32)),
-                           x.type());
+  const auto apply = [&](algorithm operation, const Tensor& a, const Tensor& b) {
+    return builder.Finish(Binary(builder, operation, a, b, DataType::f32));
+  };
+  const Tensor least = builder.Fill({}, DataType::f32, -INFINITY);
+  const Tensor has_number = pool(apply(algorithm::binary_le, least, wide));
+  const Tensor largest = apply(algorithm::binary_mul, pool(numbers), has_number);
+  return builder.MakePlain(apply(algorithm::binary_div, largest, pool(counts)), x.type());
 }
 
 }  // namespace

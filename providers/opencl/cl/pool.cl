@@ -5,7 +5,8 @@ kernel void run(OPERANDS, int count, Window window, int counts_padding) {
   if (index >= count) return;
   const int plane = index / volume(window.output) * volume(window.input);
   const int4 origin = origin_of(window, index % volume(window.output));
-  float result = MAXIMUM ? -INFINITY : 0;
+  // fmax ignores NaN, so only a window of nothing else gives NaN.
+  float result = MAXIMUM ? NAN : 0;
   int counted = 0;
   for (int t = 0; t < volume(KERNEL); ++t) {
     const int4 tap = unravel(t, KERNEL);
@@ -19,5 +20,5 @@ kernel void run(OPERANDS, int count, Window window, int counts_padding) {
     const int4 excess = origin + tap * window.dilations - window.input - window.after;
     counted += counts_padding ? max(max(excess.x, excess.y), excess.z) < 0 : source >= 0;
   }
-  STORE(index, MAXIMUM ? result : quotient(result, counted));
+  STORE(index, MAXIMUM ? (counted > 0 ? result : -INFINITY) : quotient(result, counted));
 }
