@@ -192,6 +192,7 @@ void Define(nb::module_& module) {
       .def_prop_rw(
           "timeout", [](const Stop& stop) { return stop.timeout.load(); },
           [](Stop& stop, double seconds) { stop.timeout = seconds; });
+  nb::class_<Texts>(module, "Texts").def_static("of", &Texts::Of);
   module.def("options_of", OptionsOf);
   module.def("open_file", Open<std::filesystem::path>);
   module.def("open_bytes", [](nb::handle model, const SessionOptions& options) {

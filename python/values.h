@@ -3,7 +3,8 @@
 #pragma once
 
 #include <nanobind/nanobind.h>
-#include <deque>
+#include <forward_list>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -42,16 +43,24 @@ class Buffer {
   Py_buffer view_ = {};
 };
 
+// The elements of a string tensor, which point into Python's own objects.
+struct Texts {
+  // Returns nullopt unless every item is a str or bytes. Nothing may change the list afterwards.
+  static std::optional<Texts> Of(const nb::list& items);
+
+  nb::list owners;
+  std::vector<TenonString> elements;
+};
+
 // Wraps Python's memory in values without copying it. The values are valid while the Borrower
-// exists.
+// and the feeds exist.
 class Borrower {
  public:
   // `feed` has the type _Feed, which _native.pyi describes.
   Value Borrow(nb::handle feed);
 
  private:
-  std::deque<Buffer> buffers_;
-  std::deque<std::vector<TenonString>> strings_;
+  std::forward_list<Buffer> buffers_;
 };
 
 // Converts a tensor to an array, a sequence to a list, a map to a dict and an empty optional to

@@ -90,6 +90,43 @@ Tensor Tensor::Container(int32_t kind, ElementType type, Items items) {
   return container;
 }
 
+// The maps are windows into one list of keys, values, keys, values and so on.
+Tensor Tensor::Maps(const Tensor& keys, const Tensor& values) {
+  struct Rows {
+    Tensor keys;
+    Tensor values;
+    std::vector<Tensor> each{};
+  };
+  const int64_t width = keys.count();
+  const size_t count = width > 0 ? values.count() / width : 0;
+  const auto rows = std::make_shared<Rows>(Rows{keys, values});
+  rows->keys.CopyToHeap();
+  rows->values.CopyToHeap();
+  const Charge charge(2 * count * sizeof(Tensor));
+  rows->each.resize(count, rows->values);
+  Items parts;
+  parts.reserve(2 * count);
+  auto* next = static_cast<std::byte*>(rows->values.data());
+  for (Tensor& row : rows->each) {
+    row.SetShape({&width, 1});
+    row.abi_.data = std::exchange(next, next + row.bytes());
+    parts.emplace_back(rows, &rows->keys);
+    parts.emplace_back(rows, &row);
+  }
+  Tensor pair = Container(TENON_KIND_MAP, values.type(), std::move(parts)).Window(0, 2);
+  pair.memory_ = Memory::kHeap;
+  const auto maps = std::make_shared<std::vector<Tensor>>(count, pair);
+  Items items;
+  items.reserve(count);
+  for (Tensor& map : *maps) {
+    map.abi_.data = static_cast<const TenonTensor**>(pair.data()) + 2 * items.size();
+    items.emplace_back(maps, &map);
+  }
+  Tensor sequence = Container(TENON_KIND_SEQUENCE, values.type(), std::move(items));
+  sequence.memory_ = Memory::kHeap;
+  return sequence;
+}
+
 Tensor Tensor::Encoded(uint32_t flag, ElementType type, Shape shape, const Items& parts) {
   Tensor encoded(type, shape);
   encoded.Attach(Container(TENON_KIND_SEQUENCE, kUndefined, parts).storage());
@@ -137,7 +174,7 @@ Storage Tensor::Densify() const {
 
 std::span<const std::shared_ptr<const Tensor>> Tensor::items() const {
   const Contents& contents = ContentsOf(owner_);
-  if (kind() != TENON_KIND_SEQUENCE) return contents.items;
+  if (kind() != TENON_KIND_SEQUENCE && kind() != TENON_KIND_MAP) return contents.items;
   return std::span(contents.items).subspan(contents.PositionOf(data()), count());
 }
 

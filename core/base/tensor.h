@@ -61,6 +61,9 @@ class Tensor {
     return Scalar(TenonString{text.data(), text.size()});
   }
   static Tensor Container(int32_t kind, ElementType type, Items items = {});
+  // A sequence with a map from `keys` to each row of `values`. Both are copied to the heap, in a
+  // few allocations however many maps there are.
+  static Tensor Maps(const Tensor& keys, const Tensor& values);
   // A constant without its zeros; see TENON_SPARSE. It counts as unaligned, so code that needs the
   // data calls CopyToHeap, which makes it dense.
   static Tensor Sparse(Shape shape, const Tensor& values, const Tensor& positions);

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from tenon._native import DeviceValue, Error
+from tenon._native import DeviceValue, Error, Texts
 
 # ONNX's names of the element types. A name's index is ONNX's number for the type.
 NAMES = (
@@ -70,9 +70,7 @@ def _extra_dtype(element: int) -> np.dtype[Any]:
 
 
 def from_flat(flat: Any, element: int, shape: list[int]) -> NDArray[Any]:
-    """Builds an output whose type NumPy lacks, from a list of strings or an array of bytes."""
-    if element == _STRING:
-        return np.array(flat, object).reshape(shape)
+    """Builds an output whose type NumPy lacks, from an array of bytes."""
     if bits := _PACKED_BITS.get(NAMES[element]):
         count = np.prod(shape, dtype=int)
         fields = np.unpackbits(flat, count=count * bits, bitorder="little").reshape(count, bits)
@@ -111,11 +109,8 @@ def _to_array(value: object, expected: int) -> NDArray[Any]:
 def _tensor_feed(name: str, value: object, expected: int) -> Feed:
     try:
         array = _to_array(value, expected)
-        if array.dtype.kind in "OSTU":
-            items = array.ravel().tolist()
-            if all(isinstance(item, str | bytes) for item in items):
-                texts = [item.encode() if isinstance(item, str) else item for item in items]
-                return _TENSOR, _STRING, array.shape, texts
+        if array.dtype.kind in "OSTU" and (texts := Texts.of(array.ravel().tolist())):
+            return _TENSOR, _STRING, array.shape, texts
     except (ValueError, OverflowError, BufferError, RuntimeError) as error:
         raise Error(f'the input "{name}" cannot become an array: {error}') from error
     if not (array.dtype.isnative and array.flags.aligned):

@@ -21,9 +21,13 @@ class DeviceValue:
     def shape(self) -> list[int]: ...
     def numpy(self) -> NDArray[Any]: ...
 
+class Texts:
+    # Returns None unless every item is a str or bytes. The list must not change afterwards.
+    @staticmethod
+    def of(items: list[object], /) -> Texts | None: ...
+
 # An input for a run. The tuple holds the kind of value, ONNX's element type, the shape and the
-# data. The data is an array for numbers, a list of bytes for strings, or a list of feeds for a
-# container.
+# data. The data is an array for numbers, Texts for strings, or a list of feeds for a container.
 _Feed: TypeAlias = tuple[int, int, tuple[int, ...], object] | DeviceValue
 
 class _Runner:

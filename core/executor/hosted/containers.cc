@@ -146,15 +146,9 @@ void RunZipMap(const HostedRun& run) {
   const Dims row = {labels.count()};
   Require((scores.rank() == 1 || scores.rank() == 2) && scores.shape().back() == row[0],
           "scores of shape ", scores.shape(), " do not fit ", row[0], " labels");
-  const auto keys = std::make_shared<Tensor>(Tensor::Copy(labels.type(), row, labels.data()));
-  Tensor::Items maps;
-  for (int64_t first = 0; first < scores.count(); first += row[0]) {
-    const auto values =
-        std::make_shared<Tensor>(Tensor::Copy(kFloat32, row, &scores.As<const float>()[first]));
-    maps.push_back(
-        std::make_shared<Tensor>(Tensor::Container(TENON_KIND_MAP, kFloat32, {keys, values})));
-  }
-  run.Give(0, Tensor::Container(TENON_KIND_SEQUENCE, kFloat32, std::move(maps)));
+  Tensor keys(labels.type(), row);
+  keys.Attach({labels.data()});
+  run.Give(0, Tensor::Maps(keys, run.Take(0)));
 }
 
 }  // namespace tenon::core
