@@ -21,7 +21,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Feeds = dict[str, NDArray[Any]]
-Run = Callable[[Feeds], Sequence[NDArray[Any]]]
+Run = Callable[[Feeds], Sequence[Any]]
 Load = Callable[[str, int], Run]
 
 
@@ -98,6 +98,14 @@ def median_time(work: Callable[[], object], seconds: float) -> float:
     return statistics.median(times)
 
 
+def as_arrays(output: Any) -> list[NDArray[Any]]:
+    """A list of maps, as ZipMap gives it, becomes a matrix of its keys and one of its values."""
+    if isinstance(output, list):
+        values = [list(row.values()) for row in output]
+        return [np.array([list(row) for row in output]), np.array(values)]
+    return [output.astype(str) if output.dtype == object else output]
+
+
 def main() -> None:
     runtime, folder, threads, outputs_file = sys.argv[1:]
     load = RUNTIMES[runtime]()
@@ -111,7 +119,7 @@ def main() -> None:
     except Exception as error:
         sys.exit(f"{runtime}: {error}")
     first_result = time.perf_counter() - start
-    np.savez(outputs_file, *outputs)
+    np.savez(outputs_file, *(array for output in outputs for array in as_arrays(output)))
     report(first_result=first_result)
 
     for line in sys.stdin:

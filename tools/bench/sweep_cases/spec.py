@@ -19,7 +19,7 @@ OTHER_OPSETS = {"ai.onnx.ml": 3, "com.microsoft": 1}
 class Operand:
     """An input that is made only when its case runs. A constant one becomes an initializer."""
 
-    make: Callable[[Generator], Array]
+    make: Callable[[Generator], Array | dict[Any, float]]
     constant: bool = False
 
     def fixed(self) -> "Operand":
@@ -83,6 +83,13 @@ def texts(count: int, words: int = 1) -> Operand:
     return Operand(make)
 
 
+def type_of(feed: Array | dict[Any, float]) -> onnx.TypeProto:
+    if isinstance(feed, dict):
+        key = helper.np_dtype_to_tensor_dtype(np.array(list(feed)).dtype)
+        return helper.make_map_type_proto(key, type_of(np.array(0, np.float32)))
+    return helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(feed.dtype), feed.shape)
+
+
 @dataclasses.dataclass
 class Case:
     name: str
@@ -90,16 +97,14 @@ class Case:
     operands: dict[str, Operand]
     opset: int
 
-    def build(self) -> tuple[onnx.ModelProto, dict[str, Array]]:
+    def build(self) -> tuple[onnx.ModelProto, dict[str, Any]]:
         """Returns the model and its feeds. The last node's outputs are the model's."""
         random = np.random.default_rng(0)
-        feeds = {name: np.asarray(each.make(random)) for name, each in self.operands.items()}
+        feeds: dict[str, Any] = {name: each.make(random) for name, each in self.operands.items()}
+        feeds |= {name: np.asarray(x) for name, x in feeds.items() if not isinstance(x, dict)}
         fixed = [name for name, each in self.operands.items() if each.constant]
         constants = [numpy_helper.from_array(feeds.pop(name), name) for name in fixed]
-        inputs = [
-            helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
-            for name, x in feeds.items()
-        ]
+        inputs = [helper.make_value_info(name, type_of(x)) for name, x in feeds.items()]
         outputs = [helper.make_empty_tensor_value_info(name) for name in self.nodes[-1].output]
         opsets = {"": 21} | OTHER_OPSETS | {self.nodes[-1].domain: self.opset}
         model = helper.make_model(
