@@ -64,6 +64,21 @@ LIMITS = """
   projection, and QMoE refuses float8 weights and weights in a GPU's layout.
 - The `router_weights` of QMoE may be negative, and are always normalized if the node asks for
   that. ONNX Runtime skips an expert whose weight is negative."""
+ACCURACY = """
+## Accuracy
+
+On `cpu`, arithmetic, Sqrt, Reciprocal, Mod and the casts are correctly rounded. The table gives the
+largest error of the other elementwise functions, in units of the last place (ULP). It holds for
+float32 and float64, for every argument and on every instruction set. NaN, the infinities and the
+sign of zero are treated as in C.
+
+| Functions | Largest error |
+|---|---|
+| Pow | 1.5 ULP |
+| Exp | 2 ULP |
+| Log, Log1p, Expm1, Sin, Cos, the inverse and the hyperbolic functions, Softplus, Elu, Selu, Celu | 4 ULP |
+| Tan, Mish | 6 ULP |
+| Erf, Gelu, Sigmoid, Swish | 1e-6 of the result, plus 2e-7 times the smaller of the argument's size and 3 |"""
 ABSENT = """
 ## What is absent from com.microsoft
 
@@ -127,6 +142,7 @@ def main() -> None:
     for name, members in FAMILIES.items():
         print(f"| {name} | {members.replace(' ', ', ')} |")
     print(LIMITS)
+    print(ACCURACY)
     for domain, name in DOMAINS.items():
         print(f"\n## {name or 'ai.onnx'}\n")
         print("| Operator | From opset | On `cpu` | Also on |\n|---|---:|---|---|")

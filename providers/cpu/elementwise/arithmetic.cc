@@ -85,8 +85,8 @@ constexpr auto kFollowDivisor = []<class T>(T rest, T b) {
 };
 
 // Combines any number of inputs from left to right. A lone input is combined with `neutral`.
-Program::Source Fold(const Context& context, Program& program, RowFunction function,
-                     Program::Source neutral) {
+Program::Source CombineInputs(const Context& context, Program& program, RowFunction function,
+                              Program::Source neutral) {
   Program::Source result = Program::Input(0);
   if (context.input_count() == 1) return program.Add(function, {result, neutral});
   for (size_t i = 1; i < context.input_count(); ++i) {
@@ -97,13 +97,13 @@ Program::Source Fold(const Context& context, Program& program, RowFunction funct
 
 template <TypeSet kTypes>
 Program::Source AddInputs(const Context& context, Program& program) {
-  return Fold(context, program, RowFunctionOf<kTypes, 2>(context, kAdd),
-              ParameterLikeInput<kTypes>(context, program, -0.0));
+  return CombineInputs(context, program, RowFunctionOf<kTypes, 2>(context, kAdd),
+                       ParameterLikeInput<kTypes>(context, program, -0.0));
 }
 
 Kernel ExtremeKernel(const Context& context, RowFunction function) {
   Program program;
-  Fold(context, program, function, Program::Input(0));
+  CombineInputs(context, program, function, Program::Input(0));
   return std::move(program).AsKernel();
 }
 

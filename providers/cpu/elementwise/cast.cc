@@ -92,7 +92,7 @@ struct Convert {
   static bool IsEasy(From value)
     requires(std::is_integral_v<To> && !std::is_same_v<To, bool>)
   {
-    return (value > (std::is_same_v<To, uint64_t> ? -1 : -0x1p31F)) & (value < 0x1p31F);
+    return (std::abs(value) < 0x1p31F) & (!std::is_same_v<To, uint64_t> || value > -1);
   }
   template <class From>
   static To Easy(From value) {

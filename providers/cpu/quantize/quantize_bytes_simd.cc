@@ -32,19 +32,41 @@ void Dequantize(ByteScale from, const uint8_t* input, float* output, int64_t cou
   });
 }
 
-void Combine(bool multiplies, std::array<ByteScale, 3> operands, Row row) {
-  const ByteLanes bytes[] = {ByteLanes(operands[0].zero), ByteLanes(operands[1].zero),
-                             ByteLanes(operands[2].zero)};
+// One input of Combine. Everything is copied into locals, since a store of bytes may alias any
+// memory.
+class ScaledInput {
+ public:
+  HWY_INLINE ScaledInput(ByteScale scale, const Row& row, size_t operand)
+      : bytes_(scale.zero),
+        scale_(Splat(scale.scale)),
+        data_(row.at<uint8_t>(operand)),
+        repeats_(row.steps[operand] == 0),
+        first_(bytes_.Repeat(data_)) {}
+
+  template <class Lanes>
+  HWY_INLINE Vector Load(int64_t i, Lanes lanes) const {
+    return hn::Mul(hn::ConvertTo(Floats(), repeats_ ? first_ : bytes_.Load(data_ + i, lanes)),
+                   scale_);
+  }
+
+ private:
+  ByteLanes bytes_;
+  Vector scale_;
+  const uint8_t* data_;
+  bool repeats_;
+  IntVector first_;
+};
+
+void Combine(bool multiplies, const std::array<ByteScale, 3>& operands, const Row& row) {
+  const ScaledInput left(operands[1], row, 1);
+  const ScaledInput right(operands[2], row, 2);
+  const ByteLanes bytes(operands[0].zero);
+  const Vector scale = Splat(operands[0].scale);
+  auto* output = row.at<uint8_t>(0);
   ForEachVector(row.count, [&](int64_t i, auto lanes) TENON_INLINE_LAMBDA {
-    const auto load = [&](size_t k) TENON_INLINE_LAMBDA {
-      const uint8_t* first = row.at<uint8_t>(k);
-      const IntVector steps =
-          row.steps[k] == 0 ? bytes[k].Repeat(first) : bytes[k].Load(first + i, lanes);
-      return hn::Mul(hn::ConvertTo(Floats(), steps), Splat(operands[k].scale));
-    };
-    PrefetchStream(row.at<uint8_t>(0) + i);
-    const Vector result = multiplies ? hn::Mul(load(1), load(2)) : hn::Add(load(1), load(2));
-    bytes[0].Store(hn::Div(result, Splat(operands[0].scale)), row.at<uint8_t>(0) + i, lanes);
+    const Vector a = left.Load(i, lanes);
+    const Vector b = right.Load(i, lanes);
+    bytes.Store(hn::Div(multiplies ? hn::Mul(a, b) : hn::Add(a, b), scale), output + i, lanes);
   });
 }
 
