@@ -1,6 +1,8 @@
 // tenon.Stack, which joins tensors of one shape along a new axis.
 
-#include "providers/cpu/common/strided.h"
+#include <vector>
+
+#include "providers/cpu/common/columns.h"
 #include "providers/cpu/kernels.h"
 
 namespace tenon::cpu {
@@ -10,13 +12,16 @@ void Stack(const KernelContext& context) {
   const Shape shape = context.input(0).shape();
   const size_t axis = ResolveAxis(context.attributes().Int("axis"), shape.size() + 1);
   const auto count = static_cast<int64_t>(context.input_count());
-  Strided target = Strided::Dense(context.input(0));
-  target.data = context.output(0).data();
-  for (size_t outer = 0; outer < axis; ++outer) target.strides[outer] *= count;
+  const int64_t bytes =
+      ElementCount(shape.subspan(axis)) * static_cast<int64_t>(SizeOf(context.input(0).type()));
+  auto* target = static_cast<std::byte*>(context.output(0).data());
+  std::vector<Column> columns;
+  columns.reserve(count);
   for (int64_t i = 0; i < count; ++i) {
-    CopyStrided(context, shape, target.Advanced(i * ElementCount(shape.subspan(axis))),
-                Strided::Dense(context.input(i)));
+    const auto* source = static_cast<const std::byte*>(context.input(i).data());
+    columns.push_back({target + i * bytes, count * bytes, source, bytes, bytes});
   }
+  CopyColumns(context, columns, ElementCount(shape.first(axis)));
 }
 
 }  // namespace

@@ -215,6 +215,11 @@ void GenerateTrilu(Draft& draft, std::string_view op) {
   draft.MaybeSet(node, "upper", draft.Pick(0, 1));
 }
 
+void GenerateEyeLike(Draft& draft, std::string_view op) {
+  Node& node = draft.Add(op, {draft.Data(2, 2).name});
+  draft.MaybeSet(node, "k", draft.Pick(-5, 5));
+}
+
 // ConstantOfShape and Range get inputs of the model as operands. With only constant operands, the
 // optimizer would fold them away and the provider would never run them.
 void GenerateConstantOfShape(Draft& draft, std::string_view op) {

@@ -19,14 +19,6 @@ void ExpandCompress(Composite& c) {
                 {"axis"}));
 }
 
-void ExpandEyeLike(Composite& c) {
-  Require(!c.input(0).has_rank() || c.input(0).rank() == 2, "the input is no matrix");
-  const Wire k = c.Constant(Tensor::Scalar(c.attributes().Int("k")));
-  const Wire ones =
-      c.Op("Expand", {c.Scalar(1, c.node().output()->type()), c.Sizes(c.input(0), 0)});
-  c.Return(c.Op("Trilu", {c.Op("Trilu", {ones, k}), k}, {{"upper", 0}}));
-}
-
 // Before opset 13, the axis and all after it count as one.
 void ExpandHardmax(Composite& c) {
   const bool is_old = c.node().opset < 13;
@@ -57,23 +49,25 @@ void ExpandMaxUnpool(Composite& c) {
   c.Return(c.Op("Reshape", {flat, shape}, {{"allowzero", 1}}));
 }
 
+// An index that is out of range writes the value for "off" to the first position.
 void ExpandOneHot(Composite& c) {
   const Wire depth = c.Reshape(c.Cast(c.input(1), kInt64), {});
-  Wire index = c.Cast(c.input(0), kInt64);
-  if (c.node().opset >= 11) {
-    index = c.Op("Where", {c.Op("Less", {index, c.Like(0, index)}), index + depth, index});
-  }
   const int64_t axis = c.attributes().Int("axis");
-  Require(axis >= -TENON_MAX_RANK && (axis < 0 || axis <= index.rank()), "axis ", axis,
-          " is out of range");
-  Dims trailing = FirstAxes(axis < 0 ? -1 - axis : index.rank() - axis);
-  for (int64_t& each : trailing) ++each;
-  const Wire is_hot =
-      c.Op("Equal", {c.Unsqueeze(index, {axis}), c.Unsqueeze(c.Iota(depth), trailing)});
-  const auto value = [&](int which) {
-    return c.Op("Gather", {c.input(2), c.Scalar(which, kInt64)});
-  };
-  c.Return(c.Op("Where", {is_hot, value(1), value(0)}));
+  Wire index = c.Unsqueeze(c.Cast(c.input(0), kInt64), {axis});
+  const Wire zero = c.Like(0, index);
+  if (c.node().opset >= 11) {
+    index = c.Op("Where", {c.Op("Less", {index, zero}), index + depth, index});
+  }
+  const Wire is_inside =
+      c.Op("And", {c.Op("Less", {c.Like(-1, index), index}), c.Op("Less", {index, depth})});
+  const Wire off = c.Op("Gather", {c.input(2), zero});
+  const Wire on = c.Op("Gather", {c.input(2), c.Like(1, index)});
+  const Wire shape = c.Concat({c.Sizes(index, 0, axis), c.Reshape(depth, {1}),
+                               c.Sizes(index, axis == -1 ? INT32_MAX : axis + 1)});
+  c.Return(c.Op("ScatterElements",
+                {c.Op("Expand", {off, shape}), c.Op("Where", {is_inside, index, zero}),
+                 c.Op("Where", {is_inside, on, off})},
+                {{"axis", axis}}));
 }
 
 }  // namespace tenon::core

@@ -43,6 +43,11 @@ int64_t RangeLength(const ShapeContext& context) {
 
 }  // namespace
 
+void EyeLikeShape(ShapeContext& context) {
+  RequireRank(context, 0, 2);
+  context.SetShape(0, context.shape(0));
+}
+
 void ConstantOfShapeShape(ShapeContext& context) {
   const TensorView value = context.attributes().Find("value");
   Require(!value || value.count() == 1, "the attribute \"value\" should hold one element");

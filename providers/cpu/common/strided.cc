@@ -1,7 +1,6 @@
 #include "providers/cpu/common/strided.h"
 
 #include <algorithm>
-#include <cstring>
 
 #include "providers/cpu/common/parallel.h"
 #include "providers/cpu/dispatch.h"
@@ -65,49 +64,6 @@ void WalkRange(const Walk& walk, std::span<const Strided> operands, int64_t begi
   }
 }
 
-template <class Element>
-void CopyRow(const Row& row) {
-  auto* target = row.at<Element>(0);
-  const auto* source = row.at<Element>(1);
-  if (row.steps[0] == 1 && row.steps[1] == 1) {
-    std::memcpy(target, source, row.count * sizeof(Element));
-  } else if (row.steps[0] == 1 && row.steps[1] == 0) {
-    std::fill_n(target, row.count, Element(*source));
-  } else {
-    for (int64_t i = 0; i < row.count; ++i) target[i * row.steps[0]] = source[i * row.steps[1]];
-  }
-}
-
-// Transposes in blocks that fit the cache. The target is contiguous along the last axis, and the
-// source is contiguous along the axis `across`.
-void CopyTransposing(const Context& context, const Walk& walk, size_t across, const Strided& target,
-                     const Strided& source) {
-  constexpr int64_t kBlockElements = 4096;
-  const size_t last = walk.shape.size() - 1;
-  const int64_t rows = walk.shape[across];
-  const int64_t columns = walk.shape[last];
-  const int64_t block_columns = std::min(columns, kBlockElements / std::min<int64_t>(rows, 64));
-  const int64_t block_rows = kBlockElements / block_columns;
-  Dims blocks = walk.shape;
-  blocks[across] = CeilDiv(rows, block_rows);
-  blocks[last] = CeilDiv(columns, block_columns);
-  const Dims block_strides = Strides(blocks);
-  ParallelItems(context, ElementCount(blocks), std::min(rows, block_rows) * block_columns,
-                [&](int64_t block) {
-                  const int64_t row = block / block_strides[across] % blocks[across];
-                  const int64_t column = block % blocks[last];
-                  const auto start = [&](const Strided& operand, Dims strides) {
-                    strides[across] *= block_rows;
-                    strides[last] *= block_columns;
-                    return Address(operand, OffsetOf(block, blocks, strides));
-                  };
-                  TransposeWords(start(source, walk.strides[1]), walk.strides[1][last],
-                                 start(target, walk.strides[0]), walk.strides[0][across],
-                                 std::min(block_rows, rows - row * block_rows),
-                                 std::min(block_columns, columns - column * block_columns));
-                });
-}
-
 }  // namespace
 
 Strided Strided::Broadcast(TensorView tensor, size_t rank) {
@@ -123,26 +79,6 @@ void ForEachRow(const Context& context, Shape shape, std::span<const Strided> op
   const Walk walk(shape, operands);
   ParallelRanges(context, ElementCount(shape), 1,
                  [&](int64_t begin, int64_t end) { WalkRange(walk, operands, begin, end, body); });
-}
-
-void CopyStrided(const Context& context, Shape shape, const Strided& target,
-                 const Strided& source) {
-  if (ElementCount(shape) == 0) return;
-  const std::array operands = {target, source};
-  const Walk walk(shape, operands);
-  const size_t across = std::ranges::find(walk.strides[1], 1) - walk.strides[1].begin();
-  if (target.element_size == 4 && walk.strides[0].back() == 1 && across + 1 < walk.shape.size()) {
-    return CopyTransposing(context, walk, across, target, source);
-  }
-  DispatchSize(target.element_size,
-               [&]<class Element> { ForEachRow(context, shape, operands, CopyRow<Element>); });
-}
-
-void Transpose(const Context& context, Shape shape, Shape order, size_t element_size,
-               const void* source, void* target) {
-  const Dims permuted = Permute(shape, order);
-  CopyStrided(context, permuted, {target, element_size, Strides(permuted)},
-              {source, element_size, Permute(Strides(shape), order)});
 }
 
 int64_t OffsetOf(int64_t index, Shape shape, Shape strides) {

@@ -1,4 +1,4 @@
-// The standard ConvTranspose, and Col2Im. A matrix product gives each input pixel's contribution
+// The standard ConvTranspose. A matrix product gives each input pixel's contribution
 // (its "share") for every tap and output channel. The col2im step then adds each share to the
 // output pixel where it falls.
 
@@ -85,23 +85,10 @@ void ConvTranspose(const KernelContext& context) {
   }
 }
 
-template <class T>
-void Col2Im(const KernelContext& context) {
-  const Image image(context.output(0).shape(), /*channels_last=*/false);
-  Window window(context.attributes(), image.space, context.Input<int64_t>(2));
-  std::swap(window.input, window.output);
-  AddAllShares<T>(context, window, image.batch * image.channels, context.Input<T>(0).data(), {},
-                  context.Output<T>(0).data());
-}
-
 }  // namespace
 
 Kernel MakeConvTranspose(PrepareContext& context) {
   return KernelByType<kOnnxConvTransposeTypes>(context, []<class T> { return ConvTranspose<T>; });
-}
-
-Kernel MakeCol2Im(PrepareContext& context) {
-  return KernelByType<kOnnxCol2ImTypes>(context, []<class T> { return Col2Im<T>; });
 }
 
 }  // namespace tenon::cpu

@@ -1,9 +1,8 @@
 // The operators that are one or several strided copies, such as Concat, Slice, Tile and Transpose.
 
-#include <algorithm>
-#include <cstring>
+#include <vector>
 
-#include "providers/cpu/common/parallel.h"
+#include "providers/cpu/common/columns.h"
 #include "providers/cpu/common/strided.h"
 #include "providers/cpu/kernels.h"
 
@@ -14,57 +13,49 @@ size_t AxisOf(const Context& context) {
   return ResolveAxis(context.attributes().Int("axis"), context.input(0).rank());
 }
 
-// Copies from all inputs into a few rows of the output at a time, so that the output passes through
-// the cache only once.
-void ConcatRows(const KernelContext& context, int64_t rows) {
-  constexpr int64_t kBlock = 16;
-  const size_t row_bytes = context.output(0).bytes() / rows;
-  auto* output = static_cast<std::byte*>(context.output(0).data());
-  ParallelItems(context, CeilDiv(rows, kBlock), context.output(0).count() / rows * kBlock,
-                [&](int64_t block) {
-                  std::byte* target = output;
-                  for (size_t i = 0; i < context.input_count(); ++i) {
-                    const size_t bytes = context.input(i).bytes() / rows;
-                    const auto* source = static_cast<const std::byte*>(context.input(i).data());
-                    for (int64_t row = block * kBlock; row < std::min((block + 1) * kBlock, rows);
-                         ++row) {
-                      std::copy_n(source + row * bytes, bytes, target + row * row_bytes);
-                    }
-                    target += bytes;
-                  }
-                });
+// The bytes from one position of the axes before `axis` to the next.
+int64_t RowBytes(Shape shape, size_t axis, ElementType type) {
+  return ElementCount(shape.subspan(axis)) * static_cast<int64_t>(SizeOf(type));
 }
-
-bool HasSpareRoom(TensorView tensor) { return tensor.get()->spare != 0; }
 
 // The first input and the output may be a cache with spare room, and may even be the same memory.
 void Concat(const KernelContext& context) {
   const size_t axis = AxisOf(context);
-  const TensorView first = context.input(0);
   const TensorView output = context.output(0);
-  const int64_t rows = ElementCount(output.shape().first(axis));
-  if (rows >= 16 * int64_t{context.threads()} && !HasSpareRoom(first) && !HasSpareRoom(output)) {
-    return ConcatRows(context, rows);
-  }
-  Strided target = Strided::Dense(output);
+  const int64_t step = RowBytes(output.extents(), axis, output.type());
+  auto* target = static_cast<std::byte*>(output.data());
+  std::vector<Column> columns;
+  columns.reserve(context.input_count());
   for (size_t i = 0; i < context.input_count(); ++i) {
     const TensorView part = context.input(i);
     if (part.count() == 0) continue;  // An empty input may have any shape.
-    if (i > 0 || part.data() != output.data()) {
-      CopyStrided(context, part.shape(), target, Strided::Dense(part));
+    const int64_t bytes = RowBytes(part.shape(), axis, part.type());
+    const auto* source = static_cast<const std::byte*>(part.data());
+    if (source != target && part.get()->spare != 0) {
+      CopyStrided(context, part.shape(), Strided::Dense(output), Strided::Dense(part));
+    } else if (source != target) {
+      columns.push_back({target, step, source, bytes, bytes});
     }
-    target = target.Advanced(part.shape()[axis] * target.strides[axis]);
+    target += bytes;
   }
+  CopyColumns(context, columns, ElementCount(output.shape().first(axis)));
 }
 
 void Split(const KernelContext& context) {
   const size_t axis = AxisOf(context);
-  Strided source = Strided::Dense(context.input(0));
+  const TensorView input = context.input(0);
+  const int64_t step = RowBytes(input.shape(), axis, input.type());
+  const auto* source = static_cast<const std::byte*>(input.data());
+  std::vector<Column> columns;
+  columns.reserve(context.output_count());
   for (size_t i = 0; i < context.output_count(); ++i) {
     const TensorView part = context.output(i);
-    CopyStrided(context, part.shape(), Strided::Dense(part), source);
-    source = source.Advanced(part.shape()[axis] * source.strides[axis]);
+    const int64_t bytes = RowBytes(part.shape(), axis, part.type());
+    if (bytes == 0) continue;
+    columns.push_back({static_cast<std::byte*>(part.data()), bytes, source, step, bytes});
+    source += bytes;
   }
+  CopyColumns(context, columns, ElementCount(input.shape().first(axis)));
 }
 
 void Slice(const KernelContext& context) {
@@ -137,18 +128,21 @@ void ReverseSequence(const KernelContext& context) {
   const TensorView input = context.input(0);
   const auto batch = static_cast<size_t>(context.attributes().Int("batch_axis"));
   const size_t time = 1 - batch;
-  std::memcpy(context.output(0).data(), input.data(), input.bytes());
+  const int64_t steps = input.shape()[time];
   Dims shape = input.shape();
   shape[batch] = 1;
   for (int64_t i = 0; i < input.shape()[batch]; ++i) {
-    const int64_t length = shape[time] = context.Input<int64_t>(1)[i];
-    Require(length >= 0 && length <= input.shape()[time], "the length ", length,
-            " is out of range");
-    const Strided target = Strided::Dense(context.output(0));
-    Strided source = Strided::Dense(input).Advanced(i * target.strides[batch] +
-                                                    (length - 1) * target.strides[time]);
+    const int64_t length = context.Input<int64_t>(1)[i];
+    Require(length >= 0 && length <= steps, "the length ", length, " is out of range");
+    const Dims strides = Strides(input.shape());
+    const Strided target = Strided::Dense(context.output(0)).Advanced(i * strides[batch]);
+    Strided source = Strided::Dense(input).Advanced(i * strides[batch] + length * strides[time]);
+    shape[time] = steps - length;
+    CopyStrided(context, shape, target.Advanced(length * strides[time]), source);
+    if (length == 0) continue;
+    shape[time] = length;
     source.strides[time] *= -1;
-    CopyStrided(context, shape, target.Advanced(i * target.strides[batch]), source);
+    CopyStrided(context, shape, target, source.Advanced(-strides[time]));
   }
 }
 

@@ -1,30 +1,60 @@
-// Operators that select elements by position: Gather, GatherElements, Trilu and NonZero.
+// Gather, GatherElements and GatherND.
 
 #include <algorithm>
-#include <cstring>
+#include <array>
 
+#include "providers/cpu/common/columns.h"
 #include "providers/cpu/common/halves.h"
 #include "providers/cpu/common/indices.h"
 #include "providers/cpu/common/parallel.h"
-#include "providers/cpu/common/strided.h"
 #include "providers/cpu/kernels.h"
 #include "providers/cpu/matmul/half_weights.h"
+#include "providers/cpu/movement/places.h"
 
 namespace tenon::cpu {
 namespace {
 
+void GatherPlaces(const KernelContext& context, const Places& places) {
+  const auto* source = static_cast<const std::byte*>(context.input(0).data());
+  auto* target = static_cast<std::byte*>(context.output(0).data());
+  const int64_t bytes = places.bytes();
+  ParallelRanges(context, places.count(), places.cost(), [&](int64_t begin, int64_t end) {
+    Places::Batch batch;
+    for (; begin < end; begin += Places::kBatch) {
+      GatherBytes(source, places.Find(begin, end, batch), bytes, target + begin * bytes);
+    }
+  });
+}
+
+// Each position before the axis has a table of the data, and the same places in it.
 void Gather(const KernelContext& context) {
+  constexpr int64_t kMostColumns = 16;
   const TensorView data = context.input(0);
-  const AroundAxis around(data.shape(), ResolveAxis(context.attributes().Int("axis"), data.rank()));
-  const std::span<const int64_t> indices = ResolveIndices(context, around.size);
-  const int64_t count = std::ssize(indices);
-  const size_t bytes = around.inner * SizeOf(data.type());
+  const size_t axis = ResolveAxis(context.attributes().Int("axis"), data.rank());
+  const Places places = Places::OfSlices(context, axis);
+  const int64_t tables = ElementCount(data.shape().first(axis));
+  if (tables == 1) return GatherPlaces(context, places);
+  const std::span<const int64_t> offsets = places.FindAll(context);
+  const int64_t count = places.count();
+  const int64_t bytes = places.bytes();
+  const int64_t stride = data.shape()[axis] * bytes;
   const auto* source = static_cast<const std::byte*>(data.data());
   auto* target = static_cast<std::byte*>(context.output(0).data());
-  ParallelItems(context, around.outer * count, around.inner, [&](int64_t i) {
-    std::memcpy(target + i * bytes, source + (i / count * around.size + indices[i % count]) * bytes,
-                bytes);
-  });
+  if (count > kMostColumns) {
+    return ParallelRanges(context, tables * count, places.cost(), [&](int64_t begin, int64_t end) {
+      for (int64_t length = 0; begin < end; begin += length) {
+        length = std::min(count - begin % count, end - begin);
+        GatherBytes(source + begin / count * stride, offsets.subspan(begin % count, length), bytes,
+                    target + begin * bytes);
+      }
+    });
+  }
+  // Few indices select columns, as when the colours of an image are reordered.
+  std::array<Column, kMostColumns> columns;
+  for (int64_t i = 0; i < count; ++i) {
+    columns[i] = {target + i * bytes, count * bytes, source + offsets[i], stride, bytes};
+  }
+  CopyColumns(context, std::span(columns).first(count), tables);
 }
 
 // Gathers rows of an embedding table that is kept in a 16-bit type, because it loses nothing there.
@@ -48,64 +78,12 @@ Kernel GatherFromHalves(const PrepareContext& context, ElementType type) {
 }
 
 void GatherElements(const KernelContext& context) {
-  const TensorView data = context.input(0);
-  const size_t axis = ResolveAxis(context.attributes().Int("axis"), data.rank());
-  const std::span<const int64_t> indices = ResolveIndices(context, data.shape()[axis]);
-  Strided source = Strided::Dense(data);
-  const int64_t axis_stride = std::exchange(source.strides[axis], 0);
-  const Strided target = Strided::Dense(context.output(0));
-  const std::array operands = {target, source,
-                               Strided{indices.data(), sizeof(int64_t), target.strides}};
-  DispatchSize(source.element_size, [&]<class Element> {
-    ForEachRow(context, context.output(0).shape(), operands, [&](const Row& row) {
-      for (int64_t i = 0; i < row.count; ++i) {
-        row.at<Element>(0)[i] =
-            row.at<Element>(1)[i * row.steps[1] + row.at<int64_t>(2)[i] * axis_stride];
-      }
-    });
-  });
+  const size_t axis = ResolveAxis(context.attributes().Int("axis"), context.input(0).rank());
+  GatherPlaces(context, Places::OfElements(context, axis, context.input(0)));
 }
 
-void Trilu(const KernelContext& context) {
-  const TensorView input = context.input(0);
-  const int64_t columns = input.shape().back();
-  const int64_t rows = input.shape()[input.rank() - 2];
-  const int64_t k = context.input(1) ? std::clamp(context.Input<int64_t>(1)[0], -rows, columns) : 0;
-  const bool upper = context.attributes().Flag("upper");
-  const size_t size = SizeOf(input.type());
-  auto* output = static_cast<std::byte*>(context.output(0).data());
-  std::memcpy(output, input.data(), input.bytes());
-  for (int64_t row = 0; row < input.count() / columns; ++row) {
-    const int64_t edge = std::clamp<int64_t>(row % rows + k + (upper ? 0 : 1), 0, columns);
-    std::memset(output + (row * columns + (upper ? 0 : edge)) * size, 0,
-                (upper ? edge : columns - edge) * size);
-  }
-}
-
-template <class T>
-bool IsZero(T value) {
-  if constexpr (std::is_same_v<T, TenonString>) {
-    return value.length == 0;
-  } else {
-    return value == T();
-  }
-}
-
-template <class T>
-void NonZero(const KernelContext& context) {
-  const std::span<const T> input = context.Input<T>(0);
-  const Shape shape = context.input(0).shape();
-  const int64_t count = std::ssize(input) - std::ranges::count_if(input, IsZero<T>);
-  context.ShapeOutput(0, kInt64, Dims{std::ssize(shape), count});
-  int64_t* column = context.Output<int64_t>(0).data();
-  for (int64_t i = 0; i < std::ssize(input); ++i) {
-    if (IsZero(input[i])) continue;
-    int64_t rest = i;
-    for (size_t axis = shape.size(); axis-- > 0; rest /= shape[axis]) {
-      column[axis * count] = rest % shape[axis];
-    }
-    ++column;
-  }
+void GatherND(const KernelContext& context) {
+  GatherPlaces(context, Places::OfCoordinates(context, context.attributes().Int("batch_dims")));
 }
 
 }  // namespace
@@ -122,10 +100,6 @@ Kernel MakeGather(PrepareContext& context) {
 }
 
 Kernel MakeGatherElements(PrepareContext& /*context*/) { return {GatherElements}; }
-Kernel MakeTrilu(PrepareContext& /*context*/) { return {Trilu}; }
-
-Kernel MakeNonZero(PrepareContext& context) {
-  return KernelByType<kOnnxNonZeroTypes>(context, []<class T> { return NonZero<T>; });
-}
+Kernel MakeGatherND(PrepareContext& /*context*/) { return {GatherND}; }
 
 }  // namespace tenon::cpu
