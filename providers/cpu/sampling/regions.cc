@@ -12,86 +12,179 @@
 namespace tenon::cpu {
 namespace {
 
-template <class T>
-const T* PlanesOf(const KernelContext& context, int64_t image) {
-  const Shape x = context.input(0).shape();
-  Require(image >= 0 && image < x[0], "the batch index ", image, " is out of range");
-  return context.Input<T>(0).data() + image * ElementCount(x.subspan(1));
-}
+// One axis of a region of interest, which is cut into bins. It lists the weighted positions that
+// each bin reads. A position of -1 stands for the value 0.
+class RegionSide {
+ public:
+  struct Tap {
+    int64_t position;
+    double weight;
+  };
 
-// One axis of a region of interest. It is cut into bins, and each bin is sampled at `points` evenly
-// spaced positions.
-struct Side {
-  void Extend(Sample& sample, int64_t bin, int64_t point) const {
-    const double x = start + (static_cast<double>(bin) +
-                              (static_cast<double>(point) + 0.5) / static_cast<double>(points)) *
-                                 bin_length;
-    const auto limit = static_cast<double>(size);
-    sample.ExtendLinearly(size, x < -1 || x > limit ? -2 : std::max(std::min(x, limit - 1), 0.0));
+  void Clear() {
+    taps_.clear();
+    starts_.assign(1, 0);
+    most_ = 0;
+  }
+  void Add(int64_t position, double weight) { taps_.push_back({position, weight}); }
+  void EndBin() {
+    if (std::ssize(taps_) == starts_.back()) Add(-1, 0);
+    most_ = std::max(most_, std::ssize(taps_) - starts_.back());
+    starts_.push_back(std::ssize(taps_));
   }
 
-  int64_t size;
-  double start;
-  double bin_length;
-  int64_t points;
+  int64_t most() const { return most_; }
+  // Every bin has most() taps. Those that it lacks change neither a sum nor a maximum.
+  Tap at(int64_t bin, int64_t index, Combine combine) const {
+    if (starts_[bin] + index < starts_[bin + 1]) return taps_[starts_[bin] + index];
+    return combine == Combine::kMax ? taps_[starts_[bin]] : Tap{-1, 0};
+  }
+
+ private:
+  std::vector<Tap> taps_;
+  std::vector<int64_t> starts_;
+  int64_t most_ = 0;
 };
 
-template <class T>
-Side SideOf(const KernelContext& context, int64_t region, size_t axis) {
-  constexpr double kMostPoints = 1 << 12;
-  const Attributes attributes = context.attributes();
-  const std::string_view mode = attributes.String("coordinate_transformation_mode");
-  const double shift = mode == "half_pixel" ? 0.5 : 0;
-  const T* corner = context.Input<T>(1).data() + 4 * region + (3 - axis);
-  const T scale = attributes.Float("spatial_scale");
-  const T length = shift == 0 ? std::max<T>(corner[2] * scale - corner[0] * scale, 1)
-                              : corner[2] * scale - corner[0] * scale;
-  const T bin_length = length / static_cast<T>(context.output(0).shape()[axis]);
-  const int64_t ratio = attributes.Int("sampling_ratio");
-  const double points = ratio > 0 ? static_cast<double>(ratio) : std::ceil(bin_length);
-  Require(points <= kMostPoints, "a bin of region ", region,
-          " is past the limit of 4096 samples on a side");
-  return {context.input(0).shape()[axis], corner[0] * scale - shift, bin_length,
-          static_cast<int64_t>(std::max(points, 0.0))};
-}
-
-// In the mode "max", the maximum is taken over the four weighted pixels of each sample, not over
-// their sum. That is what ONNX's reference implementation does.
-template <class T>
-void RoiAlign(const KernelContext& context) {
+// Combines, for each bin of each region, the products of the taps of its two sides.
+// `describe(region, axis, side)` adds the bins of a side, and `image_of(region)` is its batch
+// index.
+template <class T, class Describe, class ImageOf>
+void PoolRegions(const KernelContext& context, Combine combine, const Describe& describe,
+                 const ImageOf& image_of) {
+  constexpr int64_t kTermsInTable = 4096;
+  constexpr double kUsualTerms = 12;
+  const Shape x = context.input(0).shape();
   const Shape y = context.output(0).shape();
-  const int64_t plane = ElementCount(context.input(0).shape().subspan(2));
   const int64_t bins = y[2] * y[3];
-  const bool averages = context.attributes().Choose("mode", {"avg", "max"}) == 0;
-  ParallelItems(context, y[0], 16 * y[1] * bins, [&](int64_t region) {
-    const T* input = PlanesOf<T>(context, context.Input<int64_t>(2)[region]);
-    T* output = context.Output<T>(0).data() + region * y[1] * bins;
-    const Side down = SideOf<T>(context, region, 2);
-    const Side across = SideOf<T>(context, region, 3);
-    const int64_t points = down.points * across.points;
-    Sample sample;
-    for (int64_t bin = 0; bin < bins; ++bin) {
-      for (int64_t c = 0; c < y[1]; ++c) {
-        output[c * bins + bin] = averages || points == 0 ? 0 : kLowest<T>;
-      }
-      for (int64_t point = 0; point < points; ++point) {
-        sample.Start(averages ? 1 / static_cast<double>(points) : 1);
-        down.Extend(sample, bin / y[3], point / across.points);
-        across.Extend(sample, bin % y[3], point % across.points);
-        for (int64_t c = 0; c < y[1]; ++c) {
-          T& result = output[c * bins + bin];
-          if (averages) {
-            result += static_cast<T>(sample.Of(input + c * plane));
-            continue;
-          }
-          if (sample.terms().size() < 4) result = std::max<T>(result, 0);
-          for (const auto& [offset, weight] : sample.terms()) {
-            result = std::max(result, static_cast<T>(weight * input[c * plane + offset]));
+  ImageReader<T> reader(context, x[0], x[1], x[2] * x[3],
+                        kUsualTerms * static_cast<double>(y[0] * bins) /
+                            static_cast<double>(std::max<int64_t>(x[0], 1)));
+  reader.Hold(context, context.Input<T>(0).data(), x[0]);
+  ParallelRanges(context, y[0], 4 * y[1] * bins, [&](int64_t begin, int64_t end) {
+    RegionSide down;
+    RegionSide across;
+    std::vector<int64_t> pixels;
+    std::vector<T> weights;
+    for (int64_t region = begin; region < end; ++region) {
+      const int64_t image = image_of(region);
+      Require(image >= 0 && image < x[0], "the batch index ", image, " is out of range");
+      down.Clear();
+      describe(region, 2, down);
+      across.Clear();
+      describe(region, 3, across);
+      const int64_t terms = down.most() * across.most();
+      const int64_t batch = std::clamp<int64_t>(kTermsInTable / terms, 1, kPointsInBatch);
+      pixels.resize(terms * batch);
+      weights.resize(terms * batch);
+      for (int64_t first = 0; first < bins; first += batch) {
+        const int64_t count = std::min(batch, bins - first);
+        for (int64_t p = 0; p < count; ++p) {
+          const int64_t bin_row = (first + p) / y[3];
+          const int64_t bin_column = (first + p) % y[3];
+          for (int64_t i = 0, term = p; i < down.most(); ++i) {
+            const auto [row, row_weight] = down.at(bin_row, i, combine);
+            for (int64_t j = 0; j < across.most(); ++j, term += batch) {
+              const auto [column, weight] = across.at(bin_column, j, combine);
+              pixels[term] = row < 0 || column < 0 ? -1 : row * x[3] + column;
+              weights[term] = static_cast<T>(row_weight * weight);
+            }
           }
         }
+        reader.Read({pixels.data(), weights.data(), terms, batch, count, combine}, image, 0, x[1],
+                    &context.Output<T>(0)[region * x[1] * bins + first], bins);
       }
     }
   });
+}
+
+// Samples one bin of a side linearly, at points in ascending order, and lists each pixel that they
+// touch once. In the mode "max", the maximum is taken over the four weighted pixels of each sample,
+// not over their sum. That is what ONNX's reference implementation does. Only a pixel's least and
+// greatest weight then matter.
+class SampledBin {
+ public:
+  void Sample(double x, int64_t size) {
+    const auto limit = static_cast<double>(size);
+    if (!(x >= -1 && x <= limit) || size == 0) {
+      has_zero_ = true;
+      return;
+    }
+    x = std::clamp(x, 0.0, limit - 1);
+    const auto below = static_cast<int64_t>(x);
+    const double fraction = x - static_cast<double>(below);
+    Touch(below, 1 - fraction);
+    if (fraction > 0) Touch(below + 1, fraction);
+    has_zero_ = has_zero_ || fraction == 0;
+  }
+
+  // Adds this bin to a side, and starts the next.
+  void End(Combine combine, int64_t points, RegionSide& side) {
+    for (const auto& [position, sum, least, greatest] : pixels_) {
+      side.Add(position, combine == Combine::kMax ? greatest : sum / static_cast<double>(points));
+      if (combine == Combine::kMax && least != greatest) side.Add(position, least);
+    }
+    if (combine == Combine::kMax && has_zero_) side.Add(-1, 0);
+    side.EndBin();
+    pixels_.clear();
+    has_zero_ = false;
+  }
+
+ private:
+  struct Pixel {
+    int64_t position;
+    double sum;
+    double least;
+    double greatest;
+  };
+
+  void Touch(int64_t position, double weight) {
+    for (Pixel& pixel : std::span(pixels_).last(std::min<size_t>(pixels_.size(), 2))) {
+      if (pixel.position != position) continue;
+      pixel = {position, pixel.sum + weight, std::min(pixel.least, weight),
+               std::max(pixel.greatest, weight)};
+      return;
+    }
+    pixels_.push_back({position, weight, weight, weight});
+  }
+
+  std::vector<Pixel> pixels_;
+  bool has_zero_ = false;
+};
+
+template <class T>
+void RoiAlign(const KernelContext& context) {
+  constexpr double kMostPoints = 1 << 12;
+  const Attributes attributes = context.attributes();
+  const Combine combine =
+      attributes.Choose("mode", {"avg", "max"}) == 0 ? Combine::kSum : Combine::kMax;
+  const double shift =
+      attributes.String("coordinate_transformation_mode") == "half_pixel" ? 0.5 : 0;
+  const T scale = attributes.Float("spatial_scale");
+  const int64_t ratio = attributes.Int("sampling_ratio");
+  const auto describe = [&](int64_t region, size_t axis, RegionSide& side) {
+    const T* corner = context.Input<T>(1).data() + 4 * region + (3 - axis);
+    const T length = shift == 0 ? std::max<T>(corner[2] * scale - corner[0] * scale, 1)
+                                : corner[2] * scale - corner[0] * scale;
+    const int64_t bins = context.output(0).shape()[axis];
+    const T bin_length = length / static_cast<T>(bins);
+    const double wanted = ratio > 0 ? static_cast<double>(ratio) : std::ceil(bin_length);
+    Require(wanted <= kMostPoints, "a bin of region ", region,
+            " is past the limit of 4096 samples on a side");
+    const auto points = static_cast<int64_t>(std::max(wanted, 0.0));
+    const double start = corner[0] * scale - shift;
+    SampledBin sampled;
+    for (int64_t bin = 0; bin < bins; ++bin) {
+      for (int64_t i = 0; i < points; ++i) {
+        const auto point = static_cast<double>(bin_length < 0 ? points - 1 - i : i);
+        sampled.Sample(start + (static_cast<double>(bin) + (point + 0.5) / wanted) * bin_length,
+                       context.input(0).shape()[axis]);
+      }
+      sampled.End(combine, points, side);
+    }
+  };
+  PoolRegions<T>(context, combine, describe,
+                 [&](int64_t region) { return context.Input<int64_t>(2)[region]; });
 }
 
 template <class T>
@@ -99,30 +192,24 @@ void MaxRoiPool(const KernelContext& context) {
   const Shape x = context.input(0).shape();
   const Shape y = context.output(0).shape();
   const T scale = context.attributes().Float("spatial_scale");
-  ParallelItems(context, y[0] * y[1], x[2] * x[3], [&](int64_t item) {
-    const T* region = context.Input<T>(1).data() + item / y[1] * 5;
-    const T* input =
-        PlanesOf<T>(context, ConvertNumber<int64_t>(region[0])) + item % y[1] * x[2] * x[3];
-    const auto range = [&](size_t axis, int64_t bin) {
-      const T first = std::round(region[4 - axis] * scale);
-      const T length = std::max<T>(std::round(region[6 - axis] * scale) - first + 1, 1) /
-                       static_cast<T>(y[axis]);
-      const auto inside = [&](T position) {
-        return std::clamp<int64_t>(ConvertNumber<int64_t>(first + position), 0, x[axis]);
-      };
-      return std::pair(inside(std::floor(static_cast<T>(bin) * length)),
-                       inside(std::ceil(static_cast<T>(bin + 1) * length)));
+  const T* regions = context.Input<T>(1).data();
+  const auto describe = [&](int64_t region, size_t axis, RegionSide& side) {
+    const T* corner = regions + 5 * region + (4 - axis);
+    const T first = std::round(corner[0] * scale);
+    const T length =
+        std::max<T>(std::round(corner[2] * scale) - first + 1, 1) / static_cast<T>(y[axis]);
+    const auto inside = [&](T position) {
+      return std::clamp<int64_t>(ConvertNumber<int64_t>(first + position), 0, x[axis]);
     };
-    for (int64_t bin = 0; bin < y[2] * y[3]; ++bin) {
-      const auto [top, bottom] = range(2, bin / y[3]);
-      const auto [left, right] = range(3, bin % y[3]);
-      T best = top < bottom && left < right ? kLowest<T> : 0;
-      for (int64_t i = top; i < bottom; ++i) {
-        for (int64_t j = left; j < right; ++j) best = std::max(best, input[i * x[3] + j]);
-      }
-      context.Output<T>(0)[item * y[2] * y[3] + bin] = best;
+    for (int64_t bin = 0; bin < y[axis]; ++bin) {
+      const int64_t end = inside(std::ceil(static_cast<T>(bin + 1) * length));
+      for (int64_t i = inside(std::floor(static_cast<T>(bin) * length)); i < end; ++i)
+        side.Add(i, 1);
+      side.EndBin();
     }
-  });
+  };
+  PoolRegions<T>(context, Combine::kMax, describe,
+                 [&](int64_t region) { return ConvertNumber<int64_t>(regions[5 * region]); });
 }
 
 struct Box {
