@@ -8,83 +8,113 @@
 namespace tenon::cpu {
 namespace {
 
-using Complex = Fourier::Complex;
-
-// Multiplies without operator*, whose handling of infinities costs a library call.
-Complex Times(Complex a, Complex b) {
-  return {a.real() * b.real() - a.imag() * b.imag(), a.real() * b.imag() + a.imag() * b.real()};
-}
-
 // Returns exp(-2 pi i step / steps). Quarter turns are exact, so that sums cancel where they
 // should.
 Complex Root(int64_t step, int64_t steps) {
-  constexpr Complex kQuarters[] = {{1, 0}, {0, -1}, {-1, 0}, {0, 1}};
   const double rest = static_cast<double>(4 * step % steps) / static_cast<double>(steps);
-  return Times(kQuarters[4 * step / steps], std::polar(1.0, -std::numbers::pi / 2 * rest));
+  Complex root = std::polar(1.0, -std::numbers::pi / 2 * rest);
+  for (int64_t turns = 4 * step / steps; turns > 0; --turns) root = {root.imag(), -root.real()};
+  return root;
 }
 
-bool IsSmooth(int64_t length) {
-  for (const int64_t prime : {2, 3, 5}) {
-    while (length % prime == 0) length /= prime;
-  }
-  return length == 1;
-}
-
-// One pass of Stockham's FFT. It splits each of `stride` interleaved transforms into kRadix shorter
-// ones.
-template <int64_t kRadix>
-void Pass(std::span<const Complex> roots, int64_t stride, const Complex* input, Complex* output) {
-  const int64_t part = std::ssize(roots) / kRadix;
-  for (int64_t first = 0; first < part; first += stride) {
-    for (int64_t k = 0; k < kRadix; ++k) {
-      const Complex twiddle = roots[first * k];
-      for (int64_t q = 0; q < stride; ++q) {
-        Complex sum = input[first + q];
-        for (int64_t j = 1; j < kRadix; ++j) {
-          sum += Times(input[first + q + j * part], roots[j * k % kRadix * part]);
-        }
-        output[kRadix * first + k * stride + q] = Times(sum, twiddle);
-      }
+// Returns the first `count` roots of this size. Most of them mirror an earlier one.
+std::vector<Complex> Roots(int64_t count, int64_t size) {
+  std::vector<Complex> roots(count);
+  for (int64_t i = 0; i < count; ++i) {
+    if (2 * i > size) {
+      roots[i] = std::conj(roots[size - i]);
+    } else if (size % 2 == 0 && 4 * i > size) {
+      roots[i] = -std::conj(roots[size / 2 - i]);
+    } else if (size % 4 == 0 && 8 * i > size) {
+      roots[i] = {-roots[size / 4 - i].imag(), -roots[size / 4 - i].real()};
+    } else {
+      roots[i] = Root(i, size);
     }
   }
+  return roots;
+}
+
+// Returns `length` if it is a product of kRadices, and otherwise a size for Bluestein's algorithm.
+int64_t SizeOfFft(int64_t length) {
+  int64_t rest = length;
+  for (const int64_t radix : kRadices) {
+    while (rest % radix == 0) rest /= radix;
+  }
+  if (rest == 1) return length;
+  const auto power = static_cast<int64_t>(std::bit_ceil<uint64_t>(2 * length));
+  for (const int64_t eighths : {5, 6}) {
+    if (power / 8 * eighths >= 2 * length) return power / 8 * eighths;
+  }
+  return power;
 }
 
 }  // namespace
 
-Fourier::Fourier(int64_t length)
-    : length_(length),
-      size_(IsSmooth(length) ? length : static_cast<int64_t>(std::bit_ceil<uint64_t>(2 * length))) {
-  for (int64_t i = 0; i < size_; ++i) roots_.push_back(Root(i, size_));
-  if (size_ == length_) return;
-  chirp_spectrum_.resize(buffer_size());
-  for (int64_t i = 0; i < length; ++i) {
-    chirp_.push_back(Root(i * i % (2 * length), 2 * length));
-    chirp_spectrum_[i] = chirp_spectrum_[(size_ - i) % size_] =
-        std::conj(chirp_[i]) / static_cast<double>(size_);
+Fourier::Fourier(const Context& context, int64_t length, bool packs_reals)
+    : isa_(IsaOf(context)),
+      inputs_(packs_reals ? length / 2 : length),
+      size_(SizeOfFft(inputs_)),
+      roots_(Roots(size_, size_)) {
+  if (packs_reals) real_roots_ = Roots(inputs_ + 1, length);
+  if (size_ == inputs_) return;
+  Buffers buffers = MakeBuffers(context, 1);
+  std::fill_n(buffers.data.real, size_, 0);
+  std::fill_n(buffers.data.imaginary, size_, 0);
+  for (int64_t i = 0; i < inputs_; ++i) {
+    chirp_.push_back(Root(i * i % (2 * inputs_), 2 * inputs_));
+    for (const int64_t at : {i, (size_ - i) % size_}) {
+      buffers.data.real[at] = chirp_[i].real() / static_cast<double>(size_);
+      buffers.data.imaginary[at] = -chirp_[i].imag() / static_cast<double>(size_);
+    }
   }
-  TransformSmooth(chirp_spectrum_.data(), chirp_spectrum_.data() + size_);
+  TransformSmooth(buffers);
+  for (int64_t i = 0; i < size_; ++i) {
+    chirp_spectrum_.emplace_back(buffers.data.real[i], buffers.data.imaginary[i]);
+  }
 }
 
-void Fourier::TransformSmooth(Complex* data, Complex* spare) const {
-  Complex* result = data;
-  for (int64_t stride = 1; stride < size_; std::swap(data, spare)) {
-    const int64_t left = size_ / stride;
-    const int64_t radix = left % 2 == 0 ? 2 : left % 3 == 0 ? 3 : 5;
-    (radix == 2 ? Pass<2> : radix == 3 ? Pass<3> : Pass<5>)(roots_, stride, data, spare);
-    stride *= radix;
-  }
-  if (data != result) std::copy_n(data, size_, result);
+// The arrays start in different sets of the cache, since a pass strides through all of them by a
+// power of two.
+Fourier::Buffers Fourier::MakeBuffers(const Context& context, int64_t lanes) const {
+  constexpr int64_t kPage = 512;
+  const int64_t stride = CeilDiv((size_ + 1) * lanes, kPage) * kPage + kPage / 4 + 8;
+  auto* memory = context.Scratch<double>(4 * stride);
+  return {lanes, {memory, memory + stride}, {memory + 2 * stride, memory + 3 * stride}};
 }
 
-void Fourier::Transform(std::span<Complex> buffer) const {
-  Complex* data = buffer.data();
-  if (chirp_.empty()) return TransformSmooth(data, data + size_);
-  for (int64_t i = 0; i < size_; ++i) data[i] = i < length_ ? Times(data[i], chirp_[i]) : 0;
-  TransformSmooth(data, data + size_);
-  // The inverse transform is the forward one between two conjugations.
-  for (int64_t i = 0; i < size_; ++i) data[i] = std::conj(Times(data[i], chirp_spectrum_[i]));
-  TransformSmooth(data, data + size_);
-  for (int64_t i = 0; i < length_; ++i) data[i] = Times(std::conj(data[i]), chirp_[i]);
+void Fourier::TransformSmooth(Buffers& buffers) const {
+  int64_t stride = 1;
+  for (const int64_t radix : kRadices) {
+    for (; size_ / stride % radix == 0; stride *= radix) {
+      FourierPass(isa_, radix, roots_, stride, buffers.lanes, buffers.data, buffers.spare);
+      std::swap(buffers.data, buffers.spare);
+    }
+  }
+}
+
+void Fourier::Multiply(const std::vector<Complex>& factors, Buffers& buffers) const {
+  MultiplySignals(isa_, factors, buffers.lanes, buffers.data, buffers.spare);
+  std::swap(buffers.data, buffers.spare);
+}
+
+void Fourier::Transform(Buffers& buffers) const {
+  if (chirp_.empty()) {
+    TransformSmooth(buffers);
+  } else {
+    Multiply(chirp_, buffers);
+    for (double* part : {buffers.data.real, buffers.data.imaginary}) {
+      std::fill(part + inputs_ * buffers.lanes, part + size_ * buffers.lanes, 0);
+    }
+    TransformSmooth(buffers);
+    Multiply(chirp_spectrum_, buffers);
+    buffers.data = buffers.data.swapped();
+    TransformSmooth(buffers);
+    buffers.data = buffers.data.swapped();
+    Multiply(chirp_, buffers);
+  }
+  if (real_roots_.empty()) return;
+  UnpackRealSpectra(isa_, real_roots_, buffers.lanes, buffers.data, buffers.spare);
+  std::swap(buffers.data, buffers.spare);
 }
 
 }  // namespace tenon::cpu

@@ -1,34 +1,49 @@
-// The discrete Fourier transform of any length, in O(n log n).
+// The discrete Fourier transform of any length, in O(n log n). It computes in float64 for every
+// type, so that a quiet frequency beside a loud one keeps its digits.
 
 #pragma once
 
-#include <complex>
 #include <cstdint>
-#include <span>
 #include <vector>
+
+#include "providers/cpu/signal/butterflies.h"
+#include "tenon/provider.hpp"
 
 namespace tenon::cpu {
 
 class Fourier {
  public:
-  using Complex = std::complex<double>;
+  // The memory of one thread, for `lanes` interleaved signals. Each step reads `data` and writes
+  // `spare`, and then the two change places.
+  struct Buffers {
+    int64_t lanes;
+    SplitComplex data;
+    SplitComplex spare;
+  };
 
-  explicit Fourier(int64_t length);
+  // If `packs_reals`, the length must be even. Each input number then holds two consecutive samples
+  // of a real signal, and the result has only the first length / 2 + 1 elements.
+  Fourier(const Context& context, int64_t length, bool packs_reals);
 
-  int64_t length() const { return length_; }
-  // The number of elements that Transform needs in its buffer.
-  int64_t buffer_size() const { return 2 * size_; }
-  // Replaces the first length() elements of `buffer` with their forward transform.
-  void Transform(std::span<Complex> buffer) const;
+  // The number of complex inputs.
+  int64_t inputs() const { return inputs_; }
+  // The number of bytes that Buffers take for each lane.
+  int64_t bytes_in_lane() const { return 4 * (size_ + 1) * int64_t{sizeof(double)}; }
+  Buffers MakeBuffers(const Context& context, int64_t lanes) const;
+  // Replaces the inputs in `buffers.data` with their forward transform.
+  void Transform(Buffers& buffers) const;
 
  private:
-  void TransformSmooth(Complex* data, Complex* spare) const;
+  void TransformSmooth(Buffers& buffers) const;
+  void Multiply(const std::vector<Complex>& factors, Buffers& buffers) const;
 
-  int64_t length_;
-  int64_t size_;  // The size of the FFT, which has no prime factor above 5.
+  Isa isa_;
+  int64_t inputs_;
+  int64_t size_;  // The size of the FFT, whose factors are all among kRadices.
   std::vector<Complex> roots_;
-  // If the length has a larger prime factor, Bluestein's algorithm turns the transform into a
-  // convolution with a chirp, and computes that with FFTs of a larger size.
+  std::vector<Complex> real_roots_;  // For UnpackRealSpectra.
+  // If the length has another factor, Bluestein's algorithm turns the transform into a convolution
+  // with a chirp, and computes that with FFTs of a larger size.
   std::vector<Complex> chirp_;
   std::vector<Complex> chirp_spectrum_;
 };
