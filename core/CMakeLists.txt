@@ -16,6 +16,7 @@ add_library(tenon_setup OBJECT
   base/platform/pages.cc
   base/platform/process.cc
   base/platform/shared_library.cc
+  executor/concat_places.cc
   executor/executor.cc
   executor/program.cc
   executor/result_pool.cc

@@ -36,6 +36,7 @@ Frame::Frame(const Program& program)
     : program_(program),
       results_(std::make_shared<ResultPool>(program.plan().outputs.size())),
       slots_(program.initial_slots()),
+      concat_places_(program),
       requests_(program.plan().outputs.size()),
       selected_outputs_(requests_.size(), 2),  // No request equals this, so Select does its work.
       is_value_needed_(slots_.size()) {
@@ -83,6 +84,7 @@ void Frame::Clear() {
   for (Tensor& slot : slots_) {
     if (!slot.view().is_constant()) slot.Detach();
   }
+  concat_places_.Clear();
   run_states_.clear();
   has_overwritten_ = false;
   std::ranges::fill(requests_, OutputRequest{});
@@ -175,6 +177,8 @@ std::vector<Tensor> Frame::RunBody(const PreparedBlock& body, std::vector<Tensor
 }
 
 void Frame::RunKernel(const PreparedStep& prepared, const BoundNode& node) {
+  const ValueId first = prepared.step->outputs.empty() ? kNoValue : prepared.step->outputs[0];
+  if (concat_places_.IsWhole(first) && concat_places_.Finish(first, node)) return;
   bool has_work = false;
   bool is_data_sized = false;
   for (size_t i = 0; i < node.outputs().size(); ++i) {
@@ -212,7 +216,8 @@ void Frame::RunKernel(const PreparedStep& prepared, const BoundNode& node) {
 }
 
 // Gives an output its memory. In order of preference, that is the caller's destination, the room
-// after a cache, the memory of an input that is no longer needed, or a new block.
+// after a cache, its place in a Concat, the memory of an input that is no longer needed, or a new
+// block.
 void Frame::Allocate(const PreparedStep& prepared, const BoundNode& node, size_t index) {
   const ValueId id = prepared.step->outputs[index];
   const PlannedValue& value = program_.plan().values[id];
@@ -231,6 +236,10 @@ void Frame::Allocate(const PreparedStep& prepared, const BoundNode& node, size_t
     has_overwritten_ = has_overwritten_ || (extended & prepared.reusable[index]) != 0;
     return;
   }
+  if (concat_places_.IsPart(id)) {
+    Storage place = PlaceInConcat(id, bytes);
+    if (place.data != nullptr) return output.Attach(std::move(place));
+  }
   for (uint32_t mask = index < prepared.reusable.size() ? prepared.reusable[index] : 0; mask != 0;
        mask &= mask - 1) {
     const Tensor& input = *node.inputs()[std::countr_zero(mask)];
@@ -246,6 +255,23 @@ void Frame::Allocate(const PreparedStep& prepared, const BoundNode& node, size_t
     return output.Attach(device->Allocate(bytes, RunState(device)));
   }
   output.Attach(result >= 0 ? results_->Allocate(bytes) : pool_.Allocate(bytes));
+}
+
+// The Concat's output gets its memory early, unless the caller has a say in that. It is also not
+// done under a memory limit, which the higher peak could break in the second run.
+Storage Frame::PlaceInConcat(ValueId value, size_t bytes) {
+  return concat_places_.Take(
+      value, bytes, [&](const PreparedStep& concat, size_t total) -> Storage {
+        if (!steps_[concat.index].is_needed || Charge::IsCounted()) return {};
+        const ValueId whole = concat.step->outputs[0];
+        if (const int result = program_.plan().values[whole].result; result >= 0) {
+          const OutputRequest& request = requests_[result];
+          if (request.destination != nullptr || request.may_have_spare_room) return {};
+          return results_->Allocate(total);
+        }
+        Storage place = concat_places_.IsPart(whole) ? PlaceInConcat(whole, total) : Storage();
+        return place.data != nullptr ? place : pool_.Allocate(total);
+      });
 }
 
 // If `output` is a donated `input` that is longer along one axis, this gives it the input's memory.

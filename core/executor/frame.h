@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/base/memory_pool.h"
+#include "core/executor/concat_places.h"
 #include "core/executor/program.h"
 #include "core/executor/result_pool.h"
 #include "core/executor/shapes.h"
@@ -64,6 +65,7 @@ class Frame {
   std::vector<Tensor> RunBody(const PreparedBlock& body, std::vector<Tensor> inputs);
   void RunKernel(const PreparedStep& prepared, const BoundNode& node);
   void Allocate(const PreparedStep& prepared, const BoundNode& node, size_t index);
+  Storage PlaceInConcat(ValueId value, size_t bytes);
   static bool Extend(const Tensor& input, Tensor& output);
   void* RunState(const Provider* provider);
 
@@ -73,6 +75,7 @@ class Frame {
   std::vector<std::pair<const Provider*, std::shared_ptr<void>>> run_states_;
   std::vector<Tensor> slots_;
   std::vector<BoundStep> steps_;  // By PreparedStep::index.
+  ConcatPlaces concat_places_;
   std::vector<OutputRequest> requests_;
   std::vector<char> selected_outputs_;  // The outputs that the last call of Select was for.
   std::vector<char> is_value_needed_;
