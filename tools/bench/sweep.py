@@ -44,12 +44,14 @@ def best_times(sessions: Sequence[Any], feeds: dict[str, Any], seconds: float) -
     return best
 
 
-def agree(ours: Any, theirs: Any) -> bool:
+def agree(ours: Any, theirs: Any, steps: int = 0) -> bool:
     if isinstance(ours, list):
-        return len(ours) == len(theirs) and all(map(agree, ours, theirs))
+        return len(ours) == len(theirs) and all(map(agree, ours, theirs, [steps] * len(ours)))
     if isinstance(ours, dict):
         values = (np.array(list(each.values())) for each in (ours, theirs))
         return list(ours) == list(theirs) and agree(*values)
+    if steps and ours.shape == theirs.shape:
+        return bool(np.abs(ours.astype(np.int64) - theirs).max() <= steps)
     if ours.shape != theirs.shape or ours.dtype.kind != "f":
         return np.array_equal(ours, theirs)
     largest = float(np.abs(theirs[np.isfinite(theirs)]).max(initial=0))
@@ -69,7 +71,9 @@ def measure(case: Case, seconds: float, options: dict[str, str]) -> Result:
     except Exception:  # ONNX Runtime's errors have no common base.
         mine, slow = best_times([ours, unoptimized], feeds, seconds)
         return Result(mine, slow)
-    agrees = bool(RANDOM_OPERATORS.match(case.name)) or agree(ours.run(None, feeds), expected)
+    agrees = bool(RANDOM_OPERATORS.match(case.name)) or agree(
+        ours.run(None, feeds), expected, case.steps
+    )
     del expected
     mine, slow, other = best_times([ours, unoptimized, theirs], feeds, seconds)
     return Result(mine, slow, other, agrees)

@@ -1,5 +1,7 @@
 """Resizing, sampling and signals."""
 
+import dataclasses
+
 from .spec import MAP, PHOTO, boxes, case, const, fed, floats, real, weight, whole
 
 CASES = [
@@ -9,6 +11,8 @@ CASES = [
     ),
     case("GridSample", "deformable attention", real(8, 32, 80, 80), real(8, 300, 4, 2)),
     case("GridSample", "3-D", real(1, 4, 32, 64, 64), real(1, 32, 64, 64, 3)),
+    case("GridSample", "warps a photo", real(1, 3, 512, 512), real(1, 512, 512, 2)),
+    case("GridSample", "few points", real(1, 256, 128, 128), real(1, 1, 500, 2)),
     case("AffineGrid", "256x256", real(4, 2, 3), const([4, 3, 256, 256])),
     case(
         "RoiAlign",
@@ -44,17 +48,22 @@ CASES = [
         mode="linear",
         antialias=1,
     ),
-    case("Resize", "uint8 linear", PHOTO, None, None, const([1, 3, 640, 640]), mode="linear"),
-    case("Resize", "uint8 nearest", PHOTO, None, None, const([1, 3, 640, 640])),
-    case(
-        "Resize",
-        "uint8 NHWC linear",
-        whole(1, 720, 1280, 3, high=256, dtype="uint8"),
-        None,
-        None,
-        const([1, 640, 640, 3]),
-        mode="linear",
+    # ONNX's reference rounds an interpolated integer to the nearest, as Tenon does. ONNX Runtime
+    # truncates it.
+    *(
+        dataclasses.replace(
+            case("Resize", note, image, None, None, const(sizes), mode="linear"), steps=1
+        )
+        for note, image, sizes in [
+            ("uint8 linear", PHOTO, [1, 3, 640, 640]),
+            (
+                "uint8 NHWC linear",
+                whole(1, 720, 1280, 3, high=256, dtype="uint8"),
+                [1, 640, 640, 3],
+            ),
+        ]
     ),
+    case("Resize", "uint8 nearest", PHOTO, None, None, const([1, 3, 640, 640])),
     case(
         "Resize", "NHWC linear x2", real(1, 128, 128, 32), None, floats([1, 2, 2, 1]), mode="linear"
     ),
@@ -66,12 +75,25 @@ CASES = [
         floats([1, 1, 2, 2, 2]),
         mode="linear",
     ),
+    case(
+        "Resize", "linear 7 to 14", real(1, 1024, 7, 7), None, floats([1, 1, 2, 2]), mode="linear"
+    ),
+    case("Resize", "NHWC nearest x2", real(1, 80, 80, 96), None, floats([1, 2, 2, 1])),
+    case("Resize", "NHWC nearest x8", real(1, 20, 20, 24), None, floats([1, 8, 8, 1])),
+    case("Resize", "nearest x1.5", MAP, None, floats([1, 1, 1.5, 1.5])),
+    case("Resize", "1-D linear x300", real(1, 9, 400), None, floats([1, 1, 300]), mode="linear"),
+    case(
+        "Resize", "1-D linear halved", real(1, 1, 200000), None, floats([1, 1, 0.5]), mode="linear"
+    ),
     case("Resize", "1-D nearest x4", real(1, 256, 2000), None, floats([1, 1, 4])),
     *(
         case("STFT", f"frames of {size}", real(1, 48000, 1), const(160), weight(size), const(size))
         for size in (400, 512)
     ),
     case("DFT", "256 of 1024", real(256, 1024, 2)),
+    case("DFT", "one of 65536", real(1, 65536, 1)),
+    case("DFT", "one of 512", real(1, 512, 1)),
+    case("DFT", "64 of 997", real(64, 997, 2)),
     case("Upsample", "nearest x2", MAP, floats([1, 1, 2, 2]), opset=9),
     case(
         "MaxRoiPool",

@@ -89,6 +89,7 @@ class Case:
     nodes: list[onnx.NodeProto]
     operands: dict[str, Operand]
     opset: int
+    steps: int = 0  # By how much an integer result may differ from ONNX Runtime's.
 
     def build(self) -> tuple[onnx.ModelProto, dict[str, Array]]:
         """Returns the model and its feeds. The last node's outputs are the model's."""
