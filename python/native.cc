@@ -123,19 +123,21 @@ nb::list Steps(const Session& session) {
   return steps;
 }
 
-Value Upload(const Session& session, const std::string& name, nb::handle feed) {
-  return session.Upload(name, Borrower().Borrow(feed));
+Value Upload(const Session& session, nb::handle name, nb::handle input, nb::handle convert) {
+  return session.Upload(nb::cast<std::string>(name), Borrower().Borrow(name, input, convert));
 }
 
 // Runs a Session or a State.
 template <class Runner>
 nb::list Run(Runner& runner, const std::vector<std::string>& names, const nb::dict& feeds,
-             const std::vector<std::string>& kept, const std::vector<std::string>& donated,
-             const Stop* stop, std::optional<nb::list> times) {
+             nb::handle convert, const std::vector<std::string>& kept,
+             const std::vector<std::string>& donated, const Stop* stop,
+             std::optional<nb::list> times) {
   Borrower borrower;
   std::vector<Input> inputs;
+  inputs.reserve(feeds.size());
   for (const auto& [name, feed] : feeds) {
-    inputs.push_back({nb::cast<std::string>(name), borrower.Borrow(feed)});
+    inputs.push_back({nb::cast<std::string>(name), borrower.Borrow(name, feed, convert)});
   }
   for (Input& input : inputs) {
     input.donate = std::ranges::count(donated, input.name) != 0;
@@ -167,6 +169,7 @@ nb::list Run(Runner& runner, const std::vector<std::string>& names, const nb::di
 
 void Define(nb::module_& module) {
   StopRunsAtExit();
+  ImportNumpy();
   nb::set_leak_warnings(false);  // Objects that a daemon thread holds at exit are never freed.
   PyObject* error_type = PyErr_NewException("tenon.Error", PyExc_RuntimeError, nullptr);
   module.attr("Error") = nb::handle(error_type);
@@ -207,18 +210,18 @@ void Define(nb::module_& module) {
                    })
       .def("numpy", [](const Value& value) { return ToPython(Live(value).Download()); });
   nb::class_<Session>(module, "Session")
-      .def("upload", Upload)
+      .def("upload", Upload, nb::arg(), nb::arg().none(), nb::arg())
       .def("inputs", [](const Session& session) { return Describe(session.inputs()); })
       .def("outputs", [](const Session& session) { return Describe(session.outputs()); })
       .def("metadata", [](const Session& session) { return Describe(session.metadata()); })
       .def("properties", [](const Session& session) { return Describe(session.properties()); })
       .def("steps", Steps)
-      .def("run", Run<const Session>, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
-           nb::arg().none());
+      .def("run", Run<const Session>, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(),
+           nb::arg().none(), nb::arg().none());
   nb::class_<State>(module, "State")
       .def(nb::init<const Session&, const std::vector<std::pair<std::string, std::string>>&>())
-      .def("run", Run<State>, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
-           nb::arg().none());
+      .def("run", Run<State>, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(),
+           nb::arg().none(), nb::arg().none());
 }
 
 }  // namespace

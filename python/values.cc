@@ -2,6 +2,10 @@
 
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/vector.h>
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstring>
 #include <optional>
 #include <utility>
 
@@ -28,21 +32,72 @@ std::optional<nb::dlpack::dtype> NumpyType(ElementType type) {
   return {};
 }
 
-// Fills an array of objects in place, since NumPy would inspect each item of a list.
+// These references are never released, since threads may use them while the interpreter exits.
+struct {
+  nb::handle array_type;
+  nb::handle empty;
+  std::array<nb::handle, kComplex128 + 1> dtypes;
+} constinit numpy;
+
+nb::object Checked(PyObject* created) {
+  if (created == nullptr) throw nb::python_error();
+  return nb::steal(created);
+}
+
+nb::object EmptyArrayLike(TensorView tensor) {
+  const nb::object shape = Checked(PyTuple_New(static_cast<Py_ssize_t>(tensor.rank())));
+  for (Py_ssize_t axis = 0; const int64_t dim : tensor.shape()) {
+    PyTuple_SetItem(shape.ptr(), axis++, Checked(PyLong_FromLongLong(dim)).release().ptr());
+  }
+  return numpy.empty(shape, numpy.dtypes[tensor.type()]);
+}
+
+// Fills an array of objects in place, since NumPy would inspect each item of a list. Labels, words
+// and padding come again and again, so equal strings mostly share one object.
 nb::object ToArrayOfStrings(TensorView tensor) {
-  const nb::object array = nb::module_::import_("numpy").attr("empty")(
-      std::vector(tensor.shape().begin(), tensor.shape().end()), "O");
+  const nb::object array = EmptyArrayLike(tensor);
   const Buffer buffer(array);
-  auto** item = reinterpret_cast<PyObject**>(const_cast<std::byte*>(buffer.bytes().data()));
-  for (const TenonString text : tensor.As<TenonString>()) {
-    Py_XDECREF(std::exchange(*item++, String(View(text)).release().ptr()));
+  auto** items = static_cast<PyObject**>(buffer.view().buf);
+  const std::span<const TenonString> texts = tensor.As<TenonString>();
+  // For each hash, the last element that had it. The hash reads only the end of a text.
+  std::vector<uint32_t> recent(std::bit_ceil(std::min<size_t>(texts.size(), 4096)));
+  for (size_t i = 0; i < texts.size(); ++i) {
+    const std::string_view text = View(texts[i]);
+    uint32_t hash = text.size();
+    for (const char byte : text.substr(text.size() - std::min<size_t>(text.size(), 4)))
+      hash = hash * 131 + byte;
+    const size_t earlier = std::exchange(recent[hash & (recent.size() - 1)], i);
+    PyObject* made = earlier < i && View(texts[earlier]) == text ? Py_NewRef(items[earlier])
+                                                                 : String(text).release().ptr();
+    Py_XDECREF(std::exchange(items[i], made));
   }
   return array;
+}
+
+// Returns the element type of a buffer, or kUndefined unless it is a plain one.
+ElementType TypeOfBuffer(const Py_buffer& view) {
+  constexpr std::string_view kLetters = "fde?bBhHiIlLqQ";
+  constexpr ElementType kTypes[] = {kFloat32, kFloat64, kFloat16, kBool,  kInt8,   kUint8, kInt16,
+                                    kUint16,  kInt32,   kUint32,  kInt64, kUint64, kInt64, kUint64};
+  if (view.obj == nullptr || std::strlen(view.format) != 1) return kUndefined;
+  const size_t index = kLetters.find(view.format[0]);
+  const bool is_plain = index != kLetters.npos &&
+                        view.itemsize * 8 == static_cast<Py_ssize_t>(Bits(kTypes[index])) &&
+                        reinterpret_cast<uintptr_t>(view.buf) % view.itemsize == 0;
+  return is_plain ? kTypes[index] : kUndefined;
 }
 
 nb::object ToArray(Value value) {
   const TensorView tensor = value.view();
   if (tensor.type() == kString) return ToArrayOfStrings(tensor);
+  // Copying a few elements is cheaper than making an object that owns them.
+  constexpr size_t kWorthOwning = 4096;
+  if (tensor.bytes() < kWorthOwning && NumpyType(tensor.type())) {
+    const nb::object array = EmptyArrayLike(tensor);
+    std::copy_n(static_cast<const std::byte*>(tensor.data()), tensor.bytes(),
+                static_cast<std::byte*>(Buffer(array).view().buf));
+    return array;
+  }
   const std::vector<size_t> shape(tensor.shape().begin(), tensor.shape().end());
   const nb::capsule owner(value.release(), [](void* own) noexcept {
     TenonValueRelease(static_cast<TenonValue*>(own));
@@ -80,11 +135,6 @@ bool IsTable(TensorView sequence) {
     }
   }
   return sequence.count() > 0 && TypeSet{kInt64, kString}.contains(sequence.item(0).item(0).type());
-}
-
-nb::object Checked(PyObject* created) {
-  if (created == nullptr) throw nb::python_error();
-  return nb::steal(created);
 }
 
 // The dicts share their key objects. Each is a copy of the one before, so it never has to grow.
@@ -125,8 +175,19 @@ std::optional<TenonString> TextOf(nb::handle item) {
 
 }  // namespace
 
+void ImportNumpy() {
+  const nb::module_ module = nb::module_::import_("numpy");
+  numpy.array_type = nb::object(module.attr("ndarray")).release();
+  numpy.empty = nb::object(module.attr("empty")).release();
+  for (size_t number = 1; number < numpy.dtypes.size(); ++number) {
+    const auto type = static_cast<ElementType>(number);
+    numpy.dtypes[number] =
+        module.attr("dtype")(type == kString ? "object" : Text(type).c_str()).release();
+  }
+}
+
 nb::object String(std::string_view text) {
-  return nb::steal(
+  return Checked(
       PyUnicode_DecodeUTF8(text.data(), static_cast<Py_ssize_t>(text.size()), "backslashreplace"));
 }
 
@@ -141,14 +202,24 @@ std::optional<Texts> Texts::Of(const nb::list& items) {
   return texts;
 }
 
-Value Borrower::Borrow(nb::handle feed) {
+Value Borrower::Borrow(nb::handle name, nb::handle input, nb::handle convert) {
+  if (input.type().is(numpy.array_type)) {
+    const Py_buffer& view = buffers_.emplace_front(input, std::nothrow).view();
+    if (const ElementType type = TypeOfBuffer(view); type != kUndefined) {
+      return Value::Wrap(type, {view.shape, static_cast<size_t>(view.ndim)}, view.buf);
+    }
+  }
+  return BorrowFeed(feeds_.emplace_front(CallPython(convert, nb::make_tuple(name, input))));
+}
+
+Value Borrower::BorrowFeed(nb::handle feed) {
   if (nb::isinstance<Value>(feed)) return Live(nb::cast<const Value&>(feed));
   const auto kind = nb::cast<int32_t>(feed[0]);
   const auto type = static_cast<ElementType>(nb::cast<int>(feed[1]));
   const nb::object data = feed[3];
   if (kind != TENON_KIND_TENSOR) {
     std::vector<Value> items;
-    for (const nb::handle item : data) items.push_back(Borrow(item));
+    for (const nb::handle item : data) items.push_back(BorrowFeed(item));
     return Value::Compose(kind, type, items);
   }
   Dims shape;

@@ -4,6 +4,7 @@
 
 #include <nanobind/nanobind.h>
 #include <forward_list>
+#include <new>
 #include <optional>
 #include <span>
 #include <string_view>
@@ -14,6 +15,9 @@
 namespace tenon::python {
 
 namespace nb = nanobind;
+
+// Looks up the parts of NumPy that the functions below use. The module calls this when it loads.
+void ImportNumpy();
 
 // Returns a Python str. Names and strings in a model need not be valid UTF-8, so invalid bytes
 // become backslash escapes.
@@ -31,10 +35,16 @@ class Buffer {
   explicit Buffer(nb::handle object) {
     if (PyObject_GetBuffer(object.ptr(), &view_, PyBUF_C_CONTIGUOUS) != 0) throw nb::python_error();
   }
+  // Also asks for the format of the elements. If the object refuses, view().obj is null.
+  Buffer(nb::handle object, std::nothrow_t) {
+    if (PyObject_GetBuffer(object.ptr(), &view_, PyBUF_C_CONTIGUOUS | PyBUF_FORMAT) != 0)
+      PyErr_Clear();
+  }
   Buffer(const Buffer&) = delete;
   Buffer& operator=(const Buffer&) = delete;
   ~Buffer() { PyBuffer_Release(&view_); }
 
+  const Py_buffer& view() const { return view_; }
   std::span<const std::byte> bytes() const {
     return {static_cast<const std::byte*>(view_.buf), static_cast<size_t>(view_.len)};
   }
@@ -53,18 +63,22 @@ struct Texts {
 };
 
 // Wraps Python's memory in values without copying it. The values are valid while the Borrower
-// and the feeds exist.
+// exists.
 class Borrower {
  public:
-  // `feed` has the type _Feed, which _native.pyi describes.
-  Value Borrow(nb::handle feed);
+  // Takes any input of a run. A contiguous array of NumPy's own numbers is used as it is. For all
+  // else, `convert(name, input)` must return a _Feed, which _native.pyi describes.
+  Value Borrow(nb::handle name, nb::handle input, nb::handle convert);
 
  private:
+  Value BorrowFeed(nb::handle feed);
+
+  std::forward_list<nb::object> feeds_;
   std::forward_list<Buffer> buffers_;
 };
 
 // Converts a tensor to an array, a sequence to a list, a map to a dict and an empty optional to
-// None. A numeric array takes ownership of the value, so its elements are not copied.
+// None. A large numeric array takes ownership of the value, so its elements are not copied.
 nb::object ToPython(Value value);
 
 }  // namespace tenon::python

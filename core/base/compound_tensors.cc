@@ -3,13 +3,46 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <memory>
+#include <mutex>
 #include <utility>
+#include <vector>
 
 #include "core/base/memory_budget.h"
 #include "core/base/tensor.h"
 
 namespace tenon::core {
 namespace {
+
+// The maps of Tensor::Maps. Most callers read them only through their C descriptions, so they
+// become Tensors only when someone asks for the items.
+struct MapTable {
+  struct Row {
+    TenonTensor map;
+    TenonTensor values;
+    const TenonTensor* pair[2];
+  };
+
+  void Fill(Tensor::Items& items) {
+    const std::scoped_lock lock(mutex);
+    if (!items.empty() || rows.empty()) return;
+    Tensor::Items maps;
+    for (const Row& row : rows) {
+      const auto own = std::make_shared<Tensor>(values.type(), keys->shape());
+      own->Attach({row.values.data, values.storage().owner, Memory::kHeap});
+      auto map =
+          std::make_shared<Tensor>(Tensor::Container(TENON_KIND_MAP, values.type(), {keys, own}));
+      map->Attach({map->data(), map->storage().owner, Memory::kHeap});
+      maps.push_back(std::move(map));
+    }
+    items = std::move(maps);
+  }
+
+  std::shared_ptr<Tensor> keys;
+  Tensor values;
+  std::vector<Row> rows;
+  std::mutex mutex;
+};
 
 // A container is a window into its contents. The sequences that are made from each other by
 // inserting and erasing at the ends share their contents, and each sees only its own window:
@@ -27,6 +60,7 @@ struct Contents {
   Charge charge;
   Tensor::Items items;
   std::vector<const TenonTensor*> descriptions{};
+  std::unique_ptr<MapTable> table{};
 };
 
 Contents& ContentsOf(const std::shared_ptr<void>& owner) {
@@ -90,40 +124,33 @@ Tensor Tensor::Container(int32_t kind, ElementType type, Items items) {
   return container;
 }
 
-// The maps are windows into one list of keys, values, keys, values and so on.
 Tensor Tensor::Maps(const Tensor& keys, const Tensor& values) {
-  struct Rows {
-    Tensor keys;
-    Tensor values;
-    std::vector<Tensor> each{};
-  };
-  const int64_t width = keys.count();
-  const size_t count = width > 0 ? values.count() / width : 0;
-  const auto rows = std::make_shared<Rows>(Rows{keys, values});
-  rows->keys.CopyToHeap();
-  rows->values.CopyToHeap();
-  const Charge charge(2 * count * sizeof(Tensor));
-  rows->each.resize(count, rows->values);
-  Items parts;
-  parts.reserve(2 * count);
-  auto* next = static_cast<std::byte*>(rows->values.data());
-  for (Tensor& row : rows->each) {
-    row.SetShape({&width, 1});
-    row.abi_.data = std::exchange(next, next + row.bytes());
-    parts.emplace_back(rows, &rows->keys);
-    parts.emplace_back(rows, &row);
+  static constexpr int64_t kPair = 2;
+  const int64_t count = keys.count() > 0 ? values.count() / keys.count() : 0;
+  const auto contents =
+      std::make_shared<Contents>(Contents{Charge(count * sizeof(MapTable::Row)), {}});
+  MapTable& table = *(contents->table = std::make_unique<MapTable>());
+  table.keys = std::make_shared<Tensor>(Copy(keys.type(), keys.shape(), keys.data()));
+  table.values = Copy(values.type(), values.shape(), values.data());
+
+  MapTable::Row model = {*table.values.abi(), *table.values.abi(), {table.keys->abi()}};
+  model.map.kind = TENON_KIND_MAP;
+  model.map.rank = model.values.rank = 1;
+  model.map.dims = &kPair;
+  model.values.dims = table.keys->shape().data();
+  table.rows.assign(count, model);
+  contents->descriptions.reserve(count);
+  const int64_t row_bytes = keys.count() * Bits(values.type()) / 8;
+  for (MapTable::Row& row : table.rows) {
+    row.map.data = static_cast<void*>(row.pair);
+    row.pair[1] = &row.values;
+    row.values.data =
+        static_cast<std::byte*>(row.values.data) + contents->descriptions.size() * row_bytes;
+    contents->descriptions.push_back(&row.map);
   }
-  Tensor pair = Container(TENON_KIND_MAP, values.type(), std::move(parts)).Window(0, 2);
-  pair.memory_ = Memory::kHeap;
-  const auto maps = std::make_shared<std::vector<Tensor>>(count, pair);
-  Items items;
-  items.reserve(count);
-  for (Tensor& map : *maps) {
-    map.abi_.data = static_cast<const TenonTensor**>(pair.data()) + 2 * items.size();
-    items.emplace_back(maps, &map);
-  }
-  Tensor sequence = Container(TENON_KIND_SEQUENCE, values.type(), std::move(items));
-  sequence.memory_ = Memory::kHeap;
+  Tensor sequence(values.type(), {&count, 1});
+  sequence.set_kind(TENON_KIND_SEQUENCE);
+  sequence.Attach({static_cast<void*>(contents->descriptions.data()), contents, Memory::kHeap});
   return sequence;
 }
 
@@ -173,8 +200,9 @@ Storage Tensor::Densify() const {
 }
 
 std::span<const std::shared_ptr<const Tensor>> Tensor::items() const {
-  const Contents& contents = ContentsOf(owner_);
-  if (kind() != TENON_KIND_SEQUENCE && kind() != TENON_KIND_MAP) return contents.items;
+  Contents& contents = ContentsOf(owner_);
+  if (MapTable* table = contents.table.get()) table->Fill(contents.items);
+  if (kind() != TENON_KIND_SEQUENCE) return contents.items;
   return std::span(contents.items).subspan(contents.PositionOf(data()), count());
 }
 

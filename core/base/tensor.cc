@@ -50,7 +50,7 @@ Tensor& Tensor::operator=(const Tensor& other) {
   if (this == &other) return *this;
   abi_ = other.abi_;
   abi_.dims = dims_.data();
-  dims_ = other.dims_;
+  std::ranges::copy(other.shape(), dims_.begin());
   owner_ = other.owner_;
   memory_ = other.memory_;
   return *this;
@@ -58,7 +58,9 @@ Tensor& Tensor::operator=(const Tensor& other) {
 
 Tensor& Tensor::operator=(Tensor&& other) noexcept {
   if (this == &other) return *this;
+  std::shared_ptr<void> owner = std::move(other.owner_);
   *this = other;
+  owner_ = std::move(owner);
   other.Detach();
   return *this;
 }
@@ -110,7 +112,11 @@ void Tensor::SetShape(Shape shape) {
     Require(!__builtin_mul_overflow(count, dim, &count) && count <= kMaxElements, "the shape ",
             shape, " is past the limit of 2^48 elements");
   }
-  dims_ = shape;
+  if (shape.size() > dims_.size()) {
+    Fail(TENON_UNSUPPORTED, shape.size(), " axes are past the limit of ", TENON_MAX_RANK);
+  }
+  // The shape may be a part of this tensor's own.
+  for (size_t axis = 0; axis < shape.size(); ++axis) dims_[axis] = shape[axis];
   abi_.rank = std::ssize(shape);
 }
 

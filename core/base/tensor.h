@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <span>
@@ -148,7 +149,8 @@ class Tensor {
   Tensor Window(size_t first, size_t count) const;
 
   TenonTensor abi_;
-  Dims dims_;
+  // Only the first `abi_.rank` are set. Clearing and copying all would slow every small step.
+  std::array<int64_t, TENON_MAX_RANK> dims_;
   std::shared_ptr<void> owner_;
   Memory memory_ = Memory::kBorrowed;
 };

@@ -100,6 +100,8 @@ def _to_array(value: object, expected: int) -> NDArray[Any]:
     if expected >= _FIRST_EXTRA:
         return array.astype(_extra_dtype(expected))
     wanted = _DTYPES.get(expected, array.dtype)
+    if wanted == array.dtype or wanted.kind == array.dtype.kind == "f":
+        return array.astype(wanted, order="C", copy=False)
     both_whole = array.dtype.kind in "iu" and wanted.kind in "iu"
     if both_whole or array.size == 0 or np.can_cast(array.dtype, wanted, "same_kind"):
         return np.asarray(value, wanted)
@@ -124,10 +126,6 @@ def _tensor_feed(name: str, value: object, expected: int) -> Feed:
 
 def to_feed(port: Port, value: object) -> Feed:
     """Converts an input for the native layer. A contiguous array of numbers is not copied."""
-    if type(value) is np.ndarray and (element := _NUMBERS.get(value.dtype)):
-        flags = value.flags
-        if flags.c_contiguous and flags.aligned:  # A fast path, which matters for small models.
-            return _TENSOR, element, value.shape, value
     if isinstance(value, DeviceValue):
         return value
     if value is None and port.is_optional:

@@ -1,7 +1,7 @@
 # The interface of the extension module that python/native.cc defines.
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 from numpy.typing import NDArray
@@ -29,22 +29,25 @@ class Texts:
 # An input for a run. The tuple holds the kind of value, ONNX's element type, the shape and the
 # data. The data is an array for numbers, Texts for strings, or a list of feeds for a container.
 _Feed: TypeAlias = tuple[int, int, tuple[int, ...], object] | DeviceValue
+# Makes the feed for a named input. It is not called for a contiguous array of plain numbers.
+_Convert: TypeAlias = Callable[[str, object], _Feed]
 
 class _Runner:
     # Appends each step's index, start and end to `times`.
     def run(
         self,
         names: list[str],
-        feeds: dict[str, _Feed],
-        kept: list[str],
-        donated: list[str],
+        inputs: dict[str, object],
+        convert: _Convert,
+        kept: Sequence[str],
+        donated: Sequence[str],
         stop: Stop | None,
         times: list[int] | None,
         /,
     ) -> list[Any]: ...
 
 class Session(_Runner):
-    def upload(self, name: str, feed: _Feed, /) -> DeviceValue: ...
+    def upload(self, name: str, value: object, convert: _Convert, /) -> DeviceValue: ...
     def inputs(self) -> list[_Port]: ...
     def outputs(self) -> list[_Port]: ...
     def metadata(self) -> dict[str, str]: ...

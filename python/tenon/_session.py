@@ -146,24 +146,23 @@ class InferenceSession:
             raise TypeError(f"output_names must be a list, such as [{output_names!r}]")
         if run_options is not None and not isinstance(run_options, RunOptions):
             raise TypeError("run_options must be RunOptions or None")
-        feeds = {name: self._feed(name, value) for name, value in input_feed.items()}
-        names = list(output_names)
+        names, feeds = list(output_names), {**input_feed}
         if keep_on_device and (isinstance(keep_on_device, str) or set(keep_on_device) - set(names)):
             raise ValueError(f"keep_on_device must be a list of some of {names}")
         if donate and not all(isinstance(feeds.get(name), _native.DeviceValue) for name in donate):
             raise ValueError("donate must be a list of inputs that are DeviceValues")
-        arguments = names, feeds, list(keep_on_device), list(donate)
+        kept, donated = [*keep_on_device], [*donate]
         stop, profile = None if run_options is None else run_options._stop, self._profile
         if profile is None:
-            return runner.run(*arguments, stop, None)
+            return runner.run(names, feeds, self._feed, kept, donated, stop, None)
         start, times = time.monotonic_ns(), list[int]()
-        outputs = runner.run(*arguments, stop, times)
+        outputs = runner.run(names, feeds, self._feed, kept, donated, stop, times)
         profile.add_run(start, times)
         return outputs
 
     def upload(self, name: str, value: ArrayLike | _native.DeviceValue) -> _native.DeviceValue:
         """Copies a value to the device that reads the input `name`, so that runs need not."""
-        return self._session.upload(name, self._feed(name, value))
+        return self._session.upload(name, value, self._feed)
 
     def _feed(self, name: str, value: object) -> _elements.Feed:
         return _elements.to_feed(self._inputs.get(name) or _elements.Port(name), value)

@@ -1,5 +1,7 @@
 """Strings, containers and narrow types, into a session and out of it."""
 
+import json
+
 import ml_dtypes
 import numpy as np
 import pytest
@@ -79,3 +81,23 @@ def test_the_bools_of_a_sequence_too():
         c = ConcatFromSequence <axis = 0> (x) y = Cast <to = 1> (c) }"""
     items = [np.uint8([1, 0]).view(bool), np.uint8([0, 255]).view(bool)]
     assert session(parse(text)).run(None, {"x": items})[0].tolist() == [1, 0, 0, 1]
+
+
+@pytest.mark.parametrize("rows", [0, 1, 70])
+@pytest.mark.parametrize("labels", ["int64s = [9, -1]", 'strings = ["größe", "a"]'])
+@pytest.mark.parametrize("outputs", ["y", "yz"])  # A second output has to be a copy.
+def test_each_row_of_a_zip_map_is_a_dict_of_its_own(rows, labels, outputs):
+    x = noise(rows, 2)
+    nodes = f"y = ai.onnx.ml.ZipMap <classlabels_{labels}> (x) z = Identity(y)"
+    keys = json.loads(labels.split("=")[1])
+    for maps in session(build(nodes, {"x": x}, outputs=outputs)).run(None, {"x": x}):
+        assert maps == [dict(zip(keys, row, strict=True)) for row in x.tolist()]
+
+
+def test_strings_may_be_bytes_but_nothing_else():
+    runner = session(parse("(string[n] x) => (string[n] y) { y = Identity(x) }"))
+    texts = [b"a", "b", "a", "", "xaaaa", "yaaaa", "", b"\xff"]
+    assert runner.run(None, {"x": texts})[0].tolist() == ["a", *texts[1:-1], r"\xff"]
+    for wrong, message in (1, "unsupported type object"), ("\ud800", "cannot become an array"):
+        with pytest.raises(tenon.Error, match=message):
+            runner.run(None, {"x": ["a", wrong]})

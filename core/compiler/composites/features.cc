@@ -113,7 +113,13 @@ void ExpandOneHotEncoder(Composite& c) {
            {{"keys_tensor", categories},
             {"values_tensor", numbers.view()},
             {"refuses_unknown", c.attributes().Flag("zeros") ? 0 : 1}});
-  c.Return(c.Cast(c.Op("Equal", {c.Unsqueeze(index, {-1}), c.Constant(numbers)}), kFloat32));
+  // An unknown category has the index -1, and so writes a zero to the last column.
+  const Wire places = c.Unsqueeze(index, {-1});
+  const Wire is_known = c.Cast(c.Op("Less", {c.Like(-1, places), places}), kFloat32);
+  const Wire shape = c.Concat({c.Sizes(index, 0), c.Ints({categories.count()})});
+  c.Return(c.Op("ScatterElements",
+                {c.Op("Expand", {c.Scalar(0, kFloat32), shape}), places, is_known},
+                {{"axis", -1}}));
 }
 
 void ExpandScaler(Composite& c) {

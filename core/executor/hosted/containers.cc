@@ -143,12 +143,12 @@ void RunHasElement(const HostedRun& run) { run.Give(0, Tensor::Scalar(HasValue(r
 void RunZipMap(const HostedRun& run) {
   const TensorView labels = ZipMapLabels(run.attributes());
   const TensorView scores = run.input(0);
-  const Dims row = {labels.count()};
-  Require((scores.rank() == 1 || scores.rank() == 2) && scores.shape().back() == row[0],
-          "scores of shape ", scores.shape(), " do not fit ", row[0], " labels");
-  Tensor keys(labels.type(), row);
+  const int64_t width = labels.count();
+  Require((scores.rank() == 1 || scores.rank() == 2) && scores.shape().back() == width,
+          "scores of shape ", scores.shape(), " do not fit ", width, " labels");
+  Tensor keys(labels.type(), {&width, 1});
   keys.Attach({labels.data()});
-  run.Give(0, Tensor::Maps(keys, run.Take(0)));
+  run.Give(0, Tensor::Maps(keys, run.Peek(0)));
 }
 
 }  // namespace tenon::core

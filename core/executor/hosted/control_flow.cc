@@ -54,6 +54,18 @@ void HandOn(Tensors results, const Carried& carried, Tensors& inputs,
   }
 }
 
+// A plane of the first axis is contiguous, so the body reads it where it is. It shares its owner
+// with `whole`, and so is never overwritten.
+Tensor ScannedPlane(const Tensor& whole, size_t axis, int64_t position) {
+  if (axis != 0 || !whole.is_flat() || Bits(whole.type()) % 8 != 0)
+    return Plane(whole, axis, position);
+  Tensor plane(whole.type(), whole.shape().subspan(1));
+  Storage storage = whole.storage();
+  storage.data = static_cast<std::byte*>(storage.data) + position * plane.bytes();
+  plane.Attach(std::move(storage));
+  return plane;
+}
+
 // Scans one sequence, and returns the final states and the stacked outputs. `operands` are the
 // initial states and the scanned inputs. A negative `length` stands for the whole sequence.
 Tensors ScanOnce(const HostedRun& run, const Tensors& operands, const Carried& carried,
@@ -67,8 +79,10 @@ Tensors ScanOnce(const HostedRun& run, const Tensors& operands, const Carried& c
                        operands[i].rank());
   };
   const int64_t whole = operands[carried.count].shape()[axis_of(carried.count)];
+  std::vector<size_t> axes(operands.size());
   for (size_t i = carried.count; i < operands.size(); ++i) {
-    Require(operands[i].shape()[axis_of(i)] == whole, "the scanned inputs differ in length");
+    axes[i] = axis_of(i);
+    Require(operands[i].shape()[axes[i]] == whole, "the scanned inputs differ in length");
   }
   if (length < 0) length = whole;
   Require(length <= whole, "a length of ", length, " is more than the inputs have");
@@ -78,8 +92,9 @@ Tensors ScanOnce(const HostedRun& run, const Tensors& operands, const Carried& c
   std::vector<Tensors> collected(body.outputs.size() - carried.count);
   for (int64_t step = 0; step < length; ++step) {
     for (size_t i = carried.count; i < operands.size(); ++i) {
-      inputs[i] = Plane(operands[i], axis_of(i),
-                        ItemOrZero(backward, i - carried.count) != 0 ? length - 1 - step : step);
+      inputs[i] =
+          ScannedPlane(operands[i], axes[i],
+                       ItemOrZero(backward, i - carried.count) != 0 ? length - 1 - step : step);
     }
     HandOn(run.run_body(0, std::exchange(inputs, Tensors(inputs.size()))), carried, inputs,
            collected, charge);
