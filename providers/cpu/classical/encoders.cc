@@ -82,7 +82,9 @@ Kernel MakeLabelEncoder(PrepareContext& context) {
           const auto* known = static_cast<const T*>(values.data());
           auto* results = static_cast<T*>(output.data());
           for (int64_t i = 0; i < std::ssize(found); ++i) {
-            results[first + i] = *(found[i] >= 0 ? known + found[i] : results + unknown);
+            const T* choices[] = {known + std::max<int64_t>(found[i], 0),
+                                  results + std::max<int64_t>(unknown, 0)};
+            results[first + i] = *choices[found[i] < 0];  // This needs no branch.
           }
         });
       }

@@ -20,19 +20,15 @@ std::vector<double> DoublesOf(const Attributes& attributes, std::string_view nam
   return {floats.begin(), floats.end()};
 }
 
-int64_t PitchOf(const Samples& samples) {
-  return CeilDiv(samples.count, kSampleLanes) * kSampleLanes;
-}
-
-// Compares the samples with `count` vectors, and returns the results as [count][pitch]. It takes
-// width + count of the room for each sample.
-double* CompareSamples(const Samples& samples, Measure measure, const double* vectors,
-                       int64_t count) {
-  const int64_t pitch = PitchOf(samples);
-  double* results = samples.room + samples.width * pitch;
-  samples.CopyByFeature(samples.room, pitch);
-  Compare(samples.isa, {measure, samples.width, samples.room, pitch, vectors, count, results});
-  return results;
+// Compares the samples with `count` dense vectors.
+void CompareSamples(const Samples& samples, Measure measure, const double* vectors, int64_t count,
+                    double* results, int64_t pitch) {
+  Compare(samples.isa, {measure,
+                        samples.width,
+                        {samples.features, samples.count, samples.width},
+                        {vectors, count, samples.width},
+                        results,
+                        pitch});
 }
 
 // The coefficients have one row for each score, except that one row may serve both classes of a
@@ -56,15 +52,16 @@ class LinearModel {
     Require(spares == 0 || (spares > 0 && may_have_spares_), weights_.size(),
             " coefficients do not fit ", width, " features and ", outputs, " scores");
     Require(offsets_.size() <= 1 || std::ssize(offsets_) == rows, "expected ", rows, " intercepts");
-    predictor_.Run(context, rows * width, width + rows, [&](const Samples& samples) {
-      const double* products = CompareSamples(samples, Measure::kDotProduct, weights_.data(), rows);
-      for (int64_t j = 0; j < rows; ++j, products += PitchOf(samples)) {
-        const double offset = offsets_.empty() ? 0 : offsets_[offsets_.size() > 1 ? j : 0];
-        for (int64_t i = 0; i < samples.count; ++i) {
-          const std::span<double> scores = samples.scores_of(i);
-          scores[j] = products[i] + offset;
-          if (rows < outputs) scores[1] = std::exchange(scores[0], -scores[0]);
+    predictor_.Run(context, rows * width, /*room=*/0, [&](const Samples& samples) {
+      CompareSamples(samples, Measure::kDotProduct, weights_.data(), rows, samples.scores, outputs);
+      for (int64_t i = 0; i < samples.count; ++i) {
+        const std::span<double> scores = samples.scores_of(i);
+        if (std::ssize(offsets_) == rows) {
+          for (int64_t j = 0; j < rows; ++j) scores[j] += offsets_[j];
+        } else if (!offsets_.empty()) {
+          for (double& score : scores) score += offsets_[0];
         }
+        if (rows < outputs) scores[1] = std::exchange(scores[0], -scores[0]);
       }
     });
   }
@@ -93,15 +90,13 @@ class SupportVectors {
     return std::ssize(vectors_) / width;
   }
 
-  // Returns the kernel function of each vector and sample, as CompareSamples does.
-  double* Similarities(const Samples& samples) const {
+  // Fills the start of the room with the kernel function of each sample and each vector.
+  void WriteSimilarities(const Samples& samples) const {
     const int64_t count = std::ssize(vectors_) / samples.width;
-    double* results =
-        CompareSamples(samples, kind_ == kRadial ? Measure::kSquaredDistance : Measure::kDotProduct,
-                       vectors_.data(), count);
-    if (kind_ == kLinear) return results;
-    const int64_t pitch = PitchOf(samples);
-    const std::span all(results, count * pitch);
+    CompareSamples(samples, kind_ == kRadial ? Measure::kSquaredDistance : Measure::kDotProduct,
+                   vectors_.data(), count, samples.room, count);
+    if (kind_ == kLinear) return;
+    const std::span all(samples.room, samples.count * count);
     const double factor = kind_ == kRadial ? -parameters_[0] : parameters_[0];
     const double shift = kind_ == kRadial ? 0 : parameters_[1];
     const double degree = parameters_[2];
@@ -121,11 +116,8 @@ class SupportVectors {
             ((bits & 4) != 0 ? x * x * (x * x) : 1);
       }
     } else {
-      for (int64_t i = 0; i < count; ++i) {
-        for (double& x : all.subspan(i * pitch, samples.count)) x = std::pow(x, degree);
-      }
+      for (double& x : all) x = std::pow(x, degree);
     }
-    return results;
   }
 
  private:
@@ -142,11 +134,11 @@ class PairwiseCoupling {
  public:
   explicit PairwiseCoupling(size_t classes) : n_(classes), q_(n_ * n_), slopes_(n_) {}
 
-  // `chances` has the probability of the first class of each pair, `pitch` elements apart.
-  void Solve(const double* chances, int64_t pitch, std::span<double> p) {
+  // `chances` has the probability of the first class of each pair.
+  void Solve(const double* chances, std::span<double> p) {
     std::ranges::fill(q_, 0);
     for (size_t i = 0; i < n_; ++i) {
-      for (size_t j = i + 1; j < n_; ++j, chances += pitch) {
+      for (size_t j = i + 1; j < n_; ++j, ++chances) {
         const double chance = std::clamp(*chances, 1e-7, 1 - 1e-7);
         q_[i * n_ + i] += (1 - chance) * (1 - chance);
         q_[j * n_ + j] += chance * chance;
@@ -197,17 +189,11 @@ class SvmClassifier {
     for (const int64_t size : attributes.Ints("vectors_per_class")) {
       starts_.push_back(starts_.back() + std::clamp<int64_t>(size, 0, INT32_MAX));
     }
-    const std::span<const float> weights = attributes.Floats("coefficients");
+    weights_ = DoublesOf(attributes, "coefficients");
     fits_ = n_ >= 2 && std::ssize(starts_) == n_ + 1 &&
-            std::ssize(weights) == (n_ - 1) * starts_.back() &&
+            std::ssize(weights_) == (n_ - 1) * starts_.back() &&
             std::ssize(offsets_) == n_ * (n_ - 1) / 2 && shifts_.size() == slopes_.size() &&
             (slopes_.empty() || slopes_.size() == offsets_.size());
-    for (int64_t own = 0; fits_ && own < n_; ++own) {
-      for (int64_t row = 0; row < n_ - 1; ++row) {
-        const auto first = weights.begin() + row * starts_.back();
-        weights_.insert(weights_.end(), first + starts_[own], first + starts_[own + 1]);
-      }
-    }
   }
 
   void Run(const KernelContext& context) const {
@@ -215,30 +201,31 @@ class SvmClassifier {
     const int64_t count = vectors_.CountFor(width);
     Require(fits_ && starts_.back() == count, "the attributes do not fit ", n_, " classes and ",
             count, " support vectors");
-    predictor_.Run(context, count * width, width + count + 3 * std::ssize(offsets_),
+    predictor_.Run(context, count * width, count + 3 * std::ssize(offsets_),
                    [&](const Samples& samples) { Score(samples); });
   }
 
  private:
-  // Returns the score of each pair of classes, as [pair][pitch].
+  // Returns the score of each pair of classes, as [sample][pair].
   double* ScorePairs(const Samples& samples) const {
-    const int64_t pitch = PitchOf(samples);
-    double* similarities = vectors_.Similarities(samples);
-    double* shares = similarities + starts_.back() * pitch;
-    const auto share = [&](int64_t own, int64_t row) {
-      return shares + (own * (n_ - 1) + row) * pitch;
-    };
+    const int64_t vectors = starts_.back();
+    const int64_t pitch = n_ * (n_ - 1);
+    vectors_.WriteSimilarities(samples);
+    double* shares = samples.room + samples.count * vectors;  // [sample][class][other class]
     for (int64_t own = 0; own < n_; ++own) {
-      Compare(samples.isa, {Measure::kDotProduct, starts_[own + 1] - starts_[own],
-                            similarities + starts_[own] * pitch, pitch,
-                            weights_.data() + starts_[own] * (n_ - 1), n_ - 1, share(own, 0)});
+      Compare(samples.isa, {Measure::kDotProduct,
+                            starts_[own + 1] - starts_[own],
+                            {samples.room + starts_[own], samples.count, vectors},
+                            {weights_.data() + starts_[own], n_ - 1, vectors},
+                            shares + own * (n_ - 1),
+                            pitch});
     }
-    double* scores = share(n_, 0);
-    for (int64_t i = 0, pair = 0; i < n_; ++i) {
-      for (int64_t j = i + 1; j < n_; ++j, ++pair) {
-        for (int64_t sample = 0; sample < pitch; ++sample) {
-          scores[pair * pitch + sample] =
-              share(i, j - 1)[sample] + share(j, i)[sample] + offsets_[pair];
+    double* scores = shares + samples.count * pitch;
+    double* next = scores;
+    for (int64_t sample = 0; sample < samples.count; ++sample, shares += pitch) {
+      for (int64_t i = 0, pair = 0; i < n_; ++i) {
+        for (int64_t j = i + 1; j < n_; ++j, ++pair) {
+          *next++ = shares[i * (n_ - 1) + j - 1] + shares[j * (n_ - 1) + i] + offsets_[pair];
         }
       }
     }
@@ -246,7 +233,7 @@ class SvmClassifier {
   }
 
   void Score(const Samples& samples) const {
-    const int64_t pitch = PitchOf(samples);
+    const int64_t pitch = std::ssize(offsets_);
     double* pairs = ScorePairs(samples);
     std::vector<int> votes(n_);
     for (int64_t sample = 0; sample < samples.count; ++sample) {
@@ -254,7 +241,7 @@ class SvmClassifier {
       std::ranges::fill(votes, 0);
       for (int64_t i = 0, pair = 0; i < n_; ++i) {
         for (int64_t j = i + 1; j < n_; ++j, ++pair) {
-          double& score = pairs[pair * pitch + sample];
+          double& score = pairs[sample * pitch + pair];
           ++votes[score > 0 ? i : j];
           if (slopes_.empty()) {
             scores[pair] = score;
@@ -267,10 +254,10 @@ class SvmClassifier {
       if (slopes_.empty() && n_ == 2) scores[1] = std::exchange(scores[0], -scores[0]);
     }
     if (slopes_.empty()) return;
-    ApplyLogistic(samples.isa, std::span(pairs, slopes_.size() * pitch));
+    ApplyLogistic(samples.isa, std::span(pairs, samples.count * pitch));
     PairwiseCoupling coupling(n_);
     for (int64_t i = 0; i < samples.count; ++i)
-      coupling.Solve(pairs + i, pitch, samples.scores_of(i));
+      coupling.Solve(pairs + i * pitch, samples.scores_of(i));
   }
 
   Predictor predictor_;
@@ -280,7 +267,7 @@ class SvmClassifier {
   std::span<const float> shifts_;
   int64_t n_;                          // The number of classes.
   std::vector<int64_t> starts_ = {0};  // The first vector of each class.
-  std::vector<double> weights_;        // [class][other class][vector of the class]
+  std::vector<double> weights_;        // [other class][vector]
   bool fits_;
 };
 
@@ -299,17 +286,16 @@ class SvmRegressor {
     const int64_t terms = count > 0 ? count : width;
     Require(std::ssize(weights_) == terms && !offsets_.empty(), "expected rho and ", terms,
             " coefficients");
-    predictor_.Run(context, count * width + terms, width + count + 1, [&](const Samples& samples) {
-      const int64_t pitch = PitchOf(samples);
-      double* sums = samples.room + (width + count) * pitch;
-      if (count > 0) {
-        Compare(samples.isa, {Measure::kDotProduct, count, vectors_.Similarities(samples), pitch,
-                              weights_.data(), 1, sums});
-      } else {
-        sums = CompareSamples(samples, Measure::kDotProduct, weights_.data(), 1);
-      }
+    predictor_.Run(context, count * width + terms, count, [&](const Samples& samples) {
+      if (count > 0) vectors_.WriteSimilarities(samples);
+      Compare(samples.isa, {Measure::kDotProduct,
+                            terms,
+                            {count > 0 ? samples.room : samples.features, samples.count, terms},
+                            {weights_.data(), 1, terms},
+                            samples.scores,
+                            1});
       for (int64_t i = 0; i < samples.count; ++i) {
-        const double score = offsets_[0] + sums[i];
+        const double score = offsets_[0] + samples.scores[i];
         samples.scores[i] = !is_one_class_ ? score : score > 0 ? 1 : -1;
       }
     });

@@ -5,10 +5,8 @@
 #include <numbers>
 #include <numeric>
 
-#include "providers/cpu/classical/similarities.h"
 #include "providers/cpu/common/exponential.h"
 #include "providers/cpu/common/indices.h"
-#include "providers/cpu/common/strided.h"
 #include "providers/cpu/common/vectorized.h"
 #include "providers/cpu/dispatch.h"
 #include "providers/cpu/text/vocabulary.h"
@@ -29,7 +27,6 @@ double Probit(double p) {
   return p < 0.5 ? -x : x;
 }
 
-constexpr TypeSet kFeatureTypes = {kFloat32, kFloat64, kInt32, kInt64};
 constexpr int64_t kMostSamples = 64;
 
 void ExpOfEach(std::span<double> values) {
@@ -46,8 +43,18 @@ void LogisticOfEach(std::span<double> values) {
   }
 }
 
-void Widen(const float* floats, int64_t count, double* doubles) {
-  std::copy_n(floats, count, doubles);
+template <class T>
+void WidenFeatures(const T* given, int64_t count, double* features) {
+  std::copy_n(given, count, features);
+}
+
+// Returns `count` elements of the input from `first` on, in `room` unless they are doubles.
+const double* FeaturesOf(Isa isa, TensorView input, int64_t first, int64_t count, double* room) {
+  if (input.type() == kFloat64) return static_cast<const double*>(input.data()) + first;
+  Dispatch<TypeSet{kFloat32, kInt32, kInt64}>(input.type(), [&]<class T> {
+    Vectorized<WidenFeatures<T>>(isa)(static_cast<const T*>(input.data()) + first, count, room);
+  });
+  return room;
 }
 
 void Transform(PostTransform transform, const Samples& samples) {
@@ -101,34 +108,6 @@ void ApplyExp(Isa isa, std::span<double> values) { Vectorized<ExpOfEach>(isa)(va
 
 void ApplyLogistic(Isa isa, std::span<double> values) { Vectorized<LogisticOfEach>(isa)(values); }
 
-void Samples::CopyBySample(double* features) const {
-  Dispatch<kFeatureTypes>(input.type(), [&]<class T> {
-    std::copy_n(static_cast<const T*>(input.data()) + first * width, count * width, features);
-  });
-}
-
-void Samples::CopyByFeature(double* features, int64_t pitch) const {
-  if (input.type() == kFloat32 && count == pitch) {
-    constexpr int64_t kFeatures = 64;
-    float tile[kFeatures * kMostSamples];
-    for (int64_t i = 0; i < width; i += kFeatures) {
-      const int64_t rows = std::min(kFeatures, width - i);
-      TransposeWords(static_cast<const float*>(input.data()) + first * width + i, width, tile,
-                     pitch, rows, count);
-      Vectorized<Widen>(isa)(tile, rows * pitch, features + i * pitch);
-    }
-    return;
-  }
-  if (count < pitch) std::fill_n(features, width * pitch, 0);
-  Dispatch<kFeatureTypes>(input.type(), [&]<class T> {
-    const T* rows = static_cast<const T*>(input.data()) + first * width;
-    for (int64_t i = 0; i < width; ++i) {
-      for (int64_t j = 0; j < count; ++j)
-        features[i * pitch + j] = static_cast<double>(rows[j * width + i]);
-    }
-  });
-}
-
 Predictor::Predictor(const NodeView& node)
     : labels_(FirstList(node.attributes(),
                         {"classlabels_strings", "classlabels_ints", "classlabels_int64s"})),
@@ -140,24 +119,25 @@ void Predictor::Run(const KernelContext& context, int64_t cost, int64_t room,
   const TensorView output = context.output(context.output_count() - 1);
   const int64_t total = output.shape()[0];
   const int64_t outputs = output.shape()[1];
-  // A block fits a quarter of the second cache, and is small enough to give each thread one.
-  const int64_t fitting =
-      std::max(CachesOf(context).level2 / 8 / (room + outputs + 1), kSampleLanes);
-  const int64_t share = CeilDiv(total, context.threads());
-  const int64_t block = std::min({kMostSamples, fitting / kSampleLanes * kSampleLanes,
-                                  CeilDiv(share, kSampleLanes) * kSampleLanes});
+  const int64_t width = input.shape().back();
   if (total == 0) return;
-  const int64_t own = CheckedCount({block, room + outputs});
+  // A block fits an eighth of the second cache, and is small enough to give each thread one.
+  const int64_t fitting = CachesOf(context).level2 / 16 / (width + room + outputs + 1);
+  const int64_t block = std::min(std::clamp<int64_t>(fitting / 4 * 4, 4, kMostSamples),
+                                 CeilDiv(total, context.threads()));
+  const int64_t own = CheckedCount({block, width + room + outputs});
   const int64_t blocks = CeilDiv(total, block);
   const bool is_shared = blocks > 1 && total * cost > 16384;
   auto* scratch = context.Scratch<double>(own * (is_shared ? context.threads() : 1));
   const auto predict = [&](int64_t index, int worker) {
     const int64_t first = index * block;
     int64_t classes[kMostSamples];
-    double* scores = scratch + worker * own;
-    const Samples samples = {
-        IsaOf(context), input,   first,   std::min(block, total - first), input.shape().back(),
-        scores,         outputs, classes, scores + block * outputs};
+    const int64_t count = std::min(block, total - first);
+    double* wide = scratch + worker * own;
+    double* scores = wide + block * width;
+    const double* features = FeaturesOf(IsaOf(context), input, first * width, count * width, wide);
+    const Samples samples = {IsaOf(context), count,   features, width,
+                             scores,         outputs, classes,  scores + block * outputs};
     std::fill_n(scores, samples.count * outputs, 0);
     std::fill_n(classes, samples.count, -1);
     score(samples);

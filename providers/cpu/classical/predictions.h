@@ -22,19 +22,13 @@ void ApplyLogistic(Isa isa, std::span<double> values);
 
 // A block of consecutive samples. Each has `width` features and `outputs` scores.
 struct Samples {
-  // Writes the features as [count][width].
-  void CopyBySample(double* features) const;
-  // Writes the features as [width][pitch], with zeros after the last sample.
-  void CopyByFeature(double* features, int64_t pitch) const;
-
   std::span<double> scores_of(int64_t i) const {
     return {scores + i * outputs, static_cast<size_t>(outputs)};
   }
 
   Isa isa;
-  TensorView input;
-  int64_t first;
   int64_t count;
+  const double* features;
   int64_t width;
   double* scores;  // The scores start at zero.
   int64_t outputs;
@@ -48,8 +42,7 @@ class Predictor {
 
   // Calls `score` for every block of samples, on all threads. Then applies the node's
   // post_transform and writes its outputs. `cost` is the work for one sample, as in ParallelRanges.
-  // Each block has `room` doubles for each sample, with the samples rounded up to a multiple of
-  // kSampleLanes.
+  // Each block has `room` doubles for each sample.
   void Run(const KernelContext& context, int64_t cost, int64_t room,
            absl::FunctionRef<void(const Samples&)> score) const;
 

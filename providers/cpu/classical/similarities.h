@@ -1,6 +1,6 @@
-// Vector code that compares a block of samples with many vectors, for linear models and support
-// vector machines. The lanes run across the samples, so each sum is taken in the order of the
-// features, and a sample's result does not depend on its block.
+// Vector code that compares samples with vectors, for linear models and support vector machines.
+// The order of each sum depends only on the width, so a sample's result does not depend on its
+// block.
 
 #pragma once
 
@@ -10,19 +10,22 @@
 
 namespace tenon::cpu {
 
-// The pitch of a block is a multiple of this.
-inline constexpr int64_t kSampleLanes = 8;
-
 enum class Measure : uint8_t { kDotProduct, kSquaredDistance };
+
+// Rows that start `pitch` elements apart.
+struct RowsOfDoubles {
+  const double* data;
+  int64_t count;
+  int64_t pitch;
+};
 
 struct Comparison {
   Measure measure;
-  int64_t width;          // The features of a sample or of a vector.
-  const double* samples;  // [width][pitch]
-  int64_t pitch;
-  const double* vectors;  // [count][width]
-  int64_t count;
-  double* results;  // [count][pitch]
+  int64_t width;
+  RowsOfDoubles samples;
+  RowsOfDoubles vectors;
+  double* results;  // A row for each sample, with a column for each vector.
+  int64_t results_pitch;
 };
 
 void Compare(Isa isa, const Comparison& comparison);

@@ -1,5 +1,7 @@
 #include "providers/cpu/classical/similarities.h"
 
+#include <cstring>
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "providers/cpu/classical/similarities_simd.cc"
 #include "hwy/foreach_target.h"
@@ -10,56 +12,81 @@ HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE {
 namespace {
 
-using Doubles = hn::CappedTag<double, kSampleLanes>;
+using Doubles = hn::ScalableTag<double>;
 constexpr int64_t kDoubleLanes = hn::MaxLanes(Doubles());
 
-// Compares kGroups registers of samples with kVectors vectors.
-template <Measure kMeasure, int kVectors, int kGroups>
-HWY_INLINE void CompareTile(const Comparison& all, int64_t vector, int64_t sample) {
-  hn::Vec<Doubles> sums[kVectors * kGroups];
+template <Measure kMeasure, int kSamples, int kVectors>
+HWY_INLINE void CompareTile(const Comparison& all, int64_t sample, int64_t vector) {
+  const double* samples = all.samples.data + sample * all.samples.pitch;
+  const double* vectors = all.vectors.data + vector * all.vectors.pitch;
+  hn::Vec<Doubles> sums[kSamples * kVectors];
   TENON_UNROLL
   for (auto& sum : sums) sum = hn::Zero(Doubles());
-  const int64_t width = all.width;
-  for (int64_t i = 0; i < width; ++i) {
+  const auto add = [&](auto load) TENON_INLINE_LAMBDA {
+    hn::Vec<Doubles> ys[kVectors];
     TENON_UNROLL
-    for (int v = 0; v < kVectors; ++v) {
-      const auto y = hn::Set(Doubles(), all.vectors[(vector + v) * width + i]);
+    for (int v = 0; v < kVectors; ++v) ys[v] = load(vectors + v * all.vectors.pitch);
+    TENON_UNROLL
+    for (int s = 0; s < kSamples; ++s) {
+      const auto x = load(samples + s * all.samples.pitch);
       TENON_UNROLL
-      for (int g = 0; g < kGroups; ++g) {
-        const auto x =
-            hn::LoadU(Doubles(), all.samples + i * all.pitch + sample + g * kDoubleLanes);
-        auto& sum = sums[v * kGroups + g];
-        sum = kMeasure == Measure::kDotProduct ? hn::MulAdd(x, y, sum)
-                                               : hn::MulAdd(hn::Sub(x, y), hn::Sub(x, y), sum);
+      for (int v = 0; v < kVectors; ++v) {
+        auto& sum = sums[s * kVectors + v];
+        const auto difference = hn::Sub(x, ys[v]);
+        sum = kMeasure == Measure::kDotProduct ? hn::MulAdd(x, ys[v], sum)
+                                               : hn::MulAdd(difference, difference, sum);
       }
     }
+  };
+  int64_t i = 0;
+  for (; i + kDoubleLanes <= all.width; i += kDoubleLanes) {
+    add([&](const double* row) TENON_INLINE_LAMBDA { return hn::LoadU(Doubles(), row + i); });
   }
+  if (i < all.width) {
+    add([&](const double* row)
+            TENON_INLINE_LAMBDA { return hn::LoadN(Doubles(), row + i, all.width - i); });
+  }
+
+  // Each round adds neighbouring lanes and halves the number of vectors, as SumEach does.
+  constexpr int kSums = kSamples * kVectors;
   TENON_UNROLL
-  for (int i = 0; i < kVectors * kGroups; ++i) {
-    hn::StoreU(
-        sums[i], Doubles(),
-        all.results + (vector + i / kGroups) * all.pitch + sample + i % kGroups * kDoubleLanes);
+  for (int done = 1; done < kDoubleLanes; done *= 2) {
+    TENON_UNROLL
+    for (int j = 0; j < kSums; j += 2 * done) {
+      const auto high = sums[j + done < kSums ? j + done : j];
+      sums[j] = hn::Add(hn::ConcatEven(Doubles(), high, sums[j]),
+                        hn::ConcatOdd(Doubles(), high, sums[j]));
+    }
+  }
+  double totals[kSums + kDoubleLanes];
+  TENON_UNROLL
+  for (int j = 0; j < kSums; j += kDoubleLanes) hn::StoreU(sums[j], Doubles(), totals + j);
+  TENON_UNROLL
+  for (int s = 0; s < kSamples; ++s) {
+    std::memcpy(all.results + (sample + s) * all.results_pitch + vector, totals + s * kVectors,
+                kVectors * sizeof(double));
   }
 }
 
-// Returns the first sample that is left.
-template <Measure kMeasure, int kVectors, int kGroups>
+// Takes kSamples samples at a time from `sample` on, and returns the first one that is left.
+template <Measure kMeasure, int kSamples, int kVectors>
 int64_t CompareGroups(const Comparison& given, int64_t sample) {
   const Comparison all = given;
-  for (; sample + kGroups * kDoubleLanes <= all.pitch; sample += kGroups * kDoubleLanes) {
+  for (; sample + kSamples <= all.samples.count; sample += kSamples) {
     int64_t vector = 0;
-    for (; vector + kVectors <= all.count; vector += kVectors) {
-      CompareTile<kMeasure, kVectors, kGroups>(all, vector, sample);
+    for (; vector + kVectors <= all.vectors.count; vector += kVectors) {
+      CompareTile<kMeasure, kSamples, kVectors>(all, sample, vector);
     }
-    for (; vector < all.count; ++vector) CompareTile<kMeasure, 1, kGroups>(all, vector, sample);
+    for (; vector < all.vectors.count; ++vector)
+      CompareTile<kMeasure, kSamples, 1>(all, sample, vector);
   }
   return sample;
 }
 
-// Eight independent sums hide the latency of a multiply-add.
+// Half of the registers hold sums, which is enough to hide the latency of a multiply-add.
 template <Measure kMeasure>
 void CompareBy(const Comparison& all) {
-  CompareGroups<kMeasure, 8, 1>(all, CompareGroups<kMeasure, kRegisters / 8, 4>(all, 0));
+  CompareGroups<kMeasure, 1, 4>(all, CompareGroups<kMeasure, 4, kRegisters / 8>(all, 0));
 }
 
 }  // namespace

@@ -61,7 +61,7 @@ class Ensemble {
   void Run(const KernelContext& context) const {
     Require(context.input(0).shape().back() >= forest_.features, "the trees read ",
             forest_.features, " features, but the input has shape ", context.input(0).shape());
-    predictor_.Run(context, 16 * std::ssize(forest_.roots), context.input(0).shape().back(),
+    predictor_.Run(context, 16 * std::ssize(forest_.roots), /*room=*/0,
                    [&](const Samples& samples) { Score(samples); });
   }
 
@@ -147,7 +147,7 @@ class Ensemble {
     for (const int32_t root : forest_.roots) {
       for (int64_t sample = 0; sample < samples.count; ++sample) {
         walks.places[count] = root;
-        walks.features[count] = samples.room + sample * samples.width;
+        walks.features[count] = samples.features + sample * samples.width;
         walks.scores[count] = samples.scores + sample * samples.outputs;
         if (++count == kLockstep) Finish<kTests>(walks, std::exchange(count, 0));
       }
@@ -161,8 +161,7 @@ class Ensemble {
   void Score(const Samples& samples) const {
     const bool sums = aggregate_ <= Aggregate::kSum;
     if (!sums) std::fill_n(samples.scores, samples.count * samples.outputs, NAN);
-    samples.CopyBySample(samples.room);
-    const std::span features(samples.room, samples.count * samples.width);
+    const std::span features(samples.features, samples.count * samples.width);
     if (has_other_tests_) {
       CountVotes<Tests::kAny>(samples);
     } else if (holds_for_nan_ && std::ranges::any_of(features, IsNan<double>)) {

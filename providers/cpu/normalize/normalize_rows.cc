@@ -74,12 +74,21 @@ void NormalizeDoubles(const DenseRows<double>& rows, const RowStandard* standard
 // The sums of Softmax and LogSoftmax for several strands or columns. A largest element contributes
 // exactly 1. It stays out of `rest`, where it would round away small contributions.
 struct SoftmaxSums {
-  // Returns what the output is before the sum is known.
-  double Add(int i, double shifted, bool logarithm) {
-    const double weight = ExpNotAboveZero(shifted);
-    rest[i] += shifted == 0 ? 0 : weight;
-    ties[i] += shifted == 0 ? 1 : 0;
-    return logarithm ? shifted : weight;
+  // Adds `count` elements less their largest, and writes what the output is before the sum is
+  // known.
+  void Add(const double* input, const double* largest, int count, bool logarithm, double* output) {
+    double shifted[kStrands];
+    double weights[kStrands];
+    std::ranges::fill(shifted, -INFINITY);
+    ForEachInStrands(count, [&](int i, int64_t) { shifted[i] = input[i] - largest[i]; });
+    ForEachInStrands(kStrands, [&](int i, int64_t) { weights[i] = ExpNotAboveZero(shifted[i]); });
+    ForEachInStrands(kStrands, [&](int i, int64_t) {
+      const double tie = shifted[i] == 0 ? 1 : 0;
+      rest[i] += weights[i] - tie;
+      ties[i] += tie;
+    });
+    const double* results = logarithm ? shifted : weights;
+    ForEachInStrands(count, [&](int i, int64_t) { output[i] = results[i]; });
   }
 
   double rest[kStrands] = {};
@@ -97,11 +106,12 @@ void SoftmaxOfDoubles(const double* input, double* output, int64_t count, bool l
   ForEachInStrands(count, [&](int strand, int64_t i) {
     peaks[strand] = input[i] > peaks[strand] ? input[i] : peaks[strand];
   });
-  const double largest = std::ranges::max(peaks);
+  std::ranges::fill(peaks, double{std::ranges::max(peaks)});
   SoftmaxSums sums;
-  ForEachInStrands(count, [&](int strand, int64_t i) {
-    output[i] = sums.Add(strand, input[i] - largest, logarithm);
-  });
+  for (int64_t i = 0; i < count; i += kStrands) {
+    sums.Add(input + i, peaks, static_cast<int>(std::min<int64_t>(kStrands, count - i)), logarithm,
+             output + i);
+  }
   const RowStandard ending =
       SoftmaxEnding(SumOfStrands(sums.rest), SumOfStrands(sums.ties), logarithm);
   for (double& y : std::span(output, count)) y = y * ending.factor + ending.shift;
@@ -119,7 +129,9 @@ void SoftmaxOfDoubleColumns(double* tile, int64_t rows, int64_t width, bool loga
     std::ranges::fill(largest, -INFINITY);
     for_each([&](int i, double x) { largest[i] = x > largest[i] ? x : largest[i]; });
     SoftmaxSums sums;
-    for_each([&](int i, double& x) { x = sums.Add(i, x - largest[i], logarithm); });
+    for (int64_t row = 0; row < rows; ++row) {
+      sums.Add(top + row * width, largest, kStrands, logarithm, top + row * width);
+    }
     double factors[kStrands];
     double shifts[kStrands];
 #pragma GCC unroll 2

@@ -61,10 +61,25 @@ class PassRunner {
         room_{room, 0} {}
 
   void Direct() const {
+    if (const int64_t count = whole_end_ - whole_begin_; count > 0) {
+      const Pitched source = At(input_, axis_.origin(whole_begin_) * inner_);
+      const int64_t step = axis_.dilation * inner_;
+      if (axis_.stride == 1 && input_.pitch == output_.pitch) {
+        // All blocks are swept as one row. The edges in between are written again below.
+        pooler_.combine({TargetOf(whole_begin_),
+                         {},
+                         source,
+                         1,
+                         (pass_.blocks - 1) * input_.pitch + count * inner_,
+                         axis_.kernel,
+                         step,
+                         ScaleOf(whole_begin_)});
+      } else {
+        Emit(whole_begin_, count, {}, source, axis_.kernel, step, room_);
+      }
+    }
     for (int64_t output = pass_.first; output < end_; ++output) {
       if (output == whole_begin_ && whole_end_ > output) {
-        Emit(output, whole_end_ - output, {}, At(input_, axis_.origin(output) * inner_),
-             axis_.kernel, axis_.dilation * inner_, room_);
         output = whole_end_ - 1;
       } else if (const auto [first, taps] = axis_.InsideOf(output); taps > 0) {
         Emit(output, 1, {}, At(input_, first * inner_), taps, axis_.dilation * inner_, room_);

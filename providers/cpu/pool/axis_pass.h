@@ -58,7 +58,8 @@ struct Pooler {
 };
 
 template <class T>
-void PickElements(Pitched target, Pitched source, int64_t rows, int64_t count, int64_t stride) {
+[[gnu::noinline]] void PickElements(Pitched target, Pitched source, int64_t rows, int64_t count,
+                                    int64_t stride) {
   for (int64_t row = 0; row < rows; ++row) {
     T* __restrict to = static_cast<T*>(target.data) + row * target.pitch;
     const T* __restrict from = static_cast<const T*>(source.data) + row * source.pitch;

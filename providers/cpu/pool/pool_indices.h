@@ -19,37 +19,69 @@ struct Peaks {
   int64_t* indices;  // Null before the first pass.
 };
 
+// Windows that have the same taps, and whose results are adjacent.
+struct PeakRun {
+  static constexpr int64_t kMost = 256;
+
+  int64_t start;  // The offset of the first window's first tap.
+  int64_t apart;  // From one window to the next.
+  int64_t count;
+  int64_t taps;
+  int64_t step;  // From one tap to the next.
+};
+
+// Writes each window's maximum, and the number of the first tap that has it.
+template <class T>
+void FindPeaks(const T* input, PeakRun run, T* __restrict best, int32_t* __restrict best_taps) {
+  for (int32_t tap = 0; tap < run.taps; ++tap) {
+    T values[PeakRun::kMost];
+    const T* first = input + run.start + tap * run.step;
+    if (run.apart > 1) PickElements<T>({values}, {const_cast<T*>(first)}, 1, run.count, run.apart);
+    const T* x = run.apart > 1 ? values : first;
+    if (tap == 0) {
+      std::copy_n(x, run.count, best);
+      std::fill_n(best_taps, run.count, 0);
+      continue;
+    }
+    for (int64_t i = 0; i < run.count; ++i) {
+      const bool wins = !(x[i] <= best[i]) & !IsNan(x[i]);
+      best_taps[i] = std::max(best_taps[i], tap & -int32_t{wins});
+      best[i] = wins ? x[i] : best[i];
+    }
+  }
+}
+
 // Pools the middle axis of `around`. A step along that axis adds `unit` to an index.
 template <class T>
 void PoolPeaks(const PoolAxis& axis, const AroundAxis& around, int64_t unit, int64_t base,
                Peaks<const T> from, Peaks<T> to) {
   const int64_t inner = around.inner;
-  const int64_t step = axis.dilation * inner;
+  const int64_t tap_unit = axis.dilation * unit;
+  const int64_t window_unit = inner == 1 ? axis.stride * unit : 0;
+  PeakRun run = {.apart = inner == 1 ? axis.stride : 1, .step = axis.dilation * inner};
   for (int64_t block = 0; block < around.outer; ++block) {
-    for (int64_t output = 0; output < axis.outputs; ++output) {
+    for (int64_t done = 0; done < axis.outputs * inner; done += run.count) {
+      const int64_t output = done / inner;
       const bool is_whole = output >= axis.whole_begin && output < axis.whole_end;
-      const auto [first, taps] =
-          is_whole ? PoolAxis::Inside{axis.origin(output), axis.kernel} : axis.InsideOf(output);
-      for (int64_t i = 0; i < inner; ++i, ++to.values, ++to.indices) {
-        const int64_t start = (block * axis.inputs + first) * inner + i;
-        T best = taps > 0 ? from.values[start] : kLowest<T>;
-        int64_t best_tap = 0;
-        for (int64_t tap = 1; tap < taps; ++tap) {
-          const T x = from.values[start + tap * step];
-          if (IsNan(best) && !IsNan(x)) [[unlikely]] {
-            best = x;
-            best_tap = tap;
-          }
-          // Arithmetic stands in for a branch that could not be predicted.
-          best_tap += (tap - best_tap) & -int64_t{x > best};
-          best = x > best ? x : best;
-        }
-        const int64_t earlier = taps == 0                 ? -1
-                                : from.indices != nullptr ? from.indices[start + best_tap * step]
-                                                          : base;
-        *to.values = best;
-        *to.indices = earlier < 0 ? -1 : earlier + (first + best_tap * axis.dilation) * unit;
+      const auto [first, taps] = axis.InsideOf(output);
+      run.start = (block * axis.inputs + first) * inner + done % inner;
+      run.taps = taps;
+      run.count = std::min(PeakRun::kMost, inner == 1 && is_whole
+                                               ? std::min(axis.whole_end, axis.outputs) - output
+                                               : inner - done % inner);
+      int32_t best_taps[PeakRun::kMost];
+      FindPeaks(from.values, run, to.values, best_taps);
+      for (int64_t i = 0; i < run.count; ++i) {
+        if (taps == 0) to.values[i] = kLowest<T>;
+        const int64_t earlier =
+            taps == 0 ? -1
+            : from.indices != nullptr
+                ? from.indices[run.start + i * run.apart + best_taps[i] * run.step]
+                : base;
+        to.indices[i] =
+            earlier < 0 ? -1 : earlier + first * unit + i * window_unit + best_taps[i] * tap_unit;
       }
+      to = {to.values + run.count, to.indices + run.count};
     }
   }
 }

@@ -22,9 +22,9 @@ HWY_INLINE V Pool(V a, V b) {
 }
 
 // One row of Taps, in which `first` is the seed or else the first tap.
-template <Pooling kPooling, class T>
+template <Pooling kPooling, class Tag>
 struct TapRow {
-  using Tag = hn::ScalableTag<T>;
+  using T = hn::TFromD<Tag>;
   static constexpr int64_t kWidth = hn::MaxLanes(Tag());
 
   HWY_INLINE auto Scaled(auto total) const {
@@ -65,9 +65,10 @@ struct TapRow {
   T scale;
 };
 
-template <Pooling kPooling, class T>
-HWY_INLINE void CombineTaps(const Taps& given) {
-  using Row = TapRow<kPooling, T>;
+template <Pooling kPooling, class Tag>
+HWY_INLINE void CombineRows(const Taps& given) {
+  using Row = TapRow<kPooling, Tag>;
+  using T = Row::T;
   const Taps taps = given;
   const bool has_seed = taps.seed.data != nullptr;
   const Pitched first = has_seed ? taps.seed : taps.source;
@@ -79,12 +80,23 @@ HWY_INLINE void CombineTaps(const Taps& given) {
                      taps.taps - (has_seed ? 0 : 1),
                      taps.step,
                      static_cast<T>(taps.scale)};
+    if constexpr (Row::kWidth == 1) {
+      row.template CombineWhole<1>(0);
+      continue;
+    }
     int64_t i = 0;
     for (; i + 4 * Row::kWidth <= taps.count; i += 4 * Row::kWidth) row.template CombineWhole<4>(i);
     HWY_UNROLL(1)
     for (; i + Row::kWidth <= taps.count; i += Row::kWidth) row.template CombineWhole<1>(i);
     if (i < taps.count) row.CombineRest(i, taps.count - i);
   }
+}
+
+// The edges of an image of one channel are rows of one element, for which masks would be slow.
+template <Pooling kPooling, class T>
+HWY_INLINE void CombineTaps(const Taps& taps) {
+  if (taps.count == 1) return CombineRows<kPooling, hn::CappedTag<T, 1>>(taps);
+  CombineRows<kPooling, hn::ScalableTag<T>>(taps);
 }
 
 template <class T>

@@ -1,5 +1,6 @@
 #include "providers/cpu/text/vocabulary.h"
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <cstring>
@@ -29,6 +30,13 @@ uint64_t WordAt(const char* text) {
 
 Vocabulary::Vocabulary(TensorView keys) {
   for (int64_t i = 0; keys && i < keys.count(); ++i) Insert(KeyAt(keys, i), i);
+  if (!keys || keys.type() != kInt64 || keys.count() == 0) return;
+  const std::span<const int64_t> numbers = keys.As<const int64_t>();
+  const auto [lowest, highest] = std::ranges::minmax(numbers);
+  lowest_ = lowest;
+  if (highest - lowest_ > 8 * numbers.size()) return;
+  by_distance_.resize(highest - lowest_ + 2, kAbsent);
+  for (int64_t i = 0; i < std::ssize(numbers); ++i) by_distance_[numbers[i] - lowest_] = i;
 }
 
 Vocabulary::Vocabulary(std::span<const TenonString> keys) {
@@ -102,11 +110,20 @@ int64_t Vocabulary::Find(int64_t number) const {
 
 int64_t Vocabulary::FindOrAdd(int64_t number, int64_t position) {
   if (const int64_t found = Find(number); found != kAbsent) return found;
+  by_distance_.clear();
   Insert({static_cast<uint64_t>(number), kWhole}, position);
   return position;
 }
 
 void Vocabulary::Find(TensorView tensor, int64_t first, std::span<int64_t> positions) const {
+  if (tensor.type() == kInt64 && !by_distance_.empty()) {
+    const uint64_t* number = static_cast<const uint64_t*>(tensor.data()) + first;
+    const uint64_t lowest = lowest_;
+    const uint64_t outside = by_distance_.size() - 1;
+    for (int64_t& position : positions)
+      position = by_distance_[std::min(*number++ - lowest, outside)];
+    return;
+  }
   for (int64_t& position : positions) position = slots_[SlotOf(KeyAt(tensor, first++))].position;
 }
 

@@ -58,6 +58,10 @@ class Vocabulary {
   std::vector<Slot> slots_ = std::vector<Slot>(16);  // A power of two, and mostly empty.
   size_t used_ = 0;
   std::string texts_;
+  // Integer keys that lie close together are also listed by their distance from the lowest. The
+  // last entry stands for all numbers outside that range.
+  std::vector<int64_t> by_distance_;
+  uint64_t lowest_ = 0;
 };
 
 // Returns the first of these attributes that has any elements.

@@ -1,5 +1,8 @@
 """The operators on strings, where ONNX's cases leave off."""
 
+import itertools
+import re
+
 import numpy as np
 import pytest
 
@@ -96,3 +99,25 @@ def test_tf_idf_weights_belong_to_the_n_grams_and_not_to_the_columns(mode, colum
         mode = "{mode}", ngram_counts = [0, 2], ngram_indexes = {columns},
         pool_int64s = [4, 9, 4, 9], weights = [0.5, 3.0, 7.0]> (x)"""
     check(build(node, feeds), feeds, [np.float32(expected)])
+
+
+def random_pattern(random, depth):
+    choice = random.integers(4) if depth > 0 else 0
+    if choice == 0:
+        return random.choice(["a", "b", "[ab]", ".", "[^a]", r"\w", "B", ""])
+    parts = random_pattern(random, depth - 1), random_pattern(random, depth - 1)
+    repetition = random.choice(["*", "+", "?", "{2}", "{0}", "{1,}", "{0,2}", "*?"])
+    return ["".join(parts), "(?:{}|{})".format(*parts), f"({parts[0]}){repetition}"][choice - 1]
+
+
+@pytest.mark.parametrize("form", ["{}", "(?i){}", "^{}$"])
+def test_the_table_for_ascii_agrees_with_python(form):
+    random = np.random.default_rng(0)
+    texts = ["".join(x) for size in range(5) for x in itertools.product("ab\n", repeat=size)]
+    for _ in range(100):
+        pattern = form.format(random_pattern(random, 4))
+        assert matches(pattern, *texts) == [bool(re.fullmatch(pattern, x)) for x in texts], pattern
+
+
+def test_a_pattern_with_too_many_states_still_matches():
+    assert matches("[ab]*a[ab]{12}", "ba" + "b" * 12, "a" + "b" * 13) == [True, False]
