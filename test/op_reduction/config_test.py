@@ -62,7 +62,7 @@ def test_branches_functions_and_folded_nodes_are_listed(tmp_path):
     assert "Twice" not in text
 
 
-POOL = "<kernel_shape = [2, 2]> (x)"
+POOL = "<kernel_shape = [2, 2]> (c)"
 OPTIMIZED = [
     convolutions()[0],
     transformer()[0],
@@ -71,8 +71,9 @@ OPTIMIZED = [
         for nodes in [
             "s = Sigmoid(x) y = Mul(s, x)",
             "s = HardSigmoid <alpha = 0.16666667> (x) y = Mul(x, s)",
-            f"p = MaxPool {POOL} y = GlobalMaxPool(p)",
-            f"p = AveragePool {POOL} n = BatchNormalization(p,v,v,v,v) y = GlobalAveragePool(n)",
+            f"c = Conv(x, w) p = MaxPool {POOL} y = GlobalMaxPool(p)",
+            f"""c = Conv(x, w) p = AveragePool {POOL} n = BatchNormalization(p,v,v,v,v)
+            y = GlobalAveragePool(n)""",
             "c = Conv(x, w) y = Greater(c, half)",
         ]
     ),

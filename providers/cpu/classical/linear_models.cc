@@ -23,10 +23,19 @@ std::vector<double> DoublesOf(const Attributes& attributes, std::string_view nam
 // Compares the samples with `count` dense vectors.
 void CompareSamples(const Samples& samples, Measure measure, const double* vectors, int64_t count,
                     double* results, int64_t pitch) {
+  const int64_t width = samples.width;
+  // With few vectors, widening the samples first would take as long as the products.
+  constexpr int64_t kFewVectors = 32;
+  if (samples.type == kFloat32 && measure == Measure::kDotProduct && count <= kFewVectors) {
+    const auto* floats = static_cast<const float*>(samples.features);
+    return CompareFloats(
+        samples.isa,
+        {measure, width, {floats, samples.count, width}, {vectors, count, width}, results, pitch});
+  }
   Compare(samples.isa, {measure,
-                        samples.width,
-                        {samples.features, samples.count, samples.width},
-                        {vectors, count, samples.width},
+                        width,
+                        {samples.Widened(), samples.count, width},
+                        {vectors, count, width},
                         results,
                         pitch});
 }
@@ -290,7 +299,7 @@ class SvmRegressor {
       if (count > 0) vectors_.WriteSimilarities(samples);
       Compare(samples.isa, {Measure::kDotProduct,
                             terms,
-                            {count > 0 ? samples.room : samples.features, samples.count, terms},
+                            {count > 0 ? samples.room : samples.Widened(), samples.count, terms},
                             {weights_.data(), 1, terms},
                             samples.scores,
                             1});

@@ -16,7 +16,7 @@ namespace {
 
 // The inverse of the standard normal distribution function, by Newton's method on the logarithm of
 // its tail.
-double Probit(double p) {
+[[gnu::noinline]] double Probit(double p) {
   if (p <= 0 || p >= 1 || std::isnan(p)) return p == 0 ? -INFINITY : p == 1 ? INFINITY : NAN;
   const double wanted = std::log(std::min(p, 1 - p));
   double x = std::sqrt(-2 * wanted);
@@ -48,35 +48,27 @@ void WidenFeatures(const T* given, int64_t count, double* features) {
   std::copy_n(given, count, features);
 }
 
-// Returns `count` elements of the input from `first` on, in `room` unless they are doubles.
-const double* FeaturesOf(Isa isa, TensorView input, int64_t first, int64_t count, double* room) {
-  if (input.type() == kFloat64) return static_cast<const double*>(input.data()) + first;
-  Dispatch<TypeSet{kFloat32, kInt32, kInt64}>(input.type(), [&]<class T> {
-    Vectorized<WidenFeatures<T>>(isa)(static_cast<const T*>(input.data()) + first, count, room);
-  });
-  return room;
-}
-
-void Transform(PostTransform transform, const Samples& samples) {
+void TransformScores(PostTransform transform, const Samples& samples) {
   const std::span all(samples.scores, samples.count * samples.outputs);
-  if (transform == PostTransform::kNone) return;
-  if (transform == PostTransform::kLogistic) return ApplyLogistic(samples.isa, all);
+  if (transform == PostTransform::kLogistic) return LogisticOfEach(all);
   if (transform == PostTransform::kProbit) {
     for (double& score : all) score = Probit(score);
     return;
   }
+  // With SOFTMAX_ZERO, a score that is nearly zero stays zero.
+  const double zero = transform == PostTransform::kSoftmaxZero ? 1e-7 : -1;
   for (int64_t i = 0; i < samples.count; ++i) {
-    const double largest = std::ranges::max(samples.scores_of(i));
-    for (double& score : samples.scores_of(i)) {
-      const bool stays_zero = transform == PostTransform::kSoftmaxZero && std::abs(score) <= 1e-7;
-      score = stays_zero ? -INFINITY : score - largest;
-    }
+    const std::span<double> scores = samples.scores_of(i);
+    double largest = scores[0];
+    for (const double score : scores) largest = score > largest ? score : largest;
+    for (double& score : scores) score = std::abs(score) <= zero ? -INFINITY : score - largest;
   }
-  ApplyExp(samples.isa, all);
+  ExpOfEach(all);
   for (int64_t i = 0; i < samples.count; ++i) {
     const std::span<double> scores = samples.scores_of(i);
     const double sum = std::accumulate(scores.begin(), scores.end(), 0.0);
-    for (double& score : scores) score = sum == 0 ? 0 : score / sum;
+    if (sum == 0) continue;
+    for (double& score : scores) score /= sum;
   }
 }
 
@@ -108,6 +100,14 @@ void ApplyExp(Isa isa, std::span<double> values) { Vectorized<ExpOfEach>(isa)(va
 
 void ApplyLogistic(Isa isa, std::span<double> values) { Vectorized<LogisticOfEach>(isa)(values); }
 
+const double* Samples::Widened() const {
+  if (type == kFloat64) return static_cast<const double*>(features);
+  Dispatch<TypeSet{kFloat32, kInt32, kInt64}>(type, [&]<class T> {
+    Vectorized<WidenFeatures<T>>(isa)(static_cast<const T*>(features), count * width, wide);
+  });
+  return wide;
+}
+
 Predictor::Predictor(const NodeView& node)
     : labels_(FirstList(node.attributes(),
                         {"classlabels_strings", "classlabels_ints", "classlabels_int64s"})),
@@ -135,9 +135,11 @@ void Predictor::Run(const KernelContext& context, int64_t cost, int64_t room,
     const int64_t count = std::min(block, total - first);
     double* wide = scratch + worker * own;
     double* scores = wide + block * width;
-    const double* features = FeaturesOf(IsaOf(context), input, first * width, count * width, wide);
-    const Samples samples = {IsaOf(context), count,   features, width,
-                             scores,         outputs, classes,  scores + block * outputs};
+    const void* features =
+        static_cast<const std::byte*>(input.data()) + first * width * SizeOf(input.type());
+    const Samples samples = {
+        IsaOf(context), count,  input.type(), features, wide,
+        width,          scores, outputs,      classes,  scores + block * outputs};
     std::fill_n(scores, samples.count * outputs, 0);
     std::fill_n(classes, samples.count, -1);
     score(samples);
@@ -149,7 +151,8 @@ void Predictor::Run(const KernelContext& context, int64_t cost, int64_t room,
         }
       });
     }
-    Transform(transform_, samples);
+    if (transform_ != PostTransform::kNone)
+      Vectorized<TransformScores>(samples.isa)(transform_, samples);
     Dispatch<TypeSet{kFloat32, kFloat64}>(output.type(), [&]<class T> {
       std::copy_n(scores, samples.count * outputs,
                   static_cast<T*>(output.data()) + first * outputs);

@@ -22,13 +22,17 @@ void ApplyLogistic(Isa isa, std::span<double> values);
 
 // A block of consecutive samples. Each has `width` features and `outputs` scores.
 struct Samples {
+  // Returns the features, which it converts unless they are doubles.
+  const double* Widened() const;
   std::span<double> scores_of(int64_t i) const {
     return {scores + i * outputs, static_cast<size_t>(outputs)};
   }
 
   Isa isa;
   int64_t count;
-  const double* features;
+  ElementType type;
+  const void* features;
+  double* wide;  // Room for the features as doubles.
   int64_t width;
   double* scores;  // The scores start at zero.
   int64_t outputs;

@@ -13,21 +13,26 @@ namespace tenon::cpu {
 enum class Measure : uint8_t { kDotProduct, kSquaredDistance };
 
 // Rows that start `pitch` elements apart.
-struct RowsOfDoubles {
-  const double* data;
+template <class T>
+struct ComparedRows {
+  const T* data;
   int64_t count;
   int64_t pitch;
 };
 
+// Samples of float32 are widened as they are loaded, which gives the same bits.
+template <class T>
 struct Comparison {
   Measure measure;
   int64_t width;
-  RowsOfDoubles samples;
-  RowsOfDoubles vectors;
+  ComparedRows<T> samples;
+  ComparedRows<double> vectors;
   double* results;  // A row for each sample, with a column for each vector.
   int64_t results_pitch;
 };
 
-void Compare(Isa isa, const Comparison& comparison);
+void Compare(Isa isa, const Comparison<double>& comparison);
+// Computes only dot products.
+void CompareFloats(Isa isa, const Comparison<float>& comparison);
 
 }  // namespace tenon::cpu

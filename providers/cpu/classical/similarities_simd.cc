@@ -1,6 +1,7 @@
 #include "providers/cpu/classical/similarities.h"
 
 #include <cstring>
+#include <type_traits>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "providers/cpu/classical/similarities_simd.cc"
@@ -15,20 +16,54 @@ namespace {
 using Doubles = hn::ScalableTag<double>;
 constexpr int64_t kDoubleLanes = hn::MaxLanes(Doubles());
 
-template <Measure kMeasure, int kSamples, int kVectors>
-HWY_INLINE void CompareTile(const Comparison& all, int64_t sample, int64_t vector) {
-  const double* samples = all.samples.data + sample * all.samples.pitch;
+// Adds neighbouring lanes of kCount sums from kFirst on, as SumEach does. If kCount is the number
+// of lanes, each lane of the result is the total of one sum.
+template <int kFirst, int kCount, int kSums>
+HWY_INLINE hn::Vec<Doubles> TotalsOf(const hn::Vec<Doubles> (&sums)[kSums]) {
+  if constexpr (kCount == 1) {
+    return sums[kFirst];
+  } else {
+    const auto low = TotalsOf<kFirst, kCount / 2>(sums);
+    const auto high =
+        TotalsOf<kFirst + kCount / 2 < kSums ? kFirst + kCount / 2 : kFirst, kCount / 2>(sums);
+    return hn::Add(hn::ConcatEven(Doubles(), high, low), hn::ConcatOdd(Doubles(), high, low));
+  }
+}
+
+template <int kFirst = 0, int kSums>
+HWY_INLINE void StoreTotals(const hn::Vec<Doubles> (&sums)[kSums], double* totals) {
+  hn::StoreU(TotalsOf<kFirst, kDoubleLanes>(sums), Doubles(), totals + kFirst);
+  if constexpr (kFirst + kDoubleLanes < kSums) StoreTotals<kFirst + kDoubleLanes>(sums, totals);
+}
+
+template <bool kIsWhole, class T>
+HWY_INLINE hn::Vec<Doubles> LoadWide(const T* source, int64_t count) {
+  const hn::Rebind<T, Doubles> tag;
+  const auto lanes = kIsWhole ? hn::LoadU(tag, source) : hn::LoadN(tag, source, count);
+  if constexpr (std::is_same_v<T, double>) {
+    return lanes;
+  } else {
+    return hn::PromoteTo(Doubles(), lanes);
+  }
+}
+
+template <Measure kMeasure, int kSamples, int kVectors, class T>
+HWY_INLINE void CompareTile(const Comparison<T>& all, int64_t sample, int64_t vector) {
+  const T* samples = all.samples.data + sample * all.samples.pitch;
   const double* vectors = all.vectors.data + vector * all.vectors.pitch;
   hn::Vec<Doubles> sums[kSamples * kVectors];
   TENON_UNROLL
-  for (auto& sum : sums) sum = hn::Zero(Doubles());
-  const auto add = [&](auto load) TENON_INLINE_LAMBDA {
+  for (int j = 0; j < kSamples * kVectors; ++j) sums[j] = hn::Zero(Doubles());
+  const auto add = [&](int64_t i, auto is_whole) TENON_INLINE_LAMBDA {
     hn::Vec<Doubles> ys[kVectors];
     TENON_UNROLL
-    for (int v = 0; v < kVectors; ++v) ys[v] = load(vectors + v * all.vectors.pitch);
+    for (int v = 0; v < kVectors; ++v)
+      ys[v] =
+          LoadWide<decltype(is_whole)::value>(vectors + v * all.vectors.pitch + i, all.width - i);
     TENON_UNROLL
     for (int s = 0; s < kSamples; ++s) {
-      const auto x = load(samples + s * all.samples.pitch);
+      const auto x =
+          LoadWide<decltype(is_whole)::value>(samples + s * all.samples.pitch + i, all.width - i);
       TENON_UNROLL
       for (int v = 0; v < kVectors; ++v) {
         auto& sum = sums[s * kVectors + v];
@@ -38,29 +73,12 @@ HWY_INLINE void CompareTile(const Comparison& all, int64_t sample, int64_t vecto
       }
     }
   };
-  int64_t i = 0;
-  for (; i + kDoubleLanes <= all.width; i += kDoubleLanes) {
-    add([&](const double* row) TENON_INLINE_LAMBDA { return hn::LoadU(Doubles(), row + i); });
-  }
-  if (i < all.width) {
-    add([&](const double* row)
-            TENON_INLINE_LAMBDA { return hn::LoadN(Doubles(), row + i, all.width - i); });
-  }
+  int64_t done = 0;
+  for (; done + kDoubleLanes <= all.width; done += kDoubleLanes) add(done, std::true_type());
+  if (done < all.width) add(done, std::false_type());
 
-  // Each round adds neighbouring lanes and halves the number of vectors, as SumEach does.
-  constexpr int kSums = kSamples * kVectors;
-  TENON_UNROLL
-  for (int done = 1; done < kDoubleLanes; done *= 2) {
-    TENON_UNROLL
-    for (int j = 0; j < kSums; j += 2 * done) {
-      const auto high = sums[j + done < kSums ? j + done : j];
-      sums[j] = hn::Add(hn::ConcatEven(Doubles(), high, sums[j]),
-                        hn::ConcatOdd(Doubles(), high, sums[j]));
-    }
-  }
-  double totals[kSums + kDoubleLanes];
-  TENON_UNROLL
-  for (int j = 0; j < kSums; j += kDoubleLanes) hn::StoreU(sums[j], Doubles(), totals + j);
+  double totals[int64_t{kSamples} * kVectors + kDoubleLanes];
+  StoreTotals(sums, totals);
   TENON_UNROLL
   for (int s = 0; s < kSamples; ++s) {
     std::memcpy(all.results + (sample + s) * all.results_pitch + vector, totals + s * kVectors,
@@ -69,9 +87,9 @@ HWY_INLINE void CompareTile(const Comparison& all, int64_t sample, int64_t vecto
 }
 
 // Takes kSamples samples at a time from `sample` on, and returns the first one that is left.
-template <Measure kMeasure, int kSamples, int kVectors>
-int64_t CompareGroups(const Comparison& given, int64_t sample) {
-  const Comparison all = given;
+template <Measure kMeasure, int kSamples, int kVectors, class T>
+int64_t CompareGroups(const Comparison<T>& given, int64_t sample) {
+  const Comparison<T> all = given;
   for (; sample + kSamples <= all.samples.count; sample += kSamples) {
     int64_t vector = 0;
     for (; vector + kVectors <= all.vectors.count; vector += kVectors) {
@@ -84,10 +102,17 @@ int64_t CompareGroups(const Comparison& given, int64_t sample) {
 }
 
 // Half of the registers hold sums, which is enough to hide the latency of a multiply-add.
-template <Measure kMeasure>
-void CompareBy(const Comparison& all) {
+template <Measure kMeasure, class T>
+void CompareBy(const Comparison<T>& all) {
   CompareGroups<kMeasure, 1, 4>(all, CompareGroups<kMeasure, 4, kRegisters / 8>(all, 0));
 }
+
+void CompareDoubles(const Comparison<double>& all) {
+  if (all.measure == Measure::kDotProduct) return CompareBy<Measure::kDotProduct>(all);
+  CompareBy<Measure::kSquaredDistance>(all);
+}
+
+void MultiplyFloats(const Comparison<float>& all) { CompareBy<Measure::kDotProduct>(all); }
 
 }  // namespace
 }  // namespace tenon::cpu::HWY_NAMESPACE
@@ -96,11 +121,12 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace tenon::cpu {
 
-void Compare(Isa isa, const Comparison& comparison) {
-  if (comparison.measure == Measure::kDotProduct) {
-    return TENON_DISPATCH(isa, CompareBy<Measure::kDotProduct>)(comparison);
-  }
-  TENON_DISPATCH(isa, CompareBy<Measure::kSquaredDistance>)(comparison);
+void Compare(Isa isa, const Comparison<double>& comparison) {
+  TENON_DISPATCH(isa, CompareDoubles)(comparison);
+}
+
+void CompareFloats(Isa isa, const Comparison<float>& comparison) {
+  TENON_DISPATCH(isa, MultiplyFloats)(comparison);
 }
 
 }  // namespace tenon::cpu

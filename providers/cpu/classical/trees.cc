@@ -141,13 +141,13 @@ class Ensemble {
   // Walks are started tree by tree, so a large block shares a tree, and a single sample goes down
   // several trees at once. Either way, a sample's votes are counted in the order of the trees.
   template <Tests kTests>
-  void CountVotes(const Samples& samples) const {
+  void CountVotes(const Samples& samples, const double* features) const {
     Walks walks;
     int count = 0;
     for (const int32_t root : forest_.roots) {
       for (int64_t sample = 0; sample < samples.count; ++sample) {
         walks.places[count] = root;
-        walks.features[count] = samples.features + sample * samples.width;
+        walks.features[count] = features + sample * samples.width;
         walks.scores[count] = samples.scores + sample * samples.outputs;
         if (++count == kLockstep) Finish<kTests>(walks, std::exchange(count, 0));
       }
@@ -161,13 +161,13 @@ class Ensemble {
   void Score(const Samples& samples) const {
     const bool sums = aggregate_ <= Aggregate::kSum;
     if (!sums) std::fill_n(samples.scores, samples.count * samples.outputs, NAN);
-    const std::span features(samples.features, samples.count * samples.width);
+    const std::span features(samples.Widened(), samples.count * samples.width);
     if (has_other_tests_) {
-      CountVotes<Tests::kAny>(samples);
+      CountVotes<Tests::kAny>(samples, features.data());
     } else if (holds_for_nan_ && std::ranges::any_of(features, IsNan<double>)) {
-      CountVotes<Tests::kAtMostOrNan>(samples);
+      CountVotes<Tests::kAtMostOrNan>(samples, features.data());
     } else {
-      CountVotes<Tests::kAtMost>(samples);
+      CountVotes<Tests::kAtMost>(samples, features.data());
     }
     const double share =
         aggregate_ == Aggregate::kAverage ? 1 / static_cast<double>(forest_.roots.size()) : 1;

@@ -60,7 +60,7 @@ CASES = {
     ),
     "zeros from Pad count in a maximum": (
         "p = Pad(x, pads) y = MaxPool <kernel_shape = [3, 3]> (p)",
-        "Pad T *MaxPool T",
+        "Pad MaxPool",
     ),
     "upsampling": (
         f"""c = ConvTranspose <strides = [2, 3]> (x, w) n = BatchNormalization(c, {NORM})

@@ -83,7 +83,11 @@ def test_a_tree_ensemble_needs_no_post_transform():
 @pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int32])
 @pytest.mark.parametrize(("rows", "width", "classes"), [(3, 1, 3), (9, 8, 4), (135, 21, 11)])
 def test_linear_classifier(rows, width, classes, dtype, isa):
-    x, weights, offsets = (noise(rows, width) * 3).astype(dtype), noise(classes, width), noise(classes)
+    x, weights, offsets = (
+        (noise(rows, width) * 3).astype(dtype),
+        noise(classes, width),
+        noise(classes),
+    )
     scores = np.float64(x) @ weights.T + offsets
     for transform, expected in {
         "LOGISTIC": 1 / (1 + np.exp(-scores)),
@@ -126,12 +130,18 @@ def test_support_vector_machines(kernel, degree, isa):
     shared |= {"classlabels_ints": [0, 1, 2], "vectors_per_class": [9, 1, 13]}
     shares = np.add.reduceat(terms, [0, 9, 10], 2)
     pairs = [shares[:, j - 1, i] + shares[:, i, j] for i, j in ((0, 1), (0, 2), (1, 2))]
-    assert_close(predict("SVMClassifier", x, ("labels", "y"), **shared)[1], np.stack(pairs, 1) + offsets, 1e-7)
+    assert_close(
+        predict("SVMClassifier", x, ("labels", "y"), **shared)[1],
+        np.stack(pairs, 1) + offsets,
+        1e-7,
+    )
 
     # Pairwise probabilities that agree with one another are solved exactly, but for the early stop.
     odds = np.log([5 / 3, 5 / 2, 3 / 2])
     shared |= {"prob_a": [0.0] * 3, "prob_b": (-odds).tolist()}
-    assert_close(predict("SVMClassifier", x, ("labels", "y"), **shared)[1], [[0.5, 0.3, 0.2]] * 70, 1e-2)
+    assert_close(
+        predict("SVMClassifier", x, ("labels", "y"), **shared)[1], [[0.5, 0.3, 0.2]] * 70, 1e-2
+    )
 
 
 @pytest.mark.parametrize(
@@ -140,7 +150,10 @@ def test_support_vector_machines(kernel, degree, isa):
         ("int64s", np.arange(-300, 300)),
         ("int64s", np.int64([-(2**63), -1, 0, 2**63 - 1]).repeat(2) ^ np.arange(8) % 2 * 8),
         ("floats", np.float32([np.nan, 0.5, np.inf, -1, 0, 1e30])),
-        ("strings", np.array(["x" * (i % 23) + str(i // 23) * (i > 22) for i in range(900)], object)),
+        (
+            "strings",
+            np.array(["x" * (i % 23) + str(i // 23) * (i > 22) for i in range(900)], object),
+        ),
     ],
 )
 def test_label_encoder(kind, keys):
