@@ -137,7 +137,8 @@ bool IsTable(TensorView sequence) {
   return sequence.count() > 0 && TypeSet{kInt64, kString}.contains(sequence.item(0).item(0).type());
 }
 
-// The dicts share their key objects. Each is a copy of the one before, so it never has to grow.
+// The dicts share their key objects. A large one starts as a copy of the one before, so that it
+// need not grow.
 nb::object TableToList(TensorView table) {
   const TensorView labels = table.item(0).item(0);
   std::vector<nb::object> keys(labels.count());
@@ -145,16 +146,17 @@ nb::object TableToList(TensorView table) {
     keys[i] = labels.type() == kString ? String(View(labels.As<TenonString>()[i]))
                                        : nb::int_(labels.As<int64_t>()[i]);
   }
-  nb::list rows;
+  constexpr size_t kFitNewDict = 5;
+  const nb::object rows = Checked(PyList_New(table.count()));
   nb::object row;
   for (int64_t i = 0; i < table.count(); ++i) {
-    row = Checked(row.is_valid() ? PyDict_Copy(row.ptr()) : PyDict_New());
+    row = Checked(i > 0 && keys.size() > kFitNewDict ? PyDict_Copy(row.ptr()) : PyDict_New());
     const auto* value = static_cast<const float*>(table.item(i).item(1).data());
     for (const nb::object& key : keys) {
       const nb::object number = Checked(PyFloat_FromDouble(*value++));
       if (PyDict_SetItem(row.ptr(), key.ptr(), number.ptr()) != 0) throw nb::python_error();
     }
-    rows.append(row);
+    PyList_SetItem(rows.ptr(), i, row.inc_ref().ptr());
   }
   return rows;
 }

@@ -38,6 +38,17 @@ def _node_arg(port: _elements.Port) -> NodeArg:
     return NodeArg(port.name, port.type, list(port.shape or []))
 
 
+def _on_device(
+    names: list[str], feeds: dict[str, object], kept: Sequence[str], donated: Sequence[str]
+) -> tuple[Sequence[str], Sequence[str]]:
+    """Checks a run's `keep_on_device` and `donate`, and returns them as lists."""
+    if kept and (isinstance(kept, str) or set(kept) - set(names)):
+        raise ValueError(f"keep_on_device must be a list of some of {names}")
+    if not all(isinstance(feeds.get(name), _native.DeviceValue) for name in donated):
+        raise ValueError("donate must be a list of inputs that are DeviceValues")
+    return list(kept), list(donated)
+
+
 class InferenceSession:
     """A model ready to run. Several threads may run it at once.
 
@@ -146,12 +157,12 @@ class InferenceSession:
             raise TypeError(f"output_names must be a list, such as [{output_names!r}]")
         if run_options is not None and not isinstance(run_options, RunOptions):
             raise TypeError("run_options must be RunOptions or None")
-        names, feeds = list(output_names), {**input_feed}
-        if keep_on_device and (isinstance(keep_on_device, str) or set(keep_on_device) - set(names)):
-            raise ValueError(f"keep_on_device must be a list of some of {names}")
-        if donate and not all(isinstance(feeds.get(name), _native.DeviceValue) for name in donate):
-            raise ValueError("donate must be a list of inputs that are DeviceValues")
-        kept, donated = [*keep_on_device], [*donate]
+        names, feeds = [*output_names], {**input_feed}
+        kept, donated = (
+            _on_device(names, feeds, keep_on_device, donate)
+            if keep_on_device or donate
+            else ((), ())
+        )
         stop, profile = None if run_options is None else run_options._stop, self._profile
         if profile is None:
             return runner.run(names, feeds, self._feed, kept, donated, stop, None)

@@ -15,9 +15,12 @@
 namespace tenon::cpu {
 namespace {
 
-std::vector<double> DoublesOf(const Attributes& attributes, std::string_view name) {
-  const std::span<const float> floats = attributes.Floats(name);
-  return {floats.begin(), floats.end()};
+// The copy is aligned, so that few of its vectors straddle two cache lines.
+std::span<const double> DoublesOf(const PrepareContext& node, std::string_view name) {
+  const std::span<const float> floats = node.attributes().Floats(name);
+  if (floats.empty()) return {};
+  auto* doubles = node.Allocate<double>(std::ssize(floats));
+  return {doubles, std::ranges::copy(floats, doubles).out};
 }
 
 // Compares the samples with `count` dense vectors.
@@ -45,10 +48,10 @@ void CompareSamples(const Samples& samples, Measure measure, const double* vecto
 // rows, because some converters write them.
 class LinearModel {
  public:
-  explicit LinearModel(const NodeView& node)
+  explicit LinearModel(const PrepareContext& node)
       : predictor_(node),
         may_have_spares_(node.op() != "SVMClassifier"),
-        weights_(DoublesOf(node.attributes(), "coefficients")),
+        weights_(DoublesOf(node, "coefficients")),
         offsets_(node.attributes().Floats(may_have_spares_ ? "intercepts" : "rho")) {}
 
   void Run(const KernelContext& context) const {
@@ -78,17 +81,17 @@ class LinearModel {
  private:
   Predictor predictor_;
   bool may_have_spares_;
-  std::vector<double> weights_;
+  std::span<const double> weights_;
   std::span<const float> offsets_;
 };
 
 class SupportVectors {
  public:
-  explicit SupportVectors(const Attributes& attributes)
-      : vectors_(DoublesOf(attributes, "support_vectors")),
+  explicit SupportVectors(const PrepareContext& node)
+      : vectors_(DoublesOf(node, "support_vectors")),
         kind_(static_cast<Kind>(
-            attributes.Choose("kernel_type", {"LINEAR", "POLY", "RBF", "SIGMOID"}))),
-        parameters_(attributes.Floats("kernel_params")) {}
+            node.attributes().Choose("kernel_type", {"LINEAR", "POLY", "RBF", "SIGMOID"}))),
+        parameters_(node.attributes().Floats("kernel_params")) {}
 
   // Returns how many vectors there are, if each has this many features.
   int64_t CountFor(int64_t width) const {
@@ -132,7 +135,7 @@ class SupportVectors {
  private:
   enum Kind : uint8_t { kLinear, kPolynomial, kRadial, kSigmoid };
 
-  std::vector<double> vectors_;
+  std::span<const double> vectors_;
   Kind kind_;
   std::span<const float> parameters_;
 };
@@ -186,9 +189,9 @@ class PairwiseCoupling {
 // two. Each class's vectors have a row of coefficients for each other class.
 class SvmClassifier {
  public:
-  explicit SvmClassifier(const NodeView& node)
+  explicit SvmClassifier(const PrepareContext& node)
       : predictor_(node),
-        vectors_(node.attributes()),
+        vectors_(node),
         offsets_(node.attributes().Floats("rho")),
         slopes_(node.attributes().Floats("prob_a")),
         shifts_(node.attributes().Floats("prob_b")) {
@@ -198,7 +201,7 @@ class SvmClassifier {
     for (const int64_t size : attributes.Ints("vectors_per_class")) {
       starts_.push_back(starts_.back() + std::clamp<int64_t>(size, 0, INT32_MAX));
     }
-    weights_ = DoublesOf(attributes, "coefficients");
+    weights_ = DoublesOf(node, "coefficients");
     fits_ = n_ >= 2 && std::ssize(starts_) == n_ + 1 &&
             std::ssize(weights_) == (n_ - 1) * starts_.back() &&
             std::ssize(offsets_) == n_ * (n_ - 1) / 2 && shifts_.size() == slopes_.size() &&
@@ -276,16 +279,16 @@ class SvmClassifier {
   std::span<const float> shifts_;
   int64_t n_;                          // The number of classes.
   std::vector<int64_t> starts_ = {0};  // The first vector of each class.
-  std::vector<double> weights_;        // [other class][vector]
+  std::span<const double> weights_;    // [other class][vector]
   bool fits_;
 };
 
 class SvmRegressor {
  public:
-  explicit SvmRegressor(const NodeView& node)
+  explicit SvmRegressor(const PrepareContext& node)
       : predictor_(node),
-        vectors_(node.attributes()),
-        weights_(DoublesOf(node.attributes(), "coefficients")),
+        vectors_(node),
+        weights_(DoublesOf(node, "coefficients")),
         offsets_(node.attributes().Floats("rho")),
         is_one_class_(node.attributes().Flag("one_class")) {}
 
@@ -313,13 +316,13 @@ class SvmRegressor {
  private:
   Predictor predictor_;
   SupportVectors vectors_;
-  std::vector<double> weights_;
+  std::span<const double> weights_;
   std::span<const float> offsets_;
   bool is_one_class_;
 };
 
 template <class Model>
-Kernel KernelOfModel(const NodeView& node) {
+Kernel KernelOfModel(const PrepareContext& node) {
   return {[model = std::make_shared<const Model>(node)](KernelContext& run) { model->Run(run); }};
 }
 

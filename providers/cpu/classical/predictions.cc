@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
-#include <numeric>
 
 #include "providers/cpu/common/exponential.h"
 #include "providers/cpu/common/indices.h"
@@ -16,7 +15,7 @@ namespace {
 
 // The inverse of the standard normal distribution function, by Newton's method on the logarithm of
 // its tail.
-[[gnu::noinline]] double Probit(double p) {
+double Probit(double p) {
   if (p <= 0 || p >= 1 || std::isnan(p)) return p == 0 ? -INFINITY : p == 1 ? INFINITY : NAN;
   const double wanted = std::log(std::min(p, 1 - p));
   double x = std::sqrt(-2 * wanted);
@@ -48,39 +47,43 @@ void WidenFeatures(const T* given, int64_t count, double* features) {
   std::copy_n(given, count, features);
 }
 
-void TransformScores(PostTransform transform, const Samples& samples) {
-  const std::span all(samples.scores, samples.count * samples.outputs);
-  if (transform == PostTransform::kLogistic) return LogisticOfEach(all);
-  if (transform == PostTransform::kProbit) {
-    for (double& score : all) score = Probit(score);
-    return;
-  }
-  // With SOFTMAX_ZERO, a score that is nearly zero stays zero.
-  const double zero = transform == PostTransform::kSoftmaxZero ? 1e-7 : -1;
-  for (int64_t i = 0; i < samples.count; ++i) {
-    const std::span<double> scores = samples.scores_of(i);
-    double largest = scores[0];
-    for (const double score : scores) largest = score > largest ? score : largest;
-    for (double& score : scores) score = std::abs(score) <= zero ? -INFINITY : score - largest;
-  }
-  ExpOfEach(all);
-  for (int64_t i = 0; i < samples.count; ++i) {
-    const std::span<double> scores = samples.scores_of(i);
-    const double sum = std::accumulate(scores.begin(), scores.end(), 0.0);
-    if (sum == 0) continue;
-    for (double& score : scores) score /= sum;
+// The scores of a block as [output][sample], so that the vectors run across the samples.
+struct ScoreColumns {
+  double* row(int64_t output) const { return data + output * samples; }
+
+  double* data;
+  int64_t outputs;
+  int64_t samples;
+};
+
+// Finds each sample's highest score, and the first class that has it.
+void FindHighest(ScoreColumns scores, double* __restrict highest, int64_t* __restrict classes) {
+  std::copy_n(scores.data, scores.samples, highest);
+  std::fill_n(classes, scores.samples, 0);
+  for (int64_t output = 1; output < scores.outputs; ++output) {
+    const double* row = scores.row(output);
+    for (int64_t i = 0; i < scores.samples; ++i) {
+      classes[i] += (output - classes[i]) & -int64_t{row[i] > highest[i]};
+      highest[i] = row[i] > highest[i] ? row[i] : highest[i];
+    }
   }
 }
 
-// Returns the first of the highest scores, without a branch for each.
-int64_t BestOf(std::span<const double> scores) {
-  int64_t best = 0;
-  double highest = scores[0];
-  for (int64_t i = 1; i < std::ssize(scores); ++i) {
-    best += (i - best) & -int64_t{scores[i] > highest};
-    highest = scores[i] > highest ? scores[i] : highest;
-  }
-  return best;
+// A score whose magnitude is at most `zero` gets the probability 0.
+void SoftmaxOfScores(ScoreColumns scores, const double* __restrict highest, double zero) {
+  const auto for_each = [&](const auto& body) {
+    for (int64_t output = 0; output < scores.outputs; ++output) {
+      double* row = scores.row(output);
+      TENON_INDEPENDENT
+      for (int64_t i = 0; i < scores.samples; ++i) body(row[i], i);
+    }
+  };
+  for_each([&](double& x, int64_t i) { x = std::abs(x) <= zero ? -INFINITY : x - highest[i]; });
+  for (double& x : std::span(scores.data, scores.outputs * scores.samples)) x = ExpNotAboveZero(x);
+  double sums[kMostSamples];
+  std::fill_n(sums, scores.samples, 0);
+  for_each([&](double x, int64_t i) { sums[i] += x; });
+  for_each([&](double& x, int64_t i) { x = sums[i] == 0 ? 0 : x / sums[i]; });
 }
 
 }  // namespace
@@ -113,6 +116,46 @@ Predictor::Predictor(const NodeView& node)
                         {"classlabels_strings", "classlabels_ints", "classlabels_int64s"})),
       transform_(PostTransformOf(node)) {}
 
+void Predictor::Finish(const KernelContext& context, const Samples& samples, int64_t first,
+                       double* spare) const {
+  const int64_t count = samples.count;
+  const int64_t outputs = samples.outputs;
+  const ScoreColumns scores = {spare, outputs, count};
+  for (int64_t output = 0; output < outputs; ++output) {
+    for (int64_t i = 0; i < count; ++i)
+      scores.row(output)[i] = samples.scores[i * outputs + output];
+  }
+  double highest[kMostSamples];
+  int64_t best[kMostSamples];
+  if (outputs > 0) Vectorized<FindHighest>(samples.isa)(scores, highest, best);
+  if (labels_) {
+    DispatchSize(SizeOf(labels_.type()), [&]<class T> {
+      const auto* labels = static_cast<const T*>(labels_.data());
+      T* chosen = static_cast<T*>(context.output(0).data()) + first;
+      for (int64_t i = 0; i < count; ++i)
+        chosen[i] = labels[samples.classes[i] >= 0 ? samples.classes[i] : best[i]];
+    });
+  }
+
+  const std::span all(spare, outputs * count);
+  if (transform_ == PostTransform::kLogistic) {
+    ApplyLogistic(samples.isa, all);
+  } else if (transform_ == PostTransform::kProbit) {
+    for (double& score : all) score = Probit(score);
+  } else if (transform_ != PostTransform::kNone) {
+    Vectorized<SoftmaxOfScores>(samples.isa)(scores, highest,
+                                             transform_ == PostTransform::kSoftmaxZero ? 1e-7 : -1);
+  }
+  const TensorView result = context.output(context.output_count() - 1);
+  Dispatch<TypeSet{kFloat32, kFloat64}>(result.type(), [&]<class T> {
+    T* rows = static_cast<T*>(result.data()) + first * outputs;
+    for (int64_t output = 0; output < outputs; ++output) {
+      for (int64_t i = 0; i < count; ++i)
+        rows[i * outputs + output] = static_cast<T>(scores.row(output)[i]);
+    }
+  });
+}
+
 void Predictor::Run(const KernelContext& context, int64_t cost, int64_t room,
                     absl::FunctionRef<void(const Samples&)> score) const {
   const TensorView input = context.input(0);
@@ -125,7 +168,7 @@ void Predictor::Run(const KernelContext& context, int64_t cost, int64_t room,
   const int64_t fitting = CachesOf(context).level2 / 16 / (width + room + outputs + 1);
   const int64_t block = std::min(std::clamp<int64_t>(fitting / 4 * 4, 4, kMostSamples),
                                  CeilDiv(total, context.threads()));
-  const int64_t own = CheckedCount({block, width + room + outputs});
+  const int64_t own = CheckedCount({block, width + room + 2 * outputs});
   const int64_t blocks = CeilDiv(total, block);
   const bool is_shared = blocks > 1 && total * cost > 16384;
   auto* scratch = context.Scratch<double>(own * (is_shared ? context.threads() : 1));
@@ -143,20 +186,7 @@ void Predictor::Run(const KernelContext& context, int64_t cost, int64_t room,
     std::fill_n(scores, samples.count * outputs, 0);
     std::fill_n(classes, samples.count, -1);
     score(samples);
-    if (labels_) {
-      DispatchSize(SizeOf(labels_.type()), [&]<class T> {
-        for (int64_t i = 0; i < samples.count; ++i) {
-          static_cast<T*>(context.output(0).data())[first + i] = static_cast<const T*>(
-              labels_.data())[classes[i] >= 0 ? classes[i] : BestOf(samples.scores_of(i))];
-        }
-      });
-    }
-    if (transform_ != PostTransform::kNone)
-      Vectorized<TransformScores>(samples.isa)(transform_, samples);
-    Dispatch<TypeSet{kFloat32, kFloat64}>(output.type(), [&]<class T> {
-      std::copy_n(scores, samples.count * outputs,
-                  static_cast<T*>(output.data()) + first * outputs);
-    });
+    Finish(context, samples, first, scores + block * (outputs + room));
   };
   if (is_shared) return context.ParallelFor(blocks, predict);
   for (int64_t index = 0; index < blocks; ++index) predict(index, 0);

@@ -51,6 +51,10 @@ class Predictor {
            absl::FunctionRef<void(const Samples&)> score) const;
 
  private:
+  // Writes the labels and the transformed scores of a block. `spare` has room for its scores.
+  void Finish(const KernelContext& context, const Samples& samples, int64_t first,
+              double* spare) const;
+
   TensorView labels_;
   PostTransform transform_;
 };

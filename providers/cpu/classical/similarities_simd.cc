@@ -95,6 +95,10 @@ int64_t CompareGroups(const Comparison<T>& given, int64_t sample) {
     for (; vector + kVectors <= all.vectors.count; vector += kVectors) {
       CompareTile<kMeasure, kSamples, kVectors>(all, sample, vector);
     }
+    if (kVectors > 2 && vector + 2 <= all.vectors.count) {
+      CompareTile<kMeasure, kSamples, 2>(all, sample, vector);
+      vector += 2;
+    }
     for (; vector < all.vectors.count; ++vector)
       CompareTile<kMeasure, kSamples, 1>(all, sample, vector);
   }

@@ -50,12 +50,14 @@ class Ensemble {
     if (node.op() == "TreeEnsembleClassifier" && targets == 2) {
       DetectSingleScore(node);
     }
+    const bool sums = aggregate_ <= Aggregate::kSum;
     for (const std::vector<Forest::Vote>& own : std::exchange(forest_.votes, {})) {
-      std::ranges::copy_if(own, std::back_inserter(votes_), [&](const Forest::Vote& vote) {
-        return vote.weight != 0 || aggregate_ > Aggregate::kSum;
-      });
+      std::ranges::copy_if(own, std::back_inserter(votes_),
+                           [&](const Forest::Vote& vote) { return vote.weight != 0 || !sums; });
+      if (sums && votes_.size() == vote_starts_.back()) votes_.push_back({0, 0});
       vote_starts_.push_back(votes_.size());
     }
+    adds_one_vote_ = sums && votes_.size() == forest_.nodes.size();
   }
 
   void Run(const KernelContext& context) const {
@@ -126,6 +128,13 @@ class Ensemble {
         have_arrived &= nodes[next].is_leaf;
       }
     }
+    if (adds_one_vote_) {
+      for (int i = 0; i < count; ++i) {
+        const auto [target, weight] = votes_[walks.places[i]];
+        walks.scores[i][target] += weight;
+      }
+      return;
+    }
     for (int i = 0; i < count; ++i) {
       const uint32_t leaf = walks.places[i];
       for (size_t vote = vote_starts_[leaf]; vote < vote_starts_[leaf + 1]; ++vote) {
@@ -188,6 +197,8 @@ class Ensemble {
   // The votes of node i are those from vote_starts_[i] up to vote_starts_[i + 1].
   std::vector<Forest::Vote> votes_;
   std::vector<size_t> vote_starts_ = {0};
+  // Whether votes are summed and each node has one, as in boosted trees. A missing one is a zero.
+  bool adds_one_vote_;
   bool has_other_tests_ = false;  // Whether some test is not x <= threshold.
   bool holds_for_nan_ = false;    // Whether some test holds for NaN.
   // If the first class's score is derived, this is the sum of the two scores: 1 or 0.

@@ -160,7 +160,7 @@ class PassRunner {
   }
   Pitched TargetOf(int64_t output) const { return At(output_, (output - pass_.first) * inner_); }
 
-  double ScaleOf(int64_t output) const {
+  [[gnu::noinline]] double ScaleOf(int64_t output) const {
     if (pooler_.divisor == Divisor::kOne) return 1;
     return 1 / static_cast<double>(pooler_.divisor == Divisor::kTapsInside
                                        ? axis_.InsideOf(output).taps
@@ -258,7 +258,7 @@ class PassRunner {
 
 }  // namespace
 
-PoolAxis::PoolAxis(const Window& window, size_t axis)
+[[gnu::noinline]] PoolAxis::PoolAxis(const Window& window, size_t axis)
     : inputs(window.input[axis]),
       outputs(window.output[axis]),
       kernel(window.kernel[axis]),
@@ -274,12 +274,12 @@ PoolAxis::PoolAxis(const Window& window, size_t axis)
   return std::min(dilation == 1 ? room : CeilDiv(room, dilation), kernel);
 }
 
-PoolAxis::Inside PoolAxis::InsideOf(int64_t output) const {
+[[gnu::noinline]] PoolAxis::Inside PoolAxis::InsideOf(int64_t output) const {
   const int64_t skipped = TapsBefore(output, 0);
   return {origin(output) + skipped * dilation, TapsBefore(output, inputs) - skipped};
 }
 
-int64_t RoomFor(const AxisPass& pass) {
+[[gnu::cold]] int64_t RoomFor(const AxisPass& pass) {
   const PoolAxis& axis = pass.axis;
   const int64_t picked = PicksOutputs(pass) ? 2 * pass.blocks * pass.count * axis.stride : 0;
   switch (MethodFor(axis, pass.inner)) {

@@ -23,7 +23,8 @@ namespace {
 // several small images, or a band of a large one along its first axis.
 class PoolPlan {
  public:
-  explicit PoolPlan(const KernelContext& context) {
+  // A run makes only one plan, so `cold` has this compiled for size.
+  [[gnu::cold]] explicit PoolPlan(const KernelContext& context) {
     const Image image(context);
     const Window window(context.attributes(), image.space);
     images_ = image.batch * (image.channels_last ? 1 : image.channels);
@@ -120,7 +121,7 @@ class PoolPlan {
 
 // The passes give NaN for a window that lies wholly in the padding, whose maximum is -infinity.
 template <class T>
-void FillEmptyWindows(const KernelContext& context) {
+[[gnu::cold]] void FillEmptyWindows(const KernelContext& context) {
   const Image image(context);
   const Window window(context.attributes(), image.space);
   for (size_t i = 0; i < image.space.size(); ++i) {

@@ -21,7 +21,7 @@ void CopyAcross(LineSide from, LineSide to, int64_t length, int64_t lines) {
   for (int64_t j = 0; j < length; ++j) {
     const std::byte* source = from.data + j * from.along * kSize;
     std::byte* target = to.data + j * to.along * kSize;
-#pragma GCC unroll 4
+#pragma GCC unroll 2
     for (int64_t i = 0; i < lines; ++i) {
       std::memcpy(target + i * to.across * kSize, source + i * from.across * kSize, kSize);
     }

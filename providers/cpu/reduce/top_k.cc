@@ -69,7 +69,8 @@ class Selector {
       for (int64_t i = 0; i < width_; ++i) {
         columns_[count] = i;
         // A minimum of NaN may hide any number.
-        count += (keys_[i] <= bound) | (keys_[i] == ranking_.nan_key);
+        const uint64_t key = keys_[i];
+        count += (key <= bound) | (key == ranking_.nan_key);
       }
       columns = std::span(columns_).first(count);
     }

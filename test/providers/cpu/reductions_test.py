@@ -184,3 +184,13 @@ def test_normalizations_in_batches_of_rows(shape, dtype, atol, isa):
     ]:
         (actual,) = runner(f"y = {node}", dtype, 3, isa, constants)(x)
         np.testing.assert_allclose(actual, standard(rows) * scale + bias, rtol=0, atol=atol)
+
+
+@pytest.mark.parametrize("isa", ISAS)
+@pytest.mark.parametrize("beta", [0.75, 0.5])
+def test_local_response_normalization(beta, isa):
+    x = noise(2, 5, 3, 13)
+    squares = np.pad(np.float64(x) ** 2, [(0, 0), (1, 1), (0, 0), (0, 0)])
+    sums = squares[:, :-2] + squares[:, 1:-1] + squares[:, 2:]
+    (y,) = runner(f"y = LRN <size = 3, alpha = 1.5, beta = {beta}> (x)", x.dtype, 4, isa)(x)
+    np.testing.assert_allclose(y, x * (1 + sums / 2) ** -beta, 1e-6)
