@@ -15,6 +15,14 @@ HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE {
 namespace {
 
+// Asks for the cache line `ahead` elements after `place`, so that memory works while a pass only
+// computes. The address need not be valid.
+HWY_INLINE void FetchAhead(const float* place, int64_t ahead) {
+  __builtin_prefetch(
+      reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(place) + ahead * sizeof(float)), 0,
+      2);
+}
+
 struct Sums {
   double difference = 0;
   double square = 0;
@@ -70,6 +78,7 @@ void Measure(const DenseRows<float>& rows, Centre centre, Moments* moments) {
 void Normalize(const DenseRows<float>& rows, const RowStandard* standards, const float* scale,
                const float* bias, float* output) {
   const int64_t length = rows.length;
+  const int64_t batch = rows.count * length;
   const float* input = rows.data;
   for (const RowStandard& row : std::span(standards, rows.count)) {
     const auto nearest = static_cast<float>(row.mean);
@@ -77,6 +86,7 @@ void Normalize(const DenseRows<float>& rows, const RowStandard* standards, const
     const Vector multiplier = Splat(static_cast<float>(row.factor));
     const Vector shift = Splat(static_cast<float>(row.shift));
     ForEachVector(length, [&](int64_t i, auto lanes) TENON_INLINE_LAMBDA {
+      FetchAhead(input + i, batch);
       const Vector standard =
           hn::Mul(hn::Sub(hn::Sub(lanes.Load(input + i), Splat(nearest)), rest), multiplier);
       lanes.Store(hn::MulAdd(standard, scale != nullptr ? lanes.Load(scale + i) : Splat(1),
@@ -125,6 +135,7 @@ HWY_INLINE float StoreWeights(const float* input, float* output, int64_t count, 
   const Vector largest = Largest(input, count);
   const Vector factor = Splat(scale * std::numbers::log2e_v<float>);
   return SumOf(count, [&](int64_t i, auto lanes) TENON_INLINE_LAMBDA {
+    if (kScale != 0) FetchAhead(input + i, count);
     const Vector weight =
         Exp2NotAboveOne<kScale>(hn::Mul(hn::Sub(lanes.Load(input + i), largest), factor));
     lanes.Store(weight, output + i);
@@ -156,6 +167,8 @@ void LogSoftmax(const float* input, float* output, int64_t count) {
   const Vector largest = Largest(input, count);
   Vector ties = Splat(0);
   const float rest = SumOf(count, [&](int64_t i, auto lanes) TENON_INLINE_LAMBDA {
+    FetchAhead(input + i, count);
+    FetchAhead(output + i, 0);
     const Vector shifted = lanes.Fill(hn::Sub(lanes.Load(input + i), largest), Splat(-1));
     const auto is_largest = hn::Eq(shifted, Splat(0));
     ties = hn::Add(ties, hn::IfThenElseZero(is_largest, Splat(1)));
