@@ -54,7 +54,7 @@ void Softmax(const KernelContext& context) {
   const T* input = context.Input<T>(0).data();
   T* output = context.Output<T>(0).data();
   // The choice depends only on the axis and those after it, so no result depends on the batch.
-  constexpr int64_t kWorthOneRow = 24;
+  constexpr int64_t kWorthOneRow = 40;
   if (around.size < kWorthOneRow || around.inner >= kSoftmaxColumns) {
     return SoftmaxInTiles(context, around, input, output, logarithm);
   }

@@ -91,7 +91,17 @@ class PassRunner {
     }
   }
 
-  void Coarsened() const {
+  // Writes the scale of each output of one block.
+  void WriteScales(void* scales) const {
+    for (int64_t output = pass_.first, count = 0; output < end_; output += count) {
+      count = output == whole_begin_ ? std::max<int64_t>(whole_end_ - output, 1) : 1;
+      pooler_.fill(At({scales}, (output - pass_.first) * inner_).data, count * inner_,
+                   ScaleOf(output));
+    }
+  }
+
+  // `scales` is null, or what WriteScales has written.
+  void Coarsened(const void* scales) const {
     const int64_t span = SpanOf(pass_);
     const int64_t origin = axis_.origin(pass_.first);
     const bool is_padded = origin < 0 || origin + span > axis_.inputs;
@@ -132,6 +142,10 @@ class PassRunner {
       length -= 3 * step;
       pooler_.combine({coarse, {}, source, 1, length, 4, step});
       source = coarse;
+    }
+    if (scales != nullptr) {
+      return pooler_.combine(
+          {output_, seed, source, pass_.blocks, pass_.count * inner_, taps, step, 1, scales});
     }
     // Each of the windows that touch the padding may have a divisor of its own.
     const bool is_uniform = pooler_.divisor == Divisor::kOne;
@@ -256,6 +270,24 @@ class PassRunner {
   Pitched room_;
 };
 
+// The sweeps take a few blocks at a time, which stay in the first cache.
+void RunCoarsened(const Pooler& pooler, AxisPass pass, const void* input, void* output,
+                  void* room) {
+  const int64_t blocks = pass.blocks;
+  const int64_t input_bytes = pass.axis.inputs * pass.inner * pooler.size;
+  const int64_t output_bytes = pass.count * pass.inner * pooler.size;
+  const bool has_scales = pooler.divisor != Divisor::kOne && pass.axis.stride == 1;
+  if (has_scales) PassRunner(pooler, pass, input, output, room).WriteScales(room);
+  const int64_t group = CeilDiv(pooler.sweep, SpanOf(pass) * pass.inner);
+  for (int64_t first = 0; first < blocks; first += group) {
+    pass.blocks = std::min(group, blocks - first);
+    PassRunner(pooler, pass, static_cast<const std::byte*>(input) + first * input_bytes,
+               static_cast<std::byte*>(output) + first * output_bytes,
+               static_cast<std::byte*>(room) + output_bytes)
+        .Coarsened(has_scales ? room : nullptr);
+  }
+}
+
 }  // namespace
 
 [[gnu::noinline]] PoolAxis::PoolAxis(const Window& window, size_t axis)
@@ -286,7 +318,7 @@ class PassRunner {
     case PoolMethod::kSegments:
       return (std::min(axis.kernel, axis.inputs) + 1) * std::min(pass.inner, kSegmentColumns);
     case PoolMethod::kCoarsened:
-      return picked +
+      return picked + pass.count * pass.inner +
              CheckedCount({2, pass.blocks,
                            std::max(SpanOf(pass), pass.blocks > 1 ? axis.inputs : 0), pass.inner});
     default:
@@ -296,12 +328,13 @@ class PassRunner {
 
 void RunPass(const Pooler& pooler, const AxisPass& pass, const void* input, void* output,
              void* room) {
+  if (pass.inner == 0) return;
   const PassRunner runner(pooler, pass, input, output, room);
   switch (MethodFor(pass.axis, pass.inner)) {
     case PoolMethod::kSegments:
       return runner.Segments();
     case PoolMethod::kCoarsened:
-      return runner.Coarsened();
+      return RunCoarsened(pooler, pass, input, output, room);
     default:
       return runner.Direct();
   }

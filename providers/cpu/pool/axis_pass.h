@@ -10,6 +10,7 @@
 
 #include "providers/cpu/common/numbers.h"
 #include "providers/cpu/pool/taps.h"
+#include "providers/cpu/settings.h"
 #include "tenon/provider.hpp"
 
 namespace tenon::cpu {
@@ -52,9 +53,11 @@ struct Pooler {
   TapFunction combine;
   // Writes the value that `combine` ignores.
   void (*fill_neutral)(void* data, int64_t count);
+  void (*fill)(void* data, int64_t count, double value);  // Only for sums.
   // Copies every `stride`-th element of each source row.
   void (*pick)(Pitched target, Pitched source, int64_t rows, int64_t count, int64_t stride);
   Divisor divisor;
+  int64_t sweep;  // How many elements fill a small part of the first cache.
 };
 
 template <class T>
@@ -73,13 +76,23 @@ template <class T>
 }
 
 template <Pooling kPooling, class T>
-Pooler PoolerOf(Isa isa, Divisor divisor = Divisor::kOne) {
-  const auto fill = [](void* data, int64_t count) {
+Pooler PoolerOf(const Context& context, Divisor divisor = Divisor::kOne) {
+  const auto fill_neutral = [](void* data, int64_t count) {
     constexpr T kNothing =
         std::is_floating_point_v<T> ? std::numeric_limits<T>::quiet_NaN() : kLowest<T>;
     std::fill_n(static_cast<T*>(data), count, kPooling == Pooling::kMax ? kNothing : T{0});
   };
-  return {sizeof(T), TapFunctionOf<kPooling, T>(isa), fill, PickElements<T>, divisor};
+  const auto fill = [](void* data, int64_t count, double value) {
+    if constexpr (kPooling == Pooling::kSum)
+      std::fill_n(static_cast<T*>(data), count, static_cast<T>(value));
+  };
+  return {sizeof(T),
+          TapFunctionOf<kPooling, T>(IsaOf(context)),
+          fill_neutral,
+          fill,
+          PickElements<T>,
+          divisor,
+          CachesOf(context).level1 / 4};
 }
 
 // Pools [blocks, axis.inputs, inner] into [blocks, count, inner], for the outputs from `first` on.

@@ -140,8 +140,8 @@ template <class T>
 
 template <class T>
 void MaxPool(const KernelContext& context) {
-  PoolPlan(context).Run(context, PoolerOf<Pooling::kMax, T>(IsaOf(context)),
-                        context.input(0).data(), context.output(0).data());
+  PoolPlan(context).Run(context, PoolerOf<Pooling::kMax, T>(context), context.input(0).data(),
+                        context.output(0).data());
   if constexpr (std::is_floating_point_v<T>) FillEmptyWindows<T>(context);
 }
 
@@ -149,7 +149,7 @@ template <class T>
 void AveragePool(const KernelContext& context) {
   const Divisor divisor = context.attributes().Flag("count_include_pad") ? Divisor::kTapsWithPadding
                                                                          : Divisor::kTapsInside;
-  PoolPlan(context).Run(context, PoolerOf<Pooling::kSum, T>(IsaOf(context), divisor),
+  PoolPlan(context).Run(context, PoolerOf<Pooling::kSum, T>(context, divisor),
                         context.input(0).data(), context.output(0).data());
 }
 
@@ -179,7 +179,7 @@ void LpPool(const KernelContext& context) {
   auto* powers = context.Scratch<double>(std::ssize(input));
   auto* sums = context.Scratch<double>(std::ssize(output));
   RaiseMagnitudes(context, input.data(), powers, std::ssize(input), p);
-  PoolPlan(context).Run(context, PoolerOf<Pooling::kSum, double>(IsaOf(context)), powers, sums);
+  PoolPlan(context).Run(context, PoolerOf<Pooling::kSum, double>(context), powers, sums);
   RaiseMagnitudes(context, sums, output.data(), std::ssize(output), 1 / p);
 }
 

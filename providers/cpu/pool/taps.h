@@ -33,6 +33,7 @@ struct Taps {
   int64_t taps;  // There must be a tap or a seed.
   int64_t step;
   double scale = 1;
+  const void* scales = nullptr;  // If not null, a scale for each i, in place of the one above.
 };
 
 using TapFunction = void (*)(const Taps&);

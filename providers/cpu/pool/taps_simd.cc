@@ -27,8 +27,12 @@ struct TapRow {
   using T = hn::TFromD<Tag>;
   static constexpr int64_t kWidth = hn::MaxLanes(Tag());
 
-  HWY_INLINE auto Scaled(auto total) const {
-    if constexpr (kPooling == Pooling::kSum) total = hn::Mul(total, hn::Set(Tag(), scale));
+  HWY_INLINE auto Scaled(auto total, int64_t i, int64_t count = kWidth) const {
+    if constexpr (kPooling == Pooling::kSum) {
+      total = hn::Mul(total, scales == nullptr ? hn::Set(Tag(), scale)
+                             : count == kWidth ? hn::LoadU(Tag(), scales + i)
+                                               : hn::LoadN(Tag(), scales + i, count));
+    }
     return total;
   }
 
@@ -46,7 +50,7 @@ struct TapRow {
     }
     TENON_UNROLL
     for (int v = 0; v < kVectors; ++v)
-      hn::StoreU(Scaled(totals[v]), Tag(), target + i + v * kWidth);
+      hn::StoreU(Scaled(totals[v], i + v * kWidth), Tag(), target + i + v * kWidth);
   }
 
   HWY_INLINE void CombineRest(int64_t i, int64_t count) const {
@@ -54,7 +58,7 @@ struct TapRow {
     for (int64_t tap = 0; tap < more; ++tap) {
       total = Pool<kPooling>(total, hn::LoadN(Tag(), others + tap * step + i, count));
     }
-    hn::StoreN(Scaled(total), Tag(), target + i, count);
+    hn::StoreN(Scaled(total, i, count), Tag(), target + i, count);
   }
 
   T* target;
@@ -63,6 +67,7 @@ struct TapRow {
   int64_t more;
   int64_t step;
   T scale;
+  const T* scales;
 };
 
 template <Pooling kPooling, class Tag>
@@ -79,7 +84,8 @@ HWY_INLINE void CombineRows(const Taps& given) {
                      static_cast<const T*>(taps.source.data) + r * taps.source.pitch + skipped,
                      taps.taps - (has_seed ? 0 : 1),
                      taps.step,
-                     static_cast<T>(taps.scale)};
+                     static_cast<T>(taps.scale),
+                     static_cast<const T*>(taps.scales)};
     if constexpr (Row::kWidth == 1) {
       row.template CombineWhole<1>(0);
       continue;

@@ -14,7 +14,7 @@
 namespace tenon::cpu {
 
 // Contiguous lines shorter than this are faster in a tile than one by one.
-inline constexpr int64_t kShortLine = 12;
+inline constexpr int64_t kShortLine = 9;
 
 // Element j of line `first + i` is at data[j * pitch + i], for i below `count`.
 struct LineTile {

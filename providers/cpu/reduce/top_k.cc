@@ -3,8 +3,11 @@
 // Most elements of a long line are only read by vector code. The line is viewed as a matrix, and
 // each column is folded into its best element. At least k elements are as good as the k-th best of
 // those, so only the columns that reach it, usually k of them, are searched for candidates.
+//
+// Short lines are searched side by side instead, once for each of the k places.
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstdint>
 #include <limits>
@@ -17,6 +20,7 @@
 #include "providers/cpu/common/numbers.h"
 #include "providers/cpu/common/parallel.h"
 #include "providers/cpu/common/strided.h"
+#include "providers/cpu/common/vectorized.h"
 #include "providers/cpu/kernels.h"
 #include "providers/cpu/reduce/folds.h"
 #include "providers/cpu/reduce/ranking.h"
@@ -150,11 +154,79 @@ class Selector {
   std::vector<Ranked> spare_;
 };
 
+constexpr int64_t kLinesAtOnce = 32;
+constexpr int64_t kLongestShortLine = 64;
+
+// An element of each of several lines.
+struct Picks {
+  uint64_t keys[kLinesAtOnce];
+  int64_t indices[kLinesAtOnce];
+};
+
+// Returns the best elements of those that rank after `last`. The keys are [length][kLinesAtOnce].
+Picks PickNext(const uint64_t* keys, int64_t length, const Picks& last) {
+  Picks next = {};
+  std::ranges::fill(next.keys, UINT64_MAX);
+  for (int64_t index = length; index-- > 0;) {
+    for (int64_t i = 0; i < kLinesAtOnce; ++i) {
+      const uint64_t key = keys[index * kLinesAtOnce + i];
+      const bool is_later =
+          (key > last.keys[i]) | ((key == last.keys[i]) & (index > last.indices[i]));
+      const bool is_best = key <= next.keys[i];
+      const uint64_t wins = -(uint64_t{is_later} & uint64_t{is_best});
+      next.keys[i] ^= (next.keys[i] ^ key) & wins;
+      next.indices[i] ^= (next.indices[i] ^ index) & static_cast<int64_t>(wins);
+    }
+  }
+  return next;
+}
+
+void SelectSideBySide(const KernelContext& context, const Ranking& ranking, const AroundAxis& from,
+                      const AroundAxis& to, int64_t first) {
+  const int64_t count = std::min(kLinesAtOnce, from.lines() - first);
+  std::array<int64_t, kLinesAtOnce> starts = {};  // The lines after the last one repeat line 0.
+  int64_t places[kLinesAtOnce];
+  for (int64_t i = 0, block = first / from.inner, column = first % from.inner; i < count; ++i) {
+    starts[i] = block * from.size * from.inner + column;
+    places[i] = block * to.size * from.inner + column;
+    if (++column == from.inner) {
+      column = 0;
+      ++block;
+    }
+  }
+  const void* input = context.input(0).data();
+  uint64_t keys[kLongestShortLine * kLinesAtOnce];
+  for (int64_t index = 0; index < from.size; ++index) {
+    ranking.list_keys(input, index * from.inner, starts, ranking.flip, keys + index * kLinesAtOnce);
+  }
+  Picks picks = {};
+  std::ranges::fill(picks.indices, -1);
+  for (int64_t rank = 0; rank < to.size; ++rank) {
+    picks = Vectorized<PickNext>(IsaOf(context))(keys, from.size, picks);
+    int64_t* indices = context.Output<int64_t>(1).data() + rank * to.inner;
+    DispatchSize(ranking.size, [&]<class T> {
+      T* values = static_cast<T*>(context.output(0).data()) + rank * to.inner;
+      for (int64_t i = 0; i < count; ++i) {
+        indices[places[i]] = picks.indices[i];
+        values[places[i]] = static_cast<const T*>(input)[starts[i] + picks.indices[i] * from.inner];
+      }
+    });
+  }
+}
+
 void TopK(const KernelContext& context, const Ranking& ranking) {
   const TensorView input = context.input(0);
   const size_t axis = ResolveAxis(context.attributes().Int("axis"), input.rank());
   const AroundAxis from(input.shape(), axis);
   const AroundAxis to(context.output(0).shape(), axis);
+  // SSE2 cannot compare 64-bit integers, and so affords fewer searches.
+  const int64_t most_work = IsaOf(context) == Isa::kBaseline ? 32 : 256;
+  if (from.size <= kLongestShortLine && from.size * to.size <= most_work &&
+      2 * from.lines() >= kLinesAtOnce) {
+    return ParallelItems(
+        context, CeilDiv(from.lines(), kLinesAtOnce), 4 * kLinesAtOnce * from.size,
+        [&](int64_t batch) { SelectSideBySide(context, ranking, from, to, batch * kLinesAtOnce); });
+  }
   const auto* data = static_cast<const std::byte*>(input.data());
   if (from.inner > 1) {
     auto* rows = context.Scratch<std::byte>(static_cast<int64_t>(input.bytes()));

@@ -89,6 +89,12 @@ def test_a_maximum_is_the_first_of_its_value_and_ignores_nan_beside_numbers(case
     check(build(node, {"x": x}, outputs="yi", opset=19), {"x": x}, [expected, indices])
 
 
+def test_an_empty_image_with_padding_has_empty_windows():
+    feeds = {"x": noise(1, 1, 8, 0)}
+    node = "y = MaxPool <kernel_shape = [7, 1], pads = [0, 1, 0, 0]> (x)"
+    check(build(node, feeds), feeds, [np.full((1, 1, 2, 1), -np.inf)])
+
+
 @pytest.mark.parametrize(
     ("window", "expected"),
     [

@@ -25,7 +25,16 @@ def test_top_k(dtype, largest, isa):
     node = f"values, indices = TopK <axis = 1, largest = {largest}> (x, k)"
     like = {"x": np.zeros((1, 1, 1), dtype), "k": np.int64([1])}
     runner = session(build(node, like, outputs=("values", "indices"), free=True), isa=isa)
-    for shape in (9, 1, 1), (9, 8, 1), (3, 33, 2), (2, 100, 1), (1, 1001, 3), (1, 5003, 1):
+    for shape in (
+        (9, 1, 1),
+        (3, 8, 1),
+        (70, 8, 1),
+        (30, 40, 3),
+        (3, 33, 2),
+        (2, 100, 1),
+        (1, 1001, 3),
+        (1, 5003, 1),
+    ):
         for x in orders(dtype, shape):
             ranks = np.unique(x, return_inverse=True)[1].reshape(shape)
             order = np.argsort(-ranks if largest else ranks, 1, kind="stable")

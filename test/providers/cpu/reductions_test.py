@@ -7,7 +7,7 @@ from harness import ISAS, build, noise, session
 
 # Each is a shape and its reduced axes. They lie around the sizes of vectors, tiles and pieces.
 LAYOUTS = [
-    *(((37, length), [1]) for length in (1, 2, 3, 4, 5, 11, 12, 23, 24, 47, 48, 65, 127, 1025)),
+    *(((37, length), [1]) for length in (1, 2, 3, 4, 5, 8, 9, 39, 40, 47, 48, 65, 127, 1025)),
     *(((3, size, inner), [1]) for size in (2, 7, 70) for inner in (2, 7, 8, 16, 67)),
     ((2100, 3), [1]),
     ((700, 3, 3), [1]),

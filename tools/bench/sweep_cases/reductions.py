@@ -27,6 +27,7 @@ CASES = [
     case("TopK", "k=1 of 1000x1000", MILLION, const([1]), outputs=2),
     case("TopK", "k=5 of 1000x1000", MILLION, const([5]), outputs=2),
     case("TopK", "k=2 of 4096x8", real(4096, 8), const([2]), outputs=2),
+    case("TopK", "k=1 of 10000x10", real(10000, 10), const([1]), outputs=2),
     case("TopK", "k=1000 of 200000", real(1, 200000), const([1000]), outputs=2),
     case("TopK", "full sort of 50257", real(1, 50257), const([50257]), outputs=2),
     case("TopK", "k=10 on axis 0", MILLION, const([10]), outputs=2, axis=0),
