@@ -39,7 +39,7 @@ if(TENON_OPS_CONFIG)
 else()
   list(FILTER helpers INCLUDE REGEX "_simd[.]cc$")
   set_source_files_properties(${helpers} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-  tenon_compile_together(tenon_cpu JOIN generate recurrent signal text)
+  tenon_compile_together(tenon_cpu JOIN generate pool recurrent signal text)
   # GCC would otherwise stop inlining once a large unit had grown by 40%.
   target_compile_options(tenon_cpu PRIVATE $<$<CXX_COMPILER_ID:GNU>:--param=large-unit-insns=1000000>)
 endif()

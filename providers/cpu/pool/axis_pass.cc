@@ -190,8 +190,8 @@ class PassRunner {
   // first of them.
   [[gnu::noinline]] void Emit(int64_t output, int64_t count, Pitched seed, Pitched source,
                               int64_t taps, int64_t step, Pitched room) const {
-    Taps all = {TargetOf(output), seed, source, pass_.blocks,
-                count * inner_,   taps, step,   ScaleOf(output)};
+    PoolTaps all = {TargetOf(output), seed, source, pass_.blocks,
+                    count * inner_,   taps, step,   ScaleOf(output)};
     if (count == 1 || axis_.stride == 1) return pooler_.combine(all);
     if (PicksOutputs(pass_)) {
       const int64_t positions = (count - 1) * axis_.stride + 1;

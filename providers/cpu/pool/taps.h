@@ -19,12 +19,11 @@ struct Pitched {
 
 // For each row in turn, and each i below `count`:
 //
-//   target[i] = scale * (seed[i] + source[i] + source[i + step] + ... + source[i + (taps - 1) *
-//   step])
+//   target[i] = scale * (seed[i] + source[i] + source[i + step] + source[i + 2 * step] + ...)
 //
-// The terms are added from the left. A maximum has no scale. The target may be the seed, and may be
-// the source or lie before it in the same memory.
-struct Taps {
+// There are `taps` terms from the source, and all are added from the left. A maximum has no scale.
+// The target may be the seed, and may be the source or lie before it in the same memory.
+struct PoolTaps {
   Pitched target;
   Pitched seed;  // Null for none.
   Pitched source;
@@ -36,7 +35,7 @@ struct Taps {
   const void* scales = nullptr;  // If not null, a scale for each i, in place of the one above.
 };
 
-using TapFunction = void (*)(const Taps&);
+using TapFunction = void (*)(const PoolTaps&);
 
 template <Pooling kPooling, class T>
 TapFunction TapFunctionOf(Isa isa);

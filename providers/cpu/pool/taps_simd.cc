@@ -21,7 +21,7 @@ HWY_INLINE V Pool(V a, V b) {
   }
 }
 
-// One row of Taps, in which `first` is the seed or else the first tap.
+// One row of PoolTaps, in which `first` is the seed or else the first tap.
 template <Pooling kPooling, class Tag>
 struct TapRow {
   using T = hn::TFromD<Tag>;
@@ -71,10 +71,10 @@ struct TapRow {
 };
 
 template <Pooling kPooling, class Tag>
-HWY_INLINE void CombineRows(const Taps& given) {
+HWY_INLINE void CombineRows(const PoolTaps& given) {
   using Row = TapRow<kPooling, Tag>;
   using T = Row::T;
-  const Taps taps = given;
+  const PoolTaps taps = given;
   const bool has_seed = taps.seed.data != nullptr;
   const Pitched first = has_seed ? taps.seed : taps.source;
   const int64_t skipped = has_seed || taps.taps == 1 ? 0 : taps.step;
@@ -100,18 +100,18 @@ HWY_INLINE void CombineRows(const Taps& given) {
 
 // The edges of an image of one channel are rows of one element, for which masks would be slow.
 template <Pooling kPooling, class T>
-HWY_INLINE void CombineTaps(const Taps& taps) {
+HWY_INLINE void CombineTaps(const PoolTaps& taps) {
   if (taps.count == 1) return CombineRows<kPooling, hn::CappedTag<T, 1>>(taps);
   CombineRows<kPooling, hn::ScalableTag<T>>(taps);
 }
 
 template <class T>
-void MaxOfTaps(const Taps& taps) {
+void MaxOfTaps(const PoolTaps& taps) {
   CombineTaps<Pooling::kMax, T>(taps);
 }
 
 template <class T>
-void SumOfTaps(const Taps& taps) {
+void SumOfTaps(const PoolTaps& taps) {
   CombineTaps<Pooling::kSum, T>(taps);
 }
 

@@ -1,5 +1,8 @@
 #include "providers/cpu/reduce/folds.h"
 
+#include <cmath>
+#include <type_traits>
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "providers/cpu/reduce/folds_simd.cc"
 #include "hwy/foreach_target.h"
@@ -170,9 +173,15 @@ struct FoldChoice {
 }  // namespace
 
 template <Fold kFold, class T>
-Folder CompiledFolder(Isa isa) {
+Folder CompiledFolder([[maybe_unused]] Isa isa) {
   using Choice = FoldChoice<kFold, T>;
-  return TENON_DISPATCH(isa, MakeFolder<Choice>)();
+  // Models seldom have these folds, so they are not worth compiling for every instruction set.
+  if constexpr (sizeof(T) == 2 || (std::is_unsigned_v<T> && sizeof(T) > 1) ||
+                (std::is_integral_v<T> && kFold == Fold::kProduct)) {
+    return HWY_STATIC_DISPATCH(MakeFolder<Choice>)();
+  } else {
+    return TENON_DISPATCH(isa, MakeFolder<Choice>)();
+  }
 }
 
 // The linker drops the folds that no kernel of a reduced build uses.
