@@ -24,8 +24,8 @@ std::span<const double> DoublesOf(const PrepareContext& node, std::string_view n
 }
 
 // Compares the samples with `count` dense vectors.
-void CompareSamples(const Samples& samples, Measure measure, const double* vectors, int64_t count,
-                    double* results, int64_t pitch) {
+void CompareSamples(const SampleBlock& samples, Measure measure, const double* vectors,
+                    int64_t count, double* results, int64_t pitch) {
   const int64_t width = samples.width;
   // With few vectors, widening the samples first would take as long as the products.
   constexpr int64_t kFewVectors = 32;
@@ -64,7 +64,7 @@ class LinearModel {
     Require(spares == 0 || (spares > 0 && may_have_spares_), weights_.size(),
             " coefficients do not fit ", width, " features and ", outputs, " scores");
     Require(offsets_.size() <= 1 || std::ssize(offsets_) == rows, "expected ", rows, " intercepts");
-    predictor_.Run(context, rows * width, /*room=*/0, [&](const Samples& samples) {
+    predictor_.Run(context, rows * width, /*room=*/0, [&](const SampleBlock& samples) {
       CompareSamples(samples, Measure::kDotProduct, weights_.data(), rows, samples.scores, outputs);
       for (int64_t i = 0; i < samples.count; ++i) {
         const std::span<double> scores = samples.scores_of(i);
@@ -103,7 +103,7 @@ class SupportVectors {
   }
 
   // Fills the start of the room with the kernel function of each sample and each vector.
-  void WriteSimilarities(const Samples& samples) const {
+  void WriteSimilarities(const SampleBlock& samples) const {
     const int64_t count = std::ssize(vectors_) / samples.width;
     CompareSamples(samples, kind_ == kRadial ? Measure::kSquaredDistance : Measure::kDotProduct,
                    vectors_.data(), count, samples.room, count);
@@ -214,12 +214,12 @@ class SvmClassifier {
     Require(fits_ && starts_.back() == count, "the attributes do not fit ", n_, " classes and ",
             count, " support vectors");
     predictor_.Run(context, count * width, count + 3 * std::ssize(offsets_),
-                   [&](const Samples& samples) { Score(samples); });
+                   [&](const SampleBlock& samples) { Score(samples); });
   }
 
  private:
   // Returns the score of each pair of classes, as [sample][pair].
-  double* ScorePairs(const Samples& samples) const {
+  double* ScorePairs(const SampleBlock& samples) const {
     const int64_t vectors = starts_.back();
     const int64_t pitch = n_ * (n_ - 1);
     vectors_.WriteSimilarities(samples);
@@ -244,7 +244,7 @@ class SvmClassifier {
     return scores;
   }
 
-  void Score(const Samples& samples) const {
+  void Score(const SampleBlock& samples) const {
     const int64_t pitch = std::ssize(offsets_);
     double* pairs = ScorePairs(samples);
     std::vector<int> votes(n_);
@@ -298,7 +298,7 @@ class SvmRegressor {
     const int64_t terms = count > 0 ? count : width;
     Require(std::ssize(weights_) == terms && !offsets_.empty(), "expected rho and ", terms,
             " coefficients");
-    predictor_.Run(context, count * width + terms, count, [&](const Samples& samples) {
+    predictor_.Run(context, count * width + terms, count, [&](const SampleBlock& samples) {
       if (count > 0) vectors_.WriteSimilarities(samples);
       Compare(samples.isa, {Measure::kDotProduct,
                             terms,

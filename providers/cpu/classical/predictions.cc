@@ -103,7 +103,7 @@ void ApplyExp(Isa isa, std::span<double> values) { Vectorized<ExpOfEach>(isa)(va
 
 void ApplyLogistic(Isa isa, std::span<double> values) { Vectorized<LogisticOfEach>(isa)(values); }
 
-const double* Samples::Widened() const {
+const double* SampleBlock::Widened() const {
   if (type == kFloat64) return static_cast<const double*>(features);
   Dispatch<TypeSet{kFloat32, kInt32, kInt64}>(type, [&]<class T> {
     Vectorized<WidenFeatures<T>>(isa)(static_cast<const T*>(features), count * width, wide);
@@ -116,7 +116,7 @@ Predictor::Predictor(const NodeView& node)
                         {"classlabels_strings", "classlabels_ints", "classlabels_int64s"})),
       transform_(PostTransformOf(node)) {}
 
-void Predictor::Finish(const KernelContext& context, const Samples& samples, int64_t first,
+void Predictor::Finish(const KernelContext& context, const SampleBlock& samples, int64_t first,
                        double* spare) const {
   const int64_t count = samples.count;
   const int64_t outputs = samples.outputs;
@@ -157,7 +157,7 @@ void Predictor::Finish(const KernelContext& context, const Samples& samples, int
 }
 
 void Predictor::Run(const KernelContext& context, int64_t cost, int64_t room,
-                    absl::FunctionRef<void(const Samples&)> score) const {
+                    absl::FunctionRef<void(const SampleBlock&)> score) const {
   const TensorView input = context.input(0);
   const TensorView output = context.output(context.output_count() - 1);
   const int64_t total = output.shape()[0];
@@ -180,7 +180,7 @@ void Predictor::Run(const KernelContext& context, int64_t cost, int64_t room,
     double* scores = wide + block * width;
     const void* features =
         static_cast<const std::byte*>(input.data()) + first * width * SizeOf(input.type());
-    const Samples samples = {
+    const SampleBlock samples = {
         IsaOf(context), count,  input.type(), features, wide,
         width,          scores, outputs,      classes,  scores + block * outputs};
     std::fill_n(scores, samples.count * outputs, 0);

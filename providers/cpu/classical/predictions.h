@@ -21,7 +21,7 @@ void ApplyExp(Isa isa, std::span<double> values);
 void ApplyLogistic(Isa isa, std::span<double> values);
 
 // A block of consecutive samples. Each has `width` features and `outputs` scores.
-struct Samples {
+struct SampleBlock {
   // Returns the features, which it converts unless they are doubles.
   const double* Widened() const;
   std::span<double> scores_of(int64_t i) const {
@@ -48,11 +48,11 @@ class Predictor {
   // post_transform and writes its outputs. `cost` is the work for one sample, as in ParallelRanges.
   // Each block has `room` doubles for each sample.
   void Run(const KernelContext& context, int64_t cost, int64_t room,
-           absl::FunctionRef<void(const Samples&)> score) const;
+           absl::FunctionRef<void(const SampleBlock&)> score) const;
 
  private:
   // Writes the labels and the transformed scores of a block. `spare` has room for its scores.
-  void Finish(const KernelContext& context, const Samples& samples, int64_t first,
+  void Finish(const KernelContext& context, const SampleBlock& samples, int64_t first,
               double* spare) const;
 
   TensorView labels_;

@@ -64,7 +64,7 @@ class Ensemble {
     Require(context.input(0).shape().back() >= forest_.features, "the trees read ",
             forest_.features, " features, but the input has shape ", context.input(0).shape());
     predictor_.Run(context, 16 * std::ssize(forest_.roots), /*room=*/0,
-                   [&](const Samples& samples) { Score(samples); });
+                   [&](const SampleBlock& samples) { Score(samples); });
   }
 
  private:
@@ -150,7 +150,7 @@ class Ensemble {
   // Walks are started tree by tree, so a large block shares a tree, and a single sample goes down
   // several trees at once. Either way, a sample's votes are counted in the order of the trees.
   template <Tests kTests>
-  void CountVotes(const Samples& samples, const double* features) const {
+  void CountVotes(const SampleBlock& samples, const double* features) const {
     Walks walks;
     int count = 0;
     for (const int32_t root : forest_.roots) {
@@ -167,7 +167,7 @@ class Ensemble {
     Finish<kTests>(walks, count);
   }
 
-  void Score(const Samples& samples) const {
+  void Score(const SampleBlock& samples) const {
     const bool sums = aggregate_ <= Aggregate::kSum;
     if (!sums) std::fill_n(samples.scores, samples.count * samples.outputs, NAN);
     const std::span features(samples.Widened(), samples.count * samples.width);
