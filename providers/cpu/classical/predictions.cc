@@ -3,12 +3,9 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
-#include <numeric>
 
-#include "providers/cpu/classical/similarities.h"
 #include "providers/cpu/common/exponential.h"
 #include "providers/cpu/common/indices.h"
-#include "providers/cpu/common/strided.h"
 #include "providers/cpu/common/vectorized.h"
 #include "providers/cpu/dispatch.h"
 #include "providers/cpu/text/vocabulary.h"
@@ -29,7 +26,6 @@ double Probit(double p) {
   return p < 0.5 ? -x : x;
 }
 
-constexpr TypeSet kFeatureTypes = {kFloat32, kFloat64, kInt32, kInt64};
 constexpr int64_t kMostSamples = 64;
 
 void ExpOfEach(std::span<double> values) {
@@ -46,42 +42,48 @@ void LogisticOfEach(std::span<double> values) {
   }
 }
 
-void Widen(const float* floats, int64_t count, double* doubles) {
-  std::copy_n(floats, count, doubles);
+template <class T>
+void WidenFeatures(const T* given, int64_t count, double* features) {
+  std::copy_n(given, count, features);
 }
 
-void Transform(PostTransform transform, const Samples& samples) {
-  const std::span all(samples.scores, samples.count * samples.outputs);
-  if (transform == PostTransform::kNone) return;
-  if (transform == PostTransform::kLogistic) return ApplyLogistic(samples.isa, all);
-  if (transform == PostTransform::kProbit) {
-    for (double& score : all) score = Probit(score);
-    return;
-  }
-  for (int64_t i = 0; i < samples.count; ++i) {
-    const double largest = std::ranges::max(samples.scores_of(i));
-    for (double& score : samples.scores_of(i)) {
-      const bool stays_zero = transform == PostTransform::kSoftmaxZero && std::abs(score) <= 1e-7;
-      score = stays_zero ? -INFINITY : score - largest;
+// The scores of a block as [output][sample], so that the vectors run across the samples.
+struct ScoreColumns {
+  double* row(int64_t output) const { return data + output * samples; }
+
+  double* data;
+  int64_t outputs;
+  int64_t samples;
+};
+
+// Finds each sample's highest score, and the first class that has it.
+void FindHighest(ScoreColumns scores, double* __restrict highest, int64_t* __restrict classes) {
+  std::copy_n(scores.data, scores.samples, highest);
+  std::fill_n(classes, scores.samples, 0);
+  for (int64_t output = 1; output < scores.outputs; ++output) {
+    const double* row = scores.row(output);
+    for (int64_t i = 0; i < scores.samples; ++i) {
+      classes[i] += (output - classes[i]) & -int64_t{row[i] > highest[i]};
+      highest[i] = row[i] > highest[i] ? row[i] : highest[i];
     }
   }
-  ApplyExp(samples.isa, all);
-  for (int64_t i = 0; i < samples.count; ++i) {
-    const std::span<double> scores = samples.scores_of(i);
-    const double sum = std::accumulate(scores.begin(), scores.end(), 0.0);
-    for (double& score : scores) score = sum == 0 ? 0 : score / sum;
-  }
 }
 
-// Returns the first of the highest scores, without a branch for each.
-int64_t BestOf(std::span<const double> scores) {
-  int64_t best = 0;
-  double highest = scores[0];
-  for (int64_t i = 1; i < std::ssize(scores); ++i) {
-    best += (i - best) & -int64_t{scores[i] > highest};
-    highest = scores[i] > highest ? scores[i] : highest;
-  }
-  return best;
+// A score whose magnitude is at most `zero` gets the probability 0.
+void SoftmaxOfScores(ScoreColumns scores, const double* __restrict highest, double zero) {
+  const auto for_each = [&](const auto& body) {
+    for (int64_t output = 0; output < scores.outputs; ++output) {
+      double* row = scores.row(output);
+      TENON_INDEPENDENT
+      for (int64_t i = 0; i < scores.samples; ++i) body(row[i], i);
+    }
+  };
+  for_each([&](double& x, int64_t i) { x = std::abs(x) <= zero ? -INFINITY : x - highest[i]; });
+  for (double& x : std::span(scores.data, scores.outputs * scores.samples)) x = ExpNotAboveZero(x);
+  double sums[kMostSamples];
+  std::fill_n(sums, scores.samples, 0);
+  for_each([&](double x, int64_t i) { sums[i] += x; });
+  for_each([&](double& x, int64_t i) { x = sums[i] == 0 ? 0 : x / sums[i]; });
 }
 
 }  // namespace
@@ -101,32 +103,12 @@ void ApplyExp(Isa isa, std::span<double> values) { Vectorized<ExpOfEach>(isa)(va
 
 void ApplyLogistic(Isa isa, std::span<double> values) { Vectorized<LogisticOfEach>(isa)(values); }
 
-void Samples::CopyBySample(double* features) const {
-  Dispatch<kFeatureTypes>(input.type(), [&]<class T> {
-    std::copy_n(static_cast<const T*>(input.data()) + first * width, count * width, features);
+const double* SampleBlock::Widened() const {
+  if (type == kFloat64) return static_cast<const double*>(features);
+  Dispatch<TypeSet{kFloat32, kInt32, kInt64}>(type, [&]<class T> {
+    Vectorized<WidenFeatures<T>>(isa)(static_cast<const T*>(features), count * width, wide);
   });
-}
-
-void Samples::CopyByFeature(double* features, int64_t pitch) const {
-  if (input.type() == kFloat32 && count == pitch) {
-    constexpr int64_t kFeatures = 64;
-    float tile[kFeatures * kMostSamples];
-    for (int64_t i = 0; i < width; i += kFeatures) {
-      const int64_t rows = std::min(kFeatures, width - i);
-      TransposeWords(static_cast<const float*>(input.data()) + first * width + i, width, tile,
-                     pitch, rows, count);
-      Vectorized<Widen>(isa)(tile, rows * pitch, features + i * pitch);
-    }
-    return;
-  }
-  if (count < pitch) std::fill_n(features, width * pitch, 0);
-  Dispatch<kFeatureTypes>(input.type(), [&]<class T> {
-    const T* rows = static_cast<const T*>(input.data()) + first * width;
-    for (int64_t i = 0; i < width; ++i) {
-      for (int64_t j = 0; j < count; ++j)
-        features[i * pitch + j] = static_cast<double>(rows[j * width + i]);
-    }
-  });
+  return wide;
 }
 
 Predictor::Predictor(const NodeView& node)
@@ -134,46 +116,77 @@ Predictor::Predictor(const NodeView& node)
                         {"classlabels_strings", "classlabels_ints", "classlabels_int64s"})),
       transform_(PostTransformOf(node)) {}
 
+void Predictor::Finish(const KernelContext& context, const SampleBlock& samples, int64_t first,
+                       double* spare) const {
+  const int64_t count = samples.count;
+  const int64_t outputs = samples.outputs;
+  const ScoreColumns scores = {spare, outputs, count};
+  for (int64_t output = 0; output < outputs; ++output) {
+    for (int64_t i = 0; i < count; ++i)
+      scores.row(output)[i] = samples.scores[i * outputs + output];
+  }
+  double highest[kMostSamples];
+  int64_t best[kMostSamples];
+  if (outputs > 0) Vectorized<FindHighest>(samples.isa)(scores, highest, best);
+  if (labels_) {
+    DispatchSize(SizeOf(labels_.type()), [&]<class T> {
+      const auto* labels = static_cast<const T*>(labels_.data());
+      T* chosen = static_cast<T*>(context.output(0).data()) + first;
+      for (int64_t i = 0; i < count; ++i)
+        chosen[i] = labels[samples.classes[i] >= 0 ? samples.classes[i] : best[i]];
+    });
+  }
+
+  const std::span all(spare, outputs * count);
+  if (transform_ == PostTransform::kLogistic) {
+    ApplyLogistic(samples.isa, all);
+  } else if (transform_ == PostTransform::kProbit) {
+    for (double& score : all) score = Probit(score);
+  } else if (transform_ != PostTransform::kNone) {
+    Vectorized<SoftmaxOfScores>(samples.isa)(scores, highest,
+                                             transform_ == PostTransform::kSoftmaxZero ? 1e-7 : -1);
+  }
+  const TensorView result = context.output(context.output_count() - 1);
+  Dispatch<TypeSet{kFloat32, kFloat64}>(result.type(), [&]<class T> {
+    T* rows = static_cast<T*>(result.data()) + first * outputs;
+    for (int64_t output = 0; output < outputs; ++output) {
+      for (int64_t i = 0; i < count; ++i)
+        rows[i * outputs + output] = static_cast<T>(scores.row(output)[i]);
+    }
+  });
+}
+
 void Predictor::Run(const KernelContext& context, int64_t cost, int64_t room,
-                    absl::FunctionRef<void(const Samples&)> score) const {
+                    absl::FunctionRef<void(const SampleBlock&)> score) const {
   const TensorView input = context.input(0);
   const TensorView output = context.output(context.output_count() - 1);
   const int64_t total = output.shape()[0];
   const int64_t outputs = output.shape()[1];
-  // A block fits a quarter of the second cache, and is small enough to give each thread one.
-  const int64_t fitting =
-      std::max(CachesOf(context).level2 / 8 / (room + outputs + 1), kSampleLanes);
-  const int64_t share = CeilDiv(total, context.threads());
-  const int64_t block = std::min({kMostSamples, fitting / kSampleLanes * kSampleLanes,
-                                  CeilDiv(share, kSampleLanes) * kSampleLanes});
+  const int64_t width = input.shape().back();
   if (total == 0) return;
-  const int64_t own = CheckedCount({block, room + outputs});
+  // A block fits an eighth of the second cache, and is small enough to give each thread one.
+  const int64_t fitting = CachesOf(context).level2 / 16 / (width + room + outputs + 1);
+  const int64_t block = std::min(std::clamp<int64_t>(fitting / 4 * 4, 4, kMostSamples),
+                                 CeilDiv(total, context.threads()));
+  const int64_t own = CheckedCount({block, width + room + 2 * outputs});
   const int64_t blocks = CeilDiv(total, block);
   const bool is_shared = blocks > 1 && total * cost > 16384;
   auto* scratch = context.Scratch<double>(own * (is_shared ? context.threads() : 1));
   const auto predict = [&](int64_t index, int worker) {
     const int64_t first = index * block;
     int64_t classes[kMostSamples];
-    double* scores = scratch + worker * own;
-    const Samples samples = {
-        IsaOf(context), input,   first,   std::min(block, total - first), input.shape().back(),
-        scores,         outputs, classes, scores + block * outputs};
+    const int64_t count = std::min(block, total - first);
+    double* wide = scratch + worker * own;
+    double* scores = wide + block * width;
+    const void* features =
+        static_cast<const std::byte*>(input.data()) + first * width * SizeOf(input.type());
+    const SampleBlock samples = {
+        IsaOf(context), count,  input.type(), features, wide,
+        width,          scores, outputs,      classes,  scores + block * outputs};
     std::fill_n(scores, samples.count * outputs, 0);
     std::fill_n(classes, samples.count, -1);
     score(samples);
-    if (labels_) {
-      DispatchSize(SizeOf(labels_.type()), [&]<class T> {
-        for (int64_t i = 0; i < samples.count; ++i) {
-          static_cast<T*>(context.output(0).data())[first + i] = static_cast<const T*>(
-              labels_.data())[classes[i] >= 0 ? classes[i] : BestOf(samples.scores_of(i))];
-        }
-      });
-    }
-    Transform(transform_, samples);
-    Dispatch<TypeSet{kFloat32, kFloat64}>(output.type(), [&]<class T> {
-      std::copy_n(scores, samples.count * outputs,
-                  static_cast<T*>(output.data()) + first * outputs);
-    });
+    Finish(context, samples, first, scores + block * (outputs + room));
   };
   if (is_shared) return context.ParallelFor(blocks, predict);
   for (int64_t index = 0; index < blocks; ++index) predict(index, 0);

@@ -21,20 +21,18 @@ void ApplyExp(Isa isa, std::span<double> values);
 void ApplyLogistic(Isa isa, std::span<double> values);
 
 // A block of consecutive samples. Each has `width` features and `outputs` scores.
-struct Samples {
-  // Writes the features as [count][width].
-  void CopyBySample(double* features) const;
-  // Writes the features as [width][pitch], with zeros after the last sample.
-  void CopyByFeature(double* features, int64_t pitch) const;
-
+struct SampleBlock {
+  // Returns the features, which it converts unless they are doubles.
+  const double* Widened() const;
   std::span<double> scores_of(int64_t i) const {
     return {scores + i * outputs, static_cast<size_t>(outputs)};
   }
 
   Isa isa;
-  TensorView input;
-  int64_t first;
   int64_t count;
+  ElementType type;
+  const void* features;
+  double* wide;  // Room for the features as doubles.
   int64_t width;
   double* scores;  // The scores start at zero.
   int64_t outputs;
@@ -48,12 +46,15 @@ class Predictor {
 
   // Calls `score` for every block of samples, on all threads. Then applies the node's
   // post_transform and writes its outputs. `cost` is the work for one sample, as in ParallelRanges.
-  // Each block has `room` doubles for each sample, with the samples rounded up to a multiple of
-  // kSampleLanes.
+  // Each block has `room` doubles for each sample.
   void Run(const KernelContext& context, int64_t cost, int64_t room,
-           absl::FunctionRef<void(const Samples&)> score) const;
+           absl::FunctionRef<void(const SampleBlock&)> score) const;
 
  private:
+  // Writes the labels and the transformed scores of a block. `spare` has room for its scores.
+  void Finish(const KernelContext& context, const SampleBlock& samples, int64_t first,
+              double* spare) const;
+
   TensorView labels_;
   PostTransform transform_;
 };

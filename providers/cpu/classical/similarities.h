@@ -1,6 +1,6 @@
-// Vector code that compares a block of samples with many vectors, for linear models and support
-// vector machines. The lanes run across the samples, so each sum is taken in the order of the
-// features, and a sample's result does not depend on its block.
+// Vector code that compares samples with vectors, for linear models and support vector machines.
+// The order of each sum depends only on the width, so a sample's result does not depend on its
+// block.
 
 #pragma once
 
@@ -10,21 +10,29 @@
 
 namespace tenon::cpu {
 
-// The pitch of a block is a multiple of this.
-inline constexpr int64_t kSampleLanes = 8;
-
 enum class Measure : uint8_t { kDotProduct, kSquaredDistance };
 
-struct Comparison {
-  Measure measure;
-  int64_t width;          // The features of a sample or of a vector.
-  const double* samples;  // [width][pitch]
-  int64_t pitch;
-  const double* vectors;  // [count][width]
+// Rows that start `pitch` elements apart.
+template <class T>
+struct ComparedRows {
+  const T* data;
   int64_t count;
-  double* results;  // [count][pitch]
+  int64_t pitch;
 };
 
-void Compare(Isa isa, const Comparison& comparison);
+// Samples of float32 are widened as they are loaded, which gives the same bits.
+template <class T>
+struct Comparison {
+  Measure measure;
+  int64_t width;
+  ComparedRows<T> samples;
+  ComparedRows<double> vectors;
+  double* results;  // A row for each sample, with a column for each vector.
+  int64_t results_pitch;
+};
+
+void Compare(Isa isa, const Comparison<double>& comparison);
+// Computes only dot products.
+void CompareFloats(Isa isa, const Comparison<float>& comparison);
 
 }  // namespace tenon::cpu

@@ -50,19 +50,21 @@ class Ensemble {
     if (node.op() == "TreeEnsembleClassifier" && targets == 2) {
       DetectSingleScore(node);
     }
+    const bool sums = aggregate_ <= Aggregate::kSum;
     for (const std::vector<Forest::Vote>& own : std::exchange(forest_.votes, {})) {
-      std::ranges::copy_if(own, std::back_inserter(votes_), [&](const Forest::Vote& vote) {
-        return vote.weight != 0 || aggregate_ > Aggregate::kSum;
-      });
+      std::ranges::copy_if(own, std::back_inserter(votes_),
+                           [&](const Forest::Vote& vote) { return vote.weight != 0 || !sums; });
+      if (sums && votes_.size() == vote_starts_.back()) votes_.push_back({0, 0});
       vote_starts_.push_back(votes_.size());
     }
+    adds_one_vote_ = sums && votes_.size() == forest_.nodes.size();
   }
 
   void Run(const KernelContext& context) const {
     Require(context.input(0).shape().back() >= forest_.features, "the trees read ",
             forest_.features, " features, but the input has shape ", context.input(0).shape());
-    predictor_.Run(context, 16 * std::ssize(forest_.roots), context.input(0).shape().back(),
-                   [&](const Samples& samples) { Score(samples); });
+    predictor_.Run(context, 16 * std::ssize(forest_.roots), /*room=*/0,
+                   [&](const SampleBlock& samples) { Score(samples); });
   }
 
  private:
@@ -126,6 +128,13 @@ class Ensemble {
         have_arrived &= nodes[next].is_leaf;
       }
     }
+    if (adds_one_vote_) {
+      for (int i = 0; i < count; ++i) {
+        const auto [target, weight] = votes_[walks.places[i]];
+        walks.scores[i][target] += weight;
+      }
+      return;
+    }
     for (int i = 0; i < count; ++i) {
       const uint32_t leaf = walks.places[i];
       for (size_t vote = vote_starts_[leaf]; vote < vote_starts_[leaf + 1]; ++vote) {
@@ -141,13 +150,13 @@ class Ensemble {
   // Walks are started tree by tree, so a large block shares a tree, and a single sample goes down
   // several trees at once. Either way, a sample's votes are counted in the order of the trees.
   template <Tests kTests>
-  void CountVotes(const Samples& samples) const {
+  void CountVotes(const SampleBlock& samples, const double* features) const {
     Walks walks;
     int count = 0;
     for (const int32_t root : forest_.roots) {
       for (int64_t sample = 0; sample < samples.count; ++sample) {
         walks.places[count] = root;
-        walks.features[count] = samples.room + sample * samples.width;
+        walks.features[count] = features + sample * samples.width;
         walks.scores[count] = samples.scores + sample * samples.outputs;
         if (++count == kLockstep) Finish<kTests>(walks, std::exchange(count, 0));
       }
@@ -158,17 +167,16 @@ class Ensemble {
     Finish<kTests>(walks, count);
   }
 
-  void Score(const Samples& samples) const {
+  void Score(const SampleBlock& samples) const {
     const bool sums = aggregate_ <= Aggregate::kSum;
     if (!sums) std::fill_n(samples.scores, samples.count * samples.outputs, NAN);
-    samples.CopyBySample(samples.room);
-    const std::span features(samples.room, samples.count * samples.width);
+    const std::span features(samples.Widened(), samples.count * samples.width);
     if (has_other_tests_) {
-      CountVotes<Tests::kAny>(samples);
+      CountVotes<Tests::kAny>(samples, features.data());
     } else if (holds_for_nan_ && std::ranges::any_of(features, IsNan<double>)) {
-      CountVotes<Tests::kAtMostOrNan>(samples);
+      CountVotes<Tests::kAtMostOrNan>(samples, features.data());
     } else {
-      CountVotes<Tests::kAtMost>(samples);
+      CountVotes<Tests::kAtMost>(samples, features.data());
     }
     const double share =
         aggregate_ == Aggregate::kAverage ? 1 / static_cast<double>(forest_.roots.size()) : 1;
@@ -189,6 +197,8 @@ class Ensemble {
   // The votes of node i are those from vote_starts_[i] up to vote_starts_[i + 1].
   std::vector<Forest::Vote> votes_;
   std::vector<size_t> vote_starts_ = {0};
+  // Whether votes are summed and each node has one, as in boosted trees. A missing one is a zero.
+  bool adds_one_vote_;
   bool has_other_tests_ = false;  // Whether some test is not x <= threshold.
   bool holds_for_nan_ = false;    // Whether some test holds for NaN.
   // If the first class's score is derived, this is the sum of the two scores: 1 or 0.

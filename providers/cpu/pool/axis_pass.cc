@@ -61,10 +61,25 @@ class PassRunner {
         room_{room, 0} {}
 
   void Direct() const {
+    if (const int64_t count = whole_end_ - whole_begin_; count > 0) {
+      const Pitched source = At(input_, axis_.origin(whole_begin_) * inner_);
+      const int64_t step = axis_.dilation * inner_;
+      if (axis_.stride == 1 && input_.pitch == output_.pitch) {
+        // All blocks are swept as one row. The edges in between are written again below.
+        pooler_.combine({TargetOf(whole_begin_),
+                         {},
+                         source,
+                         1,
+                         (pass_.blocks - 1) * input_.pitch + count * inner_,
+                         axis_.kernel,
+                         step,
+                         ScaleOf(whole_begin_)});
+      } else {
+        Emit(whole_begin_, count, {}, source, axis_.kernel, step, room_);
+      }
+    }
     for (int64_t output = pass_.first; output < end_; ++output) {
       if (output == whole_begin_ && whole_end_ > output) {
-        Emit(output, whole_end_ - output, {}, At(input_, axis_.origin(output) * inner_),
-             axis_.kernel, axis_.dilation * inner_, room_);
         output = whole_end_ - 1;
       } else if (const auto [first, taps] = axis_.InsideOf(output); taps > 0) {
         Emit(output, 1, {}, At(input_, first * inner_), taps, axis_.dilation * inner_, room_);
@@ -76,7 +91,17 @@ class PassRunner {
     }
   }
 
-  void Coarsened() const {
+  // Writes the scale of each output of one block.
+  void WriteScales(void* scales) const {
+    for (int64_t output = pass_.first, count = 0; output < end_; output += count) {
+      count = output == whole_begin_ ? std::max<int64_t>(whole_end_ - output, 1) : 1;
+      pooler_.fill(At({scales}, (output - pass_.first) * inner_).data, count * inner_,
+                   ScaleOf(output));
+    }
+  }
+
+  // `scales` is null, or what WriteScales has written.
+  void Coarsened(const void* scales) const {
     const int64_t span = SpanOf(pass_);
     const int64_t origin = axis_.origin(pass_.first);
     const bool is_padded = origin < 0 || origin + span > axis_.inputs;
@@ -118,6 +143,10 @@ class PassRunner {
       pooler_.combine({coarse, {}, source, 1, length, 4, step});
       source = coarse;
     }
+    if (scales != nullptr) {
+      return pooler_.combine(
+          {output_, seed, source, pass_.blocks, pass_.count * inner_, taps, step, 1, scales});
+    }
     // Each of the windows that touch the padding may have a divisor of its own.
     const bool is_uniform = pooler_.divisor == Divisor::kOne;
     for (int64_t output = pass_.first, count = 0; output < end_; output += count) {
@@ -145,7 +174,7 @@ class PassRunner {
   }
   Pitched TargetOf(int64_t output) const { return At(output_, (output - pass_.first) * inner_); }
 
-  double ScaleOf(int64_t output) const {
+  [[gnu::noinline]] double ScaleOf(int64_t output) const {
     if (pooler_.divisor == Divisor::kOne) return 1;
     return 1 / static_cast<double>(pooler_.divisor == Divisor::kTapsInside
                                        ? axis_.InsideOf(output).taps
@@ -161,8 +190,8 @@ class PassRunner {
   // first of them.
   [[gnu::noinline]] void Emit(int64_t output, int64_t count, Pitched seed, Pitched source,
                               int64_t taps, int64_t step, Pitched room) const {
-    Taps all = {TargetOf(output), seed, source, pass_.blocks,
-                count * inner_,   taps, step,   ScaleOf(output)};
+    PoolTaps all = {TargetOf(output), seed, source, pass_.blocks,
+                    count * inner_,   taps, step,   ScaleOf(output)};
     if (count == 1 || axis_.stride == 1) return pooler_.combine(all);
     if (PicksOutputs(pass_)) {
       const int64_t positions = (count - 1) * axis_.stride + 1;
@@ -241,9 +270,27 @@ class PassRunner {
   Pitched room_;
 };
 
+// The sweeps take a few blocks at a time, which stay in the first cache.
+void RunCoarsened(const Pooler& pooler, AxisPass pass, const void* input, void* output,
+                  void* room) {
+  const int64_t blocks = pass.blocks;
+  const int64_t input_bytes = pass.axis.inputs * pass.inner * pooler.size;
+  const int64_t output_bytes = pass.count * pass.inner * pooler.size;
+  const bool has_scales = pooler.divisor != Divisor::kOne && pass.axis.stride == 1;
+  if (has_scales) PassRunner(pooler, pass, input, output, room).WriteScales(room);
+  const int64_t group = CeilDiv(pooler.sweep, SpanOf(pass) * pass.inner);
+  for (int64_t first = 0; first < blocks; first += group) {
+    pass.blocks = std::min(group, blocks - first);
+    PassRunner(pooler, pass, static_cast<const std::byte*>(input) + first * input_bytes,
+               static_cast<std::byte*>(output) + first * output_bytes,
+               static_cast<std::byte*>(room) + output_bytes)
+        .Coarsened(has_scales ? room : nullptr);
+  }
+}
+
 }  // namespace
 
-PoolAxis::PoolAxis(const Window& window, size_t axis)
+[[gnu::noinline]] PoolAxis::PoolAxis(const Window& window, size_t axis)
     : inputs(window.input[axis]),
       outputs(window.output[axis]),
       kernel(window.kernel[axis]),
@@ -259,19 +306,19 @@ PoolAxis::PoolAxis(const Window& window, size_t axis)
   return std::min(dilation == 1 ? room : CeilDiv(room, dilation), kernel);
 }
 
-PoolAxis::Inside PoolAxis::InsideOf(int64_t output) const {
+[[gnu::noinline]] PoolAxis::Inside PoolAxis::InsideOf(int64_t output) const {
   const int64_t skipped = TapsBefore(output, 0);
   return {origin(output) + skipped * dilation, TapsBefore(output, inputs) - skipped};
 }
 
-int64_t RoomFor(const AxisPass& pass) {
+[[gnu::cold]] int64_t RoomFor(const AxisPass& pass) {
   const PoolAxis& axis = pass.axis;
   const int64_t picked = PicksOutputs(pass) ? 2 * pass.blocks * pass.count * axis.stride : 0;
   switch (MethodFor(axis, pass.inner)) {
     case PoolMethod::kSegments:
       return (std::min(axis.kernel, axis.inputs) + 1) * std::min(pass.inner, kSegmentColumns);
     case PoolMethod::kCoarsened:
-      return picked +
+      return picked + pass.count * pass.inner +
              CheckedCount({2, pass.blocks,
                            std::max(SpanOf(pass), pass.blocks > 1 ? axis.inputs : 0), pass.inner});
     default:
@@ -281,12 +328,13 @@ int64_t RoomFor(const AxisPass& pass) {
 
 void RunPass(const Pooler& pooler, const AxisPass& pass, const void* input, void* output,
              void* room) {
+  if (pass.inner == 0) return;
   const PassRunner runner(pooler, pass, input, output, room);
   switch (MethodFor(pass.axis, pass.inner)) {
     case PoolMethod::kSegments:
       return runner.Segments();
     case PoolMethod::kCoarsened:
-      return runner.Coarsened();
+      return RunCoarsened(pooler, pass, input, output, room);
     default:
       return runner.Direct();
   }

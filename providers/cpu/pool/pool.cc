@@ -23,7 +23,8 @@ namespace {
 // several small images, or a band of a large one along its first axis.
 class PoolPlan {
  public:
-  explicit PoolPlan(const KernelContext& context) {
+  // A run makes only one plan, so `cold` has this compiled for size.
+  [[gnu::cold]] explicit PoolPlan(const KernelContext& context) {
     const Image image(context);
     const Window window(context.attributes(), image.space);
     images_ = image.batch * (image.channels_last ? 1 : image.channels);
@@ -120,7 +121,7 @@ class PoolPlan {
 
 // The passes give NaN for a window that lies wholly in the padding, whose maximum is -infinity.
 template <class T>
-void FillEmptyWindows(const KernelContext& context) {
+[[gnu::cold]] void FillEmptyWindows(const KernelContext& context) {
   const Image image(context);
   const Window window(context.attributes(), image.space);
   for (size_t i = 0; i < image.space.size(); ++i) {
@@ -139,8 +140,8 @@ void FillEmptyWindows(const KernelContext& context) {
 
 template <class T>
 void MaxPool(const KernelContext& context) {
-  PoolPlan(context).Run(context, PoolerOf<Pooling::kMax, T>(IsaOf(context)),
-                        context.input(0).data(), context.output(0).data());
+  PoolPlan(context).Run(context, PoolerOf<Pooling::kMax, T>(context), context.input(0).data(),
+                        context.output(0).data());
   if constexpr (std::is_floating_point_v<T>) FillEmptyWindows<T>(context);
 }
 
@@ -148,7 +149,7 @@ template <class T>
 void AveragePool(const KernelContext& context) {
   const Divisor divisor = context.attributes().Flag("count_include_pad") ? Divisor::kTapsWithPadding
                                                                          : Divisor::kTapsInside;
-  PoolPlan(context).Run(context, PoolerOf<Pooling::kSum, T>(IsaOf(context), divisor),
+  PoolPlan(context).Run(context, PoolerOf<Pooling::kSum, T>(context, divisor),
                         context.input(0).data(), context.output(0).data());
 }
 
@@ -178,7 +179,7 @@ void LpPool(const KernelContext& context) {
   auto* powers = context.Scratch<double>(std::ssize(input));
   auto* sums = context.Scratch<double>(std::ssize(output));
   RaiseMagnitudes(context, input.data(), powers, std::ssize(input), p);
-  PoolPlan(context).Run(context, PoolerOf<Pooling::kSum, double>(IsaOf(context)), powers, sums);
+  PoolPlan(context).Run(context, PoolerOf<Pooling::kSum, double>(context), powers, sums);
   RaiseMagnitudes(context, sums, output.data(), std::ssize(output), 1 / p);
 }
 

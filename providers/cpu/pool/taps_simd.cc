@@ -21,14 +21,18 @@ HWY_INLINE V Pool(V a, V b) {
   }
 }
 
-// One row of Taps, in which `first` is the seed or else the first tap.
-template <Pooling kPooling, class T>
+// One row of PoolTaps, in which `first` is the seed or else the first tap.
+template <Pooling kPooling, class Tag>
 struct TapRow {
-  using Tag = hn::ScalableTag<T>;
+  using T = hn::TFromD<Tag>;
   static constexpr int64_t kWidth = hn::MaxLanes(Tag());
 
-  HWY_INLINE auto Scaled(auto total) const {
-    if constexpr (kPooling == Pooling::kSum) total = hn::Mul(total, hn::Set(Tag(), scale));
+  HWY_INLINE auto Scaled(auto total, int64_t i, int64_t count = kWidth) const {
+    if constexpr (kPooling == Pooling::kSum) {
+      total = hn::Mul(total, scales == nullptr ? hn::Set(Tag(), scale)
+                             : count == kWidth ? hn::LoadU(Tag(), scales + i)
+                                               : hn::LoadN(Tag(), scales + i, count));
+    }
     return total;
   }
 
@@ -46,7 +50,7 @@ struct TapRow {
     }
     TENON_UNROLL
     for (int v = 0; v < kVectors; ++v)
-      hn::StoreU(Scaled(totals[v]), Tag(), target + i + v * kWidth);
+      hn::StoreU(Scaled(totals[v], i + v * kWidth), Tag(), target + i + v * kWidth);
   }
 
   HWY_INLINE void CombineRest(int64_t i, int64_t count) const {
@@ -54,7 +58,7 @@ struct TapRow {
     for (int64_t tap = 0; tap < more; ++tap) {
       total = Pool<kPooling>(total, hn::LoadN(Tag(), others + tap * step + i, count));
     }
-    hn::StoreN(Scaled(total), Tag(), target + i, count);
+    hn::StoreN(Scaled(total, i, count), Tag(), target + i, count);
   }
 
   T* target;
@@ -63,12 +67,14 @@ struct TapRow {
   int64_t more;
   int64_t step;
   T scale;
+  const T* scales;
 };
 
-template <Pooling kPooling, class T>
-HWY_INLINE void CombineTaps(const Taps& given) {
-  using Row = TapRow<kPooling, T>;
-  const Taps taps = given;
+template <Pooling kPooling, class Tag>
+HWY_INLINE void CombineRows(const PoolTaps& given) {
+  using Row = TapRow<kPooling, Tag>;
+  using T = Row::T;
+  const PoolTaps taps = given;
   const bool has_seed = taps.seed.data != nullptr;
   const Pitched first = has_seed ? taps.seed : taps.source;
   const int64_t skipped = has_seed || taps.taps == 1 ? 0 : taps.step;
@@ -78,7 +84,12 @@ HWY_INLINE void CombineTaps(const Taps& given) {
                      static_cast<const T*>(taps.source.data) + r * taps.source.pitch + skipped,
                      taps.taps - (has_seed ? 0 : 1),
                      taps.step,
-                     static_cast<T>(taps.scale)};
+                     static_cast<T>(taps.scale),
+                     static_cast<const T*>(taps.scales)};
+    if constexpr (Row::kWidth == 1) {
+      row.template CombineWhole<1>(0);
+      continue;
+    }
     int64_t i = 0;
     for (; i + 4 * Row::kWidth <= taps.count; i += 4 * Row::kWidth) row.template CombineWhole<4>(i);
     HWY_UNROLL(1)
@@ -87,13 +98,20 @@ HWY_INLINE void CombineTaps(const Taps& given) {
   }
 }
 
+// The edges of an image of one channel are rows of one element, for which masks would be slow.
+template <Pooling kPooling, class T>
+HWY_INLINE void CombineTaps(const PoolTaps& taps) {
+  if (taps.count == 1) return CombineRows<kPooling, hn::CappedTag<T, 1>>(taps);
+  CombineRows<kPooling, hn::ScalableTag<T>>(taps);
+}
+
 template <class T>
-void MaxOfTaps(const Taps& taps) {
+void MaxOfTaps(const PoolTaps& taps) {
   CombineTaps<Pooling::kMax, T>(taps);
 }
 
 template <class T>
-void SumOfTaps(const Taps& taps) {
+void SumOfTaps(const PoolTaps& taps) {
   CombineTaps<Pooling::kSum, T>(taps);
 }
 
