@@ -8,7 +8,9 @@
 
 namespace tenon::core {
 
-ConcatPlaces::ConcatPlaces(const Program& program) : roles_(program.plan().values.size()) {
+ConcatPlaces::ConcatPlaces(const Program& program) {
+  if (!kKeepsConcat) return;
+  roles_.resize(program.plan().values.size());
   std::vector<const PreparedStep*> makers(roles_.size());
   Find(program.plan(), program.main(), makers);
 }

@@ -7,12 +7,24 @@
 #pragma once
 
 #include <cstddef>
+#include <string_view>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "core/executor/program.h"
 
 namespace tenon::core {
+
+// Lets a reduced build without Concat drop this code.
+inline constexpr bool kKeepsConcat = false
+#define OPERATOR(domain, op, ...) || std::string_view(#op) == "Concat"
+#define COMPOSITE(...)
+#define HOSTED(...)
+#include "kept/core/schema/operators.def"
+#undef OPERATOR
+#undef COMPOSITE
+#undef HOSTED
+    ;
 
 class ConcatPlaces {
  public:
@@ -22,12 +34,14 @@ class ConcatPlaces {
   explicit ConcatPlaces(const Program& program);
 
   // Whether a kernel makes this value, and a Concat reads it, directly or through views.
-  bool IsPart(ValueId value) const { return roles_[value].reader >= 0; }
+  bool IsPart(ValueId value) const { return kKeepsConcat && roles_[value].reader >= 0; }
   // Returns the place of such a value, or no memory if it has none in this run.
   Storage Take(ValueId value, size_t bytes, Reserve reserve);
 
   // Whether a Concat of such values makes this one.
-  bool IsWhole(ValueId value) const { return value != kNoValue && roles_[value].maker >= 0; }
+  bool IsWhole(ValueId value) const {
+    return kKeepsConcat && value != kNoValue && roles_[value].maker >= 0;
+  }
   // Call this in place of that Concat's kernel, once its output has a shape. If it returns true,
   // the output has its memory and its elements. Otherwise the kernel has to run.
   bool Finish(ValueId value, const BoundNode& node);

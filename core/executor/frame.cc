@@ -84,7 +84,7 @@ void Frame::Clear() {
   for (Tensor& slot : slots_) {
     if (!slot.view().is_constant()) slot.Detach();
   }
-  concat_places_.Clear();
+  if (kKeepsConcat) concat_places_.Clear();
   run_states_.clear();
   has_overwritten_ = false;
   std::ranges::fill(requests_, OutputRequest{});

@@ -48,7 +48,7 @@ Program::Program(Plan plan, const Providers& providers, bool is_model_lent)
       unprepared_readers_(plan_.values.size()),
       must_be_dense_(plan_.values.size()),
       must_be_strict_(plan_.values.size()),
-      main_{&plan_.main} {
+      main_{&plan_.main, {}} {
   initial_slots_.reserve(plan_.values.size());
   for (PlannedValue& value : plan_.values) {
     value.tensor.set_name(value.name.c_str());
@@ -104,7 +104,7 @@ void Program::CountReaders(const Block& block) {
 }
 
 PreparedBlock Program::Prepare(const Block& block) {
-  PreparedBlock result = {&block};
+  PreparedBlock result = {&block, {}};
   result.steps.reserve(block.steps.size());
   for (const Step& step : block.steps) {
     PreparedStep prepared = {&step, &SchemaOf(step), providers_.At(step.provider), step_count_,

@@ -14,7 +14,7 @@ struct PreparedStep;
 
 struct PreparedBlock {
   const Block* block;
-  std::vector<PreparedStep> steps{};
+  std::vector<PreparedStep> steps;
 };
 
 // A step of the plan, with its operator and its provider looked up and its kernel prepared.

@@ -23,7 +23,10 @@ from .spec import (
 
 
 def contrib(op: str, note: str, *operands: Operand | None, **attributes: Any) -> Case:
-    return case(f"com.microsoft.{op}", note, *operands, **attributes)
+    result = case(f"com.microsoft.{op}", note, *operands, **attributes)
+    # ONNX Runtime sums these in integers or by a table, so a result near a tie may round otherwise.
+    result.steps = int(op in ("QLinearAveragePool", "QLinearSoftmax"))
+    return result
 
 
 def unsigned(*shape: int) -> Operand:
