@@ -49,6 +49,9 @@ LIMITS = """
   `output_shape`.
 - ONNX leaves the Cast of a float that is out of range undefined. An integer of 2 or 4 bits wraps
   around, or from opset 28 on becomes 0, as in ONNX's own cases of those opsets.
+- MaxPool ignores a NaN, unless its window holds nothing else.
+- Resize rounds an interpolated integer half to even, as ONNX's reference does. ONNX Runtime
+  truncates it.
 - Complex numbers are only moved, not computed with.
 - A seed fixes the series of a session's random draws, so each run gives other numbers. They are not
   those of NumPy or of ONNX Runtime.

@@ -221,4 +221,16 @@ CASES = [
         pad_value="#",
         separators=[" "],
     ),
+    contrib(
+        "QMoE",
+        "2 of 8",
+        real(32, 512),
+        real(32, 8),
+        unsigned(8, 1024, 256).fixed(),
+        weight(8, 1024),
+        None,
+        unsigned(8, 512, 512).fixed(),
+        weight(8, 512),
+        **EXPERTS,
+    ),
 ]

@@ -131,4 +131,14 @@ CASES = [
         "s = SplitToSequence <axis = 1> (x) y = ConcatFromSequence <axis = 1> (s)",
         x=TOKENS,
     ),
+    case("Pack", "4 bits", whole(1000, 1000, high=16, dtype="uint8"), opset=29, bits=4),
+    case("Unpack", "4 bits", whole(1000, 500, dtype="uint8"), const(1000), opset=29, bits=4),
+    case(
+        "DequantizePacked",
+        "q4_0",
+        whole(32768 * 18, high=60, dtype="uint8"),
+        opset=29,
+        format="gguf:q4_0",
+        shape=[1024, 1024],
+    ),
 ]

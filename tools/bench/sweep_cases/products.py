@@ -111,4 +111,14 @@ CASES = [
         *[real(4, 256, 32)] * 2,
         opset=23,
     ),
+    case(
+        "LinearAttention",
+        "8 heads of 64",
+        *[real(1, 256, 512, low=-0.1, high=0.1)] * 3,
+        outputs=2,
+        opset=27,
+        q_num_heads=8,
+        kv_num_heads=8,
+        update_rule="linear",
+    ),
 ]
