@@ -54,6 +54,12 @@ int64_t CacheWords(int name, int64_t usual_kilobytes) {
 
 }  // namespace
 
+Caches ProcessorCaches() {
+  static const Caches kCaches = {CacheWords(_SC_LEVEL1_DCACHE_SIZE, 32),
+                                 CacheWords(_SC_LEVEL2_CACHE_SIZE, 512)};
+  return kCaches;
+}
+
 std::string AvailableIsas() {
   std::string names;
   for (const Target& target : AvailableTargets()) {
@@ -82,7 +88,7 @@ Settings::Settings(const Options& options) {
   // Arm has no dot product of 16-bit integers. AVX-512 without VNNI needs two instructions, which
   // compete for the same two ports that float32 uses.
   int16_math = asks_for_int16 && HWY_ARCH_X86_64 && (isa != Isa::kAvx512 || dot_products);
-  caches = {CacheWords(_SC_LEVEL1_DCACHE_SIZE, 32), CacheWords(_SC_LEVEL2_CACHE_SIZE, 512)};
+  caches = ProcessorCaches();
   sparse = options.Choose("sparse", {"on", "off"}) == 0;
   winograd = options.Choose("winograd", {"on", "off"}) == 0;
 }

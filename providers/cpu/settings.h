@@ -32,6 +32,9 @@ struct Caches {
   int64_t level2;
 };
 
+// For the micro-kernels, which have no context.
+Caches ProcessorCaches();
+
 struct Settings {
   explicit Settings(const Options& options);
 

@@ -22,17 +22,19 @@ namespace {
 constexpr int kVectors = kRegisters >= 32 ? 4 : 2;
 constexpr int64_t kWidth = kVectors * kLanes;
 
-// A matrix B of up to this many floats is assumed to stay in the cache.
-constexpr int64_t kCachedWeights = 32 << 10;
-
 constexpr int64_t kLine = 64;
 
-struct Tile {
-  const float* a[kTileRows];
+// Consecutive tiles of one panel. Computing a tile moves these fields on to the next.
+struct Tiles {
+  const float* a;
+  const int64_t* row_starts;  // As in Product.
+  int64_t a_stride;
   std::span<const int64_t> runs;
   int64_t run_length;
   const void* b;
+  // A tile prefetches from `prefetch` on, or else from `a_lead` bytes after its first row of A.
   const char* prefetch;
+  int64_t a_lead;
   int64_t prefetch_step;
 
   float* c;
@@ -45,23 +47,39 @@ struct Tile {
   float high;
 };
 
+// Moves a pointer on, in a way that the compiler cannot see through. It would otherwise work out
+// all addresses of a tile ahead and spill them, which takes as long as a shallow tile's arithmetic.
+template <class T>
+HWY_INLINE void Advance(T*& pointer, int64_t elements) {
+  pointer += elements;
+  asm volatile("" : "+r"(pointer));
+}
+
 template <int kRows, int kColumns, class LastLanes>
-HWY_INLINE void StoreTile(const Tile& tile, const Vector (&sums)[kRows][kColumns], LastLanes last) {
-  const Vector low = Splat(tile.low);
-  const Vector high = Splat(tile.high);
-  const float* addend = tile.addend;
-  const int64_t stride = tile.c_stride;
-  float* c = tile.c;
-  const auto store = [&](Vector sum, int64_t offset, auto lanes) TENON_INLINE_LAMBDA {
-    if (addend != nullptr) sum = hn::Add(sum, lanes.Load(addend + offset));
-    lanes.Store(Bound(sum, low, high), c + offset);
-  };
-  TENON_UNROLL
-  for (int i = 0; i < kRows; ++i) {
+HWY_INLINE void StoreTile(Tiles& tiles, Vector (&sums)[kRows][kColumns], LastLanes last) {
+  constexpr int kLast = kColumns - 1;
+  const int64_t stride = tiles.c_stride;
+  if (const float* addend = tiles.addend; addend != nullptr) {
     TENON_UNROLL
-    for (int j = 0; j < kColumns - 1; ++j) store(sums[i][j], i * stride + j * kLanes, Whole());
-    store(sums[i][kColumns - 1], i * stride + (kColumns - 1) * kLanes, last);
+    for (auto& row : sums) {
+      TENON_UNROLL
+      for (int j = 0; j < kLast; ++j) row[j] = hn::Add(row[j], Whole::Load(addend + j * kLanes));
+      row[kLast] = hn::Add(row[kLast], last.Load(addend + kLast * kLanes));
+      Advance(addend, stride);
+    }
+    tiles.addend = addend;
   }
+  const Vector low = Splat(tiles.low);
+  const Vector high = Splat(tiles.high);
+  float* c = tiles.c;
+  TENON_UNROLL
+  for (const auto& row : sums) {
+    TENON_UNROLL
+    for (int j = 0; j < kLast; ++j) Whole::Store(Bound(row[j], low, high), c + j * kLanes);
+    last.Store(Bound(row[kLast], low, high), c + kLast * kLanes);
+    Advance(c, stride);
+  }
+  tiles.c = c;
 }
 
 // How often the loop over the depth is unrolled. One step of a narrow tile is so short that
@@ -76,18 +94,33 @@ HWY_INLINE Vector LoadWeights(const Half* b) {
 
 // B is the type of the weights.
 template <class B, int kRows, int kColumns>
-void MultiplyTile(const Tile& tile) {
+HWY_INLINE void MultiplyTile(Tiles& tiles) {
+  const float* a[kRows];
+  if (tiles.row_starts != nullptr) {
+    TENON_UNROLL
+    for (int i = 0; i < kRows; ++i) a[i] = tiles.a + tiles.row_starts[i];
+    tiles.row_starts += kRows;
+  } else {
+    const float* next = tiles.a;
+    TENON_UNROLL
+    for (const float*& row : a) {
+      row = next;
+      Advance(next, tiles.a_stride);
+    }
+    tiles.a = next;
+  }
   Vector sums[kRows][kColumns];
-  const float* ahead = (tile.addend != nullptr ? tile.addend : tile.c) + tile.c_lead;
+  const float* ahead = (tiles.addend != nullptr ? tiles.addend : tiles.c) + tiles.c_lead;
   TENON_UNROLL
-  for (int i = 0; i < kRows; ++i) {
+  for (auto& row : sums) {
     TENON_UNROLL
     for (int j = 0; j < kColumns; ++j) {
-      sums[i][j] = Whole::Load(tile.bias + j * kLanes);
-      hwy::Prefetch(ahead + i * tile.c_stride + j * kLanes);
+      row[j] = Whole::Load(tiles.bias + j * kLanes);
+      hwy::Prefetch(ahead + j * kLanes);
     }
+    Advance(ahead, tiles.c_stride);
   }
-  const auto* b = static_cast<const B*>(tile.b);
+  const auto* b = static_cast<const B*>(tiles.b);
   const auto step = [&](int64_t k) TENON_INLINE_LAMBDA {
     Vector weights[kColumns];
     TENON_UNROLL
@@ -95,7 +128,7 @@ void MultiplyTile(const Tile& tile) {
     b += kColumns * kLanes;
     TENON_UNROLL
     for (int i = 0; i < kRows; ++i) {
-      const Vector value = Splat(tile.a[i][k]);
+      const Vector value = Splat(a[i][k]);
       TENON_UNROLL
       for (int j = 0; j < kColumns; ++j) sums[i][j] = hn::MulAdd(value, weights[j], sums[i][j]);
     }
@@ -104,32 +137,43 @@ void MultiplyTile(const Tile& tile) {
   // A short tile is often the only one, and so has the time and the need to prefetch all that it
   // reads.
   constexpr int64_t kPrefetched = kRows <= 4 ? kSteps * kColumns * kLanes * sizeof(B) : 1;
-  const char* prefetch = tile.prefetch;
-  for (int64_t k : tile.runs) {
-    const int64_t end = k + tile.run_length;
-    for (; k + kSteps <= end; k += kSteps) {
+  const char* prefetch =
+      tiles.a_lead != 0 ? reinterpret_cast<const char*>(a[0]) + tiles.a_lead : tiles.prefetch;
+  const int64_t prefetch_step = tiles.prefetch_step;
+  for (int64_t k : tiles.runs) {
+    const int64_t last = k + tiles.run_length - kSteps;
+    for (; k <= last; k += kSteps) {
       TENON_UNROLL
       for (int64_t line = 0; line < kPrefetched; line += kLine) hwy::Prefetch(prefetch + line);
-      prefetch += tile.prefetch_step;
+      prefetch += prefetch_step;
       TENON_UNROLL
       for (int i = 0; i < kSteps; ++i) step(k + i);
     }
-    for (; kSteps > 1 && k < end; ++k) step(k);
+    if (kSteps > 1 && k == last + 1) step(k);
   }
-  if (tile.last_lanes == kLanes) {
-    StoreTile(tile, sums, Whole());
+  tiles.prefetch = prefetch;
+  if (tiles.last_lanes == kLanes) {
+    StoreTile(tiles, sums, Whole());
   } else {
-    StoreTile(tile, sums, Partial{tile.last_lanes});
+    StoreTile(tiles, sums, Partial{tiles.last_lanes});
   }
 }
 
-using TileFunction = void (*)(const Tile&);
+template <class B, int kRows, int kColumns>
+void MultiplyTiles(Tiles& tiles, int64_t count) {
+  do {
+    MultiplyTile<B, kRows, kColumns>(tiles);
+  } while (kRows == kTileRows && --count > 0);
+}
+
+// Computes `count` tiles. Only the function for the full height takes more than one.
+using TileFunction = void (*)(Tiles& tiles, int64_t count);
 
 // A table has the functions for each number of rows, for tiles of kFewest vectors and then for the
 // wider ones.
 template <class B, int kFewest, size_t... kIndex>
 constexpr auto TileFunctions(std::index_sequence<kIndex...> /*indices*/) {
-  return std::array{MultiplyTile<B, kIndex % kTileRows + 1, kIndex / kTileRows + kFewest>...};
+  return std::array{MultiplyTiles<B, kIndex % kTileRows + 1, kIndex / kTileRows + kFewest>...};
 }
 constexpr auto kFloatTiles =
     TileFunctions<float, 1>(std::make_index_sequence<kTileRows * kVectors>());
@@ -163,8 +207,8 @@ class PanelProduct {
     static constexpr int64_t kOneRun[] = {0};
     const std::span<const int64_t> runs = product_.runs.empty() ? kOneRun : product_.runs;
     const int64_t count = std::ssize(runs);
-    if (product_.depth <= kMaxDepth) return RunBlock(isa, runs, 0, product_.depth / count);
-    const int64_t length = product_.depth / count;
+    const int64_t length = count == 1 ? product_.depth : product_.depth / count;
+    if (product_.depth <= kMaxDepth) return RunBlock(isa, runs, 0, length);
     const int64_t piece = CeilDiv(length, CeilDiv(length, kMaxDepth));
     const int64_t group = CeilDiv(count, CeilDiv(count, piece < length ? 1 : kMaxDepth / length));
     for (int64_t run = 0; run < count; run += group) {
@@ -184,63 +228,86 @@ class PanelProduct {
     const Epilogue& epilogue = product_.epilogue;
     const Activation activation = done_ == product_.depth ? epilogue.activation : Activation();
     const float* addend = is_first ? epilogue.residual : product_.c;
-    HWY_ALIGN float bias[kWidth] = {};
-    if (is_first && epilogue.bias != nullptr) {
-      std::copy_n(epilogue.bias + first_column_, columns_, bias);
+    static constexpr float kZeros[kWidth] = {};
+    const float* bias =
+        is_first && epilogue.bias != nullptr ? epilogue.bias + first_column_ : kZeros;
+    HWY_ALIGN float padded_bias[kWidth];
+    if (bias != kZeros && columns_ % kLanes != 0) {
+      ForEachVector(columns_, [&](int64_t j, auto lanes) TENON_INLINE_LAMBDA {
+        Whole::Store(lanes.Load(bias + j), padded_bias + j);
+      });
+      bias = padded_bias;
     }
-
-    // The weights come from main memory, and the data after this block of B is needed next. Each
-    // tile prefetches a share of that data.
-    const int64_t steps = StepsPerRound(vectors_);
-    const int64_t round_bytes = steps * row_bytes_;
-    const int64_t end = task_.end;
-    int64_t tiles = CeilDiv(end - task_.begin, kTileRows);
-    Tile tile;
-    tile.runs = runs;
-    tile.run_length = length;
-    tile.b = encoded_ != nullptr ? static_cast<const void*>(task_.buffer) : b_;
+    const int64_t offset = task_.begin * product_.c_stride + first_column_;
+    const bool has_starts = product_.row_starts != nullptr;
+    Tiles tiles = {.a = (has_starts ? product_.a : product_.row(task_.begin)) + start,
+                   .row_starts = has_starts ? product_.row_starts + task_.begin : nullptr,
+                   .a_stride = product_.a_stride,
+                   .runs = runs,
+                   .run_length = length,
+                   .b = encoded_ != nullptr ? static_cast<const void*>(task_.buffer) : b_,
+                   .prefetch = nullptr,
+                   .a_lead = 0,
+                   .prefetch_step = 0,
+                   .c = product_.c + offset,
+                   .c_stride = product_.c_stride,
+                   .c_lead = 0,
+                   .last_lanes = static_cast<size_t>(columns_ - (vectors_ - 1) * kLanes),
+                   .bias = bias,
+                   .addend = addend != nullptr ? addend + offset : nullptr,
+                   .low = activation.low,
+                   .high = activation.high};
     b_ += depth * row_bytes_;
-    tile.prefetch = b_;
-    tile.prefetch_step = std::min(kLine, CeilDiv(round_bytes, tiles));
-    if (tiles == 1 && encoded_ == nullptr) {
-      tile.prefetch = static_cast<const char*>(tile.b) + kStreamingLead;
-      tile.prefetch_step = round_bytes;
-    }
-    tile.c_stride = product_.c_stride;
-    // In a tall product, B stays in the cache while A and C come from main memory, so those two are
-    // prefetched instead.
-    const bool is_tall =
-        product_.depth * product_.columns <= kCachedWeights && product_.rows >= 8 * kTileRows;
-    tile.c_lead = is_tall ? kTileRows * product_.c_stride : 0;
-    const int64_t row_step = is_tall ? product_.row(1) - product_.row(0) : 0;
-    const int64_t tile_bytes = row_step * kTileRows * static_cast<int64_t>(sizeof(float));
-    const bool prefetches_a = is_tall && first_column_ == 0;
-    if (prefetches_a) {
-      tile.prefetch_step =
-          std::min(kLine, CeilDiv(tile_bytes * steps, std::max<int64_t>(depth, 1)));
-    }
-    tile.last_lanes = static_cast<size_t>(columns_ - (vectors_ - 1) * kLanes);
-    tile.bias = bias;
-    tile.low = activation.low;
-    tile.high = activation.high;
+    PlanPrefetching(depth, tiles);
 
-    for (int64_t row = task_.begin; row < end; --tiles) {
+    // A pass of the activation follows while the results are in the level-1 cache.
+    constexpr int64_t kTilesPerPass = 8;
+    for (int64_t left = task_.end - task_.begin; left > 0;) {
       // The last two tiles split their rows evenly, since a very short tile would stall on its
       // loads.
-      const int64_t rows = tiles == 2 ? CeilDiv(end - row, 2) : std::min(kTileRows, end - row);
-      for (int64_t i = 0; i < rows; ++i) tile.a[i] = product_.row(row + i) + start;
-      if (prefetches_a) {
-        tile.prefetch = reinterpret_cast<const char*>(tile.a[0] + runs.back()) + 2 * tile_bytes;
-      }
-      const int64_t offset = row * product_.c_stride + first_column_;
-      tile.c = product_.c + offset;
-      tile.addend = addend != nullptr ? addend + offset : nullptr;
-      tiles_[rows - 1](tile);
+      const int64_t whole = left / kTileRows - (left % kTileRows != 0 ? 1 : 0);
+      const int64_t count = std::clamp<int64_t>(whole, 1, kTilesPerPass);
+      const int64_t rows = whole > 0 ? kTileRows : left > kTileRows ? CeilDiv(left, 2) : left;
+      float* c = tiles.c;
+      tiles_[rows - 1](tiles, count);
       if (activation.needs_pass()) {
-        Activate(isa, activation, tile.c, tile.c, columns_, rows, tile.c_stride);
+        const int64_t joined = tiles.c_stride == columns_ ? count * rows : 1;
+        Activate(isa, activation, c, c, joined * columns_, count * rows / joined, tiles.c_stride);
       }
-      tile.prefetch += tile.prefetch_step * depth / steps;
-      row += rows;
+      left -= count * rows;
+    }
+  }
+
+  void PlanPrefetching(int64_t depth, Tiles& tiles) const {
+    const int64_t steps = StepsPerRound(vectors_);
+    // In a tall product, B stays in the cache while A and C come from main memory, so those two are
+    // prefetched.
+    const float* next_a = product_.next_a;
+    const int64_t cached = ProcessorCaches().level2 / (next_a != nullptr ? 4 : 8);
+    if (product_.rows >= 8 * kTileRows && product_.depth * product_.columns <= cached) {
+      tiles.c_lead = kTileRows * product_.c_stride;
+      if (first_column_ == 0) {
+        constexpr int64_t kFloat = sizeof(float);
+        const int64_t tile_bytes = (product_.row(1) - product_.row(0)) * kTileRows * kFloat;
+        tiles.a_lead = next_a != nullptr ? reinterpret_cast<intptr_t>(next_a) -
+                                               reinterpret_cast<intptr_t>(product_.a)
+                                         : tiles.runs.back() * kFloat + 2 * tile_bytes;
+        tiles.prefetch = b_;
+        tiles.prefetch_step =
+            std::min(kLine, CeilDiv(tile_bytes * steps, std::max<int64_t>(depth, 1)));
+        return;
+      }
+    }
+    // The weights come from main memory, and the data after this block of B is needed next. Each
+    // tile prefetches a share of that data.
+    const int64_t count = CeilDiv(task_.end - task_.begin, kTileRows);
+    if (count == 1 && encoded_ == nullptr) {
+      tiles.prefetch = static_cast<const char*>(tiles.b) + kStreamingLead;
+      tiles.prefetch_step = steps * row_bytes_;
+    } else {
+      tiles.prefetch = b_;
+      tiles.prefetch_step =
+          std::min(kLine, CeilDiv(steps * row_bytes_, std::max<int64_t>(count, 1)));
     }
   }
 

@@ -53,6 +53,9 @@ struct Product {
   // `runs` has the offset of each from the row's start.
   const int64_t* row_starts = nullptr;
   std::span<const int64_t> runs{};
+  // If A is a buffer that is filled again for the next product, the memory that it is then filled
+  // from, in the same layout. A kernel may prefetch it.
+  const float* next_a = nullptr;
   // Whether A is already in the form that Weights::Stage makes. Offsets then count its words.
   bool is_staged = false;
 
