@@ -84,6 +84,8 @@ class IntegerProducts {
     const ParameterLines zero_points(a_.zero_point, a_shape_, 1);
     const bool bias_varies = bias_ && bias_.rank() == 2 && bias_.shape()[0] > 1;
     const int64_t rows = scales.varies() || zero_points.varies() || bias_varies ? 1 : stacks.rows;
+    // In a lowered product, an attribute of that name belongs to the activation.
+    const float alpha = context_.op() == "QGemm" ? context_.attributes().Float("alpha") : 1;
     Rescaling rescaling = {.b_type = b_.values.type(), .result = OneScale(y_)};
     for (int64_t i = 0; i < stacks.count(); ++i) {
       rescaling.b_zero_points = OfColumns(b_.zero_point, BytesOf(b_.zero_point), stacks.right(i));
@@ -91,8 +93,7 @@ class IntegerProducts {
           OfColumns(b_.scale, NumbersAs<float>(context_, b_.scale), stacks.right(i));
       for (int64_t row = 0; row < stacks.rows; row += rows) {
         const int64_t line = stacks.left(i) * stacks.rows + row;
-        rescaling.a = {context_.attributes().Float("alpha", 1),
-                       ZeroPoint::Of(a_.values.type(), a_.zero_point, zero_points[line])};
+        rescaling.a = {alpha, ZeroPoint::Of(a_.values.type(), a_.zero_point, zero_points[line])};
         if (a_.scale) rescaling.a.scale *= static_cast<float>(LoadNumber(a_.scale, scales[line]));
         if (bias_ && bias_.type() == kFloat32) {
           rescaling.float_bias = bias_.As<const float>();
