@@ -64,6 +64,7 @@ inline void CheckOneType(PrepareContext& context) {
 
 void CheckAttention(PrepareContext& context);
 void CheckCast(PrepareContext& context);
+void CheckConvBlock(PrepareContext& context);
 void CheckConvChain(PrepareContext& context);
 void CheckDequantizePacked(PrepareContext& context);
 void CheckElementwiseChain(PrepareContext& context);

@@ -30,6 +30,8 @@ SPARSE_WEIGHTS(MakeMatMuls);
 template <Kernel (*kFactory)(PrepareContext&)>
 constexpr uint32_t kNarrowInputs = kKeepsHalves && kSparseInputs<kFactory> != 0 ? ~0U : 0;
 template <>
+[[maybe_unused]] constexpr uint32_t kNarrowInputs<MakeConvBlock> = kNarrowInputs<MakeConv>;
+template <>
 [[maybe_unused]] constexpr uint32_t kNarrowInputs<MakeConvChain> = kNarrowInputs<MakeConv>;
 template <>
 [[maybe_unused]] constexpr uint32_t kNarrowInputs<MakeMoE> = ~0U;

@@ -62,6 +62,12 @@ def gate(d, x=None):
     return d.op("Mul", d.op("Mul", a, b), c)
 
 
+def batch_norm(d, x):
+    scale, shift, mean = (d.weights(x.shape[1]) for _ in range(3))
+    variance = d.constant(np.abs(d.noise(x.shape[1:2])) + np.float32(0.3))
+    return d.op("BatchNormalization", x, scale, shift, mean, variance, epsilon=0.01)
+
+
 def epilogue(d, y):
     """What may follow a product, in any order."""
     for _ in range(d.randint(0, 3)):
@@ -74,9 +80,7 @@ def epilogue(d, y):
             shape = [y.shape[1]] + [1] * (y.rank - 2)
             y = d.op(d.choice(["Add", "Mul"]), y, d.weights(*[1] * d.randint(0, 2), *shape))
         elif kind == 3 and y.rank > 1:
-            scale, shift, mean = (d.weights(y.shape[1]) for _ in range(3))
-            variance = d.constant(np.abs(d.noise(y.shape[1:2])) + np.float32(0.3))
-            y = d.op("BatchNormalization", y, scale, shift, mean, variance, epsilon=0.01)
+            y = batch_norm(d, y)
         else:
             y = d.choice([activation, activation, gate, binary])(d, y)
     return y
@@ -113,6 +117,17 @@ def conv_chain(d):
         if y.rank != 4:
             break
     return y
+
+
+def conv_block(d):
+    """Squeeze-and-excite, or a BatchNormalization with its activation, between convolutions."""
+    y = conv(d, d.fed(d.noise([d.randint(1, 2), d.size(), d.randint(3, 9), d.randint(3, 9)])))
+    if y.rank != 4:
+        raise MisfitError
+    means = d.op("GlobalAveragePool", y)
+    if d.chance(0.5):
+        return conv(d, d.op("Mul", *d.sample([y, d.op("Sigmoid", means)], 2)))
+    return conv(d, activation(d, batch_norm(d, y)))
 
 
 def linear(d):
@@ -282,6 +297,7 @@ PATTERNS = {
     gate: 2,
     conv: 5,
     conv_chain: 0.5,
+    conv_block: 0.5,
     linear: 4,
     rotate: 1,
     attention: 3,

@@ -49,6 +49,29 @@ void GenerateRotation(Draft& draft, std::string_view /*op*/) {
                     Result(draft, "Mul", {turned, draft.OtherOperand(table, kSmall)})});
 }
 
+// Writes a convolution with a gate or a BatchNormalization before it, a pool after it, or both. The
+// first convolution only gives the image its layout.
+void GenerateConvBlock(Draft& draft, std::string_view /*op*/) {
+  const int64_t channels = draft.Pick(2, 40);
+  const Dims shape = {draft.Pick(1, 2), draft.Pick(1, 4), draft.Pick(2, 9), draft.Pick(2, 9)};
+  const std::string x = draft.FedInput(shape, {}, draft.type());
+  std::string map = Result(draft, "Conv", {x, draft.Constant({channels, shape[1], 1, 1}, kSmall)});
+  map = Result(draft, "Relu", {map});
+  const bool has_gate = draft.OneIn(2);
+  if (has_gate) {
+    const std::string gate = Result(draft, "Sigmoid", {Result(draft, "GlobalAveragePool", {map})});
+    map = Result(draft, "Mul", {map, gate});
+  } else {
+    const auto parameter = [&] { return draft.Constant({channels}, {0.5, 1.5}); };
+    map = Result(draft, "BatchNormalization",
+                 {map, parameter(), parameter(), parameter(), parameter()});
+    if (draft.OneIn(2)) map = Result(draft, "Relu", {map});
+  }
+  const int64_t side = draft.Pick(1, 2);
+  map = Result(draft, "Conv", {map, draft.Constant({draft.Size(), channels, side, side}, kSmall)});
+  if (draft.OneIn(2)) draft.Add("GlobalAveragePool", {map});
+}
+
 // This generator and the next use large tensors, since `cpu` accepts a chain only above the size at
 // which running its nodes together is faster.
 void GenerateConvChain(Draft& draft, std::string_view /*op*/) {

@@ -49,6 +49,44 @@ bool IsProjection(const Node& node) {
 
 Proposal ChainConvolutions(const Match& match) { return ExtendChain(match, "ConvChain"); }
 
+// The provider decides whether a Mul scales each channel.
+Proposal ScaleChannelsInConv(const Match& match) {
+  std::vector<const Node*> absorbed = match.inner_nodes();
+  std::ranges::sort(absorbed, {}, &Node::position);
+  const auto is_private = [&](const Node* node) {
+    return node->provider == match.root().provider && node->has_one_output() &&
+           node->output()->uses.size() == 1;
+  };
+  const bool is_unary = match["normal"] == nullptr || match["normal"] == match["x"] ||
+                        match.node("x").inputs.size() == 1;
+  if (!is_unary || !std::ranges::all_of(absorbed, is_private)) return std::nullopt;
+  std::vector<const Node*> members = absorbed;
+  members.push_back(&match.root());
+  std::optional<Node> block = GroupAs("ConvBlock", members);
+  if (!block) return std::nullopt;
+  return Patch::Of(*std::move(block), std::move(absorbed));
+}
+
+Proposal ExtendConvBlock(const Match& match) {
+  if (!match.node("previous").parts.back().Has(kWindow)) return std::nullopt;
+  return ExtendChain(match, "ConvBlock");
+}
+
+// The block runs in the convolution's place, since other nodes may read its result before the pool.
+Proposal PoolInConv(const Match& match) {
+  const Node& conv = match.root();
+  if (conv.Has(kHasBody) && !conv.parts.back().Has(kWindow)) return std::nullopt;
+  for (const Use& use : conv.output()->uses) {
+    if (use.node == nullptr || use.graph != conv.graph || use.node->domain != kLoweredDomain ||
+        use.node->op != "GlobalAveragePool") {
+      continue;
+    }
+    std::optional<Node> block = GroupAs("ConvBlock", {&conv, use.node});
+    if (block) return Patch::Of(*std::move(block), {use.node});
+  }
+  return std::nullopt;
+}
+
 Proposal ChainElementwise(const Match& match) {
   const Node& previous = match.node("previous");
   if (!match.root().domain.empty() || (!previous.domain.empty() && !previous.Has(kHasBody))) {

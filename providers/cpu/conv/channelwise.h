@@ -1,12 +1,11 @@
-// Vector code for sliding windows that treat each channel separately: depthwise convolution and
-// pooling. The images have their channels last, and each function computes one WindowSpan.
+// Vector code for sliding windows that treat each channel separately, as pools do. The images have
+// their channels last, and each function computes one WindowSpan.
 
 #pragma once
 
 #include <cstdint>
 
 #include "providers/cpu/conv/window_spans.h"
-#include "providers/cpu/elementwise/activate.h"
 #include "providers/cpu/settings.h"
 
 namespace tenon::cpu {
@@ -17,9 +16,6 @@ struct Images {
   int64_t channels;
 };
 
-// `weights` are laid out as [tap][channel].
-void DepthwiseSpan(Isa isa, const Images& images, const WindowSpan& span, const float* weights,
-                   const Epilogue& epilogue);
 void MaxPoolSpan(Isa isa, const Images& images, const WindowSpan& span);
 void SumPoolSpan(Isa isa, const Images& images, const WindowSpan& span, float scale);
 

@@ -15,7 +15,7 @@ namespace {
 // Reduces the taps of kPixels adjacent windows at once, so that the windows share each weight and
 // hide one another's latency. If the taps come in runs of kRun adjacent pixels and the windows are
 // kStep pixels apart, overlapping windows also share the pixels that they load. `Fold` is one of
-// the three structs below.
+// the two structs below.
 template <int kPixels, int kRun, int kStep, class Fold>
 HWY_INLINE void FoldPixels(const Images& images, const WindowSpan& span, int64_t pixel,
                            const Fold& fold) {
@@ -73,26 +73,6 @@ void FoldRest(const Images& images, const WindowSpan& span, int64_t pixel, const
   if (span.count > pixel) FoldBlocks<1>(images, span, pixel, fold);
 }
 
-struct WeightedSum {
-  HWY_INLINE Vector Start(int64_t c, auto lanes) const {
-    return bias != nullptr ? lanes.Load(bias + c) : Splat(0);
-  }
-  HWY_INLINE Vector Weight(int64_t index, auto lanes) const { return lanes.Load(weights + index); }
-  static HWY_INLINE Vector Add(Vector sum, Vector x, Vector weight) {
-    return hn::MulAdd(x, weight, sum);
-  }
-  HWY_INLINE Vector Finish(Vector sum, int64_t element, auto lanes) const {
-    if (residual != nullptr) sum = hn::Add(sum, lanes.Load(residual + element));
-    return Bound(sum, Splat(low), Splat(high));
-  }
-
-  const float* weights;
-  const float* bias;
-  const float* residual;
-  float low;
-  float high;
-};
-
 struct ScaledSum {
   static HWY_INLINE Vector Start(int64_t /*c*/, auto /*lanes*/) { return Splat(0); }
   static HWY_INLINE Vector Weight(int64_t /*index*/, auto /*lanes*/) { return Splat(1); }
@@ -115,22 +95,6 @@ struct Largest {
   }
 };
 
-void Depthwise(const Images& images, const WindowSpan& span, const float* weights,
-               const Epilogue& epilogue) {
-  const WeightedSum fold = {weights, epilogue.bias, epilogue.residual, epilogue.activation.low,
-                            epilogue.activation.high};
-  int64_t pixel = 0;
-  if (span.run == 3 && span.step == 1) pixel = FoldBlocks<6, 3, 1>(images, span, 0, fold);
-  if (span.run == 3 && span.step == 2) pixel = FoldBlocks<6, 3, 2>(images, span, 0, fold);
-  if (kRegisters >= 32 && span.step == 1) {
-    if (span.run == 5) pixel = FoldBlocks<10, 5, 1>(images, span, 0, fold);
-    if (span.run == 7) pixel = FoldBlocks<10, 7, 1>(images, span, 0, fold);
-  }
-  if (span.run == 5 && span.step == 1) pixel = FoldBlocks<5, 5, 1>(images, span, pixel, fold);
-  if (span.run == 7 && span.step == 1) pixel = FoldBlocks<4, 7, 1>(images, span, pixel, fold);
-  FoldRest(images, span, pixel, fold);
-}
-
 void MaxPool(const Images& images, const WindowSpan& span) { FoldRest(images, span, 0, Largest()); }
 
 void SumPool(const Images& images, const WindowSpan& span, float scale) {
@@ -143,14 +107,6 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace tenon::cpu {
-
-void DepthwiseSpan(Isa isa, const Images& images, const WindowSpan& span, const float* weights,
-                   const Epilogue& epilogue) {
-  TENON_DISPATCH(isa, Depthwise)(images, span, weights, epilogue);
-  if (!epilogue.activation.needs_pass()) return;
-  float* written = images.output + span.first * images.channels;
-  Activate(isa, epilogue.activation, written, written, span.count * images.channels);
-}
 
 void MaxPoolSpan(Isa isa, const Images& images, const WindowSpan& span) {
   TENON_DISPATCH(isa, MaxPool)(images, span);

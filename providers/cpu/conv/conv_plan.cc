@@ -1,62 +1,20 @@
 #include "providers/cpu/conv/conv_plan.h"
 
-#include <algorithm>
 #include <array>
-#include <cmath>
-#include <cstring>
+#include <cstddef>
+#include <memory>
 
-#include "providers/cpu/common/halves.h"
 #include "providers/cpu/conv/bands.h"
+#include "providers/cpu/conv/depthwise.h"
+#include "providers/cpu/conv/narrow_weights.h"
+#include "providers/cpu/conv/tap_by_tap.h"
+#include "providers/cpu/conv/window_rows.h"
+#include "providers/cpu/conv/winograd.h"
 #include "providers/cpu/matmul/epilogue.h"
-#include "providers/cpu/matmul/half_weights.h"
 #include "providers/cpu/matmul/pruned_weights.h"
 
 namespace tenon::cpu {
 namespace {
-
-bool AllOnes(Shape values) {
-  return std::ranges::all_of(values, [](int64_t value) { return value == 1; });
-}
-
-// Returns whether all weights are multiples of 1/256, as in filters that count or blur. Direct
-// convolution gives exact sums for such weights, and a model may compare or round those sums, so
-// Winograd's algorithm must not be used.
-bool AreCoarseWeights(const Context& context) {
-  constexpr float kSteps = 256;
-  const TensorView input = context.input(1);
-  const TensorView weights = input.is_sparse() ? input.item(0) : ElementsOf(input);
-  const size_t size = SizeOf(weights.type());
-  for (int64_t i = 0; i < weights.count(); ++i) {
-    const void* element = static_cast<const char*>(weights.data()) + i * size;
-    float weight = 0;
-    if (kKeepsHalves && input.is_narrow()) {
-      WidenHalves(IsaOf(context), weights.type(), element, 1, &weight);
-    } else {
-      std::memcpy(&weight, element, sizeof weight);
-    }
-    if (std::trunc(weight * kSteps) != weight * kSteps) return false;
-  }
-  return true;
-}
-
-// The weights must be constant, because transforming them pays only if it is done once.
-WinogradChoice ConsiderWinograd(const Context& context, const Filter& filter) {
-  const Attributes attributes = context.attributes();
-  if (!SettingsOf(context).winograd || !context.input(1).is_constant() || filter.groups != 1 ||
-      !SameShape(filter.kernel, Dims{3, 3}) || !AllOnes(attributes.Ints("strides")) ||
-      !AllOnes(attributes.Ints("dilations")) || AreCoarseWeights(context)) {
-    return {};
-  }
-  // If the image size is not known yet, assume that of a typical classifier's layer with this many
-  // channels.
-  const int64_t guess = std::max<int64_t>(4096 / std::max<int64_t>(filter.inputs, 1), 8);
-  Dims size = {guess, guess};
-  if (context.output(0).rank() == 4) {
-    const Image output(context.output(0).shape(), attributes.Flag("channels_last"));
-    if (std::ranges::all_of(output.space, IsKnown)) size = output.space;
-  }
-  return WinogradChoice::Of(context, filter, size[0], size[1]);
-}
 
 DenseSource DirectSource(const Context& context, const Filter& filter) {
   const int64_t inputs = filter.inputs / filter.groups;
@@ -70,51 +28,100 @@ DenseSource DirectSource(const Context& context, const Filter& filter) {
           .rows = RowsOf(context, filter.outputs)};
 }
 
+bool SuitsNarrowWeights(const Context& context, const Filter& filter) {
+  return NarrowWeights::Pays(IsaOf(context), filter.inputs / filter.groups * filter.taps(),
+                             RunCount(filter, context.attributes().Ints("dilations")),
+                             filter.outputs / filter.groups);
+}
+
+SharedWeights PackNarrow(const Packer& packer, const Filter& filter) {
+  const Context& context = packer.context();
+  const int64_t inputs = filter.inputs / filter.groups;
+  const int64_t taps = filter.taps();
+  const float* packed = packer.Pack(1, "narrow", context.input(1).count(), [&](float* target) {
+    const auto* source = static_cast<const std::byte*>(context.input(1).data());
+    for (int64_t first = 0; first < context.input(1).count(); first += inputs * taps) {
+      TransposeWords(source + first * sizeof(float), taps, target + first, inputs, taps, inputs);
+    }
+  });
+  return std::make_shared<NarrowWeights>(IsaOf(context), inputs * taps,
+                                         filter.outputs / filter.groups, packed);
+}
+
+enum class Method : uint8_t { kDepthwise, kNarrow, kTapByTap, kWinograd, kProduct };
+
+Method ChooseMethod(const Context& context, const Filter& filter) {
+  if (SuitsDepthwise(context, filter)) return Method::kDepthwise;
+  if (SuitsNarrowWeights(context, filter)) return Method::kNarrow;
+  if (SuitsTapByTap(context, filter)) return Method::kTapByTap;
+  return WinogradChoice::Of(context, filter).size != 0 ? Method::kWinograd : Method::kProduct;
+}
+
 }  // namespace
 
-ConvPlan::ConvPlan(const PrepareContext& context, bool in_chain)
-    : activation(EpilogueActivation(context)) {
-  if (!HasConstantFilter(context, 1)) return;
+ConvPlan::ConvPlan(const PrepareContext& context) : activation(EpilogueActivation(context)) {
+  if (HasConstantFilter(context, 1)) Prepare(Packer(context));
+}
+
+void ConvPlan::Prepare(const Packer& packer) {
+  const Context& context = packer.context();
+  const PrepareContext* preparing = packer.preparing();
   const Filter filter(context.input(1).shape(), Groups(context));
-  const WinogradChoice winograd = ConsiderWinograd(context, filter);
-  if (filter.is_depthwise() || winograd.size != 0) {
-    if (context.input(1).is_encoded()) context.Constant<float>(1);
-    method = winograd.size != 0 ? WinogradConvolution(context, filter, winograd)
-                                : DepthwiseConvolution(Packer(context), filter);
-    if (winograd.rounds_to_int16) note = Text(context.input(1).name(), ": rounded to int16");
-    return;
+  const Method chosen = ChooseMethod(context, filter);
+  const bool reads_floats = chosen != Method::kProduct && chosen != Method::kTapByTap;
+  if (reads_floats && preparing != nullptr && context.input(1).is_encoded()) {
+    preparing->Constant<float>(1);
   }
-  const DenseSource source = DirectSource(context, filter);
-  const ChosenWeights chosen =
-      in_chain ? ChosenWeights{PackDense(Packer(context), source)} : PackConstant(context, source);
-  method = DirectConvolution(filter, chosen.weights);
-  note = chosen.note;
+  switch (chosen) {
+    case Method::kDepthwise: {
+      const auto weight = [data = context.input(1).data(), inputs = filter.inputs / filter.groups,
+                           taps = filter.taps()](int64_t output, int64_t input, int64_t tap) {
+        return UnalignedFloat(data, (output * inputs + input) * taps + tap);
+      };
+      method = DepthwiseConvolution(packer, 1, "depthwise", filter, weight);
+      return;
+    }
+    case Method::kNarrow:
+      method = DirectConvolution(filter, PackNarrow(packer, filter));
+      return;
+    case Method::kTapByTap:
+      method = TapByTapConvolution(packer, filter);
+      return;
+    case Method::kWinograd: {
+      const WinogradChoice choice = WinogradChoice::Of(context, filter);
+      method = choice.is_along_one_axis ? LineWinogradConvolution(packer, filter)
+                                        : WinogradConvolution(packer, filter, choice);
+      if (choice.rounds_to_int16) note = Text(context.input(1).name(), ": rounded to int16");
+      return;
+    }
+    case Method::kProduct: {
+      const DenseSource source = DirectSource(context, filter);
+      const ChosenWeights packed = preparing == nullptr ? ChosenWeights{PackDense(packer, source)}
+                                                        : PackConstant(*preparing, source);
+      method = DirectConvolution(filter, packed.weights);
+      note = packed.note;
+    }
+  }
 }
 
 void ConvPlan::Run(const KernelContext& context, const float* input, float* output) const {
   if (!method) {
-    const Packer packer(context);
-    const Filter filter(context.input(1).shape(), Groups(context));
     ConvPlan for_this_run = *this;
-    for_this_run.method =
-        filter.is_depthwise()
-            ? DepthwiseConvolution(packer, filter)
-            : DirectConvolution(filter, PackDense(packer, DirectSource(context, filter)));
+    for_this_run.Prepare(Packer(context));
     return for_this_run.Run(context, input, output);
   }
   const Image image(context);
   const Shape filter = context.input(1).shape();
   const Window window(context.attributes(), image.space, filter.subspan(2));
-  const bool pads_a_copy =
-      image.space.size() == 2 && method->pads_a_copy() && ElementCount(filter) <= kBandWeights &&
-      ElementCount(filter.subspan(2)) > 1 &&
-      std::max(std::ranges::max(window.before), std::ranges::max(window.after)) > 0 &&
-      context.input(0).count() > kCachedMap;
+  const bool may_use_bands = method->CopiesInput(window) &&
+                             ElementCount(filter) <= BandSizes(context).weights &&
+                             ElementCount(filter.subspan(2)) > 1;
   ProduceImage(
       context, image.With(filter[0], window.output), activation, input, output,
       [&](const float* from, float* to, const Epilogue& epilogue) {
-        if (pads_a_copy && RunInBands(context, std::array{Stage(context, *method, epilogue)},
-                                      context.input(0).count(), image.batch, from, to)) {
+        if (may_use_bands &&
+            RunInBands(context, std::array{Stage(context, image, filter, *method, epilogue)},
+                       context.input(0).count(), {image.batch, from, to})) {
           return;
         }
         method->Run(context, {window, image.batch, from, to, epilogue});
@@ -122,7 +129,8 @@ void ConvPlan::Run(const KernelContext& context, const float* input, float* outp
 }
 
 bool UsesWinograd(const Context& context) {
-  return ConsiderWinograd(context, Filter(context.input(1).shape(), Groups(context))).size != 0;
+  const Filter filter(context.input(1).shape(), Groups(context));
+  return ChooseMethod(context, filter) == Method::kWinograd;
 }
 
 }  // namespace tenon::cpu

@@ -10,10 +10,8 @@
 namespace tenon::cpu {
 
 struct ConvPlan {
-  // If the weights are not constant, `method` stays null, and each run chooses and packs. In a
-  // chain, pruned weights stay dense, since the size of a band would otherwise decide which kernel
-  // runs.
-  explicit ConvPlan(const PrepareContext& context, bool in_chain = false);
+  // If the weights are not constant, `method` stays null, and each run chooses and packs.
+  explicit ConvPlan(const PrepareContext& context);
 
   // `input` and `output` replace the data of the node's own tensors, which lets a chain pass
   // scratch memory.
@@ -22,6 +20,9 @@ struct ConvPlan {
   std::shared_ptr<const Convolution> method;
   Activation activation;
   std::string note;
+
+ private:
+  void Prepare(const Packer& packer);
 };
 
 bool UsesWinograd(const Context& context);

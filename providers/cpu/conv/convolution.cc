@@ -1,14 +1,10 @@
-// Direct convolution, which is a matrix product for each group, and depthwise convolution, whose
-// vectors run along the channels.
-
 #include "providers/cpu/conv/convolution.h"
 
+#include <algorithm>
 #include <utility>
 
-#include "providers/cpu/common/strided.h"
-#include "providers/cpu/conv/channelwise.h"
 #include "providers/cpu/conv/window_rows.h"
-#include "providers/cpu/conv/window_spans.h"
+#include "providers/cpu/matmul/dense_weights.h"
 
 namespace tenon::cpu {
 namespace {
@@ -18,7 +14,14 @@ class Direct final : public Convolution {
   Direct(const Filter& filter, SharedWeights weights)
       : filter_(filter), weights_(std::move(weights)) {}
 
-  bool pads_a_copy() const override { return true; }
+  bool CopiesInput(const Window& window) const override {
+    return std::max(std::ranges::max(window.before), std::ranges::max(window.after)) > 0;
+  }
+
+  // Pruned weights choose their kernel by the number of rows.
+  int64_t BandAlignment(const Window& /*window*/) const override {
+    return weights_->HasPanels(kTypicalRows) && weights_->HasPanels(int64_t{1} << 20) ? 1 : 0;
+  }
 
   // Windows overlap, so a format that stages its input does so for each pixel, in place of the
   // plain copy into the padded image.
@@ -45,18 +48,20 @@ class Direct final : public Convolution {
     const WindowRows rows(context, filter_, run.window, run.batch, images);
     const int64_t columns = weights_->columns();
     weights_->MultiplyAll(context, filter_.groups, [&](int64_t group) {
-      return Product{.rows = rows.count,
-                     .columns = columns,
-                     .depth = weights_->depth(),
-                     .a = static_cast<const float*>(rows.data) + group * words,
-                     .a_stride = filter_.groups * words,
-                     .row_starts = rows.starts,
-                     .runs = rows.runs,
-                     .is_staged = is_staged,
-                     .matrix = group,
-                     .c = run.output + group * columns,
-                     .c_stride = filter_.outputs,
-                     .epilogue = run.epilogue.From(group * columns, group * columns)};
+      return Product{
+          .rows = rows.count,
+          .columns = columns,
+          .depth = weights_->depth(),
+          .a = static_cast<const float*>(rows.data) + group * words,
+          .a_stride = filter_.groups * words,
+          .row_starts = rows.starts,
+          .runs = rows.runs,
+          .next_a = rows.data == run.input && filter_.groups == 1 ? run.next_input : nullptr,
+          .is_staged = is_staged,
+          .matrix = group,
+          .c = run.output + group * columns,
+          .c_stride = filter_.outputs,
+          .epilogue = run.epilogue.From(group * columns, group * columns)};
     });
   }
 
@@ -64,35 +69,33 @@ class Direct final : public Convolution {
   SharedWeights weights_;
 };
 
-class Depthwise final : public Convolution {
- public:
-  Depthwise(const Packer& packer, const Filter& filter) : channels_(filter.outputs) {
-    const int64_t taps = filter.taps();
-    weights_ = packer.Pack(1, "depthwise", taps * channels_, [&](float* packed) {
-      TransposeWords(packer.context().input(1).data(), taps, packed, channels_, taps, channels_);
-    });
-  }
-
-  void Run(const Context& context, const ConvolutionRun& run) const override {
-    ForEachWindowSpan(context, run.window, run.batch, channels_, [&](const WindowSpan& span) {
-      DepthwiseSpan(IsaOf(context), {run.input, run.output, channels_}, span, weights_,
-                    run.epilogue);
-    });
-  }
-
- private:
-  int64_t channels_;
-  const float* weights_;
-};
-
 }  // namespace
+
+Dims AxisSteps(const NodeView& node, std::string_view attribute) {
+  const Shape values = node.attributes().Ints(attribute);
+  return values.empty() ? Dims::Filled(node.input(1).rank() - 2, 1) : Dims(values);
+}
+
+Dims OutputSpace(const NodeView& node, Shape guess) {
+  Dims space = guess;
+  if (node.output(0).rank() != guess.size() + 2) return space;
+  const Image output(node.output(0).shape(), node.attributes().Flag("channels_last"));
+  for (size_t axis = 0; axis < space.size(); ++axis) {
+    if (IsKnown(output.space[axis])) space[axis] = output.space[axis];
+  }
+  return space;
+}
+
+const float* RepeatedBias(const Context& context, const float* bias, int64_t channels,
+                          int64_t count) {
+  if (bias == nullptr || channels >= count) return bias;
+  auto* repeated = context.Scratch<float>(count);
+  for (int64_t i = 0; i < count; ++i) repeated[i] = bias[i % channels];
+  return repeated;
+}
 
 std::unique_ptr<Convolution> DirectConvolution(const Filter& filter, SharedWeights weights) {
   return std::make_unique<Direct>(filter, std::move(weights));
-}
-
-std::unique_ptr<Convolution> DepthwiseConvolution(const Packer& packer, const Filter& filter) {
-  return std::make_unique<Depthwise>(packer, filter);
 }
 
 }  // namespace tenon::cpu

@@ -1,10 +1,12 @@
-// The methods that compute a float32 convolution: direct, depthwise and Winograd. All of them take
+// What the methods that compute a float32 convolution share, and the direct one. All of them take
 // images with their channels last. A "tap" is one position of the kernel, so a 3x3 kernel has nine.
 
 #pragma once
 
 #include <cstdint>
+#include <cstring>
 #include <memory>
+#include <string_view>
 
 #include "providers/cpu/elementwise/activate.h"
 #include "providers/cpu/matmul/weights.h"
@@ -22,7 +24,6 @@ struct Filter {
         kernel(weights.subspan(2)) {}
 
   int64_t taps() const { return ElementCount(kernel); }
-  bool is_depthwise() const { return groups > 1 && inputs == groups && outputs == groups; }
 
   int64_t groups;
   int64_t outputs;
@@ -31,6 +32,24 @@ struct Filter {
 };
 
 inline int64_t Groups(const NodeView& node) { return node.attributes().Int("group"); }
+
+// The node's strides or dilations, which are ones unless it gives them. Input 1 must be its
+// weights.
+Dims AxisSteps(const NodeView& node, std::string_view attribute);
+
+// The spatial sizes of the node's result, with `guess` for those that are not known yet.
+Dims OutputSpace(const NodeView& node, Shape guess);
+
+// Reads an element of weights, which may be unaligned in a model's file.
+inline float UnalignedFloat(const void* data, int64_t index) {
+  float value = 0;
+  std::memcpy(&value, static_cast<const char*>(data) + index * sizeof value, sizeof value);
+  return value;
+}
+
+// Returns a bias that is repeated to at least `count` values. A null bias stays null.
+const float* RepeatedBias(const Context& context, const float* bias, int64_t channels,
+                          int64_t count);
 
 // Returns whether input `index` is constant weights that can be packed while loading. Invalid
 // weights are left for the shape rule to refuse, if the node ever runs.
@@ -46,6 +65,7 @@ struct ConvolutionRun {
   const float* input;
   float* output;
   Epilogue epilogue;
+  const float* next_input = nullptr;  // As Product::next_a.
 };
 
 class Convolution {
@@ -55,30 +75,16 @@ class Convolution {
   Convolution& operator=(const Convolution&) = delete;
   virtual ~Convolution() = default;
 
-  // Whether Run makes a padded copy of the image.
-  virtual bool pads_a_copy() const { return false; }
+  // Whether Run makes a copy of the image.
+  virtual bool CopiesInput(const Window& /*window*/) const { return false; }
+  // Bands of rows give the bits that the whole image gives, if they begin at multiples of this
+  // number. It is 0 if no bands do.
+  virtual int64_t BandAlignment(const Window& /*window*/) const { return 1; }
   virtual void Run(const Context& context, const ConvolutionRun& run) const = 0;
 };
 
 // Computes any convolution, as a matrix product for each group. The rows of each matrix are ordered
 // by tap, and within a tap by input channel.
 std::unique_ptr<Convolution> DirectConvolution(const Filter& filter, SharedWeights weights);
-
-// Computes a convolution in which each output channel reads only its own input channel. This and
-// WinogradConvolution pack input 1, which must be dense float32.
-std::unique_ptr<Convolution> DepthwiseConvolution(const Packer& packer, const Filter& filter);
-
-// Winograd's algorithm requires one group, a 3x3 kernel, and strides and dilations of 1.
-struct WinogradChoice {
-  // Chooses for images of this size, which may be a guess.
-  static WinogradChoice Of(const Context& context, const Filter& filter, int64_t height,
-                           int64_t width);
-
-  int size = 0;  // The height and the width of a tile, or 0 if direct convolution is faster.
-  bool rounds_to_int16 = false;
-};
-
-std::unique_ptr<Convolution> WinogradConvolution(const PrepareContext& context,
-                                                 const Filter& filter, WinogradChoice choice);
 
 }  // namespace tenon::cpu

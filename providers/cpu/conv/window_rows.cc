@@ -9,17 +9,6 @@
 namespace tenon::cpu {
 namespace {
 
-// Writes the offset of each point of a grid, in row-major order.
-void GridOffsets(Shape counts, Shape steps, int64_t* offsets) {
-  offsets[0] = 0;
-  int64_t size = 1;
-  for (size_t axis = counts.size(); axis-- > 0; size *= counts[axis]) {
-    for (int64_t i = size; i < size * counts[axis]; ++i) {
-      offsets[i] = offsets[i - size] + steps[axis];
-    }
-  }
-}
-
 Dims RunsOf(const Filter& filter, Shape dilations) {
   Dims runs = filter.kernel;
   if (filter.groups == 1 && (dilations.empty() || dilations.back() == 1)) runs.back() = 1;
@@ -45,7 +34,7 @@ const void* Pad(const Context& context, const Window& window, const Dims& padded
   const int64_t pixel = padded.back() * static_cast<int64_t>(element_size);
   const int64_t row_size = padded[last + 1] * pixel;
   const int64_t width = window.input[last] * pixel;
-  auto* data = context.Scratch<std::byte>(ElementCount(rows) * row_size + 4);
+  auto* data = context.Scratch<std::byte>(ElementCount(rows) * row_size + PaddedImages::kSlack);
   const auto fill_between = [&](std::byte* begin, std::byte* end) {
     if (element_size == 2) {
       return std::fill(reinterpret_cast<uint16_t*>(begin), reinterpret_cast<uint16_t*>(end), fill);
@@ -73,6 +62,16 @@ const void* Pad(const Context& context, const Window& window, const Dims& padded
 }
 
 }  // namespace
+
+void GridOffsets(Shape counts, Shape steps, int64_t* offsets) {
+  offsets[0] = 0;
+  int64_t size = 1;
+  for (size_t axis = counts.size(); axis-- > 0; size *= counts[axis]) {
+    for (int64_t i = size; i < size * counts[axis]; ++i) {
+      offsets[i] = offsets[i - size] + steps[axis];
+    }
+  }
+}
 
 PaddedImages::PaddedImages(const Context& context, const Window& window, int64_t batch,
                            int64_t channels, const void* images, size_t element_size, uint32_t fill)

@@ -15,7 +15,12 @@
 
 namespace tenon::cpu {
 
+// Writes the offset of each point of a grid, in row-major order.
+void GridOffsets(Shape counts, Shape steps, int64_t* offsets);
+
 struct PaddedImages {
+  static constexpr int64_t kSlack = 64;
+
   // Copies the images into scratch memory with the window's padding, if it has any. The images have
   // their channels last. `fill` is the padding value, and must be zero for elements of more than
   // two bytes.
@@ -27,7 +32,7 @@ struct PaddedImages {
   PaddedImages(const Context& context, const Window& window, int64_t batch, int64_t words,
                Writer write);
 
-  const void* data;  // If this is a copy, four more bytes after its end may be read.
+  const void* data;  // If this is a copy, kSlack more bytes after its end may be read.
   Dims strides;      // The strides of [batch, space..., channels].
 };
 

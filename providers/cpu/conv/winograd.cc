@@ -1,42 +1,134 @@
-// 3x3 convolution by Winograd's minimal filtering algorithm. After the input transform, the
-// positions of a tile are independent, so each position is one matrix product of [tiles, inputs] by
-// [inputs, outputs]. Output tiles of 2x2 need 2.25 times fewer multiplications than direct
-// convolution, and tiles of 4x4 need four times fewer.
-//
-// An output must depend only on its own window, to within rounding. The input transform detects the
-// tiles for which that would not hold. Such tiles are called "out of range", and are computed by
-// direct convolution afterwards.
-
-#include "providers/cpu/conv/convolution.h"
+#include "providers/cpu/conv/winograd.h"
 
 #include <algorithm>
-#include <atomic>
 #include <bit>
+#include <cmath>
 #include <cstring>
-#include <memory>
-#include <span>
 #include <vector>
 
+#include "providers/cpu/common/halves.h"
 #include "providers/cpu/common/parallel.h"
-#include "providers/cpu/conv/window_rows.h"
+#include "providers/cpu/common/strided.h"
 #include "providers/cpu/conv/winograd_tile.h"
 #include "providers/cpu/matmul/dense_weights.h"
+#include "providers/cpu/matmul/half_weights.h"
 #include "providers/cpu/matmul/rounded_weights.h"
 
 namespace tenon::cpu {
 namespace {
 
-constexpr int64_t kTaps = 9;
+// Returns whether all weights are multiples of 1/256, as in filters that count or blur. Direct
+// convolution gives exact sums for such weights, and a model may compare or round those sums, so
+// Winograd's algorithm must not be used.
+bool AreCoarseWeights(const Context& context) {
+  constexpr float kSteps = 256;
+  const TensorView input = context.input(1);
+  const TensorView weights = input.is_sparse() ? input.item(0) : ElementsOf(input);
+  const size_t size = SizeOf(weights.type());
+  for (int64_t i = 0; i < weights.count(); ++i) {
+    const void* element = static_cast<const char*>(weights.data()) + i * size;
+    float weight = 0;
+    if (kKeepsHalves && input.is_narrow()) {
+      WidenHalves(IsaOf(context), weights.type(), element, 1, &weight);
+    } else {
+      std::memcpy(&weight, element, sizeof weight);
+    }
+    if (std::trunc(weight * kSteps) != weight * kSteps) return false;
+  }
+  return true;
+}
 
-// Computes the strength of each input channel: the factor by which its values are multiplied when a
-// tile's range is checked. A strength is proportional to the channel's largest weight. Weights that
-// are huge or not finite put every tile out of range.
-void MeasureStrengths(const void* weights, int64_t outputs, std::span<float> strengths) {
+// Estimates times for one pair of an input and an output channel, counted in multiplications.
+class WinogradCosts {
+ public:
+  WinogradCosts(const Context& context, const Filter& filter)
+      : per_position_(context.input(1).is_constant() ? 0 : kTransformOfWeight),
+        per_element_(kTransformOfElement * (1 / static_cast<double>(filter.inputs) +
+                                            1 / static_cast<double>(filter.outputs))) {}
+
+  // On a small image, reading the weights takes longer than multiplying by them.
+  static double Products(int64_t matrices, int64_t rows) {
+    return static_cast<double>(matrices) * std::max(static_cast<double>(rows), kWeightFromMemory);
+  }
+
+  double Transformed(int64_t matrices, int64_t positions, int64_t tiles) const {
+    return kLeastGain *
+           (Products(matrices, tiles) + static_cast<double>(matrices) * per_position_ +
+            static_cast<double>(positions) * static_cast<double>(tiles) * per_element_);
+  }
+
+ private:
+  static constexpr double kWeightFromMemory = 16;
+  static constexpr double kTransformOfElement = 12;
+  static constexpr double kTransformOfWeight = 64;
+  // Winograd's algorithm must gain this much to justify its extra memory and rounding error.
+  static constexpr double kLeastGain = 1.15;
+
+  double per_position_;
+  double per_element_;
+};
+
+WinogradChoice ChooseSquareTiles(const Context& context, const Filter& filter, Shape dilations) {
+  // A typical classifier's layer with this many channels has an image of this size.
+  const int64_t guess = std::max<int64_t>(4096 / filter.inputs, 8);
+  const Dims space = OutputSpace(context, Dims{guess, guess});
+  // A window with only one pixel inside the image would be out of range.
+  if (dilations[0] * dilations[1] > 1 && space[0] < 2 * dilations[0] &&
+      space[1] < 2 * dilations[1]) {
+    return {};
+  }
+  const WinogradCosts costs(context, filter);
+  double best = WinogradCosts::Products(9, space[0] * space[1]);
+  WinogradChoice choice;
+  for (const int size : {2, 4}) {
+    const int64_t positions = int64_t{size + 2} * (size + 2);
+    const double cost = costs.Transformed(
+        positions, positions,
+        CountTiles(space[0], size, dilations[0]) * CountTiles(space[1], size, dilations[1]));
+    if (cost < best) {
+      best = cost;
+      choice.size = size;
+    }
+  }
+  choice.rounds_to_int16 = choice.size != 0 && context.input(1).is_constant() &&
+                           RoundsToInt16(context) && RoundingPays(filter.inputs, 1, filter.outputs);
+  return choice;
+}
+
+WinogradChoice ChooseLineTiles(const Context& context, const Filter& filter, Shape dilations) {
+  const size_t rank = filter.kernel.size();
+  const size_t axis = std::ranges::max_element(filter.kernel) - filter.kernel.begin();
+  const int64_t taps = filter.kernel[axis];
+  const Shape pads = context.attributes().Ints("pads");
+  for (size_t i = 0; i < pads.size(); ++i) {
+    if (i % rank != axis && pads[i] != 0) return {};
+  }
+  // Direct convolution in 16-bit integers gains as much. With few channels, checking the range of
+  // each pixel would take most of the time.
+  if (taps != filter.taps() || taps < 3 || std::min(filter.inputs, filter.outputs) < 24 ||
+      RoundsToInt16(context)) {
+    return {};
+  }
+  Dims guess = Dims::Filled(rank, 1);
+  // Layers with many channels usually see short sequences.
+  guess[axis] = 16384 / filter.inputs;
+  Dims space = OutputSpace(context, guess);
+  if (space[axis] < 2 * dilations[axis]) return {};
+  const double direct = WinogradCosts::Products(taps, ElementCount(space));
+  space[axis] = CountTiles(space[axis], kLineTile, dilations[axis]);
+  const int64_t matrices = CeilDiv(taps, kLineTile) * (kLinePositions - 1) + taps / kLineTile;
+  const WinogradCosts costs(context, filter);
+  if (costs.Transformed(matrices, kLinePositions, ElementCount(space)) >= direct) return {};
+  return {.size = kLineTile, .is_along_one_axis = true};
+}
+
+void MeasureStrengths(const void* weights, const Filter& filter, float* strengths) {
   constexpr float kStrongest = 0x1p20F;
+  const int64_t taps = filter.taps();
   // Without the sign bit, floats sort like the integers of their bits, with NaN last.
-  std::vector<int32_t> largest(strengths.size() * kTaps);
+  std::vector<int32_t> largest(filter.inputs * taps);
   const auto* next = static_cast<const char*>(weights);
-  for (int64_t output = 0; output < outputs; ++output) {
+  for (int64_t output = 0; output < filter.outputs; ++output) {
     for (int32_t& so_far : largest) {
       int32_t bits = 0;
       std::memcpy(&bits, next, sizeof bits);
@@ -48,304 +140,101 @@ void MeasureStrengths(const void* weights, int64_t outputs, std::span<float> str
     return std::bit_cast<float>(*std::ranges::max_element(bits));
   };
   const float unit = std::min(size_of(largest), 1.0F);
-  for (size_t c = 0; c < strengths.size(); ++c) {
-    const float size = size_of(std::span(largest).subspan(c * kTaps, kTaps));
+  for (int64_t c = 0; c < filter.inputs; ++c) {
+    const float size = size_of(std::span(largest).subspan(c * taps, taps));
     strengths[c] = std::max(size / unit * kStrongest, 1.0F);
   }
 }
 
-class Winograd final : public Convolution {
- public:
-  Winograd(const PrepareContext& context, const Filter& filter, WinogradChoice choice)
-      : isa_(IsaOf(context)),
-        filter_(filter),
-        inputs_(filter.inputs),
-        outputs_(filter.outputs),
-        size_(choice.size),
-        positions_(static_cast<int64_t>(size_ + 2) * (size_ + 2)),
-        layout_(PanelLayoutOf(isa_)) {
-    const Matrix first_tap = {context.input(1).data(), inputs_, outputs_, kTaps, kTaps * inputs_};
-    const int64_t matrix_size = PackedSize(isa_, inputs_, outputs_);
-    const float* plain =
-        context.Pack<float>(1, "nine taps", kTaps * matrix_size, [&](float* packed) {
-          context.ParallelFor(layout_.count(outputs_), [&](int64_t panel, int /*worker*/) {
-            for (int64_t tap = 0; tap < kTaps; ++tap) {
-              PackPanel(isa_, first_tap.Advanced(tap), panel,
-                        packed + kTaps * PanelStart(panel) + tap * PanelSize(panel));
-            }
-          });
-        });
-    plain_ = std::make_shared<FloatWeights>(isa_, kTaps * inputs_, outputs_, plain);
-    strengths_ = context.Pack<float>(1, "strengths", inputs_, [&](float* packed) {
-      MeasureStrengths(first_tap.data, outputs_, {packed, static_cast<size_t>(inputs_)});
-    });
-    if (TENON_INT16_MATH && choice.rounds_to_int16)
-      transformed_ = TransformAndRound(context, plain);
-    if (transformed_) return;
-    const auto transform = [&](float* packed) {
-      context.ParallelFor(layout_.count(outputs_), [&](int64_t panel, int /*worker*/) {
-        TransformWeights(isa_, size_, plain + kTaps * PanelStart(panel), PanelSize(panel),
-                         packed + PanelStart(panel), matrix_size);
-      });
-    };
-    transformed_ = std::make_shared<FloatWeights>(
-        isa_, inputs_, outputs_,
-        context.Pack<float>(1, Text("winograd/", size_), positions_ * matrix_size, transform));
-  }
-
-  // The three stages are the input transform, the products and the output transform. A large image
-  // is cut into blocks of tiles, and one thread takes a block through all stages while it is in the
-  // cache. A small image is a single block with each stage parallel, so that the threads read
-  // different weights.
-  void Run(const Context& context, const ConvolutionRun& run) const override {
-    constexpr int64_t kBlockTiles = 4 * kTileRows;
-    const int64_t tiles = run.batch * TilesAlong(run, 0) * TilesAlong(run, 1);
-    const int64_t threads = context.threads();
-    const int64_t blocks =
-        tiles < 3 * kBlockTiles * threads ? 1 : tiles / (kBlockTiles * threads) * threads;
-    const int64_t most = CeilDiv(tiles, blocks);
-    const int64_t worker_size =
-        positions_ * (PositionStride(most, inputs_) + PositionStride(most, outputs_));
-    auto* scratch = context.Scratch<float>(std::min(blocks, threads) * worker_size);
-    auto* zeros = context.Scratch<float>(inputs_);
-    std::fill_n(zeros, inputs_, 0.0F);
-    auto* in_range = context.Scratch<bool>(tiles);
-    const auto run_block = [&](int64_t block, int worker) {
-      const int64_t first = tiles * block / blocks;
-      RunBlock(context, run, first, tiles * (block + 1) / blocks - first,
-               scratch + worker * worker_size, zeros, in_range + first);
-    };
-    // Inside a parallel loop, even one of a single task, the block's own loops would be serial.
-    if (blocks == 1) {
-      run_block(0, 0);
-    } else {
-      context.ParallelFor(blocks, run_block);
-    }
-    RunDirectly(context, run, {in_range, static_cast<size_t>(tiles)});
-  }
-
- private:
-  // Where the outputs of a tile lie.
-  struct Place {
-    int64_t image;
-    int64_t y;
-    int64_t x;
-    int64_t rows;
-    int64_t columns;
-    int64_t first_pixel;  // The pixel index in the whole batch.
-  };
-
-  // These describe a panel of one tap, or of one position.
-  int64_t PanelStart(int64_t panel) const { return panel * layout_.width * inputs_; }
-  int64_t PanelSize(int64_t panel) const { return layout_.width_of(panel, outputs_) * inputs_; }
-
-  // Returns null if a transformed weight cannot be rounded.
-  SharedWeights TransformAndRound(const PrepareContext& context, const float* plain) const {
-    const RoundedWeights weights(SettingsOf(context), inputs_, outputs_, 1);
-    const auto round = [&](float* packed) {
-      std::atomic<bool> are_rounded = true;
-      auto* buffers = context.Scratch<float>(context.threads() * positions_ * PanelSize(0));
-      context.ParallelFor(layout_.count(outputs_), [&](int64_t panel, int worker) {
-        float* floats = buffers + worker * positions_ * PanelSize(0);
-        const int64_t size = PanelSize(panel);
-        TransformWeights(isa_, size_, plain + kTaps * PanelStart(panel), size, floats, size);
-        for (int64_t i = 0; i < positions_; ++i) {
-          if (!weights.Round(floats + i * size, i, panel, packed)) are_rounded = false;
-        }
-      });
-      return are_rounded.load();
-    };
-    return weights.Pack(context, 1, Text("winograd/", size_), positions_, round);
-  }
-
-  // The stride is an odd number of cache lines, so that a tile's positions map to different cache
-  // sets.
-  static int64_t PositionStride(int64_t tiles, int64_t channels) {
-    constexpr int64_t kLine = 16;
-    return (CeilDiv(tiles * channels, kLine) | 1) * kLine;
-  }
-
-  int64_t TilesAlong(const ConvolutionRun& run, size_t axis) const {
-    return CeilDiv(run.window.output[axis], size_);
-  }
-
-  Place PlaceOf(const ConvolutionRun& run, int64_t tile) const {
-    const int64_t height = run.window.output[0];
-    const int64_t width = run.window.output[1];
-    const int64_t row = tile / TilesAlong(run, 1);
-    const int64_t image = row / TilesAlong(run, 0);
-    const int64_t y = row % TilesAlong(run, 0) * size_;
-    const int64_t x = tile % TilesAlong(run, 1) * size_;
-    return {.image = image,
-            .y = y,
-            .x = x,
-            .rows = std::min<int64_t>(size_, height - y),
-            .columns = std::min<int64_t>(size_, width - x),
-            .first_pixel = (image * height + y) * width + x};
-  }
-
-  // Takes `count` tiles through all three stages. The outputs of tiles that are out of range stay
-  // untouched, because that memory may still hold the residual.
-  void RunBlock(const Context& context, const ConvolutionRun& run, int64_t first, int64_t count,
-                float* scratch, const float* zeros, bool* in_range) const {
-    const int64_t in_stride = PositionStride(count, inputs_);
-    const int64_t out_stride = PositionStride(count, outputs_);
-    float* products = scratch + positions_ * in_stride;
-    const bool is_staged = TENON_INT16_MATH && transformed_->staging().words > 0;
-    ParallelItems(context, count, positions_ * inputs_, [&](int64_t i) {
-      float* positions = scratch + i * inputs_;
-      in_range[i] = ReadTile(run, PlaceOf(run, first + i), zeros, positions, in_stride);
-      if (is_staged) in_range[i] = RoundTile(positions, in_stride, in_range[i]);
-    });
-    if (std::count(in_range, in_range + count, true) == 0) return;
-    transformed_->MultiplyAll(context, positions_, [&](int64_t position) {
-      return Product{.rows = count,
-                     .columns = outputs_,
-                     .depth = inputs_,
-                     .a = scratch + position * in_stride,
-                     .a_stride = inputs_,
-                     .is_staged = is_staged,
-                     .matrix = position,
-                     .c = products + position * out_stride,
-                     .c_stride = outputs_};
-    });
-    ParallelItems(context, count, positions_ * outputs_, [&](int64_t i) {
-      if (in_range[i]) WriteTile(run, PlaceOf(run, first + i), products + i * outputs_, out_stride);
-    });
-  }
-
-  // Stages a transformed tile in place, and returns whether it is still in range. If not, its rows
-  // become zeros.
-  bool RoundTile(float* positions, int64_t stride, bool is_in_range) const {
-    const FloatPieces rows = {positions, stride, positions_};
-    if (is_in_range && RoundPieces(isa_, Segments(inputs_), rows, positions, stride)) return true;
-    for (int64_t i = 0; i < positions_; ++i) std::fill_n(positions + i * stride, inputs_, 0.0F);
-    return false;
-  }
-
-  bool ReadTile(const ConvolutionRun& run, const Place& place, const float* zeros, float* positions,
-                int64_t stride) const {
-    const int64_t height = run.window.input[0];
-    const int64_t width = run.window.input[1];
-    const int64_t top = place.y - run.window.before[0];
-    const int64_t left = place.x - run.window.before[1];
-    InputTile tile;
-    tile.channels = inputs_;
-    tile.strengths = strengths_;
-    tile.rows = place.rows;
-    tile.columns = place.columns;
-    const float** next = tile.pixels.data();
-    for (int64_t y = top; y < top + size_ + 2; ++y) {
-      for (int64_t x = left; x < left + size_ + 2; ++x) {
-        const bool inside = y >= 0 && y < height && x >= 0 && x < width;
-        *next++ = inside ? run.input + ((place.image * height + y) * width + x) * inputs_ : zeros;
-      }
-    }
-    return TransformInputTile(isa_, size_, tile, positions, stride);
-  }
-
-  void WriteTile(const ConvolutionRun& run, const Place& place, const float* positions,
-                 int64_t stride) const {
-    const int64_t offset = place.first_pixel * outputs_;
-    TransformOutputTile(isa_, size_, positions, stride,
-                        {.pixels = run.output + offset,
-                         .row_stride = run.window.output[1] * outputs_,
-                         .channels = outputs_,
-                         .rows = place.rows,
-                         .columns = place.columns,
-                         .epilogue = run.epilogue.From(0, offset)});
-  }
-
-  // Computes the pixels of all tiles that are out of range, as the rows of one product.
-  void RunDirectly(const Context& context, const ConvolutionRun& run,
-                   std::span<const bool> in_range) const {
-    const int64_t tiles = std::ranges::count(in_range, false);
-    if (tiles == 0) return;
-    auto* pixels = context.Scratch<int64_t>(tiles * size_ * size_);
-    int64_t count = 0;
-    for (int64_t tile = 0; tile < std::ssize(in_range); ++tile) {
-      if (in_range[tile]) continue;
-      const Place place = PlaceOf(run, tile);
-      for (int64_t i = 0; i < place.rows * place.columns; ++i) {
-        pixels[count++] =
-            place.first_pixel + i / place.columns * run.window.output[1] + i % place.columns;
-      }
-    }
-    const WindowRows windows(context, filter_, run.window, run.batch, run.input, sizeof(float), 0);
-    auto* starts = context.Scratch<int64_t>(count);
-    auto* results = context.Scratch<float>(count * outputs_);
-    const float* residual = run.epilogue.residual;
-    ParallelItems(context, count, outputs_, [&](int64_t i) {
-      starts[i] = windows.starts[pixels[i]];
-      if (residual != nullptr) {
-        std::copy_n(residual + pixels[i] * outputs_, outputs_, results + i * outputs_);
-      }
-    });
-    plain_->MultiplyAll(context, 1, [&](int64_t) {
-      return Product{.rows = count,
-                     .columns = outputs_,
-                     .depth = kTaps * inputs_,
-                     .a = static_cast<const float*>(windows.data),
-                     .row_starts = starts,
-                     .runs = windows.runs,
-                     .c = results,
-                     .c_stride = outputs_,
-                     .epilogue = {run.epilogue.bias, residual != nullptr ? results : nullptr,
-                                  run.epilogue.activation}};
-    });
-    ParallelItems(context, count, outputs_, [&](int64_t i) {
-      std::copy_n(results + i * outputs_, outputs_, run.output + pixels[i] * outputs_);
-    });
-  }
-
-  Isa isa_;
-  Filter filter_;
-  int64_t inputs_;
-  int64_t outputs_;
-  int size_;
-  int64_t positions_;
-  PanelLayout layout_;
-  SharedWeights transformed_;  // A matrix for each position.
-  SharedWeights plain_;        // The weights of direct convolution.
-  const float* strengths_;
-};
-
-// Estimates the time for one pair of an input and an output channel, counted in multiplications.
-// The weights grow with the number of positions, and on a small image, reading them takes longer
-// than multiplying by them.
-double Cost(double positions, double rows, double transforms) {
-  constexpr double kWeightFromMemory = 16;
-  return positions * (std::max(rows, kWeightFromMemory) + rows * transforms);
-}
-
 }  // namespace
 
-WinogradChoice WinogradChoice::Of(const Context& context, const Filter& filter, int64_t height,
-                                  int64_t width) {
-  constexpr double kTransformOfElement = 12;
-  // Winograd's algorithm must gain this much to justify its extra memory and rounding error.
-  constexpr double kLeastGain = 1.15;
-  if (filter.inputs == 0 || filter.outputs == 0) return {};
-  const double transforms = kTransformOfElement * (1 / static_cast<double>(filter.inputs) +
-                                                   1 / static_cast<double>(filter.outputs));
-  double best = Cost(9, static_cast<double>(height * width), 0);
-  WinogradChoice choice;
-  for (const int size : {2, 4}) {
-    const auto tiles = static_cast<double>(CeilDiv(height, size) * CeilDiv(width, size));
-    const double cost = Cost((size + 2) * (size + 2), tiles, transforms);
-    if (cost * kLeastGain < best) {
-      best = cost;
-      choice.size = size;
-    }
+WinogradChoice WinogradChoice::Of(const Context& context, const Filter& filter) {
+  const Dims strides = AxisSteps(context, "strides");
+  const Dims dilations = AxisSteps(context, "dilations");
+  const auto is_valid = [](int64_t dilation) { return dilation >= 1 && dilation <= INT32_MAX; };
+  if (!SettingsOf(context).winograd || filter.groups != 1 || context.input(1).count() == 0 ||
+      !SameShape(strides, Dims::Filled(filter.kernel.size(), 1)) ||
+      dilations.size() != strides.size() || !std::ranges::all_of(dilations, is_valid)) {
+    return {};
   }
-  choice.rounds_to_int16 =
-      choice.size != 0 && RoundsToInt16(context) && RoundingPays(filter.inputs, 1, filter.outputs);
-  return choice;
+  const WinogradChoice choice = SameShape(filter.kernel, Dims{3, 3})
+                                    ? ChooseSquareTiles(context, filter, dilations)
+                                    : ChooseLineTiles(context, filter, dilations);
+  return choice.size == 0 || AreCoarseWeights(context) ? WinogradChoice() : choice;
 }
 
-std::unique_ptr<Convolution> WinogradConvolution(const PrepareContext& context,
-                                                 const Filter& filter, WinogradChoice choice) {
-  return std::make_unique<Winograd>(context, filter, choice);
+PlainFilter::PlainFilter(const Packer& packer, const Filter& filter)
+    : filter_(filter), layout_(PanelLayoutOf(IsaOf(packer.context()))) {
+  const Context& context = packer.context();
+  const auto* source = static_cast<const std::byte*>(context.input(1).data());
+  const int64_t taps = filter.taps();
+  const int64_t depth = taps * filter.inputs;
+  weights_ = packer.Pack(1, "plain taps", depth * layout_.padded(filter.outputs), [&](float* all) {
+    context.ParallelFor(layout_.count(filter.outputs), [&](int64_t panel, int /*worker*/) {
+      const int64_t first = panel * layout_.width * depth;
+      const int64_t columns = layout_.columns_in(panel, filter.outputs);
+      const int64_t width = layout_.padded(columns);
+      if (width != columns) std::fill_n(all + first, depth * width, 0.0F);
+      for (int64_t c = 0; c < filter.inputs; ++c) {
+        TransposeWords(source + (first + c * taps) * sizeof(float), depth, all + first + c * width,
+                       filter.inputs * width, taps, columns);
+      }
+    });
+  });
+  strengths_ = packer.Pack(1, "strengths", filter.inputs,
+                           [&](float* packed) { MeasureStrengths(source, filter, packed); });
+}
+
+void PlainFilter::CopyWindow(const ConvolutionRun& run, int64_t pixel, float* target) const {
+  const Window& window = run.window;
+  const int64_t channels = filter_.inputs;
+  for (int64_t tap = 0; tap < filter_.taps(); ++tap, target += channels) {
+    int64_t outer_pixel = pixel;
+    int64_t outer_tap = tap;
+    int64_t offset = 0;
+    int64_t step = channels;
+    bool is_inside = true;
+    for (size_t axis = window.input.size(); axis-- > 0; step *= window.input[axis]) {
+      const int64_t position = outer_pixel % window.output[axis] - window.before[axis] +
+                               outer_tap % window.kernel[axis] * window.dilations[axis];
+      is_inside = is_inside && position >= 0 && position < window.input[axis];
+      offset += position * step;
+      outer_pixel /= window.output[axis];
+      outer_tap /= window.kernel[axis];
+    }
+    if (is_inside) {
+      std::copy_n(run.input + outer_pixel * step + offset, channels, target);
+    } else {
+      std::fill_n(target, channels, 0.0F);
+    }
+  }
+}
+
+// The windows are copied, since they are usually a few among many.
+void PlainFilter::Compute(const Context& context, const ConvolutionRun& run,
+                          std::span<const int64_t> pixels) const {
+  const int64_t outputs = filter_.outputs;
+  const FloatWeights weights(IsaOf(context), filter_.taps() * filter_.inputs, outputs, weights_);
+  const int64_t block = std::min(std::ssize(pixels), 16 * kTileRows * context.threads());
+  if (block == 0) return;
+  auto* windows = context.Scratch<float>(block * weights.depth());
+  auto* results = context.Scratch<float>(block * outputs);
+  const float* residual = run.epilogue.residual;
+  for (int64_t first = 0; first < std::ssize(pixels); first += block) {
+    const int64_t count = std::min(block, std::ssize(pixels) - first);
+    ParallelItems(context, count, weights.depth(), [&](int64_t i) {
+      CopyWindow(run, pixels[first + i], windows + i * weights.depth());
+      if (residual == nullptr) return;
+      std::copy_n(residual + pixels[first + i] * outputs, outputs, results + i * outputs);
+    });
+    weights.Multiply(context,
+                     weights.Times(windows, count, results,
+                                   {run.epilogue.bias, residual != nullptr ? results : nullptr,
+                                    run.epilogue.activation}));
+    for (int64_t i = 0; i < count; ++i) {
+      std::copy_n(results + i * outputs, outputs, run.output + pixels[first + i] * outputs);
+    }
+  }
 }
 
 }  // namespace tenon::cpu

@@ -8,6 +8,7 @@
 #define HWY_TARGET_INCLUDE "providers/cpu/conv/winograd_tile_simd.cc"
 #include "hwy/foreach_target.h"
 // Once for each target:
+#include "hwy/cache_control.h"
 #include "providers/cpu/common/vectors-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -108,10 +109,6 @@ void Weights(const float* taps, int64_t count, float* positions, int64_t stride)
   }
 }
 
-// The largest input of a tile may be this many times the largest input of a window. The error of an
-// output then stays below about 5e-6 of what its own window could contribute.
-constexpr float kMostRange = 16;
-
 // Returns whether each window of a finite tile has two pixels within kMostRange of the tile's
 // largest. One pixel is not enough: an output with a small weight for that pixel would be mostly
 // error.
@@ -165,6 +162,8 @@ bool Input(const InputTile& tile, float* positions, int64_t stride) {
   constexpr int kSide = kSize + 2;
   const float* const* pixels = tile.pixels.data();
   const float* strengths = tile.strengths;
+  constexpr int64_t kStoreLead = 32;
+  const int64_t lead = tile.lead;
   Vector energies = Splat(0);
   ForEachVector(tile.channels, [&](int64_t c, auto lanes) TENON_INLINE_LAMBDA {
     const Vector strength = lanes.Load(strengths + c);
@@ -176,6 +175,10 @@ bool Input(const InputTile& tile, float* positions, int64_t stride) {
         rows[y][x] = lanes.Load(pixels[y * kSide + x] + c);
         squares = hn::MulAdd(rows[y][x], rows[y][x], squares);
       }
+      if (lead != 0) {
+        TENON_UNROLL
+        for (int x = 0; x < kSize; ++x) hwy::Prefetch(pixels[y * kSide + x] + c + lead);
+      }
       energies = hn::MulAdd(squares, hn::Mul(strength, strength), energies);
       InputLine(rows[y]);
     }
@@ -186,7 +189,10 @@ bool Input(const InputTile& tile, float* positions, int64_t stride) {
       InputLine(column);
       TENON_UNROLL
       for (int y = 0; y < kSide; ++y) {
-        lanes.Store(column[y], positions + (y * kSide + x) * stride + c);
+        float* target = positions + (y * kSide + x) * stride + c;
+        // Reading the weights has pushed the positions out of the cache since the last block.
+        hwy::Prefetch(target + kStoreLead);
+        lanes.Store(column[y], target);
       }
     }
   });
@@ -219,7 +225,7 @@ void Output(const float* positions, int64_t stride, const OutputTile tile) {
       TENON_UNROLL
       for (int x = 0; x < kSize; ++x) {
         if (x >= tile.columns) break;
-        const int64_t element = y * tile.row_stride + x * tile.channels + c;
+        const int64_t element = y * tile.row_stride + x * tile.column_stride + c;
         Vector sum = hn::Add(rows[y][x], bias);
         if (epilogue.residual != nullptr) {
           sum = hn::Add(sum, lanes.Load(epilogue.residual + element));
@@ -253,9 +259,7 @@ void TransformOutputTile(Isa isa, int size, const float* positions, int64_t posi
                          const OutputTile& tile) {
   (size == 2 ? TENON_DISPATCH(isa, Output<2>) : TENON_DISPATCH(isa, Output<4>))(
       positions, position_stride, tile);
-  if (!tile.epilogue.activation.needs_pass()) return;
-  Activate(isa, tile.epilogue.activation, tile.pixels, tile.pixels, tile.columns * tile.channels,
-           tile.rows, tile.row_stride);
+  tile.FinishActivation(isa);
 }
 
 }  // namespace tenon::cpu

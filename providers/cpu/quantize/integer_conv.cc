@@ -1,10 +1,14 @@
 // ConvInteger, and the standard and the lowered QLinearConv.
 
 #include <algorithm>
+#include <memory>
+#include <span>
+#include <string>
 
 #include "providers/cpu/common/strided.h"
+#include "providers/cpu/conv/bands.h"
+#include "providers/cpu/conv/depthwise.h"
 #include "providers/cpu/conv/window_rows.h"
-#include "providers/cpu/conv/window_spans.h"
 #include "providers/cpu/kernels.h"
 #include "providers/cpu/matmul/gemm.h"
 #include "providers/cpu/quantize/integer_operands.h"
@@ -49,6 +53,40 @@ ByteMatrices MatricesOf(const Context& context, const Filter& filter) {
           RunCount(filter, context.attributes().Ints("dilations"))};
 }
 
+// Narrow groups are convolved in float32, which is exact while no sum can exceed 2^24.
+bool IsConvolvedInFloats(const Context& context, const Filter& filter) {
+  constexpr int64_t kMostDepth = (1 << 24) / (255 * 255);
+  const int64_t inputs = filter.inputs / filter.groups;
+  // The product of bytes takes four inputs at a time, and wins if its columns fill a vector.
+  const bool fills_a_vector =
+      inputs >= 4 && filter.outputs / filter.groups >= PanelLayoutOf(IsaOf(context)).lanes;
+  return inputs * filter.taps() <= kMostDepth && !fills_a_vector && SuitsDepthwise(context, filter);
+}
+
+// Packs the weights less their zero points, which must be one value or one for each output.
+std::shared_ptr<const Convolution> InFloats(const Packer& packer, const Operands& operands,
+                                            const Filter& filter) {
+  const Quantized& w = operands.w;
+  const bool has_many = w.zero_point && w.zero_point.count() > 1;
+  const uint8_t* bytes = BytesOf(w.values).data();
+  const int64_t inputs = filter.inputs / filter.groups;
+  const int64_t taps = filter.taps();
+  const auto weight = [&](int64_t output, int64_t input, int64_t tap) {
+    const ZeroPoint zero = ZeroPoint::Of(w.values.type(), w.zero_point, has_many ? output : 0);
+    return static_cast<float>((bytes[(output * inputs + input) * taps + tap] ^ zero.flip) -
+                              zero.value);
+  };
+  std::string layout = "depthwise less";
+  for (const int zero : BytesOf(w.zero_point)) layout += Text(" ", zero);
+  return DepthwiseConvolution(packer, operands.weights_index, layout, filter, weight);
+}
+
+// At most one of these is set. Neither is if the weights are packed in each run.
+struct PackedFilter {
+  const int8_t* bytes = nullptr;
+  std::shared_ptr<const Convolution> floats{};
+};
+
 class IntegerConvolution {
  public:
   explicit IntegerConvolution(const KernelContext& context)
@@ -66,35 +104,41 @@ class IntegerConvolution {
             .result = OneScale(operands_.y)} {}
 
   template <class Output>
-  void Run(const int8_t* packed) const {
+  void Run(const PackedFilter& packed) const {
     const TensorView y = operands_.y.values;
     InChannelsLast(context_, BytesOf(operands_.x.values).data(), y.shape(),
                    static_cast<Output*>(y.data()), [&](const uint8_t* input, Output* output) {
-                     filter_.is_depthwise() ? Depthwise(input, output)
-                                            : Direct(input, packed, output);
+                     IsConvolvedInFloats(context_, filter_)
+                         ? Depthwise(input, packed.floats, output)
+                         : Direct(input, packed.bytes, output);
                    });
   }
 
  private:
-  void Depthwise(const uint8_t* input, void* output) const {
-    const int64_t channels = filter_.outputs;
-    const int64_t taps = filter_.taps();
+  // Each band is widened just before it is convolved, and its sums are finished just after.
+  void Depthwise(const uint8_t* input, std::shared_ptr<const Convolution> method,
+                 void* output) const {
+    const Isa isa = IsaOf(context_);
     const Finish finish =
-        rescaling_.Into(context_, channels, taps, nullptr, operands_.y.values.type(), output);
-    const Quantized& w = operands_.w;
-    auto* weights = context_.Scratch<int32_t>(taps * channels + 16);
-    for (int64_t channel = 0; channel < channels; ++channel) {
-      const ZeroPoint zero = ZeroPoint::Of(w.values.type(), w.zero_point,
-                                           rescaling_.b_zero_points.size() > 1 ? channel : 0);
-      const uint8_t* channel_weights = BytesOf(w.values).data() + channel * taps;
-      for (int64_t tap = 0; tap < taps; ++tap) {
-        weights[tap * channels + channel] =
-            ((channel_weights[tap] ^ zero.flip) - zero.value) & 0xffff;
-      }
-    }
-    ForEachWindowSpan(context_, window_, image_.batch, channels, [&](const WindowSpan& span) {
-      DepthwiseIntegerSpan(IsaOf(context_), input, rescaling_.a.zero, span, weights, finish);
-    });
+        rescaling_.Into(context_, filter_.outputs, 0, nullptr, operands_.y.values.type(), output);
+    if (!method) method = InFloats(Packer(context_), operands_, filter_);
+    const Stage stage(context_, image_, operands_.w.values.shape(), *method, {});
+    const int64_t width = stage.output_row / filter_.outputs;
+    const auto widen = [&](int64_t first, int64_t count, float* rows) {
+      DequantizeBytes(isa, {1, rescaling_.a.zero}, input + first * stage.input_row, rows,
+                      count * stage.input_row);
+    };
+    const auto finish_rows = [&](int64_t first, int64_t count, const float* rows) {
+      FinishFloatSums(isa, finish, rows, first * width, count * width);
+    };
+    const ChainEnds ends = {image_.batch, nullptr, nullptr, widen, finish_rows};
+    const int64_t floats = operands_.x.values.count() + operands_.y.values.count();
+    if (RunInBands(context_, std::span(&stage, 1), floats, ends)) return;
+    RunWithoutBands(context_, ends, Dims{image_.batch * window_.input[0], stage.input_row},
+                    Dims{image_.batch * window_.output[0], stage.output_row},
+                    [&](const float* from, float* to) {
+                      method->Run(context_, {window_, image_.batch, from, to, {}});
+                    });
   }
 
   void Direct(const uint8_t* input, const int8_t* packed, void* output) const {
@@ -140,16 +184,24 @@ class IntegerConvolution {
   Rescaling rescaling_;
 };
 
-const int8_t* PackAhead(const PrepareContext& context) {
+PackedFilter PackAhead(const PrepareContext& context) {
   const Operands operands(context);
   const TensorView weights = operands.w.values;
-  if (!HasConstantFilter(context, operands.weights_index)) return nullptr;
+  if (!HasConstantFilter(context, operands.weights_index)) return {};
   const Filter filter(weights.shape(), Groups(context));
-  if (filter.is_depthwise()) return nullptr;
+  if (IsConvolvedInFloats(context, filter)) {
+    // A wrong number of zero points is left for the run to refuse.
+    const TensorView zeros = operands.w.zero_point;
+    if (zeros &&
+        !(zeros.is_constant() && (zeros.count() == 1 || zeros.count() == filter.outputs))) {
+      return {};
+    }
+    return {.floats = InFloats(Packer(context), operands, filter)};
+  }
   const ByteMatrices matrices = MatricesOf(context, filter);
-  return context.Pack<int8_t>(operands.weights_index, matrices.layout(context),
-                              matrices.packed_size(context),
-                              [&](int8_t* buffer) { matrices.Pack(context, weights, buffer); });
+  return {context.Pack<int8_t>(operands.weights_index, matrices.layout(context),
+                               matrices.packed_size(context),
+                               [&](int8_t* buffer) { matrices.Pack(context, weights, buffer); })};
 }
 
 }  // namespace

@@ -50,7 +50,7 @@ const void* StageBytes(const Context& context, const uint8_t* bytes, int64_t cou
 // each column.
 struct Rescaling {
   // Folds the parameters into a Finish that writes to `c`. `sums` has the sum of each packed column
-  // of B. It is null if the kernel subtracts the zero points itself, as the depthwise kernel does.
+  // of B. It is null if the zero points are subtracted beforehand, as they are for narrow groups.
   Finish Into(const Context& context, int64_t columns, int64_t depth, const int32_t* sums,
               ElementType type, void* c) const;
 

@@ -10,7 +10,6 @@
 #include <cstdint>
 #include <span>
 
-#include "providers/cpu/conv/window_spans.h"
 #include "providers/cpu/matmul/product.h"
 #include "providers/cpu/quantize/quantize_bytes.h"
 
@@ -61,10 +60,8 @@ struct IntegerProduct {
 void MultiplyIntegerPanel(const Settings& settings, const IntegerProduct& product,
                           const Finish& finish, const PanelTask& task);
 
-// Computes one span of a depthwise convolution. The weights are laid out as [tap][channel], plus
-// one vector of padding. Each has its zero point subtracted, and is an int16 in the low half of a
-// word.
-void DepthwiseIntegerSpan(Isa isa, const uint8_t* images, ZeroPoint zero, const WindowSpan& span,
-                          const int32_t* weights, const Finish& finish);
+// Applies the output stage to `rows` whole rows of the result, from the row `first` on. The sums
+// are given as floats that hold integers, and need no correction for zero points.
+void FinishFloatSums(Isa isa, const Finish& finish, const float* sums, int64_t first, int64_t rows);
 
 }  // namespace tenon::cpu

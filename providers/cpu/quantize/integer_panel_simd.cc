@@ -1,7 +1,6 @@
 #include "providers/cpu/quantize/integer_panel.h"
 
 #include <algorithm>
-#include <numeric>
 #include <utility>
 
 #undef HWY_TARGET_INCLUDE
@@ -23,11 +22,48 @@ constexpr int64_t kWidth = kVectors * kLanes;
 
 using Sums = int32_t[kTileRows][kWidth];
 
+// The output stage for bytes without the zero points of B, which is the usual one. It takes the
+// columns in pairs of vectors, which share the work of narrowing, and returns how many it has
+// taken.
+HWY_INLINE int64_t FinishBytes(const Finish& finish, const Sums& sums, int64_t row, int64_t rows,
+                               int64_t column, int64_t columns) {
+  const hn::RebindToUnsigned<Shorts> shorts;
+  const hn::Rebind<uint8_t, Shorts> bytes;
+  // In the lowest byte, adding the flip flips the top bit.
+  const auto zero = hn::Set(shorts, static_cast<uint16_t>(finish.zero.value + finish.zero.flip));
+  const Vector low = Splat(static_cast<float>(-finish.zero.value));
+  const Vector high = Splat(static_cast<float>(255 - finish.zero.value));
+  int64_t j = 0;
+  for (; j + 2 * kLanes <= columns; j += 2 * kLanes) {
+    const int32_t* offsets = finish.offsets + column + j;
+    const float* scales = finish.scales + column + j;
+    const IntVector offset[] = {hn::LoadU(Ints(), offsets), hn::LoadU(Ints(), offsets + kLanes)};
+    const Vector scale[] = {Whole::Load(scales), Whole::Load(scales + kLanes)};
+    uint8_t* target = static_cast<uint8_t*>(finish.c) + row * finish.c_stride + column + j;
+    for (int64_t i = 0; i < rows; ++i, target += finish.c_stride) {
+      const auto round = [&](int half) TENON_INLINE_LAMBDA {
+        const IntVector sum = hn::Add(hn::Load(Ints(), &sums[i][j + half * kLanes]), offset[half]);
+        const Vector steps = hn::Mul(hn::ConvertTo(Floats(), sum), scale[half]);
+        const Vector bounded = hn::IfThenElseZero(hn::Eq(steps, steps), Bound(steps, low, high));
+        // Adding 1.5 * 2^23 rounds to an integer, and leaves that integer in the low bits.
+        return hn::BitCast(hn::RebindToUnsigned<Ints>(), hn::Add(bounded, Splat(0x1.8p23F)));
+      };
+      const auto rounded = hn::OrderedTruncate2To(shorts, round(0), round(1));
+      hn::StoreU(hn::TruncateTo(bytes, hn::Add(rounded, zero)), bytes, target);
+    }
+  }
+  return j;
+}
+
 void FinishRows(const Finish& given, const Sums& sums, const int32_t* row_sums, int64_t row,
                 int64_t rows, int64_t column, int64_t columns) {
   const Finish finish = given;  // The stores below cannot alias a local copy.
   const ByteLanes bytes(finish.zero);
-  ForEachVector(columns, [&](int64_t j, auto lanes) TENON_INLINE_LAMBDA {
+  const bool is_usual =
+      (finish.type == kUint8 || finish.type == kInt8) && finish.zero_points == nullptr;
+  const int64_t done = is_usual ? FinishBytes(finish, sums, row, rows, column, columns) : 0;
+  ForEachVector(columns - done, [&](int64_t j, auto lanes) TENON_INLINE_LAMBDA {
+    j += done;
     const IntVector offset = hn::LoadU(Ints(), finish.offsets + column + j);
     const Vector scale = Whole::Load(finish.scales + column + j);
     const Vector bias = Whole::Load(finish.bias + column + j);
@@ -106,6 +142,23 @@ void MultiplyTile(const Tile<A>& tile, Sums& result) {
   }
 }
 
+// Adds up a row of A by multiplying it by ones.
+template <class A>
+int32_t SumOfRow(const Tile<A>& tile, const A* row) {
+  const hn::Repartition<A, Ints> elements;
+  const auto lanes = static_cast<int64_t>(hn::Lanes(elements));
+  IntVector sums = SplatInt(0);
+  for (const int64_t start : tile.runs) {
+    for (int64_t k = 0; k < tile.run_length; k += lanes) {
+      const IntVector words = hn::BitCast(
+          Ints(), hn::LoadN(elements, row + start + k, static_cast<size_t>(tile.run_length - k)));
+      sums = sizeof(A) == 1 ? DotBytes(sums, words, SplatInt(0x01010101))
+                            : DotShorts(sums, words, SplatInt(0x00010001));
+    }
+  }
+  return hn::ReduceSum(Ints(), sums);
+}
+
 // There are kernels for tiles of one, three and six rows. Other heights use the next larger kernel,
 // and repeat their last row of A.
 template <class A, size_t... kIndex>
@@ -144,11 +197,7 @@ void MultiplyAs(Isa isa, const IntegerProduct& product, const Finish& finish,
     }
     kTileFunctions[(vectors - 1) * 3 + (rows == 1 ? 0 : rows <= 3 ? 1 : 2)](tile, sums);
     for (int64_t i = 0; finish.zero_points != nullptr && i < rows; ++i) {
-      row_sums[i] = 0;
-      for (const int64_t start : tile.runs) {
-        row_sums[i] =
-            std::accumulate(tile.a[i] + start, tile.a[i] + start + tile.run_length, row_sums[i]);
-      }
+      row_sums[i] = SumOfRow(tile, tile.a[i]);
     }
     const int64_t column = product.first_column + panel * kWidth;
     FinishRows(finish, sums, row_sums, row, rows, column, columns);
@@ -167,35 +216,20 @@ void Multiply(const Settings& settings, const IntegerProduct& product, const Fin
   MultiplyAs<int16_t>(settings.isa, product, finish, task);
 }
 
-void Depthwise(const uint8_t* images, ZeroPoint zero, const WindowSpan& span,
-               const int32_t* weights, const Finish& finish) {
-  const ByteLanes bytes(zero);
-  const int64_t channels = finish.c_stride;
-  HWY_ALIGN Sums result;
-  for (int64_t first = 0; first < span.count; first += kTileRows) {
-    const int64_t rows = std::min(kTileRows, span.count - first);
-    const uint8_t* pixels[kTileRows];
-    for (int64_t i = 0; i < kTileRows; ++i) {
-      pixels[i] = images + (first + std::min(i, rows - 1)) * span.step * channels;
-    }
-    for (int64_t channel = 0; channel < channels; channel += kWidth) {
-      const int64_t count = std::min(kWidth, channels - channel);
-      ForEachVector(count, [&](int64_t j, auto lanes) TENON_INLINE_LAMBDA {
-        IntVector sums[kTileRows];
-        TENON_UNROLL
-        for (IntVector& sum : sums) sum = SplatInt(0);
-        for (const Tap& tap : span.taps) {
-          const IntVector weight = hn::LoadU(Ints(), weights + tap.weight + channel + j);
-          TENON_UNROLL
-          for (int i = 0; i < kTileRows; ++i) {
-            sums[i] =
-                DotShorts(sums[i], bytes.Load(pixels[i] + tap.input + channel + j, lanes), weight);
-          }
+void FinishFloats(const Finish& finish, const float* floats, int64_t first, int64_t count) {
+  const int64_t stride = finish.c_stride;
+  HWY_ALIGN Sums sums;
+  for (int64_t row = 0; row < count; row += kTileRows) {
+    const int64_t rows = std::min(kTileRows, count - row);
+    for (int64_t column = 0; column < stride; column += kWidth) {
+      const int64_t columns = std::min(kWidth, stride - column);
+      ForEachVector(columns, [&](int64_t j, auto lanes) TENON_INLINE_LAMBDA {
+        for (int64_t i = 0; i < rows; ++i) {
+          const Vector sum = lanes.Load(floats + (row + i) * stride + column + j);
+          hn::Store(hn::ConvertInRangeTo(Ints(), sum), Ints(), &sums[i][j]);
         }
-        TENON_UNROLL
-        for (int i = 0; i < kTileRows; ++i) hn::Store(sums[i], Ints(), &result[i][j]);
       });
-      FinishRows(finish, result, nullptr, span.first + first, rows, channel, count);
+      FinishRows(finish, sums, nullptr, first + row, rows, column, columns);
     }
   }
 }
@@ -212,9 +246,9 @@ void MultiplyIntegerPanel(const Settings& settings, const IntegerProduct& produc
   TENON_DISPATCH(settings.isa, Multiply)(settings, product, finish, task);
 }
 
-void DepthwiseIntegerSpan(Isa isa, const uint8_t* images, ZeroPoint zero, const WindowSpan& span,
-                          const int32_t* weights, const Finish& finish) {
-  TENON_DISPATCH(isa, Depthwise)(images, zero, span, weights, finish);
+void FinishFloatSums(Isa isa, const Finish& finish, const float* sums, int64_t first,
+                     int64_t rows) {
+  TENON_DISPATCH(isa, FinishFloats)(finish, sums, first, rows);
 }
 
 }  // namespace tenon::cpu

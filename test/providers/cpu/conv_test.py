@@ -28,6 +28,42 @@ CASES = {
     "depthwise dilated": ((1, 3, 8, 19), (3, 1, 2, 3), {"group": 3, "dilations": [3, 2], **SAME}),
     "depthwise in padding": ((1, 4, 2, 2), (4, 1, 2, 2), {"group": 4, "pads": [3, 3, 3, 3]}),
     "depthwise 1-D": ((2, 9, 40), (9, 1, 5), {"group": 9, "pads": [4, 0]}),
+    "depthwise 5x5 strided": (
+        (1, 19, 5, 71),
+        (19, 1, 5, 5),
+        {"group": 19, "strides": [2, 2], **SAME},
+    ),
+    "depthwise 7x7 strided": (
+        (1, 17, 9, 40),
+        (17, 1, 7, 7),
+        {"group": 17, "strides": [1, 2], **SAME},
+    ),
+    "depthwise stride 3": ((1, 17, 4, 60), (17, 1, 2, 4), {"group": 17, "strides": [1, 3], **SAME}),
+    "depthwise wide and dilated": (
+        (1, 33, 3, 35),
+        (33, 1, 1, 5),
+        {"group": 33, "dilations": [1, 3], "pads": [1, 20, 0, 19]},
+    ),
+    "depthwise long": ((1, 18, 600), (18, 1, 31), {"group": 18, "pads": [15, 15]}),
+    "depthwise 3-D": ((2, 17, 4, 5, 6), (17, 1, 3, 2, 3), {"group": 17, "pads": [1, 0, 1] * 2}),
+    "groups of 2": ((1, 22, 5, 18), (22, 2, 3, 3), {"group": 11, **SAME}),
+    "groups of 4": ((2, 36, 5, 17), (36, 4, 3, 3), {"group": 9, **SAME}),
+    "groups of 4 in one vector": ((1, 8, 5, 17), (8, 4, 3, 3), {"group": 2, **SAME}),
+    "groups of 2 to 6": ((1, 10, 5, 9), (30, 2, 3, 3), {"group": 5, **SAME}),
+    "groups of 8 copied": ((1, 128, 4, 35), (128, 8, 3, 3), {"group": 16, "pads": [1, 4, 1, 5]}),
+    "groups of 16 copied": (
+        (1, 64, 5, 67),
+        (64, 16, 3, 3),
+        {"group": 4, "strides": [2, 2], **SAME},
+    ),
+    "blur": ((2, 3, 9, 93), (3, 1, 5, 5), {"group": 3, **SAME}),
+    "blur strided": ((1, 3, 9, 43), (3, 1, 4, 4), {"group": 3, "strides": [2, 2]}),
+    "one channel to two": ((1, 1, 7, 141), (2, 1, 3, 3), {}),
+    "one long filter": ((2, 1, 4500), (1, 1, 41), {"pads": [3, 0]}),
+    "one long filter strided": ((1, 1, 500), (1, 1, 41), {"strides": [3]}),
+    **{f"to {n} channels": ((1, 37, 5, 11), (n, 37, 3, 3), SAME) for n in (1, 2, 3, 4, 7)},
+    "groups to one channel": ((1, 60, 5, 7), (3, 20, 2, 2), {"group": 3}),
+    "mostly padding": ((2, 33, 9, 8), (19, 33, 3, 3), {"dilations": [6, 9], "pads": [6, 9] * 2}),
     "1-D": ((2, 7, 40), (9, 7, 5), {"strides": [2], "pads": [2, 1]}),
     "3-D": ((2, 3, 5, 6, 7), (4, 3, 2, 3, 2), {"pads": [1, 0, 1, 0, 1, 1], "strides": [1, 2, 1]}),
     "winograd 2x2": ((2, 70, 7, 7), (65, 70, 3, 3), SAME),
@@ -35,6 +71,18 @@ CASES = {
     "winograd unpadded": ((1, 32, 19, 17), (32, 32, 3, 3), {}),
     "winograd uneven padding": ((1, 32, 17, 17), (32, 32, 3, 3), {"pads": [0, 2, 3, 1]}),
     "winograd in blocks": ((2, 24, 53, 50), (24, 24, 3, 3), SAME),
+    "winograd dilated": (
+        (2, 40, 23, 25),
+        (40, 40, 3, 3),
+        {"dilations": [2, 3], "pads": [2, 3, 1, 0]},
+    ),
+    **{
+        f"winograd of {k}": ((2, 49, 301), (50, 49, k), {"pads": [k // 2, 1]})
+        for k in (3, 5, 8, 11)
+    },
+    "winograd of 7 dilated": ((1, 48, 903), (48, 48, 7), {"dilations": [5], "pads": [15, 15]}),
+    "winograd of 7x1": ((2, 48, 23, 6), (48, 48, 7, 1), {"pads": [3, 0, 3, 0]}),
+    "winograd of 1x7": ((2, 48, 6, 23), (48, 48, 1, 7), {"pads": [0, 3, 0, 3]}),
     "no images": ((0, 3, 5, 5), (4, 3, 3, 3), {}),
     "no input channels": ((1, 0, 5, 5), (4, 0, 3, 3), SAME),
 }
@@ -60,7 +108,18 @@ def test_conv_with_and_without_an_epilogue(case, isa):
         check(build(nodes, feeds, constants), feeds, [expected], isa=isa)
 
 
-@pytest.mark.parametrize("case", ["stem", "grouped", "depthwise", "winograd 4x4"])
+@pytest.mark.parametrize(
+    "case",
+    [
+        "stem",
+        "grouped",
+        "depthwise",
+        "to 3 channels",
+        "mostly padding",
+        "winograd in blocks",
+        "winograd of 11",
+    ],
+)
 def test_weights_may_be_inputs(case):
     image, kernel, window = CASES[case]
     feeds = {"x": noise(*image), "w": noise(*kernel, seed=1)}
@@ -103,7 +162,8 @@ def assert_each_window_is_right(x, w, window, **options):
 def test_an_extreme_pixel_stays_in_its_windows(case, value, isa):
     image, kernel, window = CASES[case]
     x = noise(*image)
-    x[0, 3, 0, 0] = x[-1, -1, -1, -2] = x[0, 5, 5, 3] = value
+    x[0, 3].flat[0] = x[-1, -1].flat[-2] = x[0, 5].flat[5 * image[-1] % x[0, 0].size + 3] = value
+    x[0, 7].flat[77 % x[0, 0].size] = value
     assert_each_window_is_right(x, noise(*kernel, seed=1), window, isa=isa)
 
 
@@ -115,11 +175,30 @@ def test_a_large_channel_with_small_weights_does_not_hide_an_outlier():
     assert_each_window_is_right(x, w, {})
 
 
+@pytest.mark.parametrize("isa", ISAS)
+@pytest.mark.parametrize("case", ["depthwise", "groups of 4", "blur", "to 3 channels"])
+def test_lanes_do_not_leak_into_one_another(case, isa):
+    image, kernel, window = CASES[case]
+    x = noise(*image)
+    x[0, 0, 2, 3] = x[-1, -1, -1, -1] = np.nan
+    assert_each_window_is_right(x, noise(*kernel, seed=1), window, isa=isa)
+
+
+@pytest.mark.parametrize("kernel", [(3, 3), (1, 7)])
 @pytest.mark.parametrize("value", [np.inf, np.nan])
-def test_a_weight_that_is_not_finite_spoils_only_its_own_channel(value):
-    x, w = noise(1, 32, 20, 20), noise(32, 32, 3, 3)
+def test_a_weight_that_is_not_finite_spoils_only_its_own_channel(value, kernel):
+    x, w = noise(1, 32, 20, 22), noise(32, 32, *kernel)
     w[3, 4, 0, 1] = value
     assert_each_window_is_right(x, w, {})
+
+
+@pytest.mark.parametrize("case", WINOGRAD)
+def test_these_cases_do_use_winograd(case):
+    image, kernel, window = CASES[case]
+    feeds = {"x": noise(*image)}
+    model = build(f"y = Conv {attributes(**window)} (x, w)", feeds, {"w": noise(*kernel)})
+    on, off = (session(model, winograd=state).run(None, feeds)[0] for state in ("on", "off"))
+    assert (on != off).mean() > 0.5
 
 
 @pytest.mark.parametrize("isa", ISAS)
@@ -144,7 +223,16 @@ def test_weights_that_count_give_exact_sums(step):
     check(build("y = Conv(x, w)", {"x": x}, {"w": w}), {"x": x}, [convolve(x, w)], tolerance=0)
 
 
-@pytest.mark.parametrize("case", ["pointwise deep", "winograd in blocks", "depthwise"])
+@pytest.mark.parametrize(
+    "case",
+    [
+        "pointwise deep",
+        "winograd in blocks",
+        "winograd of 7 dilated",
+        "depthwise",
+        "one long filter",
+    ],
+)
 def test_results_do_not_depend_on_the_thread_count(case):
     image, kernel, window = CASES[case]
     feeds = {"x": noise(*image)}

@@ -72,6 +72,10 @@ def test_a_zero_point_of_another_size_is_refused(name):
 
 SAME = {"pads": [1, 1, 1, 1]}
 WINDOWS = {
+    "wide": ((1, 9, 5, 6), (70, 9, 3, 3), {"pads": [1] * 4}),
+    "depthwise in bands": ((1, 35, 70, 45), (35, 1, 3, 3), {"group": 35, "pads": [1] * 4}),
+    "depthwise beyond float32": ((1, 3, 310), (3, 1, 300), {"group": 3}),
+    "groups of 2 to 4": ((2, 10, 5, 6), (20, 2, 2, 3), {"group": 5, "pads": [1] * 4}),
     "pointwise": ((2, 23, 5, 7), (70, 23, 1, 1), {}),
     "stem": ((2, 3, 23, 19), (33, 3, 7, 7), {"strides": [2, 2], "pads": [3, 3, 3, 3]}),
     "3x3": ((1, 32, 7, 6), (18, 32, 3, 3), SAME),
@@ -102,6 +106,13 @@ def test_convolutions_pad_with_the_zero_point(case, target):
         along = (-1, *[1] * (x.ndim - 2))
         expected = requantize(sums + bias.reshape(along), scales.reshape(along), zx)
         check_fed_and_constant(nodes, operands, expected, **target)
+
+
+def test_the_alpha_of_a_fused_activation_does_not_scale_the_product():
+    feeds = {"x": integers(np.uint8, 3, 64)}
+    constants = {"w": integers(np.int8, 64, 5), "s": np.float32(0.5)}
+    nodes = "p = MatMulInteger(x, w) c = Cast <to = 1> (p) m = Mul(c, s) y = LeakyRelu(m)"
+    check(build(nodes, feeds, constants), feeds)
 
 
 @pytest.mark.parametrize("isa", ISAS)

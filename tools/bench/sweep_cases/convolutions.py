@@ -36,6 +36,34 @@ CASES = [
     case("Conv", "blur 11x11, 3 channels", real(1, 3, 512, 512), weight(3, 1, 11, 11), group=3),
     case("Conv", "Sobel, 1 channel", real(1, 1, 1024, 1024), weight(2, 1, 3, 3)),
     case("Conv", "64 to 3 channels", MAP, weight(3, 64, 3, 3), pads=[1] * 4),
+    *(
+        case(
+            "Conv",
+            f"depthwise {k}x{k} stride {stride}",
+            real(1, channels, side, side),
+            weight(channels, 1, k, k),
+            group=channels,
+            strides=[stride] * 2,
+            pads=[k // 2] * 4,
+        )
+        for k, stride, channels, side in ((3, 1, 144, 56), (5, 2, 240, 28), (7, 1, 384, 14))
+    ),
+    case(
+        "Conv", "groups of 16", real(1, 320, 14, 14), weight(320, 16, 3, 3), group=20, pads=[1] * 4
+    ),
+    case("Conv", "groups of 24", real(1, 96, 28, 28), weight(96, 24, 3, 3), group=4, pads=[1] * 4),
+    case("Conv", "channel multiplier", real(1, 32, 56, 56), weight(64, 1, 3, 3), group=32),
+    case("Conv", "3 to 3 channels", real(1, 3, 256, 256), weight(3, 3, 5, 5)),
+    case("Conv", "1x7", real(1, 160, 17, 17), weight(160, 160, 1, 7), pads=[0, 3, 0, 3]),
+    case("Conv", "1-D k=3", real(1, 256, 1500), weight(256, 256, 3), pads=[1, 1]),
+    case(
+        "Conv",
+        "dilation 2",
+        real(1, 128, 64, 64),
+        weight(128, 128, 3, 3),
+        dilations=[2, 2],
+        pads=[2] * 4,
+    ),
     case("Conv", "fed weights", real(1, 256, 32, 32), real(256, 256, 3, 3), pads=[1] * 4),
     case(
         "ConvTranspose",
