@@ -111,10 +111,9 @@ HWY_INLINE V Tanh(V x) {
 // its divisor are both scaled like that, their quotient can be subnormal, and is rounded only once.
 inline constexpr int kLift = 27;
 
-// Returns 2^(x + kScale) for x <= 0, with a relative error below 2e-7. Subnormal results are
-// flushed to zero, because later multiplications by them would be slow.
+// Returns 2^(x + kScale), with a relative error below 2e-7. That exponent must be from -125 to 128.
 template <int kScale = 0>
-HWY_INLINE Vector Exp2NotAboveOne(Vector x) {
+HWY_INLINE Vector Exp2InRange(Vector x) {
   // Adding 1.5 * 2^23 rounds x to an integer, and leaves that integer in the low bits. The 127 adds
   // the bias of a float's exponent, so a shift then turns those bits into a power of two.
   const Vector shifter = Splat(0x1.8p23F + 127 + kScale);
@@ -122,9 +121,15 @@ HWY_INLINE Vector Exp2NotAboveOne(Vector x) {
   const Vector fraction = hn::Sub(x, hn::Sub(shifted, shifter));
   const Vector whole = hn::BitCast(
       Floats(), hn::ShiftLeft<23>(hn::BitCast(hn::RebindToUnsigned<Floats>(), shifted)));
-  const Vector rest = Polynomial(fraction, 1, 0.693147004F, 0.240222424F, 0.0555073358F,
-                                 0.00967151299F, 0.00132647238F);
-  return hn::IfThenZeroElse(hn::Lt(x, Splat(-125 - kScale)), hn::Mul(whole, rest));
+  return hn::Mul(whole, Polynomial(fraction, 1, 0.693147004F, 0.240222424F, 0.0555073358F,
+                                   0.00967151299F, 0.00132647238F));
+}
+
+// The same for any x <= 0. Subnormal results are flushed to zero, because later multiplications by
+// them would be slow.
+template <int kScale = 0>
+HWY_INLINE Vector Exp2NotAboveOne(Vector x) {
+  return hn::IfThenZeroElse(hn::Lt(x, Splat(-125 - kScale)), Exp2InRange<kScale>(x));
 }
 
 template <int kScale = 0>
@@ -138,6 +143,11 @@ HWY_INLINE Vector Sigmoid(Vector x) {
   const Vector small = ExpNotAboveOne<kScale>(hn::Neg(hn::Abs(x)));
   const Vector one = Splat(1 << kScale);
   return hn::Div(hn::IfThenElse(hn::Lt(x, Splat(0)), small, one), hn::Add(one, small));
+}
+
+// Returns x / (1 + 2^exponent), which is x times a sigmoid.
+HWY_INLINE Vector Gated(Vector x, Vector exponent) {
+  return hn::Div(x, hn::Add(Splat(1), Exp2InRange(Bound(exponent, Splat(-64), Splat(128)))));
 }
 
 // Beyond this argument, NormalTail is zero in float32.

@@ -1,5 +1,7 @@
 #include "providers/cpu/elementwise/activate.h"
 
+#include <numbers>
+
 #include "providers/cpu/common/prefetch.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -11,6 +13,8 @@
 HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE {
 namespace {
+
+constexpr float kFalling = -std::numbers::log2e_v<float>;  // e^-x is 2^(kFalling * x).
 
 HWY_INLINE Vector HardSigmoid(Vector x, float alpha, float beta) {
   return Bound(hn::MulAdd(x, Splat(alpha), Splat(beta)), Splat(0), Splat(1));
@@ -43,8 +47,8 @@ void ActivateRows(const Activation& activation, const float* input, float* outpu
       return TENON_MAP(Gelu(x));
     case Activation::kGeluTanh:
       // (1 + tanh(u)) / 2 is sigmoid(2u), and here u = sqrt(2 / pi) * (x + 0.044715 x^3).
-      return TENON_MAP(
-          hn::Mul(x, Sigmoid(hn::Mul(x, Polynomial(hn::Mul(x, x), 1.59576912F, 0.0713548163F)))));
+      return TENON_MAP(Gated(x, hn::Mul(x, Polynomial(hn::Mul(x, x), 1.59576912F * kFalling,
+                                                      0.0713548163F * kFalling))));
     case Activation::kHardSigmoid:
       return TENON_MAP(HardSigmoid(x, alpha, beta));
     case Activation::kHardSwish:
@@ -56,7 +60,7 @@ void ActivateRows(const Activation& activation, const float* input, float* outpu
     case Activation::kSqrt:
       return TENON_MAP(hn::Sqrt(x));
     case Activation::kSwish:
-      return TENON_MAP(hn::Mul(x, Sigmoid(hn::Mul(x, Splat(alpha)))));
+      return TENON_MAP(Gated(x, hn::Mul(x, Splat(alpha * kFalling))));
     case Activation::kTanh:
       return TENON_MAP(Tanh(x));
   }

@@ -18,9 +18,10 @@ namespace tenon::cpu {
   FUNCTION(Atan)                                                                           \
   FUNCTION(Atanh)                                                                          \
   FUNCTION(Cos)                                                                            \
-  FUNCTION(Cosh) FUNCTION(Elu) FUNCTION(Exp) FUNCTION(Expm1) FUNCTION(Log) FUNCTION(Log1p) \
-      FUNCTION(Mish) FUNCTION(Sigmoid) FUNCTION(Sin) FUNCTION(Sinh) FUNCTION(Softplus)     \
-          FUNCTION(Tan) FUNCTION(Tanh)
+  FUNCTION(Cosh)                                                                           \
+  FUNCTION(Elu) FUNCTION(Exp) FUNCTION(Expm1) FUNCTION(Log) FUNCTION(Log1p) FUNCTION(Mish) \
+      FUNCTION(Sigmoid) FUNCTION(Sin) FUNCTION(Sinh) FUNCTION(Softplus) FUNCTION(Tan)      \
+          FUNCTION(Tanh)
 
 // Each takes one contiguous operand. Elu takes three repeated ones after it, and computes
 // x > 0 ? a * x : b * expm1(c * x).

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from harness import assert_close, build, integers, noise, operators, session
+from harness import assert_close, build, integers, noise, operators, session, steps
 
 SCALES = np.float32(abs(noise(8)) / 999 + 1e-4)
 CONSTANTS = {
@@ -61,12 +61,12 @@ def test_the_result_moves_by_one_rare_step_at_most(nodes):
     if nodes in FUSED:
         assert nodes_of(model) == FUSED[nodes]
     else:
-        assert "DequantizeLinear" in nodes_of(model)
+        assert "DequantizeLinear" in [step["op"] for step in steps(model)]
     fused, plain = (session(model, optimize=on).run(None, FEEDS)[0] for on in (True, False))
     assert (fused.dtype, fused.shape) == (plain.dtype, plain.shape)
-    steps = abs(np.int32(fused) - plain)
-    assert steps.max() <= 1
-    assert steps.mean() < 0.01
+    moves = abs(np.int32(fused) - plain)
+    assert moves.max() <= 1
+    assert moves.mean() < 0.01
 
 
 @pytest.mark.parametrize(

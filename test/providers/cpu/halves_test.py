@@ -35,11 +35,16 @@ def assert_keeps_bits(nodes, feeds, constants, **options):
 @pytest.mark.parametrize("rows", [1, 5, 13, 25, 300])
 @pytest.mark.parametrize(("depth", "columns"), [(64, 128), (801, 83), (2000, 3)])
 def test_a_product_keeps_its_bits(isa, kind, rows, depth, columns):
-    feeds = {"x": noise(rows, depth)}
-    found = assert_keeps_bits(
-        "y = MatMul(x, w)", feeds, {"w": exact(kind, depth, columns)}, isa=isa
+    """One more column, which does not fit 16 bits, keeps the reference's weights in float32."""
+    feeds, w = {"x": noise(rows, depth)}, exact(kind, depth, columns)
+    narrow, wide = (
+        build("y = MatMul(x, w)", feeds, {"w": each}, free=True)
+        for each in (w, np.hstack([w, noise(depth, 1)]))
     )
-    assert f"kept as {kind}" in found
+    actual, expected = (session(each, isa=isa).run(None, feeds)[0] for each in (narrow, wide))
+    np.testing.assert_array_equal(actual, expected[:, :-1], strict=True)
+    assert f"kept as {kind}" in notes(narrow)
+    assert "kept as" not in notes(wide)
 
 
 @pytest.mark.parametrize("kind", HALVES)

@@ -29,11 +29,12 @@ FLOATS = "DequantizeLinear DequantizeLinear MatMul QuantizeLinear"
         ),
         (
             f"{GROUP} f = Cast <to = 1> (q) y = Add(f, a)",
-            "DequantizeLinear Subgraph .quantized.MatMul Cast Add",
+            "DequantizeLinear Subgraph .quantized.MatMul lowered.ElementwiseChain .Cast .Add",
         ),
         (
             f"{GROUP} f = Cast <to = 1> (q) y = Add(f, m)",
-            "DequantizeLinear lowered.EncodedMatMul QuantizeLinear Cast Add",
+            "DequantizeLinear lowered.EncodedMatMul QuantizeLinear "
+            "lowered.ElementwiseChain .Cast .Add",
         ),
     ],
     ids=["one", "shared weights", "shared input", "product with another reader"],
