@@ -20,7 +20,7 @@ void PlainConv(const KernelContext& context) {
   const int64_t plane = ElementCount(image.space);
   const double* input = context.Input<double>(0).data();
   const std::span<const double> bias = context.Input<double>(2);
-  ForEachWindowSpan(context, window, image.batch * filter.outputs, 1, [&](const WindowSpan& span) {
+  ForEachWindowSpan(context, window, image.batch * filter.outputs, [&](const WindowSpan& span) {
     const int64_t output_plane = span.first / ElementCount(window.output);
     const int64_t channel = output_plane % filter.outputs;
     const int64_t first = output_plane / (filter.outputs / filter.groups) * depth;

@@ -8,8 +8,7 @@
 namespace tenon::cpu {
 namespace {
 
-// The taps of one window along one axis. Those from `begin` up to `end` lie inside the image, and
-// the first `padded` lie inside the image or its padding.
+// The taps of one window along one axis. Those from `begin` up to `end` lie inside the image.
 struct TapRange {
   TapRange(const Window& window, size_t axis, int64_t output) {
     const int64_t origin = output * window.strides[axis] - window.before[axis];
@@ -19,14 +18,12 @@ struct TapRange {
     };
     begin = taps_before(0);
     end = taps_before(window.input[axis]);
-    padded = taps_before(window.input[axis] + window.after[axis]);
   }
 
   bool operator==(const TapRange&) const = default;
 
   int64_t begin;
   int64_t end;
-  int64_t padded;
 };
 
 // Consecutive outputs along the last axis that have the same range of taps.
@@ -46,15 +43,15 @@ std::vector<Stretch> Stretches(const Window& window, size_t axis) {
   return stretches;
 }
 
-// Combines the taps of the earlier axes with those of one more. Offsets are scaled by `unit`.
-void Extend(const Window& window, size_t axis, int64_t output, const TapRange& range, int64_t unit,
+// Combines the taps of the earlier axes with those of one more.
+void Extend(const Window& window, size_t axis, int64_t output, const TapRange& range,
             const std::vector<Tap>& outer, std::vector<Tap>& taps) {
   const int64_t origin = output * window.strides[axis] - window.before[axis];
   taps.clear();
   for (const Tap& tap : outer) {
     for (int64_t k = range.begin; k < range.end; ++k) {
-      taps.push_back({(tap.input * window.input[axis] + origin + k * window.dilations[axis]) * unit,
-                      (tap.weight * window.kernel[axis] + k) * unit});
+      taps.push_back({tap.input * window.input[axis] + origin + k * window.dilations[axis],
+                      tap.weight * window.kernel[axis] + k});
     }
   }
 }
@@ -62,31 +59,27 @@ void Extend(const Window& window, size_t axis, int64_t output, const TapRange& r
 }  // namespace
 
 void ForEachWindowSpan(const Context& context, const Window& window, int64_t images,
-                       int64_t channels, absl::FunctionRef<void(const WindowSpan&)> body) {
+                       absl::FunctionRef<void(const WindowSpan&)> body) {
   const size_t last = window.output.size() - 1;
   const int64_t width = window.output[last];
   const Shape outer_shape = Shape(window.output).first(last);
   const int64_t rows = ElementCount(outer_shape);
   const Dims row_strides = Strides(outer_shape);
   const std::vector<Stretch> stretches = Stretches(window, last);
-  ParallelRanges(context, images * rows, width * channels, [&](int64_t begin, int64_t end) {
+  ParallelRanges(context, images * rows, width, [&](int64_t begin, int64_t end) {
     std::vector<Tap> outer;
     std::vector<Tap> taps;
     for (int64_t row = begin; row < end; ++row) {
       outer.assign(1, {row / rows, 0});
-      double padded = 1;
       for (size_t axis = 0; axis < last; ++axis) {
         const int64_t output = row / row_strides[axis] % outer_shape[axis];
         const TapRange range(window, axis, output);
-        Extend(window, axis, output, range, 1, outer, taps);
+        Extend(window, axis, output, range, outer, taps);
         outer.swap(taps);
-        padded *= static_cast<double>(range.padded);
       }
       for (const Stretch& stretch : stretches) {
-        Extend(window, last, stretch.first, stretch.taps, channels, outer, taps);
-        body({row * width + stretch.first, stretch.count, window.strides[last], taps,
-              window.dilations[last] == 1 ? stretch.taps.end - stretch.taps.begin : 1,
-              padded * static_cast<double>(stretch.taps.padded)});
+        Extend(window, last, stretch.first, stretch.taps, outer, taps);
+        body({row * width + stretch.first, stretch.count, window.strides[last], taps});
       }
     }
   });

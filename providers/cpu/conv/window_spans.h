@@ -14,10 +14,10 @@
 
 namespace tenon::cpu {
 
-// One position of the kernel, as two offsets. Both count elements, and refer to channel 0.
+// One position of the kernel, as two offsets that count elements.
 struct Tap {
   int64_t input;   // Into the whole batch of images, for the span's first window.
-  int64_t weight;  // Into weights that are laid out as [tap][channel].
+  int64_t weight;  // Into the kernel.
 };
 
 // Consecutive outputs along the last spatial axis, which all have the same taps.
@@ -26,12 +26,10 @@ struct WindowSpan {
   int64_t count;
   int64_t step;               // How many input pixels one window is from the next.
   std::span<const Tap> taps;  // The taps that lie inside the image.
-  int64_t run;                // The taps come in runs of this many adjacent pixels.
-  double padded_taps;         // How many taps lie inside the image or its padding.
 };
 
-// Calls `body` for every span of `images` channels-last images, on all threads.
+// Calls `body` for every span of `images` images of one channel, on all threads.
 void ForEachWindowSpan(const Context& context, const Window& window, int64_t images,
-                       int64_t channels, absl::FunctionRef<void(const WindowSpan&)> body);
+                       absl::FunctionRef<void(const WindowSpan&)> body);
 
 }  // namespace tenon::cpu

@@ -10,18 +10,11 @@
 
 namespace tenon::cpu {
 
-#define TENON_MATH_FUNCTIONS(FUNCTION)                                                     \
-  FUNCTION(Acos)                                                                           \
-  FUNCTION(Acosh)                                                                          \
-  FUNCTION(Asin)                                                                           \
-  FUNCTION(Asinh)                                                                          \
-  FUNCTION(Atan)                                                                           \
-  FUNCTION(Atanh)                                                                          \
-  FUNCTION(Cos)                                                                            \
-  FUNCTION(Cosh)                                                                           \
-  FUNCTION(Elu) FUNCTION(Exp) FUNCTION(Expm1) FUNCTION(Log) FUNCTION(Log1p) FUNCTION(Mish) \
-      FUNCTION(Sigmoid) FUNCTION(Sin) FUNCTION(Sinh) FUNCTION(Softplus) FUNCTION(Tan)      \
-          FUNCTION(Tanh)
+// clang-format off
+#define TENON_MATH_FUNCTIONS(X)                                                              \
+  X(Acos) X(Acosh) X(Asin) X(Asinh) X(Atan) X(Atanh) X(Cos) X(Cosh) X(Elu) X(Exp) X(Expm1)   \
+  X(Log) X(Log1p) X(Mish) X(Sigmoid) X(Sin) X(Sinh) X(Softplus) X(Tan) X(Tanh)
+// clang-format on
 
 // Each takes one contiguous operand. Elu takes three repeated ones after it, and computes
 // x > 0 ? a * x : b * expm1(c * x).
