@@ -81,8 +81,9 @@ Matches FindMatches(const Config& config, const core::Formula& formula, size_t i
 // Whether the config can have each term that stands apart from the root; see formula.h.
 bool HasSeparateTerms(const Config& config, const core::Formula& formula) {
   std::set<size_t> joined = {formula.root};
-  for (const core::Term& term : formula.terms)
+  for (const core::Term& term : formula.terms) {
     joined.insert(term.operands.begin(), term.operands.end());
+  }
   for (size_t i = 0; i < formula.terms.size(); ++i) {
     if (!joined.contains(i) && !FindMatches(config, formula, i).is_possible) return false;
   }
@@ -156,8 +157,9 @@ std::set<std::string_view> AddRewriteResults(Config& config) {
       const Matches matches = FindMatches(config, formula, formula.root);
       if (!matches.is_possible || !HasSeparateTerms(config, formula)) continue;
       rewrites.insert(rewrite.name);
-      for (const auto& made : core::MadeOperator::ParseList(rewrite.makes))
+      for (const auto& made : core::MadeOperator::ParseList(rewrite.makes)) {
         AddMade(config, made, matches);
+      }
     }
   }
   return rewrites;

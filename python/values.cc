@@ -64,8 +64,9 @@ nb::object ToArrayOfStrings(TensorView tensor) {
   for (size_t i = 0; i < texts.size(); ++i) {
     const std::string_view text = View(texts[i]);
     uint32_t hash = text.size();
-    for (const char byte : text.substr(text.size() - std::min<size_t>(text.size(), 4)))
+    for (const char byte : text.substr(text.size() - std::min<size_t>(text.size(), 4))) {
       hash = hash * 131 + byte;
+    }
     const size_t earlier = std::exchange(recent[hash & (recent.size() - 1)], i);
     PyObject* made = earlier < i && View(texts[earlier]) == text ? Py_NewRef(items[earlier])
                                                                  : String(text).release().ptr();

@@ -79,9 +79,10 @@ sign of zero are treated as in C.
 |---|---|
 | Pow | 1.5 ULP |
 | Exp | 2 ULP |
-| Log, Log1p, Expm1, Sin, Cos, the inverse and the hyperbolic functions, Softplus, Elu, Selu, Celu | 4 ULP |
+| Log, Log1p, Expm1, Sin, Cos, the inverse and the hyperbolic functions | 4 ULP |
+| Softplus, Elu, Selu, Celu | 4 ULP |
 | Tan, Mish | 6 ULP |
-| Erf, Gelu, Sigmoid, Swish | 1e-6 of the result, plus 2e-7 times the smaller of the argument's size and 3 |"""
+| Erf, Gelu, Sigmoid, Swish | `1e-6 * abs(y) + 2e-7 * min(abs(x), 3)` |"""
 ABSENT = """
 ## What is absent from com.microsoft
 

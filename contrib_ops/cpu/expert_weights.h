@@ -122,8 +122,9 @@ class QuantizedExperts {
     }
     std::vector<uint8_t> codes(panel.format.depth());
     for (int64_t j = 0; j < panel.columns; ++j) {
-      for (int64_t k = 0; k < projection_.depth; ++k)
+      for (int64_t k = 0; k < projection_.depth; ++k) {
         codes[k] = CodeAt(first + j * column_bytes, k);
+      }
       panel.SetColumn(j, codes.data());
     }
   }

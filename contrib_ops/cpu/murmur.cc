@@ -43,8 +43,9 @@ void Murmur(const KernelContext& context) {
       const char* first = static_cast<const char*>(keys.data()) + begin * size;
       return hash_numbers(first, seed, hashes.subspan(begin, end - begin));
     }
-    for (int64_t i = begin; i < end; ++i)
+    for (int64_t i = begin; i < end; ++i) {
       hashes[i] = Hash(View(keys.As<const TenonString>()[i]), seed);
+    }
   });
 }
 

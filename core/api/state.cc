@@ -39,8 +39,9 @@ int64_t SizeInFeeds(const Plan& plan, std::span<const Feed> feeds, const std::st
   for (const Feed& feed : feeds) {
     const Port& port = plan.inputs[FindPort(plan.inputs, "input", feed.name)];
     const size_t axis = std::ranges::find(port.dim_names, name) - port.dim_names.begin();
-    if (axis < std::min(port.dim_names.size(), feed.tensor.rank()))
+    if (axis < std::min(port.dim_names.size(), feed.tensor.rank())) {
       return feed.tensor.shape()[axis];
+    }
   }
   return -1;
 }

@@ -125,8 +125,9 @@ TenonError* TenonValueUpload(const TenonSession* session, const char* input,
 TenonError* TenonValueDownload(const TenonValue* source, TenonValue** value) {
   return Create(value, [&](TenonValue& fresh) {
     fresh.tensor = OnHost(source);
-    if (!fresh.tensor.is_sole_owner() || fresh.tensor.memory() != core::Memory::kHeap)
+    if (!fresh.tensor.is_sole_owner() || fresh.tensor.memory() != core::Memory::kHeap) {
       fresh.tensor.CopyToHeap();
+    }
   });
 }
 

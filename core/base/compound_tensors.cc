@@ -248,8 +248,9 @@ Tensor Tensor::WithoutItem(size_t position) const {
 
 void Tensor::NormalizeBools() {
   if (type() != kBool || memory() == Memory::kDevice || has_spare_room() ||
-      !HasBytesAboveOne(*this))
+      !HasBytesAboveOne(*this)) {
     return;
+  }
   CopyToHeap();
   const auto normalize = [](const Tensor& copy) {
     if (copy.type() != kBool) return;

@@ -1,6 +1,7 @@
 #include "core/compiler/write_plan.h"
 
 #include <algorithm>
+#include <ranges>
 #include <unordered_map>
 #include <utility>
 
@@ -33,8 +34,9 @@ class PlanWriter {
       const Node& node = *value->producer;
       if (node.Has(kSelectsBranch)) {
         const auto position = std::ranges::find(node.outputs, value) - node.outputs.begin();
-        for (const Graph& branch : node.branches)
+        for (const Graph& branch : node.branches) {
           MarkResult(branch, branch.outputs[position], output);
+        }
       }
       if (!node.Has(kView) || node.provider != nullptr) return;
       value = node.input(0);
@@ -81,9 +83,9 @@ class PlanWriter {
       list.push_back(value);
     };
     for (const ValueId output : block.outputs) take(output, block.own_outputs);
-    for (auto step = block.steps.rbegin(); step != block.steps.rend(); ++step) {
-      for (const ValueId value : step->reads) take(value, step->releases);
-      for (const ValueId value : step->outputs) take(value, step->releases);
+    for (Step& step : block.steps | std::views::reverse) {
+      for (const ValueId value : step.reads) take(value, step.releases);
+      for (const ValueId value : step.outputs) take(value, step.releases);
     }
   }
 

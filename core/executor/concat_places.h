@@ -6,7 +6,9 @@
 
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
+#include <initializer_list>
 #include <string_view>
 #include <vector>
 
@@ -16,15 +18,18 @@
 namespace tenon::core {
 
 // Lets a reduced build without Concat drop this code.
-inline constexpr bool kKeepsConcat = false
-#define OPERATOR(domain, op, ...) || std::string_view(#op) == "Concat"
+inline constexpr bool kKeepsConcat = [] {
+  const std::initializer_list<std::string_view> operators = {
+#define OPERATOR(domain, op, ...) #op,
 #define COMPOSITE(...)
 #define HOSTED(...)
 #include "kept/core/schema/operators.def"
 #undef OPERATOR
 #undef COMPOSITE
 #undef HOSTED
-    ;
+  };
+  return std::ranges::count(operators, "Concat") != 0;
+}();
 
 class ConcatPlaces {
  public:

@@ -126,8 +126,9 @@ void Executor::SetInputs(Frame& frame, std::span<Feed> feeds) const {
     RequireTypeFits(input, tensor);
     Tensor& slot = frame[plan.main.inputs[index]];
     slot.Share(tensor);
-    if (slot.has_spare_room() && !program_.AllowsSpareRoom(plan.main.inputs[index]))
+    if (slot.has_spare_room() && !program_.AllowsSpareRoom(plan.main.inputs[index])) {
       slot.CopyToHeap();
+    }
     // Callers often wrap a number as [1], which ONNX Runtime takes too.
     if (input.declared.has_rank() && input.declared.rank() == 0 && slot.count() == 1) {
       if (slot.has_spare_room()) slot.CopyToHeap();

@@ -269,7 +269,8 @@ Storage Frame::PlaceInConcat(ValueId value, size_t bytes) {
           if (request.destination != nullptr || request.may_have_spare_room) return {};
           return results_->Allocate(total);
         }
-        Storage place = concat_places_.IsPart(whole) ? PlaceInConcat(whole, total) : Storage();
+        const Storage place =
+            concat_places_.IsPart(whole) ? PlaceInConcat(whole, total) : Storage();
         return place.data != nullptr ? place : pool_.Allocate(total);
       });
 }

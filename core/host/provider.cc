@@ -31,8 +31,9 @@ uint32_t InputsWith(uint32_t flag, const BoundNode& node) {
   uint32_t mask = 0;
   for (size_t i = 0; i < node.inputs().size(); ++i) {
     const Tensor* input = node.inputs()[i];
-    if (input != nullptr && (input->abi()->flags & flag) != 0)
+    if (input != nullptr && (input->abi()->flags & flag) != 0) {
       mask |= 1U << std::min<size_t>(i, 31);
+    }
   }
   return mask;
 }

@@ -18,8 +18,9 @@ void Generate(const tenon::Session& session, const Vocabulary& words, std::vecto
   std::vector<std::pair<std::string, std::string>> caches;
   for (const tenon::Port& port : session.inputs()) {
     const std::string& name = port.name;
-    if (name.starts_with("past_"))
+    if (name.starts_with("past_")) {
       caches.emplace_back("present" + name.substr(name.find('.')), name);
+    }
   }
   const bool has_positions =
       std::ranges::count(session.inputs(), "position_ids", &tenon::Port::name) != 0;

@@ -48,8 +48,8 @@ def agree(ours: Any, theirs: Any, steps: int = 0) -> bool:
     if isinstance(ours, list):
         return len(ours) == len(theirs) and all(map(agree, ours, theirs, [steps] * len(ours)))
     if isinstance(ours, dict):
-        values = (np.array(list(each.values())) for each in (ours, theirs))
-        return list(ours) == list(theirs) and agree(*values)
+        mine, other = (np.array(list(each.values())) for each in (ours, theirs))
+        return list(ours) == list(theirs) and agree(mine, other)
     if steps and ours.shape == theirs.shape:
         return bool(np.abs(ours.astype(np.int64) - theirs).max() <= steps)
     if ours.shape != theirs.shape or ours.dtype.kind != "f":

@@ -38,8 +38,9 @@ void GenerateRotary(Draft& draft, std::string_view op) {
   const Dims table = has_positions ? Dims{9, pairs} : Dims{x.shape[0], x.shape[2], pairs};
   Node& node =
       draft.Add(op, {x.name, draft.OtherOperand(table, kSmall), draft.OtherOperand(table, kSmall)});
-  if (has_positions)
+  if (has_positions) {
     node.inputs.push_back(draft.OtherOperand({x.shape[0], x.shape[2]}, {0, 8}, kInt64));
+  }
   node.attributes["rotary_embedding_dim"] = 2 * pairs;
   draft.MaybeSet(node, "interleaved", draft.Pick(0, 1));
 }

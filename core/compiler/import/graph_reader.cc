@@ -266,8 +266,9 @@ class GraphReader {
     });
     // A Constant that could not be read stays as an unknown operator, so that its value has a
     // producer.
-    if (!node.Is("Constant") || !node.output()->is_constant())
+    if (!node.Is("Constant") || !node.output()->is_constant()) {
       graph.nodes.push_back(std::move(node));
+    }
   }
 
   void ReadConstant(const Node& node, const Arguments& arguments) {

@@ -84,6 +84,7 @@ std::deque<Tensor> Compute(const Node& node, const Provider& cpu) {
   }
   std::deque<Tensor> inputs;
   std::vector<Tensor*> operands;
+  operands.reserve(node.inputs.size() + node.outputs.size());
   for (const Value* input : node.inputs) {
     operands.push_back(input != nullptr ? &inputs.emplace_back(WithData(*input)) : nullptr);
   }
@@ -120,8 +121,9 @@ std::deque<Tensor> ComputeSparseCast(const Node& cast, const Provider& cpu) {
   part.inputs = {&values};
   part.outputs = {&converted};
   std::deque<Tensor> results = Compute(part, cpu);
-  for (Tensor& result : results)
+  for (Tensor& result : results) {
     result = Tensor::Sparse(sparse.shape(), result, *sparse.items()[1]);
+  }
   return results;
 }
 
@@ -165,14 +167,16 @@ std::optional<Patch> ConstantFolder::Fold(const Node& node, const Provider& cpu)
   }
   if (node.Has(kConverts)) {
     if (node.input(0)->tensor.is_sparse()) {
-      if (std::optional<Patch> patch = AsConstants(node, ComputeSparseCast(node, cpu)))
+      if (std::optional<Patch> patch = AsConstants(node, ComputeSparseCast(node, cpu))) {
         return patch;
+      }
     }
     for (Value* input : node.inputs) {
       if (input->tensor.is_encoded()) input->tensor.CopyToHeap();
     }
-    if (reduction::KeepsOperator("Cast") && OnlyWidensWeights(node))
+    if (reduction::KeepsOperator("Cast") && OnlyWidensWeights(node)) {
       return AsConstants(node, {Tensor::Narrow(node.input(0)->tensor)});
+    }
   }
   // A provider's own operator is not folded, since it may have state.
   if (node.Has(kRandom | kDequantizes | kHosted) || node.schema->is_custom() ||

@@ -172,7 +172,7 @@ void InferLoop(const HostedInference& inference) {
 }
 
 void InferScan(const HostedInference& inference) {
-  Node& node = inference.node;
+  const Node& node = inference.node;
   const Carried carried = CarriedByScan(node.Bind().view());
   const bool is_batched = IsBatchedScan(node.Bind().view());
   Graph& body = inference.body();

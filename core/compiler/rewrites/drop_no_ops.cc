@@ -51,8 +51,9 @@ Proposal InlineTakenBranch(const Match& match) {
   const Graph& taken = choice.branches[condition.tensor.As<const bool>()[0] ? 0 : 1];
   Patch patch = {.nodes = taken.nodes};
   for (size_t i = 0; i < taken.outputs.size(); ++i) {
-    if (choice.outputs[i] != nullptr)
+    if (choice.outputs[i] != nullptr) {
       patch.forwards.emplace_back(choice.outputs[i], taken.outputs[i]);
+    }
   }
   return patch;
 }

@@ -97,8 +97,8 @@ class FormulaParser {
     const std::string_view word = TakeWord();
     if (word[0] >= '0' && word[0] <= '9') {
       Term scalar = {.kind = Term::Kind::kScalar};
-      const char* end = word.data() + word.size();
-      Check(std::from_chars(word.data(), end, scalar.number).ptr == end);
+      const char* end = std::to_address(word.end());
+      Check(std::from_chars(std::to_address(word.begin()), end, scalar.number).ptr == end);
       return Add(std::move(scalar));
     }
     const auto [domain, op] = SplitDomain(word);

@@ -146,8 +146,9 @@ Proposal IntegerGroup::Replace(Model& model, Node node) const {
     if (std::isnan(bound)) return std::nullopt;
     const float level = std::clamp(
         std::nearbyint(bound / y.scale_at(0)) + static_cast<float>(y.zero()), lowest, lowest + 255);
-    if (level != (i == 1 ? lowest : lowest + 255))
+    if (level != (i == 1 ? lowest : lowest + 255)) {
       clip.inputs[i] = NewByte(model, "bound", type, level);
+    }
   }
   if (clip.inputs[1] == nullptr && clip.inputs[2] == nullptr) return patch;
   clip.name = clamp.name;

@@ -32,8 +32,9 @@ bool IsTransposeOf(const Tensor& a, const Tensor& b) {
     const int64_t end = std::min(first + kTile, rows);
     Bits difference = 0;
     for (int64_t j = 0; j < columns; ++j) {
-      for (int64_t i = first; i < end; ++i)
+      for (int64_t i = first; i < end; ++i) {
         difference |= at(a, i * columns + j) ^ at(b, j * rows + i);
+      }
     }
     if (difference != 0) return false;
   }

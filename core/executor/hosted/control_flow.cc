@@ -57,8 +57,9 @@ void HandOn(Tensors results, const Carried& carried, Tensors& inputs,
 // A plane of the first axis is contiguous, so the body reads it where it is. It shares its owner
 // with `whole`, and so is never overwritten.
 Tensor ScannedPlane(const Tensor& whole, size_t axis, int64_t position) {
-  if (axis != 0 || !whole.is_flat() || Bits(whole.type()) % 8 != 0)
+  if (axis != 0 || !whole.is_flat() || Bits(whole.type()) % 8 != 0) {
     return Plane(whole, axis, position);
+  }
   Tensor plane(whole.type(), whole.shape().subspan(1));
   Storage storage = whole.storage();
   storage.data = static_cast<std::byte*>(storage.data) + position * plane.bytes();

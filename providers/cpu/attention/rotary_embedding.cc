@@ -38,8 +38,9 @@ void RotaryEmbedding(const KernelContext& context) {
     const int64_t first = task % groups * group;
     const int64_t count = std::min(group, length - first);
     std::array<int64_t, kMostTokens> starts;
-    for (int64_t i = 0; i < count; ++i)
+    for (int64_t i = 0; i < count; ++i) {
       starts[i] = row_of(batch * length + first + i) * rotation.pairs;
+    }
     for (int64_t head = 0; head < x.shape[1]; ++head) {
       for (int64_t i = 0; i < count; ++i) {
         rotation.Apply(cosines + starts[i], sines + starts[i], x.at(batch, head, first + i),

@@ -49,7 +49,8 @@ std::optional<RoundedHead> RoundedHead::Of(const Settings& settings, const Matri
   NormalizeByLargest(settings.isa, static_cast<const float*>(values.data), values.depth_stride,
                      count, values.columns, rest, factors.data());
   const float largest = *std::ranges::max_element(factors);
-  if (!(largest >= 0x1p-60F && largest <= 0x1p60F)) return std::nullopt;
+  const bool can_scale = largest >= 0x1p-60F && largest <= 0x1p60F;
+  if (!can_scale) return std::nullopt;
   // Softmax weights below 2^-50 are dropped, which must stay negligible beside any factor.
   int too_small = 0;
   for (float& factor : factors) {

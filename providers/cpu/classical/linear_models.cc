@@ -159,8 +159,9 @@ class PairwiseCoupling {
     }
     std::ranges::fill(p, 1 / static_cast<double>(n_));
     for (int round = 0; round < 100; ++round) {
-      for (size_t i = 0; i < n_; ++i)
+      for (size_t i = 0; i < n_; ++i) {
         slopes_[i] = std::inner_product(p.begin(), p.end(), &q_[i * n_], 0.0);
+      }
       double level = std::inner_product(p.begin(), p.end(), slopes_.begin(), 0.0);
       double worst = 0;
       for (const double slope : slopes_) worst = std::max(worst, std::abs(slope - level));
@@ -268,8 +269,9 @@ class SvmClassifier {
     if (slopes_.empty()) return;
     ApplyLogistic(samples.isa, std::span(pairs, samples.count * pitch));
     PairwiseCoupling coupling(n_);
-    for (int64_t i = 0; i < samples.count; ++i)
+    for (int64_t i = 0; i < samples.count; ++i) {
       coupling.Solve(pairs + i * pitch, samples.scores_of(i));
+    }
   }
 
   Predictor predictor_;

@@ -122,8 +122,9 @@ void Predictor::Finish(const KernelContext& context, const SampleBlock& samples,
   const int64_t outputs = samples.outputs;
   const ScoreColumns scores = {spare, outputs, count};
   for (int64_t output = 0; output < outputs; ++output) {
-    for (int64_t i = 0; i < count; ++i)
+    for (int64_t i = 0; i < count; ++i) {
       scores.row(output)[i] = samples.scores[i * outputs + output];
+    }
   }
   double highest[kMostSamples];
   int64_t best[kMostSamples];
@@ -132,8 +133,9 @@ void Predictor::Finish(const KernelContext& context, const SampleBlock& samples,
     DispatchSize(SizeOf(labels_.type()), [&]<class T> {
       const auto* labels = static_cast<const T*>(labels_.data());
       T* chosen = static_cast<T*>(context.output(0).data()) + first;
-      for (int64_t i = 0; i < count; ++i)
+      for (int64_t i = 0; i < count; ++i) {
         chosen[i] = labels[samples.classes[i] >= 0 ? samples.classes[i] : best[i]];
+      }
     });
   }
 
@@ -150,8 +152,9 @@ void Predictor::Finish(const KernelContext& context, const SampleBlock& samples,
   Dispatch<TypeSet{kFloat32, kFloat64}>(result.type(), [&]<class T> {
     T* rows = static_cast<T*>(result.data()) + first * outputs;
     for (int64_t output = 0; output < outputs; ++output) {
-      for (int64_t i = 0; i < count; ++i)
+      for (int64_t i = 0; i < count; ++i) {
         rows[i * outputs + output] = static_cast<T>(scores.row(output)[i]);
+      }
     }
   });
 }

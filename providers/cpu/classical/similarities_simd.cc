@@ -57,9 +57,10 @@ HWY_INLINE void CompareTile(const Comparison<T>& all, int64_t sample, int64_t ve
   const auto add = [&](int64_t i, auto is_whole) TENON_INLINE_LAMBDA {
     hn::Vec<Doubles> ys[kVectors];
     TENON_UNROLL
-    for (int v = 0; v < kVectors; ++v)
+    for (int v = 0; v < kVectors; ++v) {
       ys[v] =
           LoadWide<decltype(is_whole)::value>(vectors + v * all.vectors.pitch + i, all.width - i);
+    }
     TENON_UNROLL
     for (int s = 0; s < kSamples; ++s) {
       const auto x =
@@ -99,8 +100,9 @@ int64_t CompareGroups(const Comparison<T>& given, int64_t sample) {
       CompareTile<kMeasure, kSamples, 2>(all, sample, vector);
       vector += 2;
     }
-    for (; vector < all.vectors.count; ++vector)
+    for (; vector < all.vectors.count; ++vector) {
       CompareTile<kMeasure, kSamples, 1>(all, sample, vector);
+    }
   }
   return sample;
 }

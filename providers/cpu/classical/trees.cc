@@ -106,8 +106,9 @@ class Ensemble {
     if (kTests == Tests::kAtMost) return x <= node.threshold;
     const bool is_missing = std::isnan(x) & node.holds_for_nan;
     if (kTests == Tests::kAtMostOrNan) return (x <= node.threshold) | is_missing;
-    if (node.test == Forest::kMember)
+    if (node.test == Forest::kMember) {
       return is_missing || std::ranges::count(forest_.members[place], x) != 0;
+    }
     return is_missing | ((node.test == Forest::kAtMost) & (x <= node.threshold)) |
            ((node.test == Forest::kEqual) & (x == node.threshold)) |
            ((node.test == Forest::kNotEqual) & (x != node.threshold));

@@ -11,8 +11,8 @@ namespace tenon::cpu {
 // to read or to write. The address may be beyond the tensor.
 inline void PrefetchStream(const void* now) {
   constexpr uintptr_t kLead = 4096;
-  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(now) +
-                                                   kLead));  // NOLINT(performance-no-int-to-ptr)
+  const uintptr_t later = reinterpret_cast<uintptr_t>(now) + kLead;
+  __builtin_prefetch(reinterpret_cast<const void*>(later));  // NOLINT(performance-no-int-to-ptr)
 }
 
 }  // namespace tenon::cpu

@@ -87,6 +87,7 @@ Shuffle::Function ChooseShuffle(const Shuffle& shuffle) {
   if constexpr (kShufflesBytes) {
     using Bytes = hn::Full128<int8_t>;
     using Words = std::conditional_t<kShufflesWords, hn::ScalableTag<int32_t>, Bytes>;
+    // NOLINTNEXTLINE(misc-redundant-expression): the two tables differ in their lanes.
     return (shuffle.lane_bytes == 1 ? kShuffles<Bytes> : kShuffles<Words>)[shuffle.load_count - 1];
   }
   return nullptr;

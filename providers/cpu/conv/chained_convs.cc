@@ -15,8 +15,9 @@ Dims RowsAndFloats(Shape shape) { return {shape[0] * shape[1], ElementCount(shap
 ChainedConvs::ChainedConvs(const PrepareContext& context, size_t begin, size_t end)
     : begin_(begin) {
   plans_.reserve(end - begin);
-  for (size_t i = begin; i < end; ++i)
+  for (size_t i = begin; i < end; ++i) {
     plans_.emplace_back(PrepareContext(context, context.body(i)));
+  }
 }
 
 void ChainedConvs::Check(const PrepareContext& context, size_t begin, size_t end) {

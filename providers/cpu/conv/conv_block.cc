@@ -169,7 +169,9 @@ class ChannelScaling {
  private:
   static Activation ActivationOf(const NodeView& node) {
     const std::optional<Activation> activation = ParseActivation(node.op(), node.attributes());
-    Require(activation && node.input_count() == 1, node.op(), " cannot precede a convolution");
+    if (!activation || node.input_count() != 1) {
+      Fail(TENON_UNSUPPORTED, node.op(), " cannot precede a convolution");
+    }
     return *activation;
   }
 

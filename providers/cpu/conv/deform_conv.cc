@@ -50,8 +50,9 @@ void SampleTaps(const KernelContext& context, const Window& window, const ImageR
         const T* offsets = &context.Input<T>(2)[(map * axes + axis) * pixels + batch.first];
         const auto shift = static_cast<double>(tap / tap_strides[axis] % window.kernel[axis] *
                                                window.dilations[axis]);
-        for (int64_t p = 0; p < batch.count; ++p)
+        for (int64_t p = 0; p < batch.count; ++p) {
           positions[p] = corners[axis][p] + shift + offsets[p];
+        }
         samples.ExtendLinearly(window.input[axis], positions);
       }
       reader.Read(samples.terms(), batch.held_image, group * channels, channels,

@@ -26,7 +26,7 @@ constexpr int kPlainPixels = kPixels * 7 / 8;
 // Adds the pixel in column x of a tile to each of the kCount windows that holds it.
 template <int kStride, int kCount, int kTaps>
 HWY_INLINE void AddPixel(const float* source, int x, const Vector (&taps)[kTaps], TileSums& sums) {
-  Vector pixel = Whole::Load(source);
+  Vector pixel = Whole::Load(source);  // NOLINT(misc-const-correctness)
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
   // The compiler would otherwise repeat the load as an operand of each FMA.
   asm("" : "+v"(pixel.raw));
@@ -34,8 +34,9 @@ HWY_INLINE void AddPixel(const float* source, int x, const Vector (&taps)[kTaps]
   TENON_UNROLL
   for (int k = 0; k < kTaps; ++k) {
     const int p = (x - k) / kStride;
-    if (x >= k && (x - k) % kStride == 0 && p < kCount)
+    if (x >= k && (x - k) % kStride == 0 && p < kCount) {
       sums[p] = hn::MulAdd(pixel, taps[k], sums[p]);
+    }
   }
 }
 
@@ -154,8 +155,9 @@ class CompactTile {
     for (size_t i = 0; i < row_.kernel_rows.size(); ++i) {
       const float* from = source_.input + source_.kernel_rows[i].input + first_ + channel;
       float* to = pixels_ + kernel_rows_[i].input;
-      for (int64_t x = 0; x < end; x += kLanes, from += step)
+      for (int64_t x = 0; x < end; x += kLanes, from += step) {
         Whole::Store(Whole::Load(from), to + x);
+      }
     }
     return pixels_;
   }

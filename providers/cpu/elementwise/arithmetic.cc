@@ -22,6 +22,9 @@ bool IsMinusOne(T divisor) {
   return std::is_signed_v<T> && divisor == static_cast<T>(-1);
 }
 
+// Unlike &&, this has no branch that could keep a loop from being vectorized.
+inline bool AllHold(bool a, bool b, bool c) { return (int{a} & int{b} & int{c}) != 0; }
+
 // No processor divides vectors of integers. But the float64 quotient of two integers below 2^31 is
 // precise enough to truncate to their own quotient.
 struct DivideIntegers {
@@ -38,7 +41,7 @@ struct DivideIntegers {
       return std::is_signed_v<T> ? static_cast<Bits>(x + kLargest) <= 2 * kLargest
                                  : static_cast<Bits>(x) <= kLargest;
     };
-    return (b != 0) & is_small(a) & is_small(b);
+    return AllHold(b != 0, is_small(a), is_small(b));
   }
   template <class T>
   static T Easy(T a, T b) {
@@ -63,7 +66,8 @@ struct Remainder {
     if constexpr (std::is_integral_v<T>) {
       return DivideIntegers::IsEasy(a, b);
     } else {
-      return std::is_same_v<T, float> & (std::abs(a) < std::abs(b) * 0x1p24F) & std::isfinite(b);
+      return AllHold(std::is_same_v<T, float>, std::abs(a) < std::abs(b) * 0x1p24F,
+                     std::isfinite(b));
     }
   }
   template <class T>

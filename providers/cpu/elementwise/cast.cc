@@ -191,8 +191,9 @@ void CheckCast(PrepareContext& context) {
 Kernel MakeCast(PrepareContext& context) {
   const ElementType from = context.input(0).type();
   const ElementType to = context.output(0).type();
-  if (kHasRareTypes && (!kCommonTypes.contains(from) || !kCommonTypes.contains(to)))
+  if (kHasRareTypes && (!kCommonTypes.contains(from) || !kCommonTypes.contains(to))) {
     return {CastRareTypes};
+  }
   if constexpr (kMiddles == TypeSet{}) {
     return ElementwiseKernel(1, NumberConversion(context, from, to));
   }
@@ -207,8 +208,9 @@ Kernel MakeCast(PrepareContext& context) {
   // float64.
   const ElementType middle = type == kFloat32 || Bits(type) <= 16 ? kFloat32 : kFloat64;
   const ElementType wide = kHalves.contains(to) ? middle : to;
-  if (type != wide || from == to)
+  if (type != wide || from == to) {
     value = program.Add(NumberConversion(context, type, wide), {value});
+  }
   if (kHalves.contains(to)) program.Add(Narrowing(context, wide, to), {value});
   return std::move(program).AsKernel();
 }

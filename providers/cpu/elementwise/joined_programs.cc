@@ -30,8 +30,9 @@ Program JoinPrograms(const Context& context, size_t count) {
     std::vector<Program::Source> sources(node.input_count(), previous);
     for (size_t own = 0; own < sources.size(); ++own) {
       for (size_t outer = 0; outer < context.input_count(); ++outer) {
-        if (context.input(outer).get() == node.input(own).get())
+        if (context.input(outer).get() == node.input(own).get()) {
           sources[own] = Program::Input(outer);
+        }
       }
     }
     previous = chain.Append(*program, sources);

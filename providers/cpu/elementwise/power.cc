@@ -1,7 +1,7 @@
 // Pow, whose exponent may have another type than its base.
 
 #include <cmath>
-#include <optional>
+#include <type_traits>
 #include <utility>
 
 #include "providers/cpu/common/numbers.h"
@@ -59,15 +59,14 @@ Kernel MakePow(PrepareContext& context) {
   Program program;
   Dispatch<kOnnxPowTypes>(context.input(0).type(), [&]<class T> {
     Dispatch<kExponents>(context.input(1).type(), [&]<class E> {
-      Program::Source exponent = Program::Input(1);
-      RowFunction function = nullptr;
+      const bool is_float = std::is_same_v<T, float> && static_cast<float>(fixed) == fixed;
+      RowFunction function = ApplyToRow<decltype(kPower), T, E>;
       if constexpr (std::is_same_v<T, float>) {
-        const bool is_float = static_cast<float>(fixed) == fixed;
-        if (is_float) exponent = program.Parameter(static_cast<float>(fixed));
         if (is_float || std::is_same_v<E, float>) function = FloatPower(IsaOf(context));
       }
-      program.Add(function != nullptr ? function : ApplyToRow<decltype(kPower), T, E>,
-                  {Program::Input(0), exponent});
+      program.Add(function,
+                  {Program::Input(0),
+                   is_float ? program.Parameter(static_cast<float>(fixed)) : Program::Input(1)});
     });
   });
   return std::move(program).AsKernel();

@@ -49,8 +49,9 @@ std::byte* WriteOut(const std::byte* source, int64_t size, Shape shape, Shape st
     repeat(source, shape.size() == 1 ? 1 : shape[0], shape.back(), target);
   } else if (strides[0] == 0) {
     int64_t done = WriteOut(source, size, shape.subspan(1), strides.subspan(1), target) - target;
-    for (; done < bytes; done *= 2)
+    for (; done < bytes; done *= 2) {
       std::memcpy(target + done, target, std::min(done, bytes - done));
+    }
   } else {
     std::byte* next = target;
     for (int64_t i = 0; i < shape[0]; ++i, source += strides[0] * size) {
@@ -95,8 +96,9 @@ class Evaluation {
     }
     for (int64_t left = (end - begin) / grain_; left > 0;) {
       const int64_t indices = std::min({step_, shape_[split_] - position[split_], left});
-      for (size_t i = 0; i < inputs_.size(); ++i)
+      for (size_t i = 0; i < inputs_.size(); ++i) {
         Locate(inputs_[i], position, indices, operands[i]);
+      }
       RunSteps(operands.data(), memory.data(), lines, indices * grain_, target);
       target += indices * grain_ * result_size_;
       left -= indices;

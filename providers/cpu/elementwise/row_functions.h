@@ -40,8 +40,8 @@ using Plain = std::conditional_t<std::is_same_v<T, bool>, uint8_t, T>;
 
 // The same for a function that ignores signs, so that two integer types can share its code.
 template <class T>
-using Signless = typename std::conditional_t<std::is_integral_v<T>, std::make_unsigned<Plain<T>>,
-                                             std::type_identity<T>>::type;
+using Signless = std::conditional_t<std::is_integral_v<T>, std::make_unsigned<Plain<T>>,
+                                    std::type_identity<T>>::type;
 
 // Applies `Function{}` to the elements of a row from `begin` to `end`, one at a time. `cold` has
 // the compiler keep the loop small.

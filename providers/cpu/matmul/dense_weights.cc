@@ -144,7 +144,7 @@ SharedWeights PackDense(const Packer& packer, const DenseSource& source) {
 
   // A few rows take as long as reading the weights, which is no faster in int16 than in halves.
   const bool has_few_rows = source.rows != DenseSource::kUnknownRows && source.rows < kTileRows;
-  if (RoundsToInt16(*context) && !source.must_be_lossless && !(has_few_rows && type != kFloat32) &&
+  if (RoundsToInt16(*context) && !source.must_be_lossless && (!has_few_rows || type == kFloat32) &&
       RoundingPays(source.piece.depth, source.pieces, source.piece.columns)) {
     if (SharedWeights rounded = dense.AsInt16()) return rounded;
   }

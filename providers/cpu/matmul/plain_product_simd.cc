@@ -176,8 +176,9 @@ class PlainKernel {
     if (columns < kWidth) std::fill_n(block, depth * kWidth, T{});
     if (column_stride == 1) {
       for (int64_t k = 0; k < depth; ++k, b += depth_stride, block += kWidth) {
-        for (int64_t j = 0; j < columns; j += kCount)
+        for (int64_t j = 0; j < columns; j += kCount) {
           hn::Store(Load(b + j, columns - j), D(), block + j);
+        }
       }
       return;
     }

@@ -24,8 +24,8 @@ struct Rows {
 // Signed integers wrap around as unsigned ones do, and so share their code.
 template <class T>
 auto PlainProductOf(int64_t rows, Rows<const T> a, const Matrix& b, Rows<T> c, bool adds = false) {
-  using Number = typename std::conditional_t<std::is_integral_v<T>, std::make_unsigned<T>,
-                                             std::type_identity<T>>::type;
+  using Number =
+      std::conditional_t<std::is_integral_v<T>, std::make_unsigned<T>, std::type_identity<T>>::type;
   return PlainProduct<Number>{.rows = rows,
                               .depth = b.depth,
                               .columns = b.columns,

@@ -103,8 +103,9 @@ HWY_INLINE bool RoundSegments(int64_t count, int64_t pairs, const SegmentAt& seg
   for (int64_t first = 0; first < count; first += kLanes) {
     const int64_t taken = std::min(kLanes, count - first);
     Vector sums[kLanes];
-    for (int64_t i = 0; i < kLanes; ++i)
+    for (int64_t i = 0; i < kLanes; ++i) {
       sums[i] = i < taken ? Squares(segment_at(first + i)) : Splat(1);
+    }
     const Vector squares = SumEach(sums);
     const Vector norms = hn::Sqrt(squares);
     HWY_ALIGN float all_squares[kLanes];

@@ -22,10 +22,12 @@ class Stacks {
     rows = a.size() > 1 ? a[a.size() - 2] : 1;
     batch_ = Broadcast(BatchAxes(a), BatchAxes(b));
     count_ = ElementCount(batch_);
-    if (ElementCount(BatchAxes(a)) != count_)
+    if (ElementCount(BatchAxes(a)) != count_) {
       a_strides_ = BroadcastStrides(BatchAxes(a), batch_.size());
-    if (ElementCount(BatchAxes(b)) != count_)
+    }
+    if (ElementCount(BatchAxes(b)) != count_) {
       b_strides_ = BroadcastStrides(BatchAxes(b), batch_.size());
+    }
   }
 
   int64_t count() const { return count_; }

@@ -52,8 +52,9 @@ void AddTap(const CopyAxes& axes, const T* source, T* image) {
     }
     // The last block overlaps the one before it, so it is summed before that is written.
     std::array<T, kBlock> last;
-    for (int64_t i = 0; i < kBlock; ++i)
+    for (int64_t i = 0; i < kBlock; ++i) {
       last[i] = to[count - kBlock + i] + from[count - kBlock + i];
+    }
     for (int64_t first = 0; first < count - kBlock; first += kBlock) {
       TENON_INDEPENDENT
       for (int64_t i = first; i < first + kBlock; ++i) to[i] += from[i];

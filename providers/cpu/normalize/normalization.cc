@@ -38,8 +38,9 @@ void ForEachBatchOfRows(const Context& context, int64_t rows, int64_t length, in
   const int64_t batch =
       std::clamp<int64_t>(CachesOf(context).level1 / 16 / std::max<int64_t>(length, 1), 1, most);
   ParallelRanges(context, rows, length, [&](int64_t begin, int64_t end) {
-    for (int64_t first = begin; first < end; first += batch)
+    for (int64_t first = begin; first < end; first += batch) {
       body(first, std::min(batch, end - first));
+    }
   });
 }
 

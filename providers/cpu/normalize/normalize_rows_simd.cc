@@ -18,9 +18,9 @@ namespace {
 // Asks for the cache line `ahead` elements after `place`, so that memory works while a pass only
 // computes. The address need not be valid.
 HWY_INLINE void FetchAhead(const float* place, int64_t ahead) {
-  __builtin_prefetch(
-      reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(place) + ahead * sizeof(float)), 0,
-      2);
+  const uintptr_t later = reinterpret_cast<uintptr_t>(place) + ahead * sizeof(float);
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  __builtin_prefetch(reinterpret_cast<const void*>(later), 0, 2);
 }
 
 struct Sums {

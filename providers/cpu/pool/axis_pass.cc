@@ -236,8 +236,9 @@ class PassRunner {
       if (origin >= segment_end) {
         segment_end = origin + axis_.kernel - (origin + axis_.before) % axis_.kernel;
         reached = cut = std::clamp<int64_t>(segment_end, 0, axis_.inputs);
-        if (cut > begin)
+        if (cut > begin) {
           pooler_.combine({tails, {}, At(input, (cut - 1) * inner_), 1, width, 1, 0});
+        }
         if (cut > begin + 1) {
           pooler_.combine({At(tails, width),
                            tails,

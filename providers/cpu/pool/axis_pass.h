@@ -83,8 +83,9 @@ Pooler PoolerOf(const Context& context, Divisor divisor = Divisor::kOne) {
     std::fill_n(static_cast<T*>(data), count, kPooling == Pooling::kMax ? kNothing : T{0});
   };
   const auto fill = [](void* data, int64_t count, double value) {
-    if constexpr (kPooling == Pooling::kSum)
+    if constexpr (kPooling == Pooling::kSum) {
       std::fill_n(static_cast<T*>(data), count, static_cast<T>(value));
+    }
   };
   return {sizeof(T),
           TapFunctionOf<kPooling, T>(IsaOf(context)),

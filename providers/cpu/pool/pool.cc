@@ -35,8 +35,9 @@ class PoolPlan {
       images_ *= image.space[first];
     }
     size_t last = image.space.size();
-    for (; last - 1 > first && IsIdle(PoolAxis(window, last - 1)); --last)
+    for (; last - 1 > first && IsIdle(PoolAxis(window, last - 1)); --last) {
       inner *= image.space[last - 1];
+    }
     rank_ = last - first;
     int64_t widest = inner;  // The most elements that one position of the first axis ever has.
     output_row_ = inner;

@@ -49,8 +49,9 @@ struct TapRow {
       }
     }
     TENON_UNROLL
-    for (int v = 0; v < kVectors; ++v)
+    for (int v = 0; v < kVectors; ++v) {
       hn::StoreU(Scaled(totals[v], i + v * kWidth), Tag(), target + i + v * kWidth);
+    }
   }
 
   HWY_INLINE void CombineRest(int64_t i, int64_t count) const {

@@ -73,8 +73,9 @@ void MultiplyFloats(const BlockFormat& format, const float* block, const float* 
     Vector zeros[kVectors];
     Vector sums[kRows][kVectors];
     TENON_UNROLL
-    for (int j = 0; j < kVectors; ++j)
+    for (int j = 0; j < kVectors; ++j) {
       zeros[j] = hn::Add(ZerosOf(format, block + j * kLanes), raise);
+    }
     TENON_UNROLL
     for (int i = 0; i < kRows * kVectors; ++i) sums[i / kVectors][i % kVectors] = Splat(0);
     const float* words = block + format.header_rows() * kWidth;
@@ -155,8 +156,9 @@ void MultiplyBytes(const BlockFormat& format, const float* block, const float* a
 template <int kRows>
 auto TileFunction(const BlockFormat& format) {
   if constexpr (kMayHaveDots) {
-    if (format.rounds_input)
+    if (format.rounds_input) {
       return format.bits == 4 ? MultiplyBytes<4, kRows> : MultiplyBytes<8, kRows>;
+    }
   }
   if (format.levels != nullptr) return MultiplyFloats<4, true, kRows>;
   return format.bits == 2   ? MultiplyFloats<2, false, kRows>

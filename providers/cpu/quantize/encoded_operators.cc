@@ -55,8 +55,9 @@ std::string UnpackingName(const Attributes& attributes) {
   const int64_t bytes =
       CeilDiv(CheckedCount(attributes.Ints("shape")) * static_cast<int64_t>(Bits(type)), 8);
   const auto unpack = [&](uint8_t* codes) { UnpackToNarrowCodes(context, input, codes); };
-  if (must_last)
+  if (must_last) {
     return {type, context.Pack<uint8_t>(input, UnpackingName(attributes), bytes, unpack)};
+  }
   auto* codes = context.Scratch<uint8_t>(bytes);
   unpack(codes);
   return {type, codes};
@@ -152,8 +153,9 @@ class QuantizedMatrix {
             block * tensor_.scale_strides[depth_axis_] +
             (panel.first_column + j) / column_block * tensor_.scale_strides[column_axis];
         panel.scales(block)[j] = tensor_.scales[index];
-        if (panel.format.has_zeros)
+        if (panel.format.has_zeros) {
           panel.zeros(block)[j] = tensor_.zeros[index] + panel.format.zero;
+        }
       }
     }
   }
@@ -246,8 +248,9 @@ Kernel MakeEncodedGather(PrepareContext& context) {
     }
   }
   if constexpr (kOnnxUnpackTypes != TypeSet{}) {
-    if (encoding == "Unpack")
+    if (encoding == "Unpack") {
       return DequantizingGather(UnpackInput(context, 0, /*must_last=*/true));
+    }
   }
   Fail(TENON_UNSUPPORTED, "no kernel for the table of ", encoding);
 }

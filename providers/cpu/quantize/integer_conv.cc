@@ -193,7 +193,7 @@ PackedFilter PackAhead(const PrepareContext& context) {
     // A wrong number of zero points is left for the run to refuse.
     const TensorView zeros = operands.w.zero_point;
     if (zeros &&
-        !(zeros.is_constant() && (zeros.count() == 1 || zeros.count() == filter.outputs))) {
+        (!zeros.is_constant() || (zeros.count() != 1 && zeros.count() != filter.outputs))) {
       return {};
     }
     return {.floats = InFloats(Packer(context), operands, filter)};

@@ -130,8 +130,9 @@ void UnpackToNarrowCodes(const Context& context, size_t input, uint8_t* target) 
   ParallelItems(context, CeilDiv(count, in_a_byte), in_a_byte, [&](int64_t index) {
     const int64_t first = index * in_a_byte;
     int byte = 0;
-    for (int64_t i = std::min(first + in_a_byte, count); i-- > first;)
+    for (int64_t i = std::min(first + in_a_byte, count); i-- > first;) {
       byte = byte << bits | codes[i];
+    }
     target[index] = static_cast<uint8_t>(byte);
   });
 }

@@ -55,12 +55,14 @@ void Numbers::Read(int64_t first, int64_t count, float* target) const {
       uint8_t codes[kChunk];
       const int64_t taken = std::min(kChunk, count - start);
       ReadCodes(first + start, taken, codes);
-      for (int64_t i = 0; i < taken; ++i)
+      for (int64_t i = 0; i < taken; ++i) {
         target[start + i] = static_cast<float>((codes[i] ^ sign) - sign);
+      }
     }
   } else {
-    for (int64_t i = 0; i < count; ++i)
+    for (int64_t i = 0; i < count; ++i) {
       target[i] = static_cast<float>(LoadNumber(type, data, first + i));
+    }
   }
 }
 

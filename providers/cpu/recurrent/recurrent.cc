@@ -251,8 +251,9 @@ class Sweep {
     Activate(1, gates + 3 * n, n);
     for (int64_t j = 0; couples_input_forget_ && j < n; ++j) gates[2 * n + j] = 1 - gates[j];
     TENON_INDEPENDENT
-    for (int64_t j = 0; j < n; ++j)
+    for (int64_t j = 0; j < n; ++j) {
       h[j] = c[j] = gates[2 * n + j] * c[j] + gates[j] * gates[3 * n + j];
+    }
     if (peepholes_ != nullptr) look_at_cell(1);
     Activate(2, h, n, /*clips=*/false);
     for (int64_t j = 0; j < n; ++j) h[j] *= gates[n + j];

@@ -23,11 +23,16 @@ using TotalOf = std::conditional_t<
     std::conditional_t<std::is_floating_point_v<T>, double,
                        std::conditional_t<std::is_signed_v<T>, int64_t, uint64_t>>>;
 
+template <class T>
+constexpr T EmptyTotal(Fold fold) {
+  if (IsExtreme(fold)) return fold == Fold::kMax ? kLowest<T> : kHighest<T>;
+  return fold == Fold::kProduct ? T{1} : T{0};
+}
+
 // The total of no elements.
 template <Fold kFold, class T>
-inline constexpr TotalOf<kFold, T> kEmptyTotal = kFold == Fold::kMax   ? kLowest<T>
-                                                 : kFold == Fold::kMin ? kHighest<T>
-                                                                       : T{kFold == Fold::kProduct};
+// NOLINTNEXTLINE(google-readability-casting): the check takes a template argument for a cast.
+inline constexpr TotalOf<kFold, T> kEmptyTotal = EmptyTotal<T>(kFold);
 
 template <Fold kFold, class Total>
 Total MergeTotals(Total a, Total b) {

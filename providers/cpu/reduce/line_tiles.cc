@@ -55,8 +55,9 @@ int64_t CopyFourAtOnce(LineSide tensor, LineSide tile, int64_t length, int64_t l
     for (int k = 0; k < 4; ++k) std::memcpy(&block[k], kGathers ? line(k) : row(k), 16);
     TransposeFourWords(block);
     // What is written later replaces the excess.
-    for (int k = 0; k < 4; ++k)
+    for (int k = 0; k < 4; ++k) {
       std::memcpy(kGathers ? row(3 - k) : line(k), &block[kGathers ? 3 - k : k], 16);
+    }
   }
   return i;
 }

@@ -75,8 +75,10 @@ template <class T>
 
 template <Isa kIsa, class T>
 constexpr Folder kExponentialFolder = {
+    // NOLINTBEGIN(google-readability-casting): the check takes a template argument for a cast.
     [](const Slab& slab, void* totals) { SumEachRow<T>(kIsa, slab, totals); },
     [](const Slab& slab, void* totals) { SumEachColumn<T>(kIsa, slab, totals); }};
+// NOLINTEND(google-readability-casting)
 
 template <class T>
 Reducer LogSumExpReducer(Isa isa) {

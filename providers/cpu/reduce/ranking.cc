@@ -37,8 +37,9 @@ std::span<Ranked> SortByKey(std::span<Ranked> items, std::span<Ranked> spare) {
     for (const Ranked& item : items) ++places[static_cast<uint8_t>(item.key >> shift)];
     size_t next = 0;
     for (size_t& place : places) next += std::exchange(place, next);
-    for (const Ranked& item : items)
+    for (const Ranked& item : items) {
       spare[places[static_cast<uint8_t>(item.key >> shift)]++] = item;
+    }
     std::swap(items, spare);
   }
   return items;

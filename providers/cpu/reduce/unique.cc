@@ -47,8 +47,9 @@ std::vector<Group> SortSlices(const AroundAxis& around, KeyWriter write_keys,
         if (sorted.data() != items.data()) std::ranges::copy(sorted, items.begin());
       }
       for (int64_t i = 0; i < count; ++i) {
-        if (i == 0 || items[i].key != items[i - 1].key)
+        if (i == 0 || items[i].key != items[i - 1].key) {
           finer.push_back({items[i].index, start + i, 0});
+        }
         ++finer.back().count;
       }
     }

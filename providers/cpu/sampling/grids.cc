@@ -89,8 +89,9 @@ void PlaceOnAxis(const GridMode& mode, double last, PointValues& positions) {
     // Beyond this, the vector formula for the remainder would not be exact.
     constexpr double kFar = 0x1p50;
     for (double& x : positions) {
-      if (std::abs(x) > kFar) [[unlikely]]
+      if (std::abs(x) > kFar) [[unlikely]] {
         x = std::remainder(x + margin, period) - margin;
+      }
     }
     for (double& x : positions) {
       x = std::abs(x + margin - period * std::nearbyint((x + margin) / period)) - margin;

@@ -92,8 +92,9 @@ class ImageReader {
             int64_t stride) const {
     const int64_t start = image * channels_ * pixels_;
     if constexpr (std::is_same_v<T, Real>) {
-      if (moved_ != nullptr)
+      if (moved_ != nullptr) {
         return ReadPixels(terms, moved_ + start + first, count, output, stride);
+      }
     }
     const T* planes = planes_ + start + first * pixels_;
     for (int64_t c = 0; c < count; c += kPlanesTogether) {

@@ -106,7 +106,8 @@ class SampledBin {
  public:
   void Sample(double x, int64_t size) {
     const auto limit = static_cast<double>(size);
-    if (!(x >= -1 && x <= limit) || size == 0) {
+    const bool is_inside = x >= -1 && x <= limit;
+    if (!is_inside || size == 0) {
       has_zero_ = true;
       return;
     }
@@ -203,8 +204,9 @@ void MaxRoiPool(const KernelContext& context) {
     };
     for (int64_t bin = 0; bin < y[axis]; ++bin) {
       const int64_t end = inside(std::ceil(static_cast<T>(bin + 1) * length));
-      for (int64_t i = inside(std::floor(static_cast<T>(bin) * length)); i < end; ++i)
+      for (int64_t i = inside(std::floor(static_cast<T>(bin) * length)); i < end; ++i) {
         side.Add(i, 1);
+      }
       side.EndBin();
     }
   };

@@ -82,7 +82,8 @@ Taps::Taps(const Context& context, const Resampling& resampling, size_t axis)
     const double position =
         is_nearest && !resampling.crops() ? 0 : resampling.Position(axis, index);
     int64_t added = 1;
-    if (resampling.crops() && !(position >= 0 && position <= static_cast<double>(size_ - 1))) {
+    const bool is_inside = position >= 0 && position <= static_cast<double>(size_ - 1);
+    if (resampling.crops() && !is_inside) {
       outside_.push_back(index);
       taps_[used] = {0, 0};
     } else if (is_nearest) {

@@ -66,8 +66,9 @@ Elements<Real> ElementsOf(Isa isa, TensorView tensor) {
     return elements;
   }
   elements.load = [](ElementType type, const void* data, int64_t first, int64_t count, Real* line) {
-    for (int64_t i = 0; i < count; ++i)
+    for (int64_t i = 0; i < count; ++i) {
       line[i] = static_cast<Real>(LoadNumber(type, data, first + i));
+    }
   };
   elements.store = [](ElementType type, void* data, int64_t first, int64_t count,
                       const Real* line) {
@@ -104,8 +105,9 @@ class Across {
     if (pixels_) return BlendPixels(isa_, *pixels_, line, channels_, channels_, output);
     for (int64_t i = 0; i < taps_.count(); ++i) {
       Real sum = -Real{0};
-      for (const auto [source, weight] : taps_.of(i))
+      for (const auto [source, weight] : taps_.of(i)) {
         sum += static_cast<Real>(weight) * line[source];
+      }
       output[i] = sum;
     }
   }
@@ -127,7 +129,7 @@ class Across {
   }
 
   void PlanLanes(const Context& context, const Taps& taps, int64_t most, int64_t lanes) {
-    using Index = typename LaneTerms<Real>::Index;
+    using Index = LaneTerms<Real>::Index;
     const int64_t outputs = taps.count() * channels_;
     const int64_t vectors = CeilDiv(outputs, lanes);
     const int64_t entries = CheckedCount({vectors, most, lanes});
@@ -143,8 +145,9 @@ class Across {
       const int64_t first_pixel = first / channels_;
       const int64_t end_pixel = CeilDiv(end, channels_);
       int64_t lowest = taps.size();
-      for (int64_t i = first_pixel; i < end_pixel; ++i)
+      for (int64_t i = first_pixel; i < end_pixel; ++i) {
         lowest = std::min(lowest, taps.of(i)[0].source);
+      }
       starts[vector] = lowest * channels_;
       for (int64_t i = first, pixel = first_pixel; i < end; ++i) {
         if (i == (pixel + 1) * channels_) ++pixel;
@@ -326,8 +329,9 @@ void RunPasses(const KernelContext& context, std::span<const Taps> axes) {
     const int64_t input_width = ElementCount(Shape(shape).subspan(line_axis));
     const int64_t input_lines = ElementCount(shape) / input_width;
     std::optional<Across<Real>> across;
-    if (each.across)
+    if (each.across) {
       across.emplace(context, *each.across, input_width / each.across->size(), input_lines);
+    }
     for (const Taps* taps : {each.down, each.across}) {
       if (taps != nullptr) shape[taps->axis()] = taps->count();
     }

@@ -81,8 +81,9 @@ void ResizeNearest(const KernelContext& context, std::span<const Taps> axes) {
   for (const Taps& taps : axes) followed[taps.axis()] = 0;
   CopyAxes rows;
   rows.Append({1, 0, 0});
-  for (size_t axis = 0; axis < columns.axis(); ++axis)
+  for (size_t axis = 0; axis < columns.axis(); ++axis) {
     rows.Append({output[axis], 0, followed[axis]});
+  }
 
   const int64_t row_bytes = columns.count() * bytes;
   const auto* source = static_cast<const std::byte*>(context.input(0).data());

@@ -121,8 +121,9 @@ HWY_NOINLINE void SplitBy(std::span<const Complex> roots, int64_t stride, int64_
     CoverLanes<D>(run, [&](int64_t q) TENON_INLINE_LAMBDA {
       Numbers<D> x[kRadix];
       TENON_UNROLL
-      for (int j = 0; j < kRadix; ++j)
+      for (int j = 0; j < kRadix; ++j) {
         x[j] = Numbers<D>::Load(input, (first + j * part) * lanes + q);
+      }
       Butterfly(x, units);
       TENON_UNROLL
       for (int k = 0; k < kRadix; ++k) {

@@ -123,8 +123,9 @@ void TransformInLanes(const Context& context, const SpectrumTask<T>& task, const
     Fourier::Buffers buffers = fourier.MakeBuffers(own, kLanes);
     for (int64_t batch = begin; batch < end; ++batch) {
       std::array<int64_t, kLanes> signals;
-      for (int64_t l = 0; l < kLanes; ++l)
+      for (int64_t l = 0; l < kLanes; ++l) {
         signals[l] = std::min(batch * kLanes + l, task.signals - 1);
+      }
       LoadSignals<kLanes>(task, signals, fourier.inputs(), buffers.data);
       fourier.Transform(buffers);
       StoreSignals<kLanes>(task, signals, buffers.data);

@@ -76,6 +76,7 @@ class PositionGraph {
     for (int i = 0; i < copies && is_valid; ++i) {
       next_ = start;
       if (i > 0) copy = Item();
+      if (!copy) break;
       copy->may_be_empty = copy->may_be_empty || i >= bounds.least;
       if (loops && i + 1 == copies) Link(copy->last, copy->first);
       all = Joined(all, *copy);
@@ -96,8 +97,9 @@ class PositionGraph {
     is_valid = position < kMostPositions;
     if (!is_valid) return Fragment();
     followers.emplace_back();
-    for (int c = 0; c < kAsciiCharacters; ++c)
+    for (int c = 0; c < kAsciiCharacters; ++c) {
       matching[c][position] = tokens_[next_ - 1].characters[c];
+    }
     const Positions own = Positions().set(position);
     return Fragment{false, own, own};
   }

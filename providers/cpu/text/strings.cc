@@ -92,8 +92,9 @@ void StringSplit(const KernelContext& context) {
 void AddInCase(std::string_view text, bool is_upper, std::string& result) {
   if (IsAscii(text)) {
     const char first = is_upper ? 'a' : 'A';
-    for (const char c : text)
+    for (const char c : text) {
       result += c >= first && c < first + 26 ? static_cast<char>(c ^ ('a' ^ 'A')) : c;
+    }
     return;
   }
   static const locale_t kUnicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
@@ -128,6 +129,7 @@ Kernel MakeStringNormalizer(PrepareContext& context) {
   const std::span<const TenonString> given = context.attributes().Strings("stopwords");
   std::vector<std::string> rooms(given.size());
   std::vector<TenonString> keys;
+  keys.reserve(given.size());
   for (size_t i = 0; i < given.size(); ++i) keys.push_back(Element(key(given[i], rooms[i])));
   return {[=, stopwords = Vocabulary(keys), drops = !keys.empty()](KernelContext& run) {
     std::vector<TenonString> kept;

@@ -120,8 +120,9 @@ void Vocabulary::Find(TensorView tensor, int64_t first, std::span<int64_t> posit
     const uint64_t* number = static_cast<const uint64_t*>(tensor.data()) + first;
     const uint64_t lowest = lowest_;
     const uint64_t outside = by_distance_.size() - 1;
-    for (int64_t& position : positions)
+    for (int64_t& position : positions) {
       position = by_distance_[std::min(*number++ - lowest, outside)];
+    }
     return;
   }
   for (int64_t& position : positions) position = slots_[SlotOf(KeyAt(tensor, first++))].position;

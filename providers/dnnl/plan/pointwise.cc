@@ -41,8 +41,9 @@ bool SupportsOperand(const Operation& operation, Shape operand) {
 
 // Appends a function to an operation's post-ops, and returns whether that was possible.
 bool Fuse(Builder& builder, Operation& operation, Function& function) {
-  if (operation.post_op_support == PostOps::kNone || operation.post_ops.size() == kMaxPostOps)
+  if (operation.post_op_support == PostOps::kNone || operation.post_ops.size() == kMaxPostOps) {
     return false;
+  }
   if (function.operand) {
     const std::optional<Dims> shape = ShapeAsPostOp(operation, function.operand->shape());
     if (!shape || !SupportsOperand(operation, *shape)) return false;
