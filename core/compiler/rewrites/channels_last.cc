@@ -126,6 +126,15 @@ class Conversion {
   Patch patch_;
 };
 
+// Whether a value has a twin already, or the model has just moved its channels to the front.
+bool HasFreeTwin(const Match& match, const Value& value) {
+  if (match.Source(value.channels_last) != nullptr) return true;
+  const Node* source = match.Source(&value);
+  if (source == nullptr || !source->Is("Transpose")) return false;
+  const std::optional<Dims> order = Permutation(*source);
+  return order && order->size() >= 3 && SameShape(*order, ToChannelsFirst(order->size()));
+}
+
 bool IsFirstInput(size_t input) { return input == 0; }
 
 // Converts an operator whose lowered form has the attribute `channels_last`.
@@ -141,14 +150,14 @@ Patch WithChannelsLastAttribute(Conversion& conversion) {
 }  // namespace
 
 // Only a convolution gains enough from the layout to be worth a Transpose of its input. A pool
-// takes the layout if its input already has a twin.
+// takes the layout if its input is at hand in that layout.
 Proposal WindowToChannelsLast(const Match& match) {
   Conversion conversion(match);
   if (!conversion.is_possible() || match.root().attributes().Flag("channels_last")) {
     return std::nullopt;
   }
   const bool is_pool = match.root().op == "MaxPool" || match.root().op == "AveragePool";
-  if (is_pool && match.Source(match.root().input(0)->channels_last) == nullptr) return std::nullopt;
+  if (is_pool && !HasFreeTwin(match, *match.root().input(0))) return std::nullopt;
   return WithChannelsLastAttribute(conversion);
 }
 

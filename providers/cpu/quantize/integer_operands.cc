@@ -5,6 +5,7 @@
 
 #include "providers/cpu/common/number_formats.h"
 #include "providers/cpu/common/parallel.h"
+#include "providers/cpu/common/vectorized.h"
 #include "providers/cpu/matmul/gemm_panel.h"
 
 namespace tenon::cpu {
@@ -30,6 +31,22 @@ const T* Flipped(const Context& context, const uint8_t* bytes, int64_t count, ui
   return staged;
 }
 
+// Packs kStep contiguous rows of a panel at once, which gives one word for each column.
+template <int64_t kStep>
+void InterleaveRows(const uint8_t* rows, int64_t stride, int64_t columns, uint8_t flip,
+                    int8_t* target, int32_t* sums) {
+  TENON_INDEPENDENT
+  for (int64_t j = 0; j < columns; ++j) {
+    int16_t sum = 0;
+    for (int64_t i = 0; i < kStep; ++i) {
+      const auto element = static_cast<int8_t>(rows[i * stride + j] ^ flip);
+      target[j * kStep + i] = element;
+      sum = static_cast<int16_t>(sum + element);
+    }
+    sums[j] += sum;
+  }
+}
+
 }  // namespace
 
 std::string ByteMatrices::layout(const Context& context) const {
@@ -50,6 +67,9 @@ void ByteMatrices::Pack(const Context& context, TensorView source, int8_t* packe
   const int64_t length = run_length();
   const int64_t padded_length = CeilDiv(length, step) * step;
   const uint8_t flip = source.type() == kUint8 ? 0x80 : 0;
+  const bool is_row_major = column_stride == 1 && inner == depth && runs == 1;
+  const auto interleave = step == 4 ? Vectorized<InterleaveRows<4>>(IsaOf(context))
+                                    : Vectorized<InterleaveRows<2>>(IsaOf(context));
   ParallelItems(context, count * panels.count(columns), depth * panels.width, [&](int64_t item) {
     const int64_t matrix = item / panels.count(columns);
     const int64_t first = item % panels.count(columns) * panels.width;
@@ -60,7 +80,11 @@ void ByteMatrices::Pack(const Context& context, TensorView source, int8_t* packe
     int32_t* sums = reinterpret_cast<int32_t*>(packed) + matrix * columns + first;
     std::fill_n(panel, width * runs * padded_length, 0);
     std::fill_n(sums, own, 0);
-    for (int64_t k = 0; k < depth; ++k) {
+    int64_t k = 0;
+    for (; is_row_major && k + step <= depth; k += step) {
+      interleave(from + k * inner_stride, inner_stride, own, flip, panel + k * width, sums);
+    }
+    for (; k < depth; ++k) {
       const int64_t place = k / length * padded_length + k % length;
       const uint8_t* __restrict row = from + k % inner * inner_stride + k / inner;
       int8_t* __restrict target = panel + place / step * width * step + place % step;
