@@ -44,6 +44,8 @@ add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-fno-rtti>)
 # The cold part of a function would need its own unwind table.
 add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-fno-reorder-blocks-and-partition>)
 add_link_options(LINKER:--hash-style=gnu $<$<CXX_COMPILER_ID:GNU>:-flto=auto>)
+# Giving the code pages of its own would pad a program by up to 8 kB.
+add_link_options(LINKER:-z,noseparate-code)
 
 # The static library is joined from machine code, so only tenon_optimize may turn link-time
 # optimization on. That library could not hide GCC's unique symbols either.
