@@ -11,6 +11,11 @@ endif()
 if(TENON_BUILD_CLI OR TENON_OPS_CONFIG)
   find_package(nlohmann_json CONFIG REQUIRED)
 endif()
+if(TENON_BUILD_DROP_IN)
+  find_package(nlohmann_json CONFIG QUIET)
+  find_path(TENON_ONNXRUNTIME_INCLUDE_DIR onnxruntime_c_api.h
+            PATH_SUFFIXES onnxruntime onnxruntime/core/session DOC "ONNX Runtime's C headers")
+endif()
 
 # Python is also how ONNX's schema is found, unless TENON_ONNX_PROTO names it.
 if(TENON_BUILD_PYTHON)

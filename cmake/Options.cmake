@@ -14,11 +14,15 @@ endif()
 include(CMakeDependentOption)
 cmake_dependent_option(TENON_BUILD_CLI "Build the tenon command" ${PROJECT_IS_TOP_LEVEL} is_full OFF)
 cmake_dependent_option(TENON_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL} is_full OFF)
+cmake_dependent_option(TENON_BUILD_DROP_IN "Build libonnxruntime.so" ${is_full} PROJECT_IS_TOP_LEVEL OFF)
 option(TENON_INT16_MATH "Build the CPU provider's option math=int16" ${is_full})
 option(TENON_BUNDLE_LIBRARIES "Install the libraries that providers and the command load, in lib/tenon" ON)
 option(TENON_UNITY_BUILD "Compile the files of a folder together, which is faster" ON)
 option(TENON_BUILD_PYTHON "Build the Python package" OFF)
 option(TENON_BUILD_TESTS "Build the tests, which need the command and the Python package" OFF)
+
+# The newest ONNX Runtime whose programs Tenon stands in for.
+set(tenon_peer_version 1.32.0)
 
 if(TENON_BUILD_TESTS AND NOT (TENON_BUILD_CLI AND TENON_BUILD_PYTHON))
   message(FATAL_ERROR "TENON_BUILD_TESTS needs TENON_BUILD_CLI and TENON_BUILD_PYTHON")

@@ -12,7 +12,7 @@ if(TENON_BUILD_CLI)
   # What `tenon reduce build` compiles. The build tree has links in the same place.
   set(share ${PROJECT_BINARY_DIR}/share/tenon)
   file(MAKE_DIRECTORY ${share}/tools)
-  foreach(part CMakeLists.txt LICENSE cmake contrib_ops core op_reduction providers tools/cli)
+  foreach(part CMakeLists.txt LICENSE cmake contrib_ops core drop_in op_reduction providers tools/cli)
     file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${part} ${share}/${part} SYMBOLIC)
     cmake_path(GET part PARENT_PATH folder)
     if(IS_DIRECTORY ${PROJECT_SOURCE_DIR}/${part})

@@ -10,8 +10,10 @@
 #include <nanobind/stl/vector.h>
 
 #include <atomic>
+#include <bit>
 #include <memory>
 
+#include "drop_in/peer.h"
 #include "python/interpreter.h"
 #include "python/values.h"
 #include "tenon/tenon.hpp"
@@ -21,38 +23,50 @@ namespace {
 
 using Providers = std::vector<std::pair<std::string, std::map<std::string, std::string>>>;
 
-SessionOptions MakeOptions(int threads, bool optimize, bool fallback,
-                           const std::optional<std::string>& cache_folder,
-                           const std::string& data_folder, const Providers& providers,
-                           size_t memory_limit, bool allow_newer_opsets,
-                           const std::vector<std::string>& disabled_rewrites) {
-  SessionOptions options = {.threads = threads,
-                            .data_folder = data_folder,
-                            .cache_folder = cache_folder,
-                            .optimize = optimize,
-                            .fallback = fallback,
-                            .memory_limit = memory_limit,
-                            .allow_newer_opsets = allow_newer_opsets,
-                            .disabled_rewrites = disabled_rewrites};
-  for (const auto& [name, settings] : providers) options.providers.push_back({name, settings});
-  return options;
+Providers ProvidersFromEnvironment() {
+  Providers providers;
+  for (const auto& [name, settings] : drop_in::ProvidersFromEnvironment()) {
+    providers.emplace_back(name, settings);
+  }
+  return providers;
 }
 
-// Returns the names of a provider's options, or nullopt if the provider does not load.
-std::optional<std::vector<std::string>> OptionsOf(const std::string& name) {
-  using Names = std::optional<std::vector<std::string>>;
-  const TenonProviderVisitor visit = [](void* user, const char*, const TenonProviderDef* provider,
-                                        const char*) {
-    if (provider == nullptr) return;
-    std::vector<std::string>& names = static_cast<Names*>(user)->emplace();
-    for (const TenonEntry& option : std::span(provider->options, provider->option_count)) {
-      names.emplace_back(option.key);
-    }
-  };
-  Names names;
-  TenonErrorRelease(TenonRuntimeVisitProviders(nullptr, name.c_str(), visit, &names));
-  return names;
-}
+// The options of a session, with the Python objects whose memory they refer to.
+struct Options {
+  Options(int threads, bool optimize, bool fallback, const std::optional<std::string>& cache_folder,
+          const std::string& data_folder, const Providers& providers, size_t memory_limit,
+          bool allow_newer_opsets, const std::vector<std::string>& disabled_rewrites)
+      : own{.threads = threads,
+            .data_folder = data_folder,
+            .cache_folder = cache_folder,
+            .optimize = optimize,
+            .fallback = fallback,
+            .memory_limit = memory_limit,
+            .allow_newer_opsets = allow_newer_opsets,
+            .disabled_rewrites = disabled_rewrites} {
+    for (const auto& [name, settings] : providers) own.providers.push_back({name, settings});
+  }
+  Options(const Options&) = delete;
+  Options& operator=(const Options&) = delete;
+
+  void AddDimension(const std::string& name, int64_t size, bool is_denotation) {
+    own.dimensions.push_back({name, size, is_denotation});
+  }
+  void AddInitializer(nb::handle name, nb::handle value, nb::handle convert, bool may_be_unused) {
+    own.initializers.push_back(
+        {nb::cast<std::string>(name), borrower.Borrow(name, value, convert), may_be_unused});
+  }
+  void AddFile(const std::string& name, nb::handle contents) {
+    own.files.push_back({name, buffers.emplace_front(contents).bytes()});
+  }
+  void AddTable(uintptr_t address) {
+    own.own_providers.push_back(std::bit_cast<const TenonProviderDef*>(address));
+  }
+
+  SessionOptions own;
+  Borrower borrower;
+  std::forward_list<Buffer> buffers;
+};
 
 // The state behind RunOptions.terminate and RunOptions.timeout. One thread may set it while other
 // threads are running with it.
@@ -88,9 +102,11 @@ struct Watcher {
 };
 
 template <class Source>
-Session Open(const Source& source, const SessionOptions& options) {
+Session Open(const Source& source, const Options& options, const std::string& name) {
   const WithoutGil unlocked;
-  return Session(source, options);
+  Session session(source, options.own);
+  drop_in::Announce(session, options.own, name);
+  return session;
 }
 
 nb::list Describe(const std::vector<Port>& ports) {
@@ -131,8 +147,8 @@ Value Upload(const Session& session, nb::handle name, nb::handle input, nb::hand
 template <class Runner>
 nb::list Run(Runner& runner, const std::vector<std::string>& names, const nb::dict& feeds,
              nb::handle convert, const std::vector<std::string>& kept,
-             const std::vector<std::string>& donated, const Stop* stop,
-             std::optional<nb::list> times) {
+             const std::vector<std::string>& donated, std::optional<nb::dict> targets,
+             const Stop* stop, std::optional<nb::list> times) {
   Borrower borrower;
   std::vector<Input> inputs;
   inputs.reserve(feeds.size());
@@ -146,7 +162,12 @@ nb::list Run(Runner& runner, const std::vector<std::string>& names, const nb::di
   const auto is_kept = [&](const std::string& name) { return std::ranges::count(kept, name) != 0; };
   std::vector<Output> wanted;
   wanted.reserve(names.size());
-  for (const std::string& name : names) wanted.push_back({name, {}, is_kept(name)});
+  for (const std::string& name : names) {
+    Output& output = wanted.emplace_back(Output{name, {}, is_kept(name)});
+    if (!targets) continue;
+    const nb::str key(name.c_str());
+    if (targets->contains(key)) output.value = borrower.Borrow(key, (*targets)[key], convert);
+  }
   Watcher watcher = {stop};
   const TenonRunOptions options = watcher.Options(times.has_value());
   std::vector<Value> values;
@@ -161,32 +182,50 @@ nb::list Run(Runner& runner, const std::vector<std::string>& names, const nb::di
   if (times) times->extend(nb::cast(watcher.times));
   nb::list results;
   for (size_t i = 0; i < values.size(); ++i) {
-    results.append(is_kept(names[i]) ? nb::cast(std::move(values[i]))
-                                     : ToPython(std::move(values[i])));
+    if (targets && targets->contains(names[i].c_str())) {
+      results.append(nb::none());
+    } else {
+      results.append(is_kept(names[i]) ? nb::cast(std::move(values[i]))
+                                       : ToPython(std::move(values[i])));
+    }
   }
   return results;
+}
+
+// An Error becomes the class that tenon.errors has for its kind.
+void DefineErrors(nb::module_& module) {
+  module.attr("Error") = nb::handle(PyErr_NewException("tenon.Error", PyExc_RuntimeError, nullptr));
+  const nb::dict classes;
+  module.attr("error_classes") = classes;
+  nb::register_exception_translator(
+      [](const std::exception_ptr& thrown, void* by_kind) {
+        try {
+          std::rethrow_exception(thrown);
+        } catch (const Error& error) {
+          const nb::int_ kind(static_cast<int>(drop_in::Classify(error)));
+          PyErr_SetObject(PyDict_GetItem(static_cast<PyObject*>(by_kind), kind.ptr()),
+                          String(error.what()).ptr());
+        }
+      },
+      classes.inc_ref().ptr());
 }
 
 void Define(nb::module_& module) {
   StopRunsAtExit();
   ImportNumpy();
   nb::set_leak_warnings(false);  // Objects that a daemon thread holds at exit are never freed.
-  PyObject* error_type = PyErr_NewException("tenon.Error", PyExc_RuntimeError, nullptr);
-  module.attr("Error") = nb::handle(error_type);
-  nb::register_exception_translator(
-      [](const std::exception_ptr& thrown, void* type) {
-        try {
-          std::rethrow_exception(thrown);
-        } catch (const Error& error) {
-          PyErr_SetObject(static_cast<PyObject*>(type), String(error.what()).ptr());
-        }
-      },
-      error_type);
-
+  DefineErrors(module);
   module.attr("version") = TenonVersion();
-  nb::class_<SessionOptions>(module, "Options")
-      .def(nb::new_(&MakeOptions), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(),
-           nb::arg(), nb::arg(), nb::arg());
+  module.attr("peer_version") = TENON_PEER_VERSION;
+  nb::class_<Options>(module, "Options")
+      .def(nb::init<int, bool, bool, const std::optional<std::string>&, const std::string&,
+                    const Providers&, size_t, bool, const std::vector<std::string>&>(),
+           nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg(),
+           nb::arg(), nb::arg())
+      .def("add_dimension", &Options::AddDimension)
+      .def("add_initializer", &Options::AddInitializer)
+      .def("add_file", &Options::AddFile)
+      .def("add_table", &Options::AddTable);
   nb::class_<Stop>(module, "Stop")
       .def(nb::init())
       .def_prop_rw(
@@ -196,13 +235,25 @@ void Define(nb::module_& module) {
           "timeout", [](const Stop& stop) { return stop.timeout.load(); },
           [](Stop& stop, double seconds) { stop.timeout = seconds; });
   nb::class_<Texts>(module, "Texts").def_static("of", &Texts::Of);
-  module.def("options_of", OptionsOf);
-  module.def("open_file", Open<std::filesystem::path>);
-  module.def("open_bytes", [](nb::handle model, const SessionOptions& options) {
-    return Open(Buffer(model).bytes(), options);
+  module.def("options_of", drop_in::OptionsOfProvider);
+  module.def("providers_from_environment", ProvidersFromEnvironment);
+  module.def("open_file", [](const std::filesystem::path& path, const Options& options) {
+    return Open(path, options, path.string());
+  });
+  module.def("open_bytes", [](nb::handle model, const Options& options) {
+    const Buffer buffer(model);
+    return Open(buffer.bytes(), options, Text("a model of ", buffer.bytes().size(), " bytes"));
+  });
+  module.def("wrap", [](int type, const std::vector<int64_t>& shape, uintptr_t address) {
+    return Value::Wrap(static_cast<ElementType>(type), shape, std::bit_cast<void*>(address));
   });
   nb::class_<Value>(module, "DeviceValue")
       .def_prop_ro("is_on_device", [](const Value& value) { return Live(value).is_on_device(); })
+      .def_prop_ro("_element",
+                   [](const Value& value) { return static_cast<int>(Live(value).type()); })
+      .def_prop_ro(
+          "_address",
+          [](const Value& value) { return std::bit_cast<uintptr_t>(Live(value).view().data()); })
       .def_prop_ro("shape",
                    [](const Value& value) {
                      const Shape shape = Live(value).shape();
@@ -217,11 +268,11 @@ void Define(nb::module_& module) {
       .def("properties", [](const Session& session) { return Describe(session.properties()); })
       .def("steps", Steps)
       .def("run", Run<const Session>, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(),
-           nb::arg().none(), nb::arg().none());
+           nb::arg().none(), nb::arg().none(), nb::arg().none());
   nb::class_<State>(module, "State")
       .def(nb::init<const Session&, const std::vector<std::pair<std::string, std::string>>&>())
       .def("run", Run<State>, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(),
-           nb::arg().none(), nb::arg().none());
+           nb::arg().none(), nb::arg().none(), nb::arg().none());
 }
 
 }  // namespace

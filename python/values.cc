@@ -212,6 +212,7 @@ Value Borrower::Borrow(nb::handle name, nb::handle input, nb::handle convert) {
       return Value::Wrap(type, {view.shape, static_cast<size_t>(view.ndim)}, view.buf);
     }
   }
+  if (nb::isinstance<Value>(input)) return BorrowFeed(input);
   return BorrowFeed(feeds_.emplace_front(CallPython(convert, nb::make_tuple(name, input))));
 }
 

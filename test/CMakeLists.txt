@@ -47,6 +47,9 @@ endforeach()
 
 add_subdirectory(fuzz)
 add_subdirectory(release)
+if(TARGET tenon_drop_in)
+  add_subdirectory(drop_in)
+endif()
 
 add_executable(c_api_test core/api/c_api_test.c)
 target_link_libraries(c_api_test PRIVATE tenon::tenon)

@@ -13,6 +13,25 @@ namespace {
 
 using Loader = absl::FunctionRef<void(core::Session&, const TenonSessionOptions&)>;
 
+// Loads a model, together with the parts of it that the options supply.
+void Load(core::Session& session, core::ModelSource source, const TenonSessionOptions& options) {
+  std::vector<core::Initializer> initializers(options.initializer_count);
+  for (size_t i = 0; i < initializers.size(); ++i) {
+    const auto& [name, value, may_be_unused] = options.initializers[i];
+    Require(name != nullptr && value != nullptr && value->tensor.kind() == TENON_KIND_TENSOR &&
+                (value->tensor.abi()->flags & TENON_ON_DEVICE) == 0,
+            "an initializer needs a name, and a tensor in the host's memory");
+    initializers[i] = {name, &value->tensor, may_be_unused != 0};
+  }
+  source.initializers = initializers;
+  source.files = {options.files, options.file_count};
+  for (const TenonFile& file : source.files) {
+    Require(file.name != nullptr && (file.bytes != nullptr || file.length == 0),
+            "a file's name or bytes are null");
+  }
+  session.Load(source, options);
+}
+
 TenonError* Open(const TenonSessionOptions* given, TenonSession** result, Loader load) {
   return core::Catch([&] {
     Require(result != nullptr, "the place for the session is null");
@@ -39,7 +58,7 @@ TenonError* TenonSessionOpen(const char* path, const TenonSessionOptions* option
                  [&] {
                    core::ModelSource source = core::ModelSource::OfFile(path);
                    if (chosen.data_folder != nullptr) source.data_folder = chosen.data_folder;
-                   fresh.Load(source, chosen);
+                   Load(fresh, std::move(source), chosen);
                  });
   });
 }
@@ -55,7 +74,7 @@ TenonError* TenonSessionOpenBytes(const void* bytes, size_t length,
       source.path = chosen.data_folder;
       source.data_folder = source.path.parent_path();
     }
-    fresh.Load(source, chosen);
+    Load(fresh, std::move(source), chosen);
   });
 }
 

@@ -32,7 +32,10 @@ core::Tensor OnHost(const TenonValue* value) {
 void RequireItemsFit(const core::Tensor& container) {
   const auto items = container.items();
   for (const auto& item : items) {
-    Require(item->kind() == TENON_KIND_TENSOR, "a container can only be made of tensors");
+    const bool may_be_map = container.kind() == TENON_KIND_SEQUENCE;
+    Require(item->kind() == items[0]->kind() && (item->kind() == TENON_KIND_TENSOR ||
+                                                 (may_be_map && item->kind() == TENON_KIND_MAP)),
+            "a container can only be made of tensors, or a sequence of maps");
     const bool is_keys = container.kind() == TENON_KIND_MAP && &item == items.data();
     Require(is_keys || item->type() == container.type(), "an item is ", item->type(), ", not ",
             container.type());

@@ -1,6 +1,7 @@
 #include "core/compiler/compile.h"
 
 #include <algorithm>
+#include <cctype>
 #include <span>
 #include <string_view>
 #include <unordered_map>
@@ -32,6 +33,31 @@ void AddOutputs(Model& model, std::span<const char* const> names) {
   }
 }
 
+bool Names(const TenonDimension& dimension, const Port& input, size_t axis) {
+  const std::string_view name = dimension.name;
+  if (dimension.is_denotation == 0) return name == input.dim_names[axis];
+  const auto lower = [](unsigned char letter) { return std::tolower(letter); };
+  return std::ranges::equal(name, input.dim_denotations[axis], {}, lower, lower);
+}
+
+void FixDimensions(Model& model, std::span<const TenonDimension> dimensions) {
+  for (const TenonDimension& fixed : dimensions) {
+    Require(fixed.name != nullptr && *fixed.name != '\0' && fixed.size >= 0,
+            "a fixed dimension has no name or a negative size");
+    for (size_t i = 0; i < model.inputs.size(); ++i) {
+      Port& input = model.inputs[i];
+      Dims shape = input.declared.shape();
+      for (size_t axis = 0; axis < shape.size(); ++axis) {
+        if (IsKnown(shape[axis]) || !Names(fixed, input, axis)) continue;
+        shape[axis] = fixed.size;
+        input.dim_names[axis].clear();
+        input.declared.SetShape(shape);
+        model.graph.inputs[i]->tensor.SetShape(shape);
+      }
+    }
+  }
+}
+
 void FixInputShapes(Model& model, std::span<const TenonInputShape> shapes) {
   for (const TenonInputShape& fixed : shapes) {
     Require(fixed.name != nullptr && fixed.rank >= 0, "a fixed shape has no name or no rank");
@@ -43,6 +69,7 @@ void FixInputShapes(Model& model, std::span<const TenonInputShape> shapes) {
     if (input.declared.rank() > 0) RequireShapeFits(input, shape);
     input.declared.SetShape(shape);
     input.dim_names.resize(shape.size());
+    input.dim_denotations.resize(shape.size());
     model.graph.inputs[index]->tensor.SetShape(shape);
   }
 }
@@ -88,6 +115,7 @@ Plan Compile(const ModelSource& source, const Providers& providers,
   BlameModel([&] { ImportModel(source, allows_newer_opsets, model); });
   AddOutputs(model, {options.extra_outputs, options.extra_output_count});
   FixInputShapes(model, {options.shapes, options.shape_count});
+  FixDimensions(model, {options.dimensions, options.dimension_count});
   BlameModel([&] {
     Resolve(model, providers);
     if ((options.flags & TENON_NO_OPTIMIZE) == 0) {

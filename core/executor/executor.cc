@@ -18,8 +18,16 @@ void RequireTypeFits(const Port& input, const Tensor& given) {
           KindName(declared.kind()), ", but is ", KindName(given.kind()));
   Require(given.type() == declared.type(), "the input \"", input.name, "\" should be ",
           declared.type(), ", but is ", given.type());
-  Require(given.kind() != TENON_KIND_MAP || given.items()[0]->type() == input.key_type,
-          "the keys of the input \"", input.name, "\" should be ", input.key_type);
+  const auto require_keys = [&](const Tensor& part) {
+    const bool is_map = part.kind() == TENON_KIND_MAP;
+    Require(is_map == (input.key_type != kUndefined), "the input \"", input.name, "\" should hold ",
+            is_map ? "tensors" : "maps");
+    Require(!is_map || part.items()[0]->type() == input.key_type, "the keys of the input \"",
+            input.name, "\" should be ", input.key_type);
+  };
+  if (given.kind() == TENON_KIND_MAP) require_keys(given);
+  if (given.kind() != TENON_KIND_SEQUENCE) return;
+  for (const auto& item : given.items()) require_keys(*item);
 }
 
 bool Overlap(const Tensor& a, const Tensor& b) {

@@ -12,22 +12,26 @@ Providers::Providers(Runtime& runtime, const TenonSessionOptions& options) {
           "the thread count must be from 0 to ", Scheduler::kMaxThreads, ", not ", options.threads);
   const int threads =
       options.threads > 0 ? options.threads : std::min(UsableProcessors(), Scheduler::kMaxThreads);
-  const auto add = [&](const TenonProviderChoice& choice) {
-    Require(choice.name != nullptr, "a provider's name is null");
-    const ProviderLibrary& library = runtime.Find(choice.name);
+  const auto add = [&](const ProviderLibrary& library, std::span<const TenonEntry> settings) {
     const std::string_view name = library.def().name;
     for (const auto& earlier : all_) {
       Require(earlier->name() != name, "two of the providers are named \"", name, "\"");
     }
-    all_.push_back(std::make_unique<Provider>(runtime, library, threads,
-                                              std::span(choice.options, choice.option_count),
-                                              options.cache_folder));
+    all_.push_back(
+        std::make_unique<Provider>(runtime, library, threads, settings, options.cache_folder));
     if (name == "cpu") cpu_ = all_.back().get();
   };
-  std::ranges::for_each(std::span(options.providers, options.provider_count), add);
+  for (const auto* table : std::span(options.own_providers, options.own_provider_count)) {
+    Require(table != nullptr, "a provider's table is null");
+    add(own_tables_.emplace_front(table), {});
+  }
+  for (const TenonProviderChoice& choice : std::span(options.providers, options.provider_count)) {
+    Require(choice.name != nullptr, "a provider's name is null");
+    add(runtime.Find(choice.name), {choice.options, choice.option_count});
+  }
   if (cpu_ == nullptr) {
     is_cpu_only_for_shapes_ = (options.flags & TENON_NO_FALLBACK) != 0 && !all_.empty();
-    add({.name = "cpu"});
+    add(runtime.Find("cpu"), {});
   }
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <forward_list>
 #include <memory>
 #include <vector>
 
@@ -30,6 +31,7 @@ class Providers {
   const Schema* FindSchema(const Operation& operation) const;
 
  private:
+  std::forward_list<ProviderLibrary> own_tables_;  // Those that only this session has.
   std::vector<std::unique_ptr<const Provider>> all_;
   const Provider* cpu_ = nullptr;
   bool is_cpu_only_for_shapes_ = false;

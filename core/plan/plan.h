@@ -71,6 +71,8 @@ struct Port {
   std::string name;
   Tensor declared{kUndefined};  // A free dimension is kUnknown.
   std::vector<std::string> dim_names{};
+  std::vector<std::string>
+      dim_denotations{};              // Such as "DATA_BATCH". Only the compiler reads them.
   ElementType key_type = kUndefined;  // The type of a map's keys.
   Tensor fallback{kUndefined};        // The initializer that stands in for an input, if any.
   // The device that alone reads this input or makes this output. The caller may then keep the

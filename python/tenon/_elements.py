@@ -1,12 +1,13 @@
 """Converts values and element types between ONNX and Python."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, cast
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
-from tenon._native import DeviceValue, Error, Texts
+from tenon._native import DeviceValue, Texts
+from tenon.errors import InvalidArgument
 
 # ONNX's names of the element types. A name's index is ONNX's number for the type.
 NAMES = (
@@ -64,9 +65,39 @@ def _extra_dtype(element: int) -> np.dtype[Any]:
     try:
         import ml_dtypes
     except ImportError as error:
-        raise Error(f"arrays of {NAMES[element]} need the package ml_dtypes") from error
+        raise InvalidArgument(f"arrays of {NAMES[element]} need the package ml_dtypes") from error
     dtype: np.dtype[Any] = np.dtype(getattr(ml_dtypes, _EXTRA_NAMES[element - _FIRST_EXTRA]))
     return dtype
+
+
+def number_of(given: object) -> int:
+    """Returns ONNX's number for an element type, which may be a NumPy type or that number."""
+    if isinstance(given, int) and 0 < given < len(NAMES):
+        return given
+    dtype = np.dtype(cast("DTypeLike", given))
+    if dtype in _NUMBERS:
+        return _NUMBERS[dtype]
+    if dtype.kind in "OSTU":
+        return _STRING
+    if dtype.name in _EXTRA_NAMES:
+        return _FIRST_EXTRA + _EXTRA_NAMES.index(dtype.name)
+    raise InvalidArgument(f"there is no element type {dtype}")
+
+
+def dtype_of(element: int) -> np.dtype[Any]:
+    if element >= _FIRST_EXTRA:
+        return _extra_dtype(element)
+    return _DTYPES.get(element, np.dtype(object))
+
+
+def bits_of(element: int) -> int:
+    return _PACKED_BITS.get(NAMES[element]) or 8 * dtype_of(element).itemsize
+
+
+def is_laid_out_as_in_onnx(array: NDArray[Any]) -> bool:
+    """Whether a kernel can write straight into an array."""
+    element = number_of(array.dtype)
+    return element != _STRING and NAMES[element] not in _PACKED_BITS
 
 
 def from_flat(flat: Any, element: int, shape: list[int]) -> NDArray[Any]:
@@ -114,14 +145,14 @@ def _tensor_feed(name: str, value: object, expected: int) -> Feed:
         if array.dtype.kind in "OSTU" and (texts := Texts.of(array.ravel().tolist())):
             return _TENSOR, _STRING, array.shape, texts
     except (ValueError, OverflowError, BufferError, RuntimeError) as error:
-        raise Error(f'the input "{name}" cannot become an array: {error}') from error
+        raise InvalidArgument(f'the input "{name}" cannot become an array: {error}') from error
     if not (array.dtype.isnative and array.flags.aligned):
         array = array.astype(array.dtype.newbyteorder("="))
     if array.dtype in _NUMBERS:
         return _TENSOR, _NUMBERS[array.dtype], array.shape, array
     if array.dtype.name in _EXTRA_NAMES:
         return _extra_feed(array)
-    raise Error(f'the input "{name}" has the unsupported type {array.dtype}')
+    raise InvalidArgument(f'the input "{name}" has the unsupported type {array.dtype}')
 
 
 def to_feed(port: Port, value: object) -> Feed:

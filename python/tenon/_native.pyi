@@ -11,10 +11,18 @@ _Providers: TypeAlias = list[tuple[str, dict[str, str]]]
 _Port: TypeAlias = tuple[str, int, list[int | str | None], bool, int, bool, int]
 
 version: str
+peer_version: str  # The release of ONNX Runtime that Tenon stands in for.
 
 class Error(RuntimeError): ...
 
+# The class to raise for each of ONNX Runtime's error codes. tenon.errors fills it in.
+error_classes: dict[int, type[Error]]
+
 class DeviceValue:
+    @property
+    def _element(self) -> int: ...
+    @property
+    def _address(self) -> int: ...
     @property
     def is_on_device(self) -> bool: ...
     @property
@@ -33,6 +41,7 @@ _Feed: TypeAlias = tuple[int, int, tuple[int, ...], object] | DeviceValue
 _Convert: TypeAlias = Callable[[str, object], _Feed]
 
 class _Runner:
+    # An output that `targets` names is written into that array or value, and returned as None.
     # Appends each step's index, start and end to `times`.
     def run(
         self,
@@ -41,6 +50,7 @@ class _Runner:
         convert: _Convert,
         kept: Sequence[str],
         donated: Sequence[str],
+        targets: dict[str, object] | None,
         stop: Stop | None,
         times: list[int] | None,
         /,
@@ -76,7 +86,18 @@ class Options:
         disabled_rewrites: Sequence[str],
         /,
     ) -> None: ...
+    def add_dimension(self, name: str, size: int, is_denotation: bool, /) -> None: ...
+    def add_initializer(
+        self, name: str, value: object, convert: _Convert, may_be_unused: bool, /
+    ) -> None: ...
+    def add_file(self, name: str, contents: object, /) -> None: ...
+    # Takes the address of a TenonProviderDef.
+    def add_table(self, address: int, /) -> None: ...
 
 def open_file(path: str | os.PathLike[str], options: Options, /) -> Session: ...
 def open_bytes(model: bytes | bytearray | memoryview, options: Options, /) -> Session: ...
 def options_of(provider: str, /) -> list[str] | None: ...
+def providers_from_environment() -> _Providers: ...
+
+# Refers to memory that the caller keeps alive.
+def wrap(element: int, shape: Sequence[int], address: int, /) -> DeviceValue: ...

@@ -7,6 +7,8 @@ import time
 from datetime import datetime
 from pathlib import Path
 
+from tenon._files import write_whole
+
 _MOST_EVENTS = 1_000_000
 
 
@@ -15,6 +17,7 @@ class Profile:
 
     def __init__(self, prefix: str) -> None:
         self._file = Path(f"{prefix}_{datetime.now():%Y-%m-%d_%H-%M-%S_%f}.json")
+        self.start_time = time.time_ns()
         self._origin = time.monotonic_ns()
         self._runs: list[tuple[int, int, int, list[int]]] = []
         self._events = 0
@@ -37,10 +40,5 @@ class Profile:
                 args = {"op_name": op, "provider": provider or "host", "node_index": str(step)}
                 label = {"cat": "Node", "name": f"{name}_kernel_time", "args": args}
                 events.append(label | span(thread, begin, finish))
-        partial = self._file.with_suffix(".partial")
-        try:
-            partial.write_text(json.dumps(events))
-            partial.replace(self._file)
-        finally:
-            partial.unlink(missing_ok=True)
+        write_whole(self._file, json.dumps(events).encode())
         return str(self._file)

@@ -10,8 +10,8 @@ from tenon import _native
 _Name: TypeAlias = str | os.PathLike[str]
 Provider: TypeAlias = _Name | tuple[_Name, Mapping[str, object]]
 
-_OWN_NAMES = {"CPUExecutionProvider": "cpu", "DnnlExecutionProvider": "dnnl"}
-_PEER_NAMES = {own: peer for peer, own in _OWN_NAMES.items()}
+OWN_NAMES = {"CPUExecutionProvider": "cpu", "DnnlExecutionProvider": "dnnl"}
+_PEER_NAMES = {own: peer for peer, own in OWN_NAMES.items()}
 
 
 class Choice(NamedTuple):
@@ -24,7 +24,7 @@ def get_available_providers() -> list[str]:
 
     The command `tenon providers` lists all providers.
     """
-    return [peer for peer, own in _OWN_NAMES.items() if _native.options_of(own) is not None]
+    return [peer for peer, own in OWN_NAMES.items() if _native.options_of(own) is not None]
 
 
 def choose(
@@ -33,8 +33,11 @@ def choose(
     """Resolves the `providers` and `provider_options` arguments of a session.
 
     ONNX Runtime's names are translated to Tenon's, and their options that Tenon's provider does not
-    know are dropped. Such a name with no available provider is skipped with a warning.
+    know are dropped. Such a name with no available provider is skipped with a warning. If the
+    variable TENON_PROVIDERS is set, it overrides both arguments.
     """
+    if overriding := _native.providers_from_environment():
+        return [Choice(*choice) for choice in overriding]
     if isinstance(providers, str):
         raise TypeError(f"providers must be a list, such as [{providers!r}]")
     pairs = [each if isinstance(each, tuple) else (each, {}) for each in providers or ()]
@@ -48,7 +51,7 @@ def choose(
         if not (name.isidentifier() and name.endswith("ExecutionProvider")):
             choices.append(Choice(name, texts))
             continue
-        own = _OWN_NAMES.get(name)
+        own = OWN_NAMES.get(name)
         known = None if own is None else _native.options_of(own)
         if own is None or known is None:
             message = f"{name} is not available, so the next provider is used"

@@ -1,18 +1,23 @@
 """InferenceSession, State, and the classes that describe a model."""
 
 import copy
+import copyreg
 import os
 import time
-from collections.abc import Mapping, Sequence
+import warnings
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from numpy.typing import ArrayLike
 
-from tenon import _elements, _native, _providers
-from tenon._options import GraphOptimizationLevel, RunOptions, SessionOptions
+from tenon import _background, _elements, _native, _providers
+from tenon._binding import IOBinding
+from tenon._options import RunOptions, SessionOptions, warn_of_no_effect
 from tenon._profile import Profile
 from tenon._source import Source
+from tenon._values import OrtValue
 
 
 @dataclass(frozen=True)
@@ -32,6 +37,7 @@ class ModelMetadata:
     description: str
     version: int
     custom_metadata_map: dict[str, str]
+    graph_description: str = ""
 
 
 def _node_arg(port: _elements.Port) -> NodeArg:
@@ -62,30 +68,37 @@ class InferenceSession:
         sess_options: SessionOptions | None = None,
         providers: Sequence[_providers.Provider] | None = None,
         provider_options: Sequence[Mapping[str, object]] | None = None,
+        *,
+        enable_fallback: bool = True,
+        **others: object,
     ) -> None:
+        for name, value in others.items():
+            if value:
+                warn_of_no_effect(name)
         self._source = Source.of(path_or_bytes)
         self._options = options = copy.copy(sess_options or SessionOptions())
-        self._choices = _providers.choose(providers, provider_options)
         self._profile = Profile(options.profile_file_prefix) if options.enable_profiling else None
-        settings = _native.Options(
-            options.intra_op_num_threads,
-            options.graph_optimization_level != GraphOptimizationLevel.ORT_DISABLE_ALL,
-            options.fallback,
-            None if options.cache_folder is None else os.fspath(options.cache_folder),
-            self._source.data_folder,
-            list(self._choices),
-            options.memory_limit,
-            options.allow_newer_opsets,
-            options.disabled_rewrites,
-        )
-        self._session = self._source.open(settings)
-        self._inputs = {port[0]: _elements.Port(*port) for port in self._session.inputs()}
-        self._output_names = [output.name for output in self.get_outputs()]
+        self._open(_providers.choose(providers or options._chosen, provider_options))
+        if path := options.optimized_model_filepath:
+            self._source.copy_to(Path(path))
+            message = f"Tenon saves no optimized models, so {path} is a plain copy"
+            warnings.warn(message, stacklevel=2)
 
-    def __reduce__(self) -> tuple[type["InferenceSession"], tuple[object, ...]]:
+    def _open(self, choices: list[_providers.Choice]) -> None:
+        settings = self._options._to_native(choices, self._source.data_folder)
+        self._session, self._choices = self._source.open(settings), choices
+        self._inputs = {port[0]: _elements.Port(*port) for port in self._session.inputs()}
+        self._output_names = [port[0] for port in self._session.outputs()]
+
+    def __reduce__(self) -> tuple[Any, ...]:
         """A pickle holds the model and the options, and loading it opens a new session."""
-        providers = [tuple(choice) for choice in self._choices]
-        return InferenceSession, (self._source.embedded(), self._options, providers)
+        own_class = type(self)
+        if any("__getstate__" in vars(each) for each in own_class.__mro__[:-1]):
+            return vars(copyreg)["__newobj__"], (own_class,), self.__getstate__()
+        base = next(each for each in own_class.__mro__ if each.__module__.startswith("tenon."))
+        options = copy.copy(self._options)
+        options.optimized_model_filepath = ""
+        return base, (self._source.embedded(), options, [tuple(each) for each in self._choices])
 
     def get_inputs(self) -> list[NodeArg]:
         """Returns the inputs that have no default."""
@@ -104,6 +117,24 @@ class InferenceSession:
     def get_provider_options(self) -> dict[str, dict[str, str]]:
         return _providers.describe(self._choices)
 
+    def set_providers(
+        self,
+        providers: Sequence[_providers.Provider] | None = None,
+        provider_options: Sequence[Mapping[str, object]] | None = None,
+    ) -> None:
+        """Opens the model again with other providers. If that fails, nothing changes."""
+        choices = _providers.choose(providers, provider_options)
+        if list(_providers.describe(choices).items()) != list(self.get_provider_options().items()):
+            self._open(choices)
+            if self._profile:
+                self._profile = Profile(self._options.profile_file_prefix)
+
+    def disable_fallback(self) -> None:
+        """Does nothing, since Tenon never repeats a failed run on another provider."""
+
+    def enable_fallback(self) -> None:
+        warn_of_no_effect("enable_fallback")
+
     def get_session_options(self) -> SessionOptions:
         return copy.copy(self._options)
 
@@ -111,10 +142,13 @@ class InferenceSession:
         found = self._session.properties()
         names = ("producer_name", "graph_name", "domain", "doc_string")
         producer, graph, domain, description = (found[name] for name in names)
-        version = int(found["model_version"])
+        version, custom = int(found["model_version"]), self._session.metadata()
         return ModelMetadata(
-            producer, graph, domain, description, version, self._session.metadata()
+            producer, graph, domain, description, version, custom, found["graph_doc_string"]
         )
+
+    def get_profiling_start_time_ns(self) -> int:
+        return self._profile.start_time if self._profile else 0
 
     def end_profiling(self) -> str:
         """Ends profiling, writes the trace and returns its file name; "" if profiling was off."""
@@ -140,6 +174,45 @@ class InferenceSession:
         names = output_names or self._output_names
         return self._run(self._session, names, input_feed, run_options, keep_on_device, donate)
 
+    def run_async(
+        self,
+        output_names: Sequence[str] | None,
+        input_feed: Mapping[str, object],
+        callback: Callable[[list[Any], Any, str], object],
+        user_data: object,
+        run_options: RunOptions | None = None,
+    ) -> None:
+        """Runs on another thread, which then calls `callback(outputs, user_data, error)`.
+
+        `error` is "", or else the message of a failure, in which case there are no outputs.
+        """
+        names, feeds = copy.copy(output_names), {**input_feed}
+
+        def work() -> None:
+            try:
+                outputs, message = self.run(names, feeds, run_options), ""
+            except Exception as error:
+                outputs, message = [], str(error)
+            callback(outputs, user_data, message)
+
+        _background.start(work)
+
+    def run_with_ort_values(
+        self,
+        output_names: Sequence[str] | None,
+        input_dict_ort_values: Mapping[str, OrtValue],
+        run_options: RunOptions | None = None,
+    ) -> list[OrtValue]:
+        return [OrtValue(x) for x in self.run(output_names, input_dict_ort_values, run_options)]
+
+    def io_binding(self) -> IOBinding:
+        return IOBinding(self)
+
+    def run_with_iobinding(
+        self, iobinding: IOBinding, run_options: RunOptions | None = None
+    ) -> None:
+        iobinding._run(self, run_options)
+
     def create_state(self, carry: Mapping[str, str]) -> "State":
         """Starts a series of runs. `carry` maps outputs to the next run's inputs."""
         return State(self, carry)
@@ -152,6 +225,7 @@ class InferenceSession:
         run_options: RunOptions | None,
         keep_on_device: Sequence[str] = (),
         donate: Sequence[str] = (),
+        targets: dict[str, object] | None = None,
     ) -> list[Any]:
         if isinstance(output_names, str):
             raise TypeError(f"output_names must be a list, such as [{output_names!r}]")
@@ -165,9 +239,9 @@ class InferenceSession:
         )
         stop, profile = None if run_options is None else run_options._stop, self._profile
         if profile is None:
-            return runner.run(names, feeds, self._feed, kept, donated, stop, None)
+            return runner.run(names, feeds, self._feed, kept, donated, targets, stop, None)
         start, times = time.monotonic_ns(), list[int]()
-        outputs = runner.run(names, feeds, self._feed, kept, donated, stop, times)
+        outputs = runner.run(names, feeds, self._feed, kept, donated, targets, stop, times)
         profile.add_run(start, times)
         return outputs
 
@@ -176,6 +250,8 @@ class InferenceSession:
         return self._session.upload(name, value, self._feed)
 
     def _feed(self, name: str, value: object) -> _elements.Feed:
+        if isinstance(value, OrtValue):
+            value = value._as_input(self, name)
         return _elements.to_feed(self._inputs.get(name) or _elements.Port(name), value)
 
 

@@ -4,7 +4,8 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from tenon import _native
+from tenon import _native, errors
+from tenon._files import write_whole
 
 
 def _stamp(path: Path) -> tuple[int, int]:
@@ -32,13 +33,17 @@ class Source:
             return _native.open_bytes(self.model, options)
         return _native.open_file(os.fspath(self.model), options)
 
+    def copy_to(self, path: Path) -> None:
+        contents = self.model if isinstance(self.model, bytes) else self.model.read_bytes()
+        write_whole(path, contents)
+
     def embedded(self) -> "Source":
         """Returns a source that holds the model's bytes. External data stays in its files."""
         if isinstance(self.model, bytes):
             return self
         contents = self.model.read_bytes()
         if _stamp(self.model) != self.stamp:
-            raise _native.Error(f"{self.model} has changed since the session opened it")
+            raise errors.Fail(f"{self.model} has changed since the session opened it")
         # External data may also lie beside a symbolic link's target, as in Hugging Face's cache. To
         # allow that, the native layer needs the path of the link and not only its folder.
         return Source(contents, str(self.model) if self.model.is_symlink() else self.data_folder)

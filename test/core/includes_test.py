@@ -25,14 +25,17 @@ ALLOWED = {
     "providers/blas": [],
     "providers/dnnl": [],
     "providers/opencl": [],
+    "drop_in": [],
 }
-OWN_INCLUDE = r'#include "(?:kept/)?((?:core|contrib_ops|providers|op_reduction|tools|test)/.*)"'
+OWN_INCLUDE = (
+    r'#include "(?:kept/)?((?:core|contrib_ops|drop_in|providers|op_reduction|tools|test)/.*)"'
+)
 
 
 def test_every_folder_has_a_rule():
     tops = [ROOT / top for top in ("core", "contrib_ops", "providers")]
     folders = {f"{top.name}/{path.name}" for top in tops for path in top.iterdir() if path.is_dir()}
-    assert folders == set(ALLOWED)
+    assert folders | {"drop_in"} == set(ALLOWED)
 
 
 @pytest.mark.parametrize("folder", ALLOWED)

@@ -221,6 +221,16 @@ def test_the_onednn_provider_is_trimmed_too(workshop, tmp_path):
     assert ",matmul," in result.stdout
 
 
+@pytest.mark.exhaustive
+def test_it_makes_onnx_runtimes_library_as_one_file(workshop, tmp_path):
+    workshop.build(ADD_CONFIG, "--onnxruntime")
+    library = shutil.copy(workshop.output / "lib/onnxruntime/libonnxruntime.so", tmp_path)
+    assert "libtenon" not in run("readelf", "-d", library).stdout
+    only = "--gtest_filter=Sessions.TakeExternalDataFromMemory:Values.DescribeThemselves"
+    result = run(BUILD / "bin/drop_in_tests", only, env={"ORT_LIBRARY": library})
+    assert "2 tests." in result.stdout
+
+
 def test_a_file_is_replaced_whole_or_not_at_all(workshop):
     workshop.build(ADD_CONFIG)
     before = workshop.runner.read_bytes() + b"of an earlier build"

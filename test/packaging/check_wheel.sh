@@ -34,4 +34,15 @@ foreign = [path for path in libraries() - before if not path.startswith(allowed)
 assert not foreign, foreign
 END
 venv/bin/tenon run "$model" -i pixels=pixels.npy | grep "argmax 1 "
+
+# With the stand-in's wheel, pip is content and a plain interpreter gets Tenon as onnxruntime. Without
+# it, so does a child of `python -m tenon` that ignores PYTHONPATH.
+uses_tenon="import ctypes, onnxruntime as o
+ctypes.CDLL(o.__path__[0] + '/capi/libonnxruntime.so').OrtGetApiBase
+assert o.get_build_info().startswith('Tenon')"
+venv/bin/python -m tenon -c 'import subprocess, sys
+subprocess.run([sys.executable, "-I", "-c", sys.argv[1]], check=True)' "$uses_tenon"
+venv/bin/pip install --quiet "$(dirname "$wheel")"/stand-in/onnxruntime-*.whl
+venv/bin/pip install --quiet --no-index "onnxruntime>=1.20"
+venv/bin/python -c "$uses_tenon"
 echo "The wheel works."

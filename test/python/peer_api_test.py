@@ -1,7 +1,8 @@
 """The calls that programs written for ONNX Runtime make."""
 
 import json
-import sys
+import pickle
+import queue
 import threading
 from pathlib import Path
 
@@ -10,8 +11,8 @@ import onnx
 import pytest
 
 import tenon as ort
-from harness import BACKEND, DIGITS, assert_close, build, noise, parse, run
-from tenon import backend
+from harness import BACKEND, DIGITS, assert_close, build, noise, parse, plugin
+from tenon import backend, errors
 
 FEEDS = {"pixels": np.abs(noise(3, 8, 8))}
 CPU, DNNL = "CPUExecutionProvider", "DnnlExecutionProvider"
@@ -115,26 +116,123 @@ def test_profiling(tmp_path):
         assert any(r["ts"] <= node["ts"] <= r["ts"] + r["dur"] - node["dur"] for r in runs)
 
 
-SCRIPT = """import sys, onnxruntime, neighbour
-from onnxruntime.capi.onnxruntime_pybind11_state import InvalidArgument
-print(onnxruntime.__name__, InvalidArgument.__name__, __name__, sys.argv[1:])
-sys.exit(3)"""
+def test_errors_have_a_class_for_each_cause(tmp_path):
+    def opening(text):
+        return lambda: ort.InferenceSession(parse(text).SerializeToString())
+
+    for kind, mistake in {
+        errors.NoSuchFile: lambda: ort.InferenceSession(tmp_path / "absent.onnx"),
+        errors.InvalidProtobuf: lambda: ort.InferenceSession(b"<html>"),
+        errors.InvalidGraph: opening("(float x) => (float y) { y = Relu(z) }"),
+        errors.NotImplemented: opening("(float x) => (float y) { y = test.Absent(x) }"),
+        errors.InvalidArgument: lambda: ort.InferenceSession(DIGITS).run(None, {"pixels": [1]}),
+        errors.Fail: lambda: ort.InferenceSession(DIGITS, providers=["absent"]),
+    }.items():
+        with pytest.raises(ort.Error) as caught:
+            mistake()
+        assert type(pickle.loads(pickle.dumps(caught.value))) is kind
 
 
-def test_a_script_gets_tenon_as_onnxruntime(tmp_path):
-    (tmp_path / "script.py").write_text(SCRIPT)
-    (tmp_path / "neighbour.py").touch()
-    for words, folder in ([tmp_path / "script.py"], None), (["-m", "script"], tmp_path):
-        result = run(sys.executable, "-m", "tenon", *words, "-h", "-m", status=3, cwd=folder)
-        assert result.stdout == "tenon Error __main__ ['-h', '-m']\n"
-    assert "no file" in run(sys.executable, "-m", "tenon", "absent.py", status=2).stderr
+def test_run_async_reports_results_and_failures():
+    session, calls = ort.InferenceSession(DIGITS), queue.Queue()
+    session.run_async(None, FEEDS, lambda *arguments: calls.put(arguments), "good")
+    outputs, *rest = calls.get(timeout=60)
+    assert_close(outputs[0], EXPECTED)
+    assert rest == ["good", ""]
+    session.run_async(["absent"], FEEDS, lambda *arguments: calls.put(arguments), "bad")
+    outputs, user_data, error = calls.get(timeout=60)
+    assert (outputs, user_data, '"absent"' in error) == ([], "bad", True)
 
 
-def test_nothing_is_replaced_unasked_or_too_late(monkeypatch):
-    assert "onnxruntime" not in sys.modules
-    monkeypatch.setitem(sys.modules, "onnxruntime", json)
-    with pytest.raises(ort.Error, match="imported already"):
-        ort.replace_onnxruntime()
+def test_set_providers_changes_them_or_nothing():
+    session = ort.InferenceSession(DIGITS)
+    session.set_providers([DNNL])
+    with pytest.raises(ort.Error, match="absent"):
+        session.set_providers(["absent"])
+    assert session.get_providers() == [DNNL, CPU]
+    assert_close(session.run(None, FEEDS)[0], EXPECTED)
+
+
+def test_a_variable_overrides_the_programs_providers(monkeypatch, capfd):
+    monkeypatch.setenv("TENON_PROVIDERS", "blas; cpu:isa=baseline")
+    monkeypatch.setenv("TENON_VERBOSE", "1")
+    session = ort.InferenceSession(DIGITS, providers=[DNNL])
+    assert session.get_provider_options() == {"blas": {}, CPU: {"isa": "baseline"}}
+    assert "on cpu:isa=baseline" in capfd.readouterr().err
+
+
+def test_settings_that_cannot_be_honoured_give_warnings(tmp_path):
+    options = ort.SessionOptions()
+    options.execution_order = ort.ExecutionOrder.PRIORITY_BASED
+    with pytest.warns(UserWarning, match="cannot honour set_provider_selection_policy"):
+        options.set_provider_selection_policy(0)
+    with pytest.warns(UserWarning, match="cannot honour disabled_optimizers"):
+        ort.InferenceSession(DIGITS, disabled_optimizers=["GeluFusion"], enable_fallback=False)
+    options.optimized_model_filepath = str(tmp_path / "saved.onnx")
+    with pytest.warns(UserWarning, match="is a plain copy"):
+        ort.InferenceSession(DIGITS, options)
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [DIGITS.read_bytes()]
+
+
+def test_dimensions_and_initializers_from_the_options_survive_pickling():
+    model = parse("(float[n, m] x) => (float[n, m] y) { y = Add(x, w) }", {"w": noise(1 << 15)})
+    model.graph.input[0].type.tensor_type.shape.dim[1].denotation = "DATA_FEATURE"
+    onnx.external_data_helper.set_external_data(model.graph.initializer[0], "absent.bin")
+    model.graph.initializer[0].ClearField("raw_data")
+    x, w = noise(2, 1 << 15), noise(1 << 15, seed=1)
+    value = ort.OrtValue.ortvalue_from_numpy(w)
+    for supply in (
+        lambda options: options.add_initializer("w", value),
+        lambda options: options.add_external_initializers(["w"], [value]),
+        lambda options: options.add_external_initializers_from_files_in_memory(
+            ["./absent.bin"], [w], [w.nbytes]
+        ),
+    ):
+        options = ort.SessionOptions()
+        options.add_free_dimension_override_by_name("n", 2)
+        options.add_free_dimension_override_by_denotation("data_feature", 1 << 15)
+        supply(options)
+        session = pickle.loads(
+            pickle.dumps(ort.InferenceSession(model.SerializeToString(), options))
+        )
+        assert session.get_inputs()[0].shape == [2, 1 << 15]
+        assert_close(session.run(None, {"x": x})[0], x + w)
+    options.add_external_initializers(["misspelt"], [value])
+    with pytest.raises(ort.Error, match='no initializer "misspelt"'):
+        ort.InferenceSession(model.SerializeToString(), options)
+
+
+class SessionOfAPath(ort.InferenceSession):
+    def __getstate__(self):
+        return {"path": DIGITS}
+
+    def __setstate__(self, state):
+        self.__init__(state["path"])
+
+
+def test_a_subclass_is_pickled_by_its_own_state():
+    stored = pickle.dumps(SessionOfAPath(DIGITS))
+    assert len(stored) < DIGITS.stat().st_size
+    assert type(pickle.loads(stored)) is SessionOfAPath
+    assert_close(pickle.loads(stored).run(None, FEEDS)[0], EXPECTED)
+
+
+def test_a_library_of_custom_operators():
+    library, options = Path(plugin("x")).with_name("libcustom_ops.so"), ort.SessionOptions()
+    if not library.exists():
+        pytest.skip("ONNX Runtime's headers are missing")
+    with pytest.raises(errors.Fail, match="no function RegisterCustomOps"):
+        options.register_custom_ops_library(plugin("plain"))
+    for _ in range(2):
+        options.register_custom_ops_library(library)
+    model = parse("(string[1] word) => (string[n] y) { y = test.Spell(word) }")
+    session = pickle.loads(pickle.dumps(ort.InferenceSession(model.SerializeToString(), options)))
+    assert session.run(None, {"word": ["ash"]})[0].tolist() == ["a", "s", "h"]
+    with pytest.raises(ort.Error, match="nothing to spell"):
+        session.run(None, {"word": [""]})
+    model = parse("(float[1] x) => (string[n] y) { y = test.Spell(x) }")
+    with pytest.raises(errors.InvalidGraph, match="input 0 should be string, but is float32"):
+        ort.InferenceSession(model.SerializeToString(), options)
 
 
 def test_the_backend():

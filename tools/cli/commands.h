@@ -19,6 +19,7 @@ struct ReduceArguments {
   std::vector<std::string> providers;
   std::vector<std::string> isas;
   std::string math;
+  bool has_drop_in = false;
   std::filesystem::path toolchain;
   std::vector<std::filesystem::path> checks;  // The models given with --check.
 };

@@ -167,6 +167,8 @@ class Parser {
         ->allow_extra_args(false);
     build.add_option("--math", chosen.math, "Keep the code of cpu's option math=int16")
         ->check(CLI::IsMember({"int16"}));
+    build.add_flag("--onnxruntime", chosen.has_drop_in,
+                   "Also build lib/onnxruntime/libonnxruntime.so");
     build.add_option("--isa", chosen.isas, "Keep only these instruction sets")
         ->check(CLI::IsMember({"baseline", "avx2", "avx512"}))
         ->delimiter(',')
@@ -196,7 +198,7 @@ class Parser {
     const auto choose = [this](const Strings& texts) {
       try {
         for (const std::string& text : texts) {
-          arguments_.session.providers.push_back(ParseProvider(text));
+          arguments_.session.providers.push_back(ProviderChoice::Parse(text));
         }
       } catch (const Error& error) {
         throw CLI::ValidationError("--provider", error.what());

@@ -67,7 +67,7 @@ Arguments Parse(int argc, char** argv) {
         arguments.output = optarg;
         break;
       case 'p':
-        arguments.session.providers.push_back(ParseProvider(text));
+        arguments.session.providers.push_back(ProviderChoice::Parse(text));
         break;
       case 't':
         arguments.session.threads = ParseCount("--threads", text, 0, 1024);

@@ -87,19 +87,21 @@ Port ReadPort(const onnx_ValueInfoProto* proto, std::vector<std::string>& unsupp
     unsupported.push_back(Text("the sparse or nested type of \"", port.name, "\""));
   }
   if (tensor == nullptr || !is_plain || !onnx_TypeProto_Tensor_has_shape(tensor)) return port;
-  Within([&] { return Text("value \"", port.name, "\""); },
-         [&] {
-           Dims dims;
-           for (const auto* dim :
-                Repeated(onnx_TensorShapeProto_dim, onnx_TypeProto_Tensor_shape(tensor))) {
-             // Some exporters write -1 for a free dimension.
-             const int64_t size = onnx_TensorShapeProto_Dimension_dim_value(dim);
-             const bool fixed = onnx_TensorShapeProto_Dimension_has_dim_value(dim) && size >= 0;
-             dims.push_back(fixed ? size : kUnknown);
-             port.dim_names.emplace_back(View(onnx_TensorShapeProto_Dimension_dim_param(dim)));
-           }
-           port.declared.SetShape(dims);
-         });
+  Within(
+      [&] { return Text("value \"", port.name, "\""); },
+      [&] {
+        Dims dims;
+        for (const auto* dim :
+             Repeated(onnx_TensorShapeProto_dim, onnx_TypeProto_Tensor_shape(tensor))) {
+          // Some exporters write -1 for a free dimension.
+          const int64_t size = onnx_TensorShapeProto_Dimension_dim_value(dim);
+          const bool fixed = onnx_TensorShapeProto_Dimension_has_dim_value(dim) && size >= 0;
+          dims.push_back(fixed ? size : kUnknown);
+          port.dim_names.emplace_back(View(onnx_TensorShapeProto_Dimension_dim_param(dim)));
+          port.dim_denotations.emplace_back(View(onnx_TensorShapeProto_Dimension_denotation(dim)));
+        }
+        port.declared.SetShape(dims);
+      });
   return port;
 }
 

@@ -28,7 +28,20 @@ void RequireNotHidden(const fs::path& relative) {
 
 }  // namespace
 
-const std::shared_ptr<const MappedFile>& ExternalFiles::Open(const std::string& location) {
+ExternalFiles::Contents ExternalFiles::Open(const std::string& location) {
+  const auto plain = [](std::string_view name) {
+    return name.substr(name.starts_with("./") ? 2 : 0);
+  };
+  for (const TenonFile& given : source_.files) {
+    if (plain(given.name) == plain(location)) {
+      return {{static_cast<const std::byte*>(given.bytes), given.length}};
+    }
+  }
+  const std::shared_ptr<const MappedFile>& file = Map(location);
+  return {file->bytes(), file};
+}
+
+const std::shared_ptr<const MappedFile>& ExternalFiles::Map(const std::string& location) {
   std::shared_ptr<const MappedFile>& file = files_[location];
   if (file) return file;
   const fs::path relative = location;

@@ -13,9 +13,16 @@ class ExternalFiles {
  public:
   explicit ExternalFiles(const ModelSource& source) : source_(source) {}
 
-  const std::shared_ptr<const MappedFile>& Open(const std::string& location);
+  struct Contents {
+    std::span<const std::byte> bytes;
+    std::shared_ptr<const MappedFile> file{};  // Null if the caller has the bytes in memory.
+  };
+
+  Contents Open(const std::string& location);
 
  private:
+  const std::shared_ptr<const MappedFile>& Map(const std::string& location);
+
   const ModelSource& source_;
   std::map<std::string, std::shared_ptr<const MappedFile>> files_;
 };

@@ -143,7 +143,8 @@ class GraphReader {
   void ReadInitializers(const onnx_GraphProto* graph, Scope& scope) {
     for (const auto* tensor : Repeated(onnx_GraphProto_initializer, graph)) {
       const std::string_view name = View(onnx_TensorProto_name(tensor));
-      DefineConstant(name, tensors_.Read(tensor), scope);
+      const bool is_main = scope.outer == nullptr;
+      DefineConstant(name, is_main ? tensors_.ReadOrReplace(tensor) : tensors_.Read(tensor), scope);
     }
     for (const auto* sparse : Repeated(onnx_GraphProto_sparse_initializer, graph)) {
       const onnx_TensorProto* values = onnx_SparseTensorProto_values(sparse);

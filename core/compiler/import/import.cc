@@ -56,6 +56,7 @@ void ReadDescription(const onnx_ModelProto* proto, Model& model) {
       {"model_version", std::to_string(onnx_ModelProto_model_version(proto))},
       {"doc_string", Text(View(onnx_ModelProto_doc_string(proto)))},
       {"graph_name", Text(View(onnx_GraphProto_name(onnx_ModelProto_graph(proto))))},
+      {"graph_doc_string", Text(View(onnx_GraphProto_doc_string(onnx_ModelProto_graph(proto))))},
   };
   for (const auto* entry : Repeated(onnx_ModelProto_metadata_props, proto)) {
     model.metadata.emplace_back(View(onnx_StringStringEntryProto_key(entry)),
@@ -70,15 +71,16 @@ void ImportModel(const ModelSource& source, bool allows_newer_opsets, Model& mod
   const auto* proto = reinterpret_cast<const onnx_ModelProto*>(
       decoder.Decode(source.bytes, &onnx__ModelProto_msg_init));
   if (proto == nullptr || !onnx_ModelProto_has_graph(proto)) {
-    Fail(TENON_INVALID_MODEL, "not a valid ONNX model: ", Diagnose(source.bytes));
+    Fail(TENON_INVALID_MODEL, TENON_NOT_A_MODEL ": ", Diagnose(source.bytes));
   }
   if (Repeated(onnx_ModelProto_opset_import, proto).empty()) {
-    Fail(TENON_INVALID_MODEL, "not a valid ONNX model: it imports no opset, and may be truncated");
+    Fail(TENON_INVALID_MODEL, TENON_NOT_A_MODEL ": it imports no opset, and may be truncated");
   }
   const Opsets opsets(Repeated(onnx_ModelProto_opset_import, proto), allows_newer_opsets);
   ReadDescription(proto, model);
   TensorReader tensors(source);
   ReadMainGraph(proto, decoder.node_count(), opsets, tensors, model);
+  tensors.RequireReplacementsUsed();
 }
 
 Tensor ImportTensor(std::span<const std::byte> bytes, std::string& name) {

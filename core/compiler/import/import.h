@@ -8,11 +8,20 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 
 #include "core/base/platform/files.h"
 #include "core/compiler/ir/graph.h"
+#include "tenon/tenon.h"
 
 namespace tenon::core {
+
+// The caller's replacement for an initializer, as in TenonInitializer.
+struct Initializer {
+  std::string_view name;
+  const Tensor* tensor;
+  bool may_be_unused;
+};
 
 struct ModelSource {
   static ModelSource OfFile(const std::filesystem::path& path) {
@@ -23,7 +32,9 @@ struct ModelSource {
   std::span<const std::byte> bytes;
   std::shared_ptr<const MappedFile> file{};  // The mapping that holds `bytes`, if there is one.
   std::optional<std::filesystem::path> data_folder{};
-  std::filesystem::path path{};  // The file that the bytes come from, if that is known.
+  std::filesystem::path path{};        // The file that the bytes come from, if that is known.
+  std::span<const TenonFile> files{};  // External data that the caller has in memory.
+  std::span<const Initializer> initializers{};
 };
 
 // Fills the model with drafts of its nodes. This inlines local functions, sorts the nodes and turns

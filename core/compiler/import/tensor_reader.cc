@@ -175,6 +175,32 @@ Tensor TensorReader::Read(const onnx_TensorProto* proto) {
   });
 }
 
+Tensor TensorReader::ReadOrReplace(const onnx_TensorProto* proto) {
+  const std::string_view name = View(onnx_TensorProto_name(proto));
+  const auto found = std::ranges::find(source_.initializers, name, &Initializer::name);
+  if (found == source_.initializers.end()) return Read(proto);
+  is_used_[found - source_.initializers.begin()] = 1;
+  const Tensor& given = *found->tensor;
+  const auto type = static_cast<ElementType>(onnx_TensorProto_data_type(proto));
+  const Shape shape = Repeated(onnx_TensorProto_dims, proto);
+  Require(given.type() == type && SameShape(given.shape(), shape), "the initializer \"", name,
+          "\" is ", type, " ", shape, ", but its replacement is ", given.type(), " ",
+          given.shape());
+  if (type == kString) return Tensor::Copy(type, shape, given.data());
+  Tensor tensor(type, shape);
+  ReadRaw({static_cast<const std::byte*>(given.data()), given.bytes()}, nullptr, tensor);
+  tensor.NormalizeBools();
+  return tensor;
+}
+
+void TensorReader::RequireReplacementsUsed() const {
+  for (size_t i = 0; i < is_used_.size(); ++i) {
+    const Initializer& given = source_.initializers[i];
+    Require(is_used_[i] != 0 || given.may_be_unused, "there is no initializer \"", given.name,
+            "\" to replace, or it is replaced twice");
+  }
+}
+
 void TensorReader::ReadExternal(const onnx_TensorProto* proto, Tensor& tensor) {
   std::string location;
   size_t offset = 0;
@@ -191,13 +217,13 @@ void TensorReader::ReadExternal(const onnx_TensorProto* proto, Tensor& tensor) {
     return Text("external data \"", (source_.data_folder.value_or("") / location).native(), "\"");
   };
   Within(label, [&] {
-    const std::shared_ptr<const MappedFile>& file = files_.Open(location);
-    const size_t size = file->bytes().size();
+    const auto [bytes, file] = files_.Open(location);
+    const size_t size = bytes.size();
     if (offset > size || length > size - offset) {
       Fail(TENON_INVALID_MODEL, "expected ", length, " bytes at offset ", offset,
            ", but the file has only ", size, "; it may be truncated or a Git LFS pointer");
     }
-    ReadRaw(file->bytes().subspan(offset, length), file, tensor);
+    ReadRaw(bytes.subspan(offset, length), file, tensor);
   });
 }
 

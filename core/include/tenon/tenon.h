@@ -15,6 +15,9 @@ extern "C" {
 
 TENON_EXPORT const char* TenonVersion(void);
 
+// A message of TENON_INVALID_MODEL has these words if the bytes are no ONNX model at all.
+#define TENON_NOT_A_MODEL "not a valid ONNX model"
+
 TENON_EXPORT TenonCode TenonErrorCode(const TenonError* error);
 TENON_EXPORT const char* TenonErrorMessage(const TenonError* error);
 TENON_EXPORT void TenonErrorRelease(TenonError* error);
@@ -64,8 +67,8 @@ TENON_EXPORT TenonError* TenonValueAllocate(TenonElementType type, int64_t rank,
                                             const int64_t* dims, TenonValue** value);
 // Copies a serialized TensorProto, with its name.
 TENON_EXPORT TenonError* TenonValueParse(const void* bytes, size_t length, TenonValue** value);
-// A container of one of the kinds in provider.h, which shares the items' data. `type` is that of a
-// sequence's tensors or of a map's values.
+// A container of one of the kinds in provider.h, which shares the items' data. A sequence holds
+// tensors or maps. `type` is that of the tensors, or of the maps' values.
 TENON_EXPORT TenonError* TenonValueCompose(int32_t kind, TenonElementType type,
                                            TenonValue* const* items, size_t count,
                                            TenonValue** value);
@@ -92,6 +95,28 @@ typedef struct TenonInputShape {
   int64_t rank;
   const int64_t* dims;
 } TenonInputShape;
+
+// The size of every free dimension of an input that has this name, such as "batch".
+typedef struct TenonDimension {
+  const char* name;
+  int64_t size;
+  int32_t is_denotation;  // `name` is one of ONNX's denotations, such as "DATA_BATCH", in any case.
+} TenonDimension;
+
+// Takes the place of an initializer of the main graph, which must have the same type and shape. The
+// model's own data is not read, so its external file may be missing.
+typedef struct TenonInitializer {
+  const char* name;
+  const TenonValue* value;
+  int32_t may_be_unused;  // It is no error if the model has no such initializer.
+} TenonInitializer;
+
+// The contents of a file of external data, for the tensors whose location is `name`.
+typedef struct TenonFile {
+  const char* name;
+  const void* bytes;
+  size_t length;
+} TenonFile;
 
 enum {
   TENON_NO_OPTIMIZE = 1,  // Run the nodes as the model has them.
@@ -126,6 +151,17 @@ typedef struct TenonSessionOptions {
   // The names of rewrites that the optimizer must not apply, such as "FuseAttention".
   const char* const* disabled_rewrites;
   size_t disabled_rewrite_count;
+  const TenonDimension* dimensions;  // Fixed before optimizing. `shapes` has the last word.
+  size_t dimension_count;
+  // These two count as parts of the model: they are needed after opening only if it is lent.
+  const TenonInitializer* initializers;
+  size_t initializer_count;
+  const TenonFile* files;
+  size_t file_count;
+  // Tables of the application's own, for this session alone. They come before `providers`, and must
+  // outlive the session and its values on devices.
+  const TenonProviderDef* const* own_providers;
+  size_t own_provider_count;
 } TenonSessionOptions;
 
 // `options` may be NULL. Unless lent, the model is not needed once these return.
@@ -169,7 +205,8 @@ TENON_EXPORT const TenonPort* TenonSessionOutput(const TenonSession* session, si
 TENON_EXPORT const TenonStep* TenonSessionStep(const TenonSession* session, size_t index);
 // The model's metadata_props.
 TENON_EXPORT const TenonEntry* TenonSessionMetadata(const TenonSession* session, size_t index);
-// producer_name, producer_version, domain, model_version, doc_string and graph_name.
+// producer_name, producer_version, domain, model_version, doc_string, graph_name and
+// graph_doc_string.
 TENON_EXPORT const TenonEntry* TenonSessionProperty(const TenonSession* session, size_t index);
 
 // A value on a device has the flag TENON_ON_DEVICE, and keeps its session alive. It can be any

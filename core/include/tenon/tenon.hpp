@@ -14,6 +14,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -26,6 +27,13 @@ namespace detail {
 inline void ThrowIfFailed(TenonError* failure) {
   const std::unique_ptr<TenonError, void (*)(TenonError*)> error(failure, TenonErrorRelease);
   if (error) throw Error(TenonErrorCode(failure), TenonErrorMessage(failure));
+}
+
+template <class Item, class Function>
+auto Convert(const std::vector<Item>& items, Function convert) {
+  std::vector<decltype(convert(items[0]))> converted(items.size());
+  std::ranges::transform(items, converted.begin(), convert);
+  return converted;
 }
 
 }  // namespace detail
@@ -137,8 +145,40 @@ class Runtime {
 };
 
 struct ProviderChoice {
+  // Reads NAME or NAME:KEY=VALUE,KEY=VALUE, as in "cpu:math=int16".
+  static ProviderChoice Parse(std::string_view text) {
+    const size_t colon = text.rfind(':', text.find('='));
+    ProviderChoice choice = {std::string(text.substr(0, colon))};
+    for (size_t end = colon; end != text.npos && end + 1 < text.size();) {
+      const size_t start = end + 1;
+      end = text.find(',', start);
+      const std::string_view option = text.substr(start, end - start);
+      const size_t equals = option.find('=');
+      Require(equals != option.npos, "expected KEY=VALUE, not \"", option, "\"");
+      choice.options[std::string(option.substr(0, equals))] = option.substr(equals + 1);
+    }
+    return choice;
+  }
+
   std::string name;
   std::map<std::string, std::string> options{};
+};
+
+struct Dimension {
+  std::string name;
+  int64_t size;
+  bool is_denotation = false;
+};
+
+struct Initializer {
+  std::string name;
+  Value value;
+  bool may_be_unused = false;
+};
+
+struct File {
+  std::string name;
+  std::span<const std::byte> bytes;
 };
 
 struct SessionOptions {
@@ -155,6 +195,10 @@ struct SessionOptions {
   size_t memory_limit = 0;
   bool allow_newer_opsets = false;
   std::vector<std::string> disabled_rewrites{};
+  std::vector<Dimension> dimensions{};
+  std::vector<Initializer> initializers{};
+  std::vector<File> files{};
+  std::vector<const TenonProviderDef*> own_providers{};
 };
 
 struct Port {
@@ -277,14 +321,18 @@ class Session {
     for (const auto& [name, dims] : options.shapes) {
       shapes.push_back({name.c_str(), std::ssize(dims), dims.data()});
     }
-    const auto c_strings = [](const std::vector<std::string>& names) {
-      std::vector<const char*> pointers;
-      pointers.reserve(names.size());
-      for (const std::string& name : names) pointers.push_back(name.c_str());
-      return pointers;
-    };
-    const std::vector<const char*> extra_outputs = c_strings(options.extra_outputs);
-    const std::vector<const char*> disabled_rewrites = c_strings(options.disabled_rewrites);
+    const auto c_string = [](const std::string& name) { return name.c_str(); };
+    const auto extra_outputs = detail::Convert(options.extra_outputs, c_string);
+    const auto disabled_rewrites = detail::Convert(options.disabled_rewrites, c_string);
+    const auto dimensions = detail::Convert(options.dimensions, [](const Dimension& each) {
+      return TenonDimension{each.name.c_str(), each.size, each.is_denotation ? 1 : 0};
+    });
+    const auto initializers = detail::Convert(options.initializers, [](const Initializer& each) {
+      return TenonInitializer{each.name.c_str(), each.value.get(), each.may_be_unused ? 1 : 0};
+    });
+    const auto files = detail::Convert(options.files, [](const File& each) {
+      return TenonFile{each.name.c_str(), each.bytes.data(), each.bytes.size()};
+    });
     const TenonSessionOptions plain = {
         .size = sizeof(TenonSessionOptions),
         .flags = static_cast<uint32_t>((options.optimize ? 0 : TENON_NO_OPTIMIZE) |
@@ -303,7 +351,15 @@ class Session {
         .extra_output_count = extra_outputs.size(),
         .memory_limit = options.memory_limit,
         .disabled_rewrites = disabled_rewrites.data(),
-        .disabled_rewrite_count = disabled_rewrites.size()};
+        .disabled_rewrite_count = disabled_rewrites.size(),
+        .dimensions = dimensions.data(),
+        .dimension_count = dimensions.size(),
+        .initializers = initializers.data(),
+        .initializer_count = initializers.size(),
+        .files = files.data(),
+        .file_count = files.size(),
+        .own_providers = options.own_providers.data(),
+        .own_provider_count = options.own_providers.size()};
     TenonSession* session = nullptr;
     detail::ThrowIfFailed(open(&plain, &session));
     session_.reset(session, TenonSessionRelease);

@@ -1,7 +1,6 @@
 #include "tools/cli/common/inputs.h"
 
 #include <algorithm>
-#include <sstream>
 
 #include "tools/cli/common/files.h"
 #include "tools/cli/formats/npy.h"
@@ -35,19 +34,6 @@ size_t EndOfName(const Session& session, const std::string& assignment) {
 }
 
 }  // namespace
-
-ProviderChoice ParseProvider(const std::string& text) {
-  const size_t colon = text.rfind(':', text.find('='));
-  ProviderChoice choice = {text.substr(0, colon)};
-  if (colon == std::string::npos) return choice;
-  std::istringstream options(text.substr(colon + 1));
-  for (std::string option; std::getline(options, option, ',');) {
-    const size_t equals = option.find('=');
-    Require(equals != std::string::npos, "expected KEY=VALUE, not \"", option, "\"");
-    choice.options[option.substr(0, equals)] = option.substr(equals + 1);
-  }
-  return choice;
-}
 
 Value ReadTensor(const std::filesystem::path& path) {
   return ParseFile(path, [&](const std::string& bytes) {

@@ -11,9 +11,6 @@
 
 namespace tenon::cli {
 
-// Parses the argument of -p, which is NAME[:KEY=VALUE,...].
-ProviderChoice ParseProvider(const std::string& text);
-
 // Reads a .npy or TensorProto file.
 Value ReadTensor(const std::filesystem::path& path);
 

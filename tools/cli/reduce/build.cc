@@ -73,7 +73,8 @@ Strings CmakeOptions(const ReduceArguments& arguments) {
   // A provider's libraries can be far larger than the build, so they are copied only on request.
   Strings options = {"-DTENON_STATIC_PROVIDERS=" + CmakeList(linked),
                      Text("-DTENON_BUNDLE_LIBRARIES=", all.empty() ? "OFF" : "ON"),
-                     Text("-DTENON_INT16_MATH=", arguments.math.empty() ? "OFF" : "ON")};
+                     Text("-DTENON_INT16_MATH=", arguments.math.empty() ? "OFF" : "ON"),
+                     Text("-DTENON_BUILD_DROP_IN=", arguments.has_drop_in ? "ON" : "OFF")};
   if (!all.empty()) options.push_back("-DTENON_PROVIDERS=" + CmakeList(all));
   if (!arguments.isas.empty()) options.push_back("-DTENON_ISAS=" + CmakeList(arguments.isas));
   return options;

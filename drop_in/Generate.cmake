@@ -1,0 +1,45 @@
+# The files that drop_in/ derives from ONNX Runtime's header and from its version.
+
+# tenon_list_slots(HEADER FILE STRUCT...) writes a line such as SLOT(OrtApi, CreateEnv) for each
+# function pointer in those structs. The header declares them in four ways.
+function(tenon_list_slots header file)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${header})
+  file(READ ${header} text)
+  set(name "[A-Za-z0-9_]+")
+  set(forms "ORT_API2_STATUS\\(" "ORT_CLASS_RELEASE\\(" "ORT_API_T\\([^,]+, *" "[^*/ \n][^\n]*ORT_API_CALL ?\\* *")
+  list(JOIN forms "|" forms)
+  set(lines "")
+  foreach(struct IN LISTS ARGN)
+    string(FIND "${text}" "\nstruct ${struct} {" start)
+    string(SUBSTRING "${text}" ${start} -1 body)
+    string(FIND "${body}" "\n};" end)
+    string(SUBSTRING "${body}" 0 ${end} body)
+    string(REGEX MATCHALL "\n  (${forms})${name}" members "${body}")
+    foreach(member IN LISTS members)
+      string(REPLACE "ORT_CLASS_RELEASE(" " Release" member "${member}")
+      string(REGEX MATCH "${name}$" member "${member}")
+      string(APPEND lines "SLOT(${struct}, ${member})\n")
+    endforeach()
+  endforeach()
+  file(CONFIGURE OUTPUT ${file} CONTENT "${lines}")
+endfunction()
+
+# A program names the exact release that it was linked with, as in OrtGetApiBase@VERS_1.28.2. So the
+# library defines its symbols under every release up to `newest`, which is the default.
+function(tenon_write_symbol_versions folder newest)
+  string(REPLACE "." ";" parts ${newest})
+  list(GET parts 1 last_minor)
+  set(nodes "")
+  set(older "")
+  foreach(minor RANGE 8 ${last_minor})
+    foreach(patch RANGE 4)
+      if(NOT 1.${minor}.${patch} VERSION_EQUAL newest)
+        string(APPEND nodes "VERS_1.${minor}.${patch} { global: Ort*; };\n")
+        string(APPEND older "OLDER_RELEASE(${minor}, ${patch})\n")
+      endif()
+    endforeach()
+  endforeach()
+  file(CONFIGURE OUTPUT ${folder}/releases.def CONTENT "${older}")
+  file(CONFIGURE OUTPUT ${folder}/versions.map
+       CONTENT "${nodes}VERS_${newest} { global: Ort*; TenonLoadOrtOperators; local: *; };\n")
+endfunction()
