@@ -50,7 +50,7 @@ class OrtValue:
     ) -> "OrtValue":
         """On "cpu", the value shares the memory of a contiguous array."""
         array = np.asarray(numpy_obj)
-        array = np.require(array, array.dtype.newbyteorder("="), "CA")
+        array = np.require(array, array.dtype.newbyteorder("="), ["C", "A"])
         _elements.number_of(array.dtype)
         return cls(array if device_type.lower() == "cpu" else array.copy(), device_type)
 
@@ -161,7 +161,9 @@ class OrtValue:
         if isinstance(tensor, np.ndarray):
             return tensor
         memory = (ctypes.c_char * self.tensor_size_in_bytes()).from_address(tensor._address)
-        return np.frombuffer(memory, _elements.dtype_of(tensor._element)).reshape(tensor.shape)
+        return np.frombuffer(memoryview(memory), _elements.dtype_of(tensor._element)).reshape(
+            tensor.shape
+        )
 
     def _as_input(self, session: "InferenceSession", name: str) -> object:
         if self._device != "cpu" and isinstance(self._data, np.ndarray):

@@ -210,7 +210,11 @@ def quantize_and_run():
     class Reader(CalibrationDataReader):
         get_next = functools.partial(next, iter([{"pixels": pixels}]), None)
 
-    quantize_static(shutil.copy(digits, "."), "quantized.onnx", Reader())
+    # Softmax stays in floats, because ONNX Runtime's quantized one is an approximation.
+    products = ["Conv", "Gemm", "MatMul"]
+    quantize_static(
+        shutil.copy(digits, "."), "quantized.onnx", Reader(), op_types_to_quantize=products
+    )
     (scores,) = onnxruntime.InferenceSession("quantized.onnx").run(None, {"pixels": pixels})
     return engines(), scores
 
@@ -224,7 +228,6 @@ def spawned_worker():
 
 def sherpa_voice():
     """Writes Piper's voice with the metadata and the list of tokens that sherpa-onnx wants."""
-    import importlib.util
     import json
 
     import onnx
@@ -237,8 +240,7 @@ def sherpa_voice():
     onnx.save(model, "voice.onnx")
     tokens = json.loads(Path(config).read_text())["phoneme_id_map"]
     Path("tokens.txt").write_text("".join(f"{text} {ids[0]}\n" for text, ids in tokens.items()))
-    phonemes = Path(importlib.util.find_spec("piper").origin).with_name("espeak-ng-data")
-    return {"model": "voice.onnx", "tokens": "tokens.txt", "data_dir": str(phonemes)}
+    return {"model": "voice.onnx", "tokens": "tokens.txt"}
 
 
 def sherpa_onnx():
@@ -246,7 +248,10 @@ def sherpa_onnx():
 
     voice = sherpa.OfflineTtsVitsModelConfig(**sherpa_voice(), noise_scale=0, noise_scale_w=0)
     speaker = sherpa.OfflineTts(sherpa.OfflineTtsConfig(sherpa.OfflineTtsModelConfig(vits=voice)))
-    speech = np.array(speaker.generate("Good morning. It is a fine day.").samples)
+    request = sherpa.GenerationConfig()
+    phonemes = "\u0261\u02c8\u028ad m\u02c8\u0254\u02d0\u0279n\u026a\u014b."  # Good morning.
+    request.phoneme_codepoints = [[ord(symbol) for symbol in phonemes]]
+    speech = np.array(speaker.generate("Good morning.", request).samples)
     config = sherpa.VadModelConfig()
     config.silero_vad.model = str(MODELS / "silero/model.onnx")
     detector, audio = sherpa.VoiceActivityDetector(config), at_16_khz(speech)
@@ -262,7 +267,8 @@ def genai():
     tokenizer, parameters = og.Tokenizer(model), og.GeneratorParams(model)
     parameters.set_search_options(do_sample=False, max_length=64)
     generator = og.Generator(model, parameters)
-    generator.append_tokens(tokenizer.encode("One, two, three, four,"))
+    # After this prompt no two tokens are nearly tied, so rounding cannot change the text.
+    generator.append_tokens(tokenizer.encode("One, two, three, four, five, six,"))
     for _ in range(12):
         generator.generate_next_token()
     tokens = generator.get_sequence(0)

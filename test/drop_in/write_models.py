@@ -7,7 +7,8 @@ import numpy as np
 import onnx
 
 HEADER = """<ir_version: 10, opset_import: ["" : 20, "ai.onnx.ml" : 3, "com.microsoft" : 1,
-    "test" : 1], producer_name: "maker", domain: "org.example", model_version: 7, doc_string: "größe">"""
+    "test" : 1], producer_name: "maker", domain: "org.example",
+    model_version: 7, doc_string: "größe">"""
 GRAPHS = {
     "affine": """(float[batch, 2] x, float[2] shift) => (float[batch, 2] y, float[batch, 2] z)
         <float[2] scale = {2, 3}, float[2] shift = {10, 20}> {
@@ -26,7 +27,8 @@ GRAPHS = {
         <num_heads = 1, kv_num_heads = 1> (q, q, q, past_key, past_value, lengths, total) }""",
     "custom": """(float[n] x, string[1] word) => (float[m] y, string[k] letters)
         <float[1] bias = {0.5}> {
-        [repeat] r = test.Repeat <times = 2, gain = 3.0, label = "ab", picks = [4, 5], weights = [1.5],
+        [repeat] r = test.Repeat <times = 2, gain = 3.0, label = "ab", picks = [4, 5],
+            weights = [1.5],
             table = int32[2] {6, 7}> (x, bias)
         y = Neg(r) letters = test.Spell(word) }""",
     "unknown": "(float[2] x) => (float[2] y) { y = Relu <nonsense = 1> (x) }",

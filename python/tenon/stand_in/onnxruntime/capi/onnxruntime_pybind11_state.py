@@ -2,7 +2,7 @@
 
 import tenon
 from tenon import *  # noqa: F403
-from tenon._stand_in import InferenceSession as InferenceSession  # type: ignore[assignment]
+from tenon._stand_in import InferenceSession as InferenceSession
 from tenon.errors import *  # noqa: F403
 
 SessionIOBinding = tenon.IOBinding
