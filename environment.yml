@@ -15,6 +15,7 @@ dependencies:
   - pcre2
   - libmd  # SHA-256, for the compile cache
   - miniz  # reads .npz files
+  - xxhash  # the checksum of a saved plan
   - nlohmann_json=3.12
   - cli11=2
   - onednn 3.13.* threadpool*  # runs on the session's threads, not on OpenMP's

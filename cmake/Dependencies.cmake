@@ -2,6 +2,7 @@ find_package(Threads REQUIRED)
 find_package(absl CONFIG REQUIRED)
 find_package(hwy CONFIG REQUIRED)
 find_package(Protobuf CONFIG REQUIRED)
+find_path(TENON_XXHASH_INCLUDE_DIR xxhash.h REQUIRED)  # Only the header is used.
 
 if(TENON_BUILD_CLI)
   find_package(CLI11 CONFIG REQUIRED)

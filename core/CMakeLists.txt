@@ -1,10 +1,25 @@
-tenon_add_proto(tenon_onnx_proto ${TENON_ONNX_PROTO})
-
 # The core is two static libraries. tenon_executor runs plans, and has base/, schema/, host/ and plan/
 # too. tenon_compiler makes plans. The C API joins them, and the tests and the command reach into both.
 #
 # The core does no arithmetic, so it is compiled for size. Only the code that runs for each step gets
 # -O2, and the rest of tenon_executor is in tenon_setup.
+set(build_name ${CMAKE_CURRENT_BINARY_DIR}/generated/build_name.cpp)
+block()
+  # Any of these files may change what a saved plan means.
+  file(GLOB_RECURSE hashed CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} *.cc *.def *.h *.hpp
+       ../contrib_ops/*.cc ../contrib_ops/*.def ../contrib_ops/*.h
+       ../providers/cpu/*.cc ../providers/cpu/*.def ../providers/cpu/*.h)
+  list(JOIN hashed "\n" lines)
+  file(CONFIGURE OUTPUT ${build_name}.txt CONTENT "${lines}")
+  list(TRANSFORM hashed PREPEND ${PROJECT_SOURCE_DIR}/)
+  add_custom_command(
+    OUTPUT ${build_name}
+    COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -DLIST=${build_name}.txt -DOUTPUT=${build_name}
+            -DVERSION=${PROJECT_VERSION} -P ${CMAKE_CURRENT_SOURCE_DIR}/plan/BuildName.cmake
+    DEPENDS ${hashed} ${build_name}.txt
+    COMMENT "Hashing the sources" VERBATIM)
+  set_property(SOURCE ${build_name} PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
+endblock()
 tenon_table_sources(hosted core/schema/operators.def core/executor/hosted HOSTED)
 tenon_add_helpers(hosted executor/hosted/pieces.cc)
 add_library(tenon_setup OBJECT
@@ -22,16 +37,21 @@ add_library(tenon_setup OBJECT
   executor/result_pool.cc
   host/call.cc
   host/compile_cache.cc
+  host/prepared_data.cc
   host/provider.cc
   host/provider_library.cc
   host/providers.cc
   host/runtime.cc
   plan/plan.cc
+  plan/read_plan_file.cc
+  plan/write_plan_file.cc
+  ${build_name}
   schema/operation.cc
   schema/reduced_config.cc
   schema/schema.cc
   schema/signature.cc)
 target_link_libraries(tenon_setup PRIVATE tenon_headers tenon_sources tenon_abseil_headers)
+target_include_directories(tenon_setup SYSTEM PRIVATE ${TENON_XXHASH_INCLUDE_DIR})
 tenon_optimize(tenon_setup -Os)
 tenon_compile_together(tenon_setup JOIN base base/platform plan schema)
 
@@ -59,47 +79,17 @@ if(TENON_OPS_CONFIG)
                          "$<$<CXX_COMPILER_ID:GNU>:-fno-align-functions;-fno-align-jumps;-fno-align-loops>")
 endif()
 
-tenon_table_sources(tabled core/compiler/rewrites/rewrites.def core/compiler/rewrites)
-tenon_table_sources(tabled core/schema/operators.def core/compiler/composites COMPOSITE)
-tenon_table_sources(tabled contrib_ops/operators.def contrib_ops/composites COMPOSITE)
-add_library(tenon_compiler STATIC
-  ${tabled}
-  compiler/compile.cc
-  compiler/composites/composite.cc
-  compiler/composites/rank_switch.cc
-  compiler/import/declarations.cc
-  compiler/import/decoder.cc
-  compiler/import/external_files.cc
-  compiler/import/graph_reader.cc
-  compiler/import/import.cc
-  compiler/import/opsets.cc
-  compiler/import/tensor_reader.cc
-  compiler/ir/graph.cc
-  compiler/ir/patch.cc
-  compiler/passes/claim_nodes.cc
-  compiler/passes/compact_weights.cc
-  compiler/passes/fold_constants.cc
-  compiler/passes/group_subgraphs.cc
-  compiler/passes/infer.cc
-  compiler/passes/infer_hosted.cc
-  compiler/passes/infer_types.cc
-  compiler/passes/insert_copies.cc
-  compiler/passes/left_out.cc
-  compiler/passes/propagate.cc
-  compiler/passes/widen.cc
-  compiler/rewrites/formula.cc
-  compiler/rewrites/match.cc
-  compiler/rewrites/rewrites.cc
-  compiler/write_plan.cc)
-target_link_libraries(tenon_compiler PUBLIC tenon_executor PRIVATE tenon_onnx_proto)
-tenon_optimize(tenon_compiler -Os)
-tenon_compile_together(tenon_compiler MOST_FILES 24 JOIN compiler compiler/ir compiler/passes)
+if(TENON_ONLY_PLANS)
+  target_compile_definitions(tenon_sources INTERFACE TENON_ONLY_PLANS)
+else()
+  include(compiler/Compiler.cmake)
+endif()
 
 # The cache of compiled code needs SHA-256. A cross build may have found the host's libmd.
 find_library(TENON_MD_LIBRARY libmd.a)
 find_path(TENON_MD_INCLUDE_DIR sha2.h)
 set(has_libmd OFF)
-if(TENON_MD_LIBRARY AND TENON_MD_INCLUDE_DIR)
+if(TENON_MD_LIBRARY AND TENON_MD_INCLUDE_DIR AND NOT TENON_ONLY_PLANS)
   tenon_try_link(has_libmd ${TENON_MD_LIBRARY} SHA256Init)
 endif()
 set_property(SOURCE host/compile_cache.cc PROPERTY
@@ -113,8 +103,8 @@ else()
 endif()
 
 add_library(tenon_api OBJECT
-  api/description.cc api/open.cc api/run.cc api/runtimes.cc api/session.cc api/state.cc
-  api/values.cc)
+  api/description.cc api/open.cc api/recipes.cc api/run.cc api/runtimes.cc api/session.cc
+  api/state.cc api/values.cc)
 target_compile_definitions(tenon_api PRIVATE TENON_VERSION="${PROJECT_VERSION}")
 target_link_libraries(tenon_api PRIVATE tenon_headers tenon_sources tenon_abseil_headers)
 tenon_optimize(tenon_api -Os)
@@ -122,7 +112,7 @@ tenon_compile_together(tenon_api)
 
 add_library(tenon SHARED)
 add_library(tenon::tenon ALIAS tenon)
-target_link_libraries(tenon PUBLIC tenon_headers PRIVATE tenon_api tenon_compiler)
+target_link_libraries(tenon PUBLIC tenon_headers PRIVATE tenon_api $<IF:$<BOOL:${TENON_ONLY_PLANS}>,tenon_executor,tenon_compiler>)
 _tenon_export_c_only(tenon)
 # For a C program, a linker with a sysroot does not find libtenon's libstdc++ by itself.
 list(JOIN CMAKE_CXX_IMPLICIT_LINK_DIRECTORIES ":" folders)

@@ -72,6 +72,10 @@ OrtSession* Open(const OrtEnv& env, const Source& source, const OrtSessionOption
   SessionOptions own = Translate(env, options);
   const auto model = std::make_shared<OpenModel>();
   model->logger = LoggerOf(env, options);
+  own.warn = [](void* logger, const char* message) {
+    static_cast<const OrtLogger*>(logger)->Log(ORT_LOGGING_LEVEL_WARNING, message);
+  };
+  own.warn_user = &model->logger;
   if (!options.domains.empty()) {
     model->custom_ops = std::make_unique<CustomOpProvider>("custom", options, model->logger);
     own.own_providers.push_back(&model->custom_ops->table());

@@ -4,6 +4,6 @@ file(CONFIGURE OUTPUT ${CMAKE_FIND_PACKAGE_REDIRECTS_DIR}/tenon-config.cmake CON
 
 # The example providers are kept out of lib/, where Tenon would find them by name.
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
-foreach(example c_provider custom_operator digits generate minimal_provider subgraph_provider)
+foreach(example c_provider custom_operator digits generate int8_chip minimal_provider subgraph_provider)
   add_subdirectory(${example})
 endforeach()

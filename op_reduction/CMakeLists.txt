@@ -4,7 +4,7 @@ endif()
 
 if(TENON_BUILD_CLI)
   add_library(tenon_reduction STATIC
-    analyze_model.cc catalog.cc implied.cc read_config.cc read_types.cc text.cc)
+    analyze_model.cc analyze_plan.cc catalog.cc implied.cc read_config.cc read_types.cc text.cc)
   target_link_libraries(tenon_reduction PUBLIC tenon_compiler PRIVATE nlohmann_json::nlohmann_json)
   tenon_optimize(tenon_reduction -O1)
   tenon_compile_together(tenon_reduction)

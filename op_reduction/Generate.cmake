@@ -31,7 +31,11 @@ block()
     message(FATAL_ERROR "Cannot build the generator of reduced builds:\n${log}")
   endif()
 
-  execute_process(COMMAND ${folder}/tenon-trim ${PROJECT_SOURCE_DIR} ${tenon_kept} ${configs}
+  set(mode)
+  if(TENON_ONLY_PLANS)
+    set(mode --only-plans)
+  endif()
+  execute_process(COMMAND ${folder}/tenon-trim ${mode} ${PROJECT_SOURCE_DIR} ${tenon_kept} ${configs}
                   ERROR_VARIABLE problem RESULT_VARIABLE failed)
   if(failed)
     # The space keeps CMake from wrapping the line.

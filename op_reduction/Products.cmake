@@ -18,9 +18,13 @@ endforeach()
 # no other library, and cannot clash with a program's own protobuf.
 get_property(libmd GLOBAL PROPERTY tenon_libmd)
 set(object ${CMAKE_CURRENT_BINARY_DIR}/tenon.o)
-set(parts $<TARGET_OBJECTS:tenon_api> ${linked_objects}
-          $<TARGET_FILE:tenon_compiler> $<TARGET_FILE:tenon_executor>
-          $<TARGET_FILE:tenon_onnx_proto> $<TARGET_FILE:protobuf::libupb> ${libmd})
+set(compiler)
+set(reader)
+if(NOT TENON_ONLY_PLANS)
+  set(compiler $<TARGET_FILE:tenon_compiler>)
+  set(reader $<TARGET_FILE:tenon_onnx_proto> $<TARGET_FILE:protobuf::libupb> ${libmd})
+endif()
+set(parts $<TARGET_OBJECTS:tenon_api> ${linked_objects} ${compiler} $<TARGET_FILE:tenon_executor> ${reader})
 add_custom_command(
   OUTPUT ${object}
   COMMAND ${CMAKE_LINKER} -r --unique --force-group-allocation -o ${object} ${parts}
@@ -44,9 +48,11 @@ add_custom_command(
   OUTPUT ${report}
   COMMAND ${CMAKE_COMMAND} -DLINKER=${CMAKE_LINKER} -DNM=${CMAKE_NM} -DSTRIP=${CMAKE_STRIP}
           -DKEPT=${tenon_kept} -DREPORT=${report} "-DOBJECTS=${all_objects};$<TARGET_FILE:tenon_executor>"
+          -DOBJDUMP=${CMAKE_OBJDUMP} "-DKERNELS=${linked_objects}" "-DCOMPILER=${compiler}"
+          "-DREADER=${reader}" -DEXECUTOR=$<TARGET_FILE:tenon_executor>
           "-DFILES=$<TARGET_FILE:tenon_run>;$<TARGET_FILE:tenon>;${loadable_files}"
           -P ${CMAKE_CURRENT_SOURCE_DIR}/size_report.cmake
-  DEPENDS tenon tenon_run ${loadable_files} size_report.cmake
+  DEPENDS tenon tenon_run ${loadable_files} size_parts.cmake size_report.cmake
   COMMENT "Measuring the operators"
   VERBATIM)
 add_custom_target(tenon_size_report ALL DEPENDS ${report})

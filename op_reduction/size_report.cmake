@@ -1,5 +1,6 @@
-# Writes REPORT: the stripped size of FILES, and that of each operator in the tables under KEPT. An
-# operator's size is what the linker keeps of OBJECTS for its shape rule and its kernels.
+# Writes REPORT: the stripped size of FILES, the parts of the first of them, and the size of each
+# operator in the tables under KEPT. An operator's size is what the linker keeps of OBJECTS for its
+# shape rule and its kernels.
 cmake_minimum_required(VERSION 3.25)
 
 set(scratch ${REPORT}.scratch)
@@ -70,11 +71,18 @@ foreach(file IN LISTS FILES)
   if(file)
     run(${STRIP} -o ${scratch} ${file})
     file(SIZE ${scratch} size)
+    list(APPEND sizes ${size})
     pad(size ${size} 8)
     cmake_path(GET file FILENAME name)
     string(APPEND text "${size}  ${name}\n")
   endif()
 endforeach()
+
+include(${CMAKE_CURRENT_LIST_DIR}/size_parts.cmake)
+list(GET FILES 0 program)
+list(GET sizes 0 total)
+describe_parts(parts ${program} ${total})
+string(APPEND text "${parts}")
 
 size_without(together "")
 set(rows)

@@ -43,12 +43,20 @@ struct Options {
             .fallback = fallback,
             .memory_limit = memory_limit,
             .allow_newer_opsets = allow_newer_opsets,
-            .disabled_rewrites = disabled_rewrites} {
+            .disabled_rewrites = disabled_rewrites,
+            .warn =
+                [](void* list, const char* message) {
+                  static_cast<std::vector<std::string>*>(list)->emplace_back(message);
+                },
+            .warn_user = &warnings} {
     for (const auto& [name, settings] : providers) own.providers.push_back({name, settings});
   }
   Options(const Options&) = delete;
   Options& operator=(const Options&) = delete;
 
+  void AddShape(const std::string& name, const std::vector<int64_t>& shape) {
+    own.shapes[name] = Shape(shape);
+  }
   void AddDimension(const std::string& name, int64_t size, bool is_denotation) {
     own.dimensions.push_back({name, size, is_denotation});
   }
@@ -63,6 +71,7 @@ struct Options {
     own.own_providers.push_back(std::bit_cast<const TenonProviderDef*>(address));
   }
 
+  std::vector<std::string> warnings;
   SessionOptions own;
   Borrower borrower;
   std::forward_list<Buffer> buffers;
@@ -107,6 +116,12 @@ Session Open(const Source& source, const Options& options, const std::string& na
   Session session(source, options.own);
   drop_in::Announce(session, options.own, name);
   return session;
+}
+
+template <class Source>
+void CompilePlan(const Source& source, const std::filesystem::path& plan, const Options& options) {
+  const WithoutGil unlocked;
+  Compile(source, plan, options.own);
 }
 
 nb::list Describe(const std::vector<Port>& ports) {
@@ -222,6 +237,18 @@ void Define(nb::module_& module) {
                     const Providers&, size_t, bool, const std::vector<std::string>&>(),
            nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg(),
            nb::arg(), nb::arg())
+      .def("trust",
+           [](Options& options, bool lends_model, bool trusts_plan) {
+             options.own.lend_model = lends_model;
+             options.own.trust_plan = trusts_plan;
+           })
+      .def("warnings",
+           [](const Options& options) {
+             nb::list messages;
+             for (const std::string& message : options.warnings) messages.append(String(message));
+             return messages;
+           })
+      .def("add_shape", &Options::AddShape)
       .def("add_dimension", &Options::AddDimension)
       .def("add_initializer", &Options::AddInitializer)
       .def("add_file", &Options::AddFile)
@@ -244,6 +271,11 @@ void Define(nb::module_& module) {
     const Buffer buffer(model);
     return Open(buffer.bytes(), options, Text("a model of ", buffer.bytes().size(), " bytes"));
   });
+  module.def("compile_file", CompilePlan<std::filesystem::path>);
+  module.def("compile_bytes",
+             [](nb::handle model, const std::filesystem::path& plan, const Options& options) {
+               CompilePlan(Buffer(model).bytes(), plan, options);
+             });
   module.def("wrap", [](int type, const std::vector<int64_t>& shape, uintptr_t address) {
     return Value::Wrap(static_cast<ElementType>(type), shape, std::bit_cast<void*>(address));
   });

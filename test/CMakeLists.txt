@@ -2,7 +2,7 @@ include(GoogleTest)
 
 # Providers that exist only to be tested. They stay out of lib/, where they would be found by name.
 set(plugins ${CMAKE_CURRENT_BINARY_DIR}/plugins)
-foreach(source caching.cc device.cc faulty.cc integer.cc lowering.cc plain.c vintage.c)
+foreach(source caching.cc device.cc faulty.cc integer.cc lowering.cc picky.cc plain.c vintage.c)
   cmake_path(GET source STEM name)
   tenon_add_provider(${name} providers/plugins/${source})
   set_target_properties(tenon_${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${plugins})

@@ -98,7 +98,7 @@ def build(nodes, feeds, constants=None, outputs=("y",), opset=18, free=False):
     return model
 
 
-def session(model, *, optimize=True, threads=2, providers=None, **cpu_options):
+def session(model, *, optimize=True, threads=2, providers=None, as_plan=False, **cpu_options):
     options = tenon.SessionOptions(intra_op_num_threads=threads)
     if not optimize:
         options.graph_optimization_level = tenon.GraphOptimizationLevel.ORT_DISABLE_ALL
@@ -106,7 +106,11 @@ def session(model, *, optimize=True, threads=2, providers=None, **cpu_options):
     serialized = model.SerializeToString()
     if folder := os.environ.get("TENON_TEST_MODELS"):  # They become seeds of the fuzzer.
         Path(folder, f"{zlib.crc32(serialized)}.onnx").write_bytes(serialized)
-    return tenon.InferenceSession(serialized, options, providers)
+    if not (as_plan or "TENON_TEST_PLANS" in os.environ):
+        return tenon.InferenceSession(serialized, options, providers)
+    with tempfile.TemporaryDirectory() as folder:
+        tenon.compile(serialized, f"{folder}/plan.tenon", options, providers)
+        return tenon.InferenceSession(f"{folder}/plan.tenon", options, providers)
 
 
 def steps(model, *flags):
@@ -178,17 +182,17 @@ def without_ranks(model):
 
 
 def check(model, feeds, expected=None, tolerance=1e-5, **options):
-    """Runs a model twice with the optimizer and twice without. By default, the expected outputs
-    are those of ONNX's reference implementation. A model with a composite also runs without knowing
-    the ranks of its inputs."""
+    """Runs a model with the optimizer, without it, and from a saved plan, each twice. By default,
+    the expected outputs are those of ONNX's reference implementation. A model with a composite also
+    runs without knowing the ranks of its inputs."""
     if expected is None:
         expected = ReferenceEvaluator(model).run(None, feeds)
     originals = {name: value.copy() for name, value in feeds.items()}
-    variants = [(model, True), (model, False)]
+    variants = [(model, {}), (model, {"optimize": False}), (model, {"as_plan": True})]
     if has_composite(model):
-        variants.append((without_ranks(model), True))
-    for variant, optimize in variants:
-        runner = session(variant, optimize=optimize, **options)
+        variants.append((without_ranks(model), {}))
+    for variant, how in variants:
+        runner = session(variant, **how, **options)
         for _ in range(2):
             for actual, wanted in zip(runner.run(None, feeds), expected, strict=True):
                 assert_close(actual, wanted, tolerance)

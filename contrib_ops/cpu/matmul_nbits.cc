@@ -1,6 +1,7 @@
 // MatMulNBits, the product with block-quantized weights. They stay at 2, 4 or 8 bits in memory.
 
 #include <algorithm>
+#include <cstring>
 #include <vector>
 
 #include "providers/cpu/kernels.h"
@@ -42,23 +43,24 @@ class NBitsMatrix {
 
   SharedWeights Pack(const Packer& packer) {
     if (const TensorView groups = context_.input(inputs_[3])) {
-      const PrepareContext* preparing = packer.preparing();
-      SortByGroup(preparing != nullptr ? preparing->Constant<int32_t>(groups)
-                                       : groups.As<const int32_t>());
+      const auto copy = [&](float* words) { std::memcpy(words, groups.data(), groups.bytes()); };
+      const float* kept = packer.Pack(inputs_[3], "groups", groups.count(), copy);
+      SortByGroup({reinterpret_cast<const int32_t*>(kept), static_cast<size_t>(groups.count())});
     }
     // accuracy_level 4 allows rounding the input to int8.
     const bool rounds_input = context_.attributes().Int("accuracy_level") == 4 && bits_ > 2 &&
                               !context_.input(inputs_[3]) && SettingsOf(context_).dot_products;
-    const BlockSource source = {.format = {.bits = bits_,
-                                           .block_size = block_size_,
-                                           .blocks = std::ssize(source_blocks_),
-                                           .has_zeros = zeros_.data != nullptr,
-                                           .zero = static_cast<float>(1 << (bits_ - 1)),
-                                           .rounds_input = rounds_input},
-                                .depth = depth_,
-                                .columns = columns_,
-                                .order = order_,
-                                .inputs = inputs_};
+    const BlockSource source = {
+        .format = {.bits = bits_,
+                   .block_size = block_size_,
+                   .blocks = std::ssize(source_blocks_),
+                   .has_zeros = static_cast<bool>(context_.input(inputs_[2])),
+                   .zero = static_cast<float>(1 << (bits_ - 1)),
+                   .rounds_input = rounds_input},
+        .depth = depth_,
+        .columns = columns_,
+        .order = order_,
+        .inputs = inputs_};
     return PackBlocks(packer, source, [&](const BlockPanel& panel) {
       CopyCodes(panel);
       CopyParameters(panel);

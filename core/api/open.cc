@@ -1,4 +1,4 @@
-// The C functions that open and describe sessions.
+// The C functions that open, compile and describe sessions.
 
 #include <utility>
 
@@ -11,10 +11,10 @@ using tenon::Require;
 
 namespace {
 
-using Loader = absl::FunctionRef<void(core::Session&, const TenonSessionOptions&)>;
+using Use = absl::FunctionRef<void(const core::ModelSource&, const TenonSessionOptions&)>;
 
-// Loads a model, together with the parts of it that the options supply.
-void Load(core::Session& session, core::ModelSource source, const TenonSessionOptions& options) {
+// Adds the parts of a model that the options supply.
+void UseWithParts(core::ModelSource source, const TenonSessionOptions& options, Use use) {
   std::vector<core::Initializer> initializers(options.initializer_count);
   for (size_t i = 0; i < initializers.size(); ++i) {
     const auto& [name, value, may_be_unused] = options.initializers[i];
@@ -29,18 +29,51 @@ void Load(core::Session& session, core::ModelSource source, const TenonSessionOp
     Require(file.name != nullptr && (file.bytes != nullptr || file.length == 0),
             "a file's name or bytes are null");
   }
-  session.Load(source, options);
+  use(source, options);
 }
 
-TenonError* Open(const TenonSessionOptions* given, TenonSession** result, Loader load) {
+TenonError* UseFile(const char* path, const TenonSessionOptions* given, Use use) {
   return core::Catch([&] {
-    Require(result != nullptr, "the place for the session is null");
+    Require(path != nullptr, "the path is null");
     const TenonSessionOptions options = core::ReadSized(given);
-    auto session = std::make_unique<core::Session>(core::RuntimeOf(options.runtime), options);
-    load(*session, options);
+    core::Within([&] { return path; },
+                 [&] {
+                   core::ModelSource source = core::ModelSource::OfFile(path);
+                   if (options.data_folder != nullptr) source.data_folder = options.data_folder;
+                   UseWithParts(std::move(source), options, use);
+                 });
+  });
+}
+
+TenonError* UseBytes(const void* bytes, size_t length, const TenonSessionOptions* given, Use use) {
+  return core::Catch([&] {
+    Require(bytes != nullptr || length == 0, "the bytes are null");
+    const TenonSessionOptions options = core::ReadSized(given);
+    core::ModelSource source = {{static_cast<const std::byte*>(bytes), length}};
+    if (options.data_folder != nullptr) source.data_folder = options.data_folder;
+    if (std::error_code absent;
+        source.data_folder && is_regular_file(*source.data_folder, absent)) {
+      source.path = options.data_folder;
+      source.data_folder = source.path.parent_path();
+    }
+    UseWithParts(std::move(source), options, use);
+  });
+}
+
+auto Opening(TenonSession** result) {
+  return [result](const core::ModelSource& source, const TenonSessionOptions& options) {
+    Require(result != nullptr, "the place for the session is null");
+    auto session = core::Session::Open(core::RuntimeOf(options.runtime), source, options);
     const core::Program& program = session->executor().program();
     *result = new TenonSession{std::move(session), core::Description(program)};
-  });
+  };
+}
+
+auto Saving(const char* plan_path) {
+  return [plan_path](const core::ModelSource& source, const TenonSessionOptions& options) {
+    Require(plan_path != nullptr && *plan_path != '\0', "the plan has no path");
+    core::Session::Save(core::RuntimeOf(options.runtime), source, options, plan_path);
+  };
 }
 
 template <class Item>
@@ -52,30 +85,22 @@ const Item* At(const std::vector<Item>& items, size_t index) {
 
 TenonError* TenonSessionOpen(const char* path, const TenonSessionOptions* options,
                              TenonSession** session) {
-  return Open(options, session, [&](core::Session& fresh, const TenonSessionOptions& chosen) {
-    Require(path != nullptr, "the path is null");
-    core::Within([&] { return path; },
-                 [&] {
-                   core::ModelSource source = core::ModelSource::OfFile(path);
-                   if (chosen.data_folder != nullptr) source.data_folder = chosen.data_folder;
-                   Load(fresh, std::move(source), chosen);
-                 });
-  });
+  return UseFile(path, options, Opening(session));
 }
 
 TenonError* TenonSessionOpenBytes(const void* bytes, size_t length,
                                   const TenonSessionOptions* options, TenonSession** session) {
-  return Open(options, session, [&](core::Session& fresh, const TenonSessionOptions& chosen) {
-    Require(bytes != nullptr || length == 0, "the bytes are null");
-    core::ModelSource source = {{static_cast<const std::byte*>(bytes), length}};
-    if (chosen.data_folder != nullptr) source.data_folder = chosen.data_folder;
-    if (std::error_code absent;
-        source.data_folder && is_regular_file(*source.data_folder, absent)) {
-      source.path = chosen.data_folder;
-      source.data_folder = source.path.parent_path();
-    }
-    Load(fresh, std::move(source), chosen);
-  });
+  return UseBytes(bytes, length, options, Opening(session));
+}
+
+TenonError* TenonCompile(const char* path, const TenonSessionOptions* options,
+                         const char* plan_path) {
+  return UseFile(path, options, Saving(plan_path));
+}
+
+TenonError* TenonCompileBytes(const void* bytes, size_t length, const TenonSessionOptions* options,
+                              const char* plan_path) {
+  return UseBytes(bytes, length, options, Saving(plan_path));
 }
 
 void TenonSessionRelease(TenonSession* session) { delete session; }

@@ -2,6 +2,7 @@
 
 #include "core/api/handles.h"
 #include "core/base/errors.h"
+#include "core/base/features.h"
 #include "core/compiler/import/import.h"
 
 namespace core = tenon::core;
@@ -105,8 +106,12 @@ TenonError* TenonValueItem(const TenonValue* container, size_t index, TenonValue
 TenonError* TenonValueParse(const void* bytes, size_t length, TenonValue** value) {
   return Create(value, [&](TenonValue& fresh) {
     Require(bytes != nullptr || length == 0, "the bytes are null");
-    fresh.tensor = core::ImportTensor({static_cast<const std::byte*>(bytes), length}, fresh.name);
-    fresh.tensor.set_name(fresh.name.c_str());
+    if constexpr (core::kHasCompiler) {
+      fresh.tensor = core::ImportTensor({static_cast<const std::byte*>(bytes), length}, fresh.name);
+      fresh.tensor.set_name(fresh.name.c_str());
+    } else {
+      tenon::Fail(TENON_UNSUPPORTED, "a build that is made from plans cannot read a TensorProto");
+    }
   });
 }
 

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/base/memory_budget.h"
+#include "core/base/platform/files.h"
 #include "core/base/platform/pages.h"
 
 #ifdef __SANITIZE_ADDRESS__
@@ -34,6 +35,14 @@ Storage AllocateHeap(size_t bytes) {
   auto keep = [pages = std::move(pages), block = std::move(block),
                charge = std::move(charge)](void*) {};
   return {data, {data, std::move(keep)}, Memory::kHeap};
+}
+
+Storage Borrow(const std::shared_ptr<const MappedFile>& file, std::span<const std::byte> bytes) {
+  constexpr size_t kWorthEvicting = size_t{64} << 10;
+  void* data = const_cast<std::byte*>(bytes.data());
+  if (!file || bytes.size() < kWorthEvicting)
+    return {data, {std::const_pointer_cast<MappedFile>(file), data}};
+  return {data, {data, [file, bytes](void*) { file->Evict(bytes); }}};
 }
 
 Tensor::Tensor(ElementType type)

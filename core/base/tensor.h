@@ -34,6 +34,12 @@ struct Storage {
 // Allocates aligned memory. It counts against the memory budget, as that of pools and devices does.
 Storage AllocateHeap(size_t bytes);
 
+class MappedFile;
+
+// Refers to bytes of a model. If they are many and lie in `file`, which may be null, the last owner
+// drops their pages from the process's resident memory.
+Storage Borrow(const std::shared_ptr<const MappedFile>& file, std::span<const std::byte> bytes);
+
 constexpr const char* KindName(int32_t kind) {
   return kind == TENON_KIND_TENSOR     ? "a tensor"
          : kind == TENON_KIND_SEQUENCE ? "a sequence"

@@ -9,6 +9,7 @@
 #include "core/compiler/passes/infer.h"
 #include "core/compiler/passes/placement.h"
 #include "core/compiler/passes/propagate.h"
+#include "core/compiler/passes/warn.h"
 #include "core/compiler/rewrites/rewrites.h"
 #include "core/compiler/write_plan.h"
 
@@ -99,6 +100,7 @@ void Optimize(Model& model, const Providers& providers, Rewriter& rewriter) {
   // These work among the nodes of one provider, and make only what that provider accepts.
   rewriter.Run(Stage::kQuantize);
   rewriter.Run(Stage::kEpilogue);
+  rewriter.Run(Stage::kProducts);
   rewriter.Run(Stage::kLayout);
   rewriter.Run(Stage::kCleanUp);  // The model's own Transposes may cancel the new ones.
   InsertCopies(model);
@@ -108,7 +110,8 @@ void Optimize(Model& model, const Providers& providers, Rewriter& rewriter) {
 }  // namespace
 
 Plan Compile(const ModelSource& source, const Providers& providers,
-             const TenonSessionOptions& options) {
+             const TenonSessionOptions& options, absl::FunctionRef<void(const std::string&)> warn) {
+  WarnOfUnknownDomains(providers, warn);
   Model model;
   Rewriter rewriter(model, providers, {options.disabled_rewrites, options.disabled_rewrite_count});
   const bool allows_newer_opsets = (options.flags & TENON_ALLOW_NEWER_OPSETS) != 0;
@@ -127,6 +130,7 @@ Plan Compile(const ModelSource& source, const Providers& providers,
     }
     GroupSubgraphs(model);
   });
+  WarnOfIdleProviders(model, providers, options.own_provider_count, warn);
   return WritePlan(model, providers);
 }
 

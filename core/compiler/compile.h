@@ -11,6 +11,6 @@ namespace tenon::core {
 
 // The plan's large constants still refer to the source's bytes.
 Plan Compile(const ModelSource& source, const Providers& providers,
-             const TenonSessionOptions& options);
+             const TenonSessionOptions& options, absl::FunctionRef<void(const std::string&)> warn);
 
 }  // namespace tenon::core

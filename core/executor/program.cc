@@ -5,6 +5,7 @@
 #include <ranges>
 #include <utility>
 
+#include "core/base/memory_budget.h"
 #include "core/executor/hosted/hosted.h"
 
 namespace tenon::core {
@@ -31,6 +32,10 @@ bool HasHugeConstant(const Step& step, const Plan& plan) {
   });
 }
 
+bool SavesPackedData(const Provider& provider) {
+  return provider.Has(TENON_PACKS_PLAIN_DATA) && provider.Target().needs_originals == 0;
+}
+
 }  // namespace
 
 bool DecidesShapes(const BoundNode& node, const Tensor* tensor) {
@@ -45,10 +50,24 @@ Program::Program(Plan plan, const Providers& providers, bool is_model_lent)
     : plan_(std::move(plan)),
       providers_(providers),
       is_model_lent_(is_model_lent),
+      call_flags_(providers.cpu().call_flags()),
       unprepared_readers_(plan_.values.size()),
       must_be_dense_(plan_.values.size()),
       must_be_strict_(plan_.values.size()),
+      must_be_saved_(plan_.values.size()),
+      // A budget counts all that its session uses.
+      prepared_(Charge::IsCounted() || is_for_saving() ? nullptr
+                                                       : &providers.cpu().runtime().sessions()),
       main_{&plan_.main, {}} {
+  for (auto& [name, bytes] : plan_.prepared) {
+    if (is_model_lent && reinterpret_cast<uintptr_t>(bytes.data()) % kAlignment == 0) {
+      prepared_.Adopt(name, bytes);
+    } else {
+      prepared_.AddCopy(name, bytes.data(), bytes.bytes());
+    }
+    bytes.Detach();
+  }
+  plan_.prepared.clear();
   initial_slots_.reserve(plan_.values.size());
   for (PlannedValue& value : plan_.values) {
     value.tensor.set_name(value.name.c_str());
@@ -62,6 +81,7 @@ Program::Program(Plan plan, const Providers& providers, bool is_model_lent)
   CountReaders(plan_.main);
   main_ = Prepare(plan_.main);
   MarkDenseValues(main_);
+  prepared_.Publish();
 }
 
 Program::~Program() = default;
@@ -135,13 +155,35 @@ PreparedBlock Program::Prepare(const Block& block) {
   return result;
 }
 
+// Returns the constants that the kernel has packed.
+std::vector<const TenonTensor*> Program::PrepareOnProvider(PreparedStep& prepared,
+                                                           const BoundNode& node) {
+  const Provider& provider = *prepared.provider;
+  Call call(provider, &node);
+  call.prepared = &prepared_;
+  call.input_numbers = prepared.step->inputs;
+  call.step = prepared.number;
+  prepared_.StartKernel();
+  prepared.kernel = provider.Prepare(call);
+  // Comparing the packed bytes is the one way of sharing that cannot mistake a model for another.
+  if (provider.Has(TENON_PACKS_PLAIN_DATA) && prepared_.HasTwinsOfRecent()) {
+    prepared.kernel = {};
+    prepared_.ShareRecent();
+    prepared.kernel = provider.Prepare(call);
+  }
+  if (is_for_saving()) {
+    for (const std::string& name :
+         SavesPackedData(provider) ? prepared_.recent() : call.saved_code) {
+      plan_.prepared.push_back({name, *prepared_.Find(name)});
+    }
+  }
+  return std::move(call.packed_inputs);
+}
+
 void Program::PrepareKernel(PreparedStep& prepared, const BoundNode& node) {
-  std::vector<const Tensor*> packed;
+  std::vector<const TenonTensor*> packed;
   if (prepared.provider != nullptr) {
-    Call call(*prepared.provider, &node);
-    call.packed = &packed_;
-    prepared.kernel = prepared.provider->Prepare(call);
-    packed = std::move(call.packed_inputs);
+    packed = PrepareOnProvider(prepared, node);
     for (size_t i = 0; i < prepared.reusable.size(); ++i) {
       prepared.reusable[i] = ReusableInputs(prepared, i);
       // A kernel that may overwrite the input needs it to itself. One that only appends does not.
@@ -158,8 +200,12 @@ void Program::PrepareKernel(PreparedStep& prepared, const BoundNode& node) {
     if (!prepared.kernel.IsLenient(i)) must_be_strict_[input] = 1;
     // A kernel that has packed a constant reads only the packed form in a run.
     const Tensor* tensor = &plan_.values[input].tensor;
-    FinishReading(input, std::ranges::count(packed, tensor) == 0 ||
-                             std::ranges::count(inputs, input) > 1 || DecidesShapes(node, tensor));
+    const Provider* provider = prepared.provider;
+    const bool is_absorbed = !node.body().empty() && provider->Has(TENON_ABSORBS_CONSTANTS);
+    const bool is_packed =
+        std::ranges::count(packed, tensor->abi()) != 0 && std::ranges::count(inputs, input) == 1;
+    FinishReading(input, !(is_absorbed || is_packed) || DecidesShapes(node, tensor),
+                  is_for_saving() && is_packed && !is_absorbed && !SavesPackedData(*provider));
   }
 }
 
@@ -186,22 +232,40 @@ void Program::MarkDenseValues(const PreparedBlock& block) {
 // Notes that one reader of a value has been prepared. A constant is kept for the runs if that
 // reader needs its data, and its original is freed after the last reader. So the weights and their
 // packed forms are never all in memory together.
-void Program::FinishReading(ValueId value, bool run_needs_data) {
+void Program::FinishReading(ValueId value, bool run_needs_data, bool plan_needs_data) {
   Tensor& constant = plan_.values[value].tensor;
   if (!constant.view().is_constant()) return;
-  Tensor& slot = initial_slots_[value];
-  if (run_needs_data && slot.data() == nullptr) {
-    if (const Provider* device = DeviceOf(value)) {
-      slot.Attach(device->Allocate(constant.bytes(), nullptr));
-      device->Upload(constant, slot, nullptr);
-    } else {
-      if (constant.memory() != Memory::kHeap && !(is_model_lent_ && constant.is_aligned())) {
-        constant.CopyToHeap();
-      }
-      slot.Attach(constant.storage());
-    }
+  if (is_for_saving()) {
+    if (run_needs_data || plan_needs_data) must_be_saved_[value] = 1;
+  } else if (run_needs_data && initial_slots_[value].data() == nullptr) {
+    KeepForRuns(value);
   }
-  if (--unprepared_readers_[value] == 0) constant.Detach();
+  if (--unprepared_readers_[value] != 0) return;
+  if (must_be_saved_[value] == 0) {
+    constant.Detach();
+  } else if (constant.is_encoded()) {
+    constant.CopyToHeap();
+  }
+}
+
+void Program::KeepForRuns(ValueId value) {
+  // Smaller constants keep blocks of their own, as attributes do.
+  constexpr size_t kWorthSharing = size_t{64} << 10;
+  Tensor& constant = plan_.values[value].tensor;
+  Tensor& slot = initial_slots_[value];
+  RequireOriginal(constant);
+  if (const Provider* device = DeviceOf(value)) {
+    slot.Attach(device->Allocate(constant.bytes(), nullptr));
+    return device->Upload(constant, slot, nullptr);
+  }
+  if (!is_model_lent_ || !constant.is_aligned()) {
+    const bool is_large = constant.is_flat() && constant.bytes() >= kWorthSharing;
+    if (constant.is_encoded() || (!is_large && constant.memory() != Memory::kHeap)) {
+      constant.CopyToHeap();
+    }
+    if (is_large) prepared_.Share(Text("constant ", value), constant);
+  }
+  slot.Attach(constant.storage());
 }
 
 // An output may take the memory of an input that is released after this step. If the step reads

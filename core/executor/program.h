@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "core/base/features.h"
 #include "core/host/call.h"
 #include "core/host/providers.h"
 #include "core/plan/plan.h"
@@ -37,13 +38,14 @@ struct PreparedStep {
 class Program {
  public:
   // Prepares every kernel. Unless `is_model_lent`, this also copies each constant that runs need,
-  // so that nothing refers to the model's bytes afterwards.
+  // so that nothing refers to the model's bytes afterwards. It shares those copies and the packed
+  // weights with any other session that has the same.
   Program(Plan plan, const Providers& providers, bool is_model_lent);
   Program(const Program&) = delete;
   Program& operator=(const Program&) = delete;
   ~Program();
 
-  // The values of this plan no longer have their data.
+  // Its values no longer have their data. Under TENON_COMPILE_ONLY, it is the plan to save instead.
   const Plan& plan() const { return plan_; }
   const PreparedBlock& main() const { return main_; }
   // What the slots of a new frame hold: the constants, and the types of the other values.
@@ -63,23 +65,29 @@ class Program {
   BoundNode Bind(const Step& step, absl::FunctionRef<Tensor*(ValueId)> tensor_of) const;
 
  private:
+  bool is_for_saving() const { return kHasCompiler && (call_flags_ & TENON_COMPILE_ONLY) != 0; }
+
   const Schema& SchemaOf(const Step& step) const;
   void CountReaders(const Block& block);
   PreparedBlock Prepare(const Block& block);
   void PrepareKernel(PreparedStep& prepared, const BoundNode& node);
   void MarkDenseValues(const PreparedBlock& block);
-  void FinishReading(ValueId value, bool run_needs_data);
+  std::vector<const TenonTensor*> PrepareOnProvider(PreparedStep& prepared, const BoundNode& node);
+  void FinishReading(ValueId value, bool run_needs_data, bool plan_needs_data = false);
+  void KeepForRuns(ValueId value);
   uint32_t ReusableInputs(const PreparedStep& prepared, size_t output) const;
 
   Plan plan_;
   const Providers& providers_;
   bool is_model_lent_;
+  uint32_t call_flags_;
   size_t step_count_ = 0;
   size_t body_step_count_ = 0;
   std::vector<int> unprepared_readers_;  // For each value, while the constructor runs.
   std::vector<char> must_be_dense_;      // For each value.
   std::vector<char> must_be_strict_;     // For each value.
-  PackedConstants packed_;
+  std::vector<char> must_be_saved_;      // For each value.
+  PreparedData prepared_;
   std::vector<Tensor> initial_slots_;
   PreparedBlock main_;
 };

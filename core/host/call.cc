@@ -4,6 +4,7 @@
 #include <mutex>
 #include <utility>
 
+#include "core/base/features.h"
 #include "core/host/provider.h"
 
 namespace tenon::core {
@@ -55,12 +56,11 @@ void* MemoryOrNull(const Call& call, absl::FunctionRef<void*()> allocate) {
   return memory;
 }
 
-Tensor& FindConstant(const Call& call, const TenonTensor* description) {
+size_t FindConstant(const Call& call, const TenonTensor* description) {
   Require(call.bound != nullptr, "there is no node");
-  for (Tensor* input : call.bound->inputs()) {
-    if (input != nullptr && input->abi() == description && input->view().is_constant()) {
-      return *input;
-    }
+  for (size_t i = 0; const Tensor* input : call.bound->inputs()) {
+    if (input != nullptr && input->abi() == description && input->view().is_constant()) return i;
+    ++i;
   }
   Fail(TENON_PROVIDER_ERROR, "the tensor is no constant input of this node");
 }
@@ -132,23 +132,36 @@ void* Scratch(const TenonCall* plain, size_t bytes) {
 
 const void* Constant(const TenonCall* call, const TenonTensor* input) {
   return MemoryOrNull(Own(call), [&] {
-    Tensor& constant = FindConstant(Own(call), input);
+    const size_t index = FindConstant(Own(call), input);
+    Tensor& constant = *Own(call).bound->inputs()[index];
+    RequireOriginal(constant);
     if (!constant.is_aligned()) constant.CopyToHeap();
     return constant.data();
   });
 }
 
-void* Pack(const TenonCall* plain, const TenonTensor* input, const char* layout, size_t bytes,
-           int32_t* fresh) {
+void* Remember(const TenonCall* plain, const TenonTensor* input, const char* layout, size_t bytes,
+               int32_t* fresh) {
   const Call& call = Own(plain);
   return MemoryOrNull(call, [&] {
-    Require(call.packed != nullptr, "only prepare may pack");
-    const Tensor& constant = FindConstant(call, input);
-    Storage& block = call.packed->blocks[{&call.callee, &constant, layout, bytes}];
-    *fresh = block.data == nullptr ? 1 : 0;
-    if (block.data == nullptr) block = call.packed->pool.Allocate(bytes);
-    call.packed_inputs.push_back(&constant);
-    return block.data;
+    Require(call.prepared != nullptr, "only prepare may pack");
+    const size_t index = FindConstant(call, input);
+    const std::string name =
+        Text(call.callee.name(), " value ", call.input_numbers[index], " ", bytes, " ", layout);
+    const Tensor* found = call.prepared->Find(name);
+    *fresh = found == nullptr || found->bytes() != bytes ? 1 : 0;
+    if (*fresh == 0) return found->data();
+    RequireOriginal(*call.bound->inputs()[index]);
+    return call.prepared->Add(name, bytes);
+  });
+}
+
+void* Pack(const TenonCall* plain, const TenonTensor* input, const char* layout, size_t bytes,
+           int32_t* fresh) {
+  void* memory = Remember(plain, input, layout, bytes, fresh);
+  return memory == nullptr ? nullptr : MemoryOrNull(Own(plain), [&] {
+    Own(plain).packed_inputs.push_back(input);
+    return memory;
   });
 }
 
@@ -174,8 +187,8 @@ TenonError* ShapeOutput(const TenonCall* plain, size_t index, TenonElementType n
 void* Allocate(const TenonCall* plain, size_t bytes) {
   const Call& call = Own(plain);
   return MemoryOrNull(call, [&] {
-    Require(call.packed != nullptr, "only prepare may allocate");
-    return call.packed->others.emplace_back(call.packed->pool.Allocate(bytes)).data;
+    Require(call.prepared != nullptr, "only prepare may allocate");
+    return call.prepared->Allocate(bytes);
   });
 }
 
@@ -184,26 +197,67 @@ void* Allocate(const TenonCall* plain, size_t bytes) {
 void UseCache(const Call& call, const char* name,
               absl::FunctionRef<void(const CompileCache&, const std::string& key)> use) {
   const CompileCache& cache = call.callee.cache();
-  if (!cache.is_on() || (name == nullptr && call.packed == nullptr)) return;
-  TenonError* error =
-      Catch([&] { use(cache, name != nullptr ? cache.KeyOf(name) : cache.KeyOf(*call.node)); });
+  if (!kHasCompiler || (name == nullptr && call.prepared == nullptr)) return;
+  TenonError* error = Catch([&] {
+    Require(cache.is_on(), "provider \"", call.callee.name(), "\" has no cache: ", cache.why_off());
+    use(cache, name != nullptr ? cache.KeyOf(name) : cache.KeyOf(*call.node));
+  });
   if (error != nullptr) Log(&call, error->message.c_str());
   ReleaseError(error);
+}
+
+// The name under which a saved plan has what the provider saves. As in the cache, code is only for
+// the devices that it was compiled on, unless the provider compiles ahead of time.
+std::string NameInPlan(const Call& call, const char* name) {
+  if (name != nullptr) return Text(call.callee.name(), " key ", name);
+  const char* devices = call.callee.Has(TENON_ABSORBS_CONSTANTS) ? "" : call.callee.devices();
+  return Text(call.callee.name(), " code ", call.step, " ", devices);
+}
+
+// A failure here fails the callback, since the plan would lack its code.
+void KeepForPlan(const Call& call, const char* name, const void* data, size_t bytes) {
+  const bool is_reusable =
+      *call.callee.version() != '\0' || call.callee.Has(TENON_ABSORBS_CONSTANTS);
+  if (!kHasCompiler || (call.flags & TENON_COMPILE_ONLY) == 0 || call.prepared == nullptr ||
+      !is_reusable) {
+    return;
+  }
+  RunTask(call, [&] {
+    const std::string key = NameInPlan(call, name);
+    if (call.prepared->Find(key) != nullptr) return;
+    call.prepared->AddCopy(key, data, bytes);
+    call.saved_code.push_back(key);
+  });
 }
 
 const void* Load(const TenonCall* plain, const char* name, size_t* bytes) {
   const Call& call = Own(plain);
   const void* data = nullptr;
-  UseCache(call, name, [&](const CompileCache& cache, const std::string& key) {
-    const Tensor saved = cache.Load(key);
-    if (!saved.has_rank()) return;
+  const auto give = [&](const Tensor& saved) {
     data = call.scratch.emplace_back(saved.storage()).data;
     *bytes = saved.bytes();
+  };
+  if ((call.flags & TENON_FROM_PLAN) != 0 && call.prepared != nullptr) {
+    RunTask(call, [&] {
+      if (const Tensor* saved = call.prepared->Find(NameInPlan(call, name))) give(*saved);
+    });
+    if (data != nullptr || call.callee.Has(TENON_ABSORBS_CONSTANTS)) return data;
+  }
+  UseCache(call, name, [&](const CompileCache& cache, const std::string& key) {
+    const Tensor saved = cache.Load(key);
+    if (saved.has_rank()) return give(saved);
+    if (name == nullptr && call.callee.runtime().has_log()) {
+      Log(plain,
+          Text(call.bound->Label(), " is not in the cache: ", cache.WhyMissing(key)).c_str());
+    }
   });
+  if (data != nullptr) KeepForPlan(call, name, data, *bytes);
   return data;
 }
 
 void Save(const TenonCall* call, const char* name, const void* data, size_t bytes) {
+  KeepForPlan(Own(call), name, data, bytes);
+  if (!Own(call).callee.cache().is_on()) return;
   UseCache(Own(call), name, [&](const CompileCache& cache, const std::string& key) {
     cache.Save(key, {static_cast<const char*>(data), bytes});
   });
@@ -227,7 +281,8 @@ constexpr TenonHost kServices = {.size = sizeof(TenonHost),
                                  .load = Load,
                                  .save = Save,
                                  .report_time = ReportTime,
-                                 .parallel_calls = ParallelCalls};
+                                 .parallel_calls = ParallelCalls,
+                                 .remember = Remember};
 
 }  // namespace
 
@@ -238,9 +293,15 @@ Call::Call(const Provider& callee, const BoundNode* bound, void* run_state)
                 .provider = callee.state(),
                 .run = run_state,
                 .node = bound != nullptr ? bound->abi() : nullptr,
-                .flags = callee.cache().is_on() ? uint32_t{TENON_HAS_CACHE} : 0},
+                .flags = callee.call_flags()},
       callee(callee),
       bound(bound) {}
+
+void RequireOriginal(const Tensor& constant) {
+  if (constant.data() != nullptr || constant.count() == 0) return;
+  Fail(TENON_UNSUPPORTED, "\"", constant.view().name(),
+       "\" is packed for another processor or build");
+}
 
 TenonError* Call::Explain(TenonError* error) const {
   if (error == nullptr || error->code != TENON_OUT_OF_MEMORY || !allocation_failure) return error;

@@ -1,6 +1,6 @@
-// A file holds its whole key, a line with the hash of the saved bytes, and those bytes. The key is
-// text, with hashes in place of weights. A file that does not match is ignored and then replaced.
-// Every hash is SHA-256, so a model cannot be crafted to get the code of another.
+// A file holds its whole key, a line with the hash of the saved bytes, and those bytes. The key has
+// a line with a hash for each of kKeyParts. A file that does not match is ignored and then
+// replaced. Every hash is SHA-256, so a model cannot be crafted to get the code of another.
 
 #include "core/host/compile_cache.h"
 
@@ -8,6 +8,7 @@
 #include <sha2.h>
 #endif
 
+#include <array>
 #include <charconv>
 #include <cstdint>
 #include <cstdlib>
@@ -15,6 +16,7 @@
 #include <map>
 #include <unordered_map>
 
+#include "core/base/features.h"
 #include "core/base/platform/files.h"
 
 namespace tenon::core {
@@ -23,6 +25,11 @@ namespace {
 constexpr size_t kHashLength = 64;
 constexpr std::string_view kSuffix = ".compiled";
 constexpr size_t kMostFiles = 4096;  // Each save looks at all of them.
+
+// The lines of a key. One that a provider names has only the first two, and then that name's.
+constexpr const char* kKeyParts[] = {
+    "provider", "provider's version", "nodes", "devices", "options", "shapes", "weights"};
+constexpr size_t kNodesLine = 2;
 
 std::string DefaultFolder() {
   if (const char* own = std::getenv("TENON_CACHE")) return own;
@@ -84,9 +91,14 @@ void Evict(const std::string& folder, uint64_t limit) {
 // Writes the text with its length, so that no two lists of texts give the same key.
 void AddText(std::string& key, std::string_view text) { key += Text(text.size(), ":", text); }
 
+std::string Line(std::string_view text) { return Hash(text) + '\n'; }
+
+// Describes a node in three texts, so that a miss can be traced to one of them.
 class KeyWriter {
  public:
-  explicit KeyWriter(std::string& key) : key_(key) {}
+  const std::string& nodes() const { return key_; }
+  const std::string& shapes() const { return shapes_; }
+  const std::string& weights() const { return weights_; }
 
   void AddNode(const TenonNode& node) {
     key_ += Text("\n", node.opset, " ");
@@ -120,9 +132,9 @@ class KeyWriter {
     key_ += Text("(", tensor.type(), " ", tensor.get()->rank, " ");
     AddText(key_, tensor.name());
     for (const int64_t dim : tensor.shape()) {
-      key_ += IsKnown(dim) ? Text(" ", dim) : Text(" ?", Number(dim));
+      shapes_ += IsKnown(dim) ? Text(" ", dim) : Text(" ?", Number(dim));
     }
-    key_ += ')';
+    key_ += tensor.data() == nullptr ? ")" : "=)";
     if (tensor.data() == nullptr) return;
     if (tensor.is_encoded() || tensor.kind() != TENON_KIND_TENSOR) {
       const int64_t items = tensor.is_sparse() ? 2 : tensor.is_narrow() ? 1 : tensor.count();
@@ -132,15 +144,17 @@ class KeyWriter {
       return;
     }
     if (tensor.type() != kString) {
-      key_ += Hash({static_cast<const char*>(tensor.data()), tensor.bytes()});
+      weights_ += Hash({static_cast<const char*>(tensor.data()), tensor.bytes()});
       return;
     }
     for (const TenonString& text : tensor.As<const TenonString>()) {
-      AddText(key_, {text.data, text.length});
+      AddText(weights_, {text.data, text.length});
     }
   }
 
-  std::string& key_;
+  std::string key_;
+  std::string shapes_;
+  std::string weights_;
   std::unordered_map<int64_t, size_t> numbers_;
 };
 
@@ -148,29 +162,63 @@ class KeyWriter {
 
 CompileCache::CompileCache(const TenonProviderDef& def, std::span<const TenonEntry> options,
                            const char* folder) {
-  if (def.version == nullptr || TENON_HAS_LIBMD == 0) return;
+  if (!kHasCompiler || TENON_HAS_LIBMD == 0) {
+    why_off_ = "this build has none";
+    return;
+  }
+  if (def.version == nullptr) {
+    why_off_ = "it states no version";
+    return;
+  }
   folder_ = folder != nullptr ? folder : DefaultFolder();
   limit_ = SizeLimit();
   const char* devices = def.devices != nullptr ? def.devices() : nullptr;
-  AddText(provider_key_, def.name);
-  AddText(provider_key_, def.version);
-  AddText(session_key_, devices != nullptr ? devices : "");
+  std::string settings;
   for (const TenonEntry& option : options) {
-    AddText(session_key_, option.key);
-    AddText(session_key_, option.value);
+    AddText(settings, option.key);
+    AddText(settings, option.value);
   }
+  provider_key_ = Line(def.name) + Line(def.version);
+  session_key_ = Line(devices != nullptr ? devices : "") + Line(settings);
 }
 
 std::string CompileCache::KeyOf(const TenonNode& node) const {
-  std::string key = provider_key_ + session_key_;
-  KeyWriter(key).AddNode(node);
-  return key += "\n\n";
+  KeyWriter writer;
+  writer.AddNode(node);
+  return Text(provider_key_, Line(writer.nodes()), session_key_, Line(writer.shapes()),
+              Line(writer.weights()));
 }
 
 std::string CompileCache::KeyOf(std::string_view name) const {
-  std::string key = provider_key_ + '=';
-  AddText(key, name);
-  return key;
+  return Text(provider_key_, "=", Line(name));
+}
+
+std::string CompileCache::WhyMissing(const std::string& key) const {
+  constexpr size_t kLine = kHashLength + 1;
+  std::string nearest = "nothing has been saved for these nodes";
+  size_t fewest = SIZE_MAX;
+  std::error_code absent;
+  for (const auto& entry : std::filesystem::directory_iterator(folder_, absent)) {
+    if (entry.path().extension() != kSuffix) continue;
+    const MappedFile file(entry.path());
+    const std::string_view other(reinterpret_cast<const char*>(file.bytes().data()),
+                                 file.bytes().size());
+    const auto differs = [&](size_t line) {
+      return other.size() < key.size() ||
+             key.compare(line * kLine, kLine, other, line * kLine, kLine) != 0;
+    };
+    if (entry.path() == PathOf(key)) return "its file is damaged";
+    if (differs(0) || differs(kNodesLine)) continue;
+    std::string parts;
+    size_t count = 0;
+    for (size_t line = 0; line < std::size(kKeyParts); ++line) {
+      if (differs(line)) parts += Text(count++ == 0 ? "" : " and the ", kKeyParts[line]);
+    }
+    if (count >= fewest) continue;
+    fewest = count;
+    nearest = Text("the nearest entry differs in the ", parts);
+  }
+  return nearest;
 }
 
 std::string CompileCache::PathOf(const std::string& key) const {
@@ -198,7 +246,8 @@ void CompileCache::Save(const std::string& key, std::string_view bytes) const {
           " MB is not kept, since it is past TENON_CACHE_MEGABYTES");
   std::filesystem::create_directories(folder_);
   Evict(folder_, limit_ - size);
-  ReplaceFile(PathOf(key), {key, Hash(bytes), "\n", bytes});
+  const std::string hash = Line(bytes);
+  ReplaceFile(PathOf(key), std::to_array<std::string_view>({key, hash, bytes}), Readers::kOwner);
 }
 
 }  // namespace tenon::core

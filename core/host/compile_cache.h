@@ -19,6 +19,7 @@ class CompileCache {
                const char* folder);
 
   bool is_on() const { return !folder_.empty(); }
+  const char* why_off() const { return why_off_; }
 
   // The key for a node's code under the session's options, or for an entry that the provider names.
   std::string KeyOf(const TenonNode& node) const;
@@ -29,10 +30,14 @@ class CompileCache {
   Tensor Load(const std::string& key) const;
   void Save(const std::string& key, std::string_view bytes) const;
 
+  // Says how the nearest entry differs from a node's key that Load has not found.
+  std::string WhyMissing(const std::string& key) const;
+
  private:
   std::string PathOf(const std::string& key) const;
 
   std::string folder_;  // Empty if nothing is kept.
+  const char* why_off_ = "there is no folder for it";
   uint64_t limit_ = 0;  // The most bytes that all files together may take.
   std::string provider_key_;
   std::string session_key_;

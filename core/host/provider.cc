@@ -67,12 +67,13 @@ void Kernel::Run(const Call& call) const {
 }
 
 Provider::Provider(Runtime& runtime, const ProviderLibrary& library, int threads,
-                   std::span<const TenonEntry> options, const char* cache_folder)
+                   std::span<const TenonEntry> options, const char* cache_folder, uint32_t purpose)
     : runtime_(runtime),
       library_(library),
       def_(library.def()),
       threads_(threads),
-      cache_(def_, RequireKnownOptions(def_, options), cache_folder) {
+      cache_(def_, RequireKnownOptions(def_, options), cache_folder),
+      call_flags_(purpose | (cache_.is_on() || purpose != 0 ? TENON_HAS_CACHE : 0)) {
   for (const TenonKernelDef& kernel : library.kernels()) {
     if (kernel.infer == nullptr) continue;
     const Schema schema = {.domain = kernel.domain,
@@ -129,6 +130,35 @@ void Provider::InferCustom(ShapeContext& context) {
   schema.provider->Invoke([&] { return schema.kernel->infer(schema.kernel->user, &call); });
 }
 
+std::optional<std::string> Provider::Ask(const Call& call,
+                                         absl::FunctionRef<TenonError*()> question) const {
+  OwnedError refusal;
+  Invoke([&] {
+    refusal.reset(question());
+    return nullptr;
+  });
+  if (!refusal) return std::nullopt;
+  if (refusal->code == TENON_OUT_OF_MEMORY) ThrowIfFailed(call.Explain(refusal.release()));
+  return std::move(refusal->message);
+}
+
+std::optional<std::string> Provider::Choose(const BoundNode& subgraph,
+                                            std::span<int32_t> parts) const {
+  const Call call(*this, &subgraph);
+  return Ask(call, [&] { return def_.choose(&call, parts.data()); });
+}
+
+const char* Provider::devices() const {
+  const char* list = def_.devices != nullptr ? def_.devices() : nullptr;
+  return list != nullptr ? list : "";
+}
+
+TenonTarget Provider::Target() const {
+  TenonTarget target = {.size = sizeof(TenonTarget)};
+  if (def_.describe_target != nullptr) def_.describe_target(state_, &target);
+  return target;
+}
+
 const TenonKernelDef* Provider::FindKernel(const BoundNode& bound, std::string& reason) const {
   const Operation& node = bound.operation();
   reason.clear();
@@ -147,15 +177,11 @@ const TenonKernelDef* Provider::FindKernel(const BoundNode& bound, std::string& 
       reason = "no kernel for a sequence, map or optional";
     } else {
       const Call call(*this, &bound);
-      TenonError* refusal = nullptr;
-      Invoke([&] {
-        if (kernel.check != nullptr) refusal = kernel.check(kernel.user, &call);
-        return nullptr;
-      });
-      if (refusal == nullptr) return &kernel;
-      if (refusal->code == TENON_OUT_OF_MEMORY) ThrowIfFailed(call.Explain(refusal));
-      reason.swap(refusal->message);
-      ReleaseError(refusal);
+      std::optional<std::string> refusal =
+          kernel.check == nullptr ? std::nullopt
+                                  : Ask(call, [&] { return kernel.check(kernel.user, &call); });
+      if (!refusal) return &kernel;
+      reason.swap(*refusal);
     }
   }
   if (reason.empty()) reason = "no kernel";

@@ -58,7 +58,7 @@ class Kernel {
 class Provider {
  public:
   Provider(Runtime& runtime, const ProviderLibrary& library, int threads,
-           std::span<const TenonEntry> options, const char* cache_folder);
+           std::span<const TenonEntry> options, const char* cache_folder, uint32_t purpose);
   Provider(const Provider&) = delete;
   Provider& operator=(const Provider&) = delete;
   ~Provider();
@@ -66,7 +66,14 @@ class Provider {
   const char* name() const { return def_.name; }
   bool has_device() const { return def_.device != nullptr; }
   bool compiles_subgraphs() const { return def_.compile != nullptr; }
-  bool splits_by_output() const { return (def_.flags & TENON_SPLITS_BY_OUTPUT) != 0; }
+  bool chooses_subgraphs() const { return compiles_subgraphs() && def_.choose != nullptr; }
+  bool Has(uint32_t flag) const { return (def_.flags & flag) != 0; }
+  // These two are empty if the provider does not say.
+  const char* version() const { return def_.version != nullptr ? def_.version : ""; }
+  const char* devices() const;
+  std::span<const TenonKernelDef> kernels() const { return library_.kernels(); }
+  uint32_t call_flags() const { return call_flags_; }
+  TenonTarget Target() const;
   Runtime& runtime() const { return runtime_; }
   int threads() const { return threads_; }
   void* state() const { return state_; }
@@ -80,6 +87,9 @@ class Provider {
 
   // Returns why the provider does not take a node, or nothing if it does.
   std::optional<std::string> Decline(const BoundNode& node) const;
+
+  // Proposes a subgraph; see TenonProviderDef.choose. Returns the reason if it declines all of it.
+  std::optional<std::string> Choose(const BoundNode& subgraph, std::span<int32_t> parts) const;
 
   // Prepares the call's node, which is one that the provider takes, or a subgraph of such nodes.
   Kernel Prepare(const Call& call) const;
@@ -107,6 +117,9 @@ class Provider {
   void Invoke(absl::FunctionRef<TenonError*()> callback) const;
   void RequireTasksFinished(const Call& call) const;
 
+  // Calls a function that declines by returning an error, and returns that error's message.
+  std::optional<std::string> Ask(const Call& call, absl::FunctionRef<TenonError*()> question) const;
+
   // The shape rule of every CustomSchema, which calls the provider's `infer`.
   static void InferCustom(ShapeContext& context);
   // Returns the table's entry that takes the node. If there is none, this sets `reason`.
@@ -118,6 +131,7 @@ class Provider {
   int threads_;
   void* state_ = nullptr;
   CompileCache cache_;
+  uint32_t call_flags_;
   std::deque<CustomSchema> custom_schemas_;
 };
 

@@ -7,7 +7,7 @@
 
 namespace tenon::core {
 
-Providers::Providers(Runtime& runtime, const TenonSessionOptions& options) {
+Providers::Providers(Runtime& runtime, const TenonSessionOptions& options, uint32_t purpose) {
   Require(options.threads >= 0 && options.threads <= Scheduler::kMaxThreads,
           "the thread count must be from 0 to ", Scheduler::kMaxThreads, ", not ", options.threads);
   const int threads =
@@ -17,8 +17,8 @@ Providers::Providers(Runtime& runtime, const TenonSessionOptions& options) {
     for (const auto& earlier : all_) {
       Require(earlier->name() != name, "two of the providers are named \"", name, "\"");
     }
-    all_.push_back(
-        std::make_unique<Provider>(runtime, library, threads, settings, options.cache_folder));
+    all_.push_back(std::make_unique<Provider>(runtime, library, threads, settings,
+                                              options.cache_folder, purpose));
     if (name == "cpu") cpu_ = all_.back().get();
   };
   for (const auto* table : std::span(options.own_providers, options.own_provider_count)) {

@@ -12,7 +12,8 @@ namespace tenon::core {
 // The providers of one session, in the user's order of priority. `cpu` is always among them.
 class Providers {
  public:
-  Providers(Runtime& runtime, const TenonSessionOptions& options);
+  // `purpose` is 0, TENON_COMPILE_ONLY or TENON_FROM_PLAN.
+  Providers(Runtime& runtime, const TenonSessionOptions& options, uint32_t purpose = 0);
 
   const std::vector<std::unique_ptr<const Provider>>& all() const { return all_; }
   const Provider& cpu() const { return *cpu_; }

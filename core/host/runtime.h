@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/base/scheduler.h"
+#include "core/host/prepared_data.h"
 #include "core/host/provider_library.h"
 #include "tenon/tenon.h"
 
@@ -32,6 +33,9 @@ class Runtime {
 
   Scheduler& scheduler() { return scheduler_; }
 
+  OpenSessions& sessions() { return sessions_; }
+
+  bool has_log() const { return options_.log != nullptr; }
   void Log(const char* message) const {
     if (options_.log != nullptr) options_.log(options_.log_user, message);
   }
@@ -41,6 +45,7 @@ class Runtime {
   std::mutex mutex_;
   std::map<std::string, std::unique_ptr<const ProviderLibrary>> libraries_;  // By their location.
   Scheduler scheduler_;
+  OpenSessions sessions_;
 };
 
 }  // namespace tenon::core

@@ -25,7 +25,7 @@ inline constexpr ProviderId kHost = -1;
 struct PlannedValue {
   std::string name;
   // The element type, and what is known of the shape before a run. A constant has its data too.
-  Tensor tensor;
+  Tensor tensor{kUndefined};
   ProviderId device = kHost;  // The provider in whose memory the value lies.
   // The output of the model that this value's memory becomes, directly or through views and
   // branches, or -1. Such memory must be able to outlive the run.
@@ -37,6 +37,9 @@ struct Refusal {
   std::string provider;
   std::string reason;
 };
+
+// Follows the provider's name if it has declined the quantized group around the node.
+inline constexpr std::string_view kAsQuantizedGroup = " as a quantized group";
 
 struct Step;
 
@@ -98,9 +101,17 @@ struct Interface {
   std::vector<Fusion> fusions;
 };
 
+// Packed weights or compiled code; see PreparedData.
+struct PreparedEntry {
+  std::string name;
+  Tensor bytes{kUndefined};
+};
+
 struct Plan : Interface {
+  // In a saved plan, a constant has no data if every kernel that reads it has packed it.
   std::vector<PlannedValue> values;
   Block main;
+  std::vector<PreparedEntry> prepared;  // Only a saved plan has any.
 };
 
 // Returns the position of the port with this name, or fails with the names that there are. `kind`

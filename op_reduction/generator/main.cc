@@ -1,7 +1,8 @@
-// tenon-trim SOURCES OUTPUT CONFIG...
+// tenon-trim [--only-plans] SOURCES OUTPUT CONFIG...
 //
 // Writes the trimmed copy of every table under SOURCES to the same place under OUTPUT, and
-// OUTPUT/omissions.def. CMake builds and runs this while it configures a reduced build.
+// OUTPUT/omissions.def. CMake builds and runs this while it configures a reduced build. A build
+// that runs only saved plans keeps just what its configs list, since it folds and rewrites nothing.
 
 #include <filesystem>
 #include <fstream>
@@ -28,13 +29,17 @@ void Update(const fs::path& path, const std::string& lines) {
   fs::rename(part, path);
 }
 
-void Generate(const fs::path& sources, const fs::path& output, std::span<const fs::path> configs) {
+void Generate(const fs::path& sources, const fs::path& output, std::span<const fs::path> configs,
+              bool has_compiler) {
   auto [config, global_types, notes] = ReadConfigs(configs);
   for (const std::string& note : notes) std::cout << note << '\n';
-  AddParts(config);
-  AddWiderTypes(config);
-  AddAlwaysKept(config);
-  const std::set<std::string_view> rewrites = AddRewriteResults(config);
+  std::set<std::string_view> rewrites;
+  if (has_compiler) {
+    AddParts(config);
+    AddWiderTypes(config);
+    AddAlwaysKept(config);
+    rewrites = AddRewriteResults(config);
+  }
   for (const char* folder : {"core", "contrib_ops", "providers"}) {
     for (const fs::path& path : fs::recursive_directory_iterator(sources / folder)) {
       if (path.extension() != ".def") continue;
@@ -51,9 +56,10 @@ void Generate(const fs::path& sources, const fs::path& output, std::span<const f
 
 int main(int argc, char** argv) {
   try {
-    const std::vector<std::filesystem::path> paths(argv + 1, argv + argc);
-    tenon::Require(paths.size() >= 3, "usage: tenon-trim SOURCES OUTPUT CONFIG...");
-    tenon::reduction::Generate(paths[0], paths[1], std::span(paths).subspan(2));
+    const bool only_plans = argc > 1 && std::string_view(argv[1]) == "--only-plans";
+    const std::vector<std::filesystem::path> paths(argv + (only_plans ? 2 : 1), argv + argc);
+    tenon::Require(paths.size() >= 3, "usage: tenon-trim [--only-plans] SOURCES OUTPUT CONFIG...");
+    tenon::reduction::Generate(paths[0], paths[1], std::span(paths).subspan(2), !only_plans);
     return 0;
   } catch (const std::exception& error) {
     std::cerr << error.what() << '\n';

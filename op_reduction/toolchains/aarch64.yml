@@ -5,3 +5,4 @@ dependencies:
   - libprotobuf=6.33.5
   - libhwy=1.3
   - pcre2
+  - xxhash

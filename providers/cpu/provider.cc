@@ -38,15 +38,33 @@ template <>
 template <>
 [[maybe_unused]] constexpr uint32_t kNarrowInputs<MakeTiedEmbedding> = kNarrowInputs<MakeLinear>;
 
+template <void (*kFunction)(PrepareContext&)>
+struct Function;
+
+// The nodes of a saved plan have been accepted before. Some checks weigh this processor's caches,
+// or read weights that the plan lacks.
+template <void (*kCheck)(PrepareContext&)>
+constexpr auto CheckUnlessPlanned() -> void (*)(PrepareContext&) {
+#ifndef TENON_ONLY_PLANS
+  if constexpr (!std::is_same_v<Function<kCheck>, Function<nullptr>>) {
+    return [](PrepareContext& context) {
+      if (!context.is_from_plan()) kCheck(context);
+    };
+  }
+#endif
+  return nullptr;
+}
+
 // This is not an array because a reduced build may keep no kernel, and an array cannot be empty.
 constexpr std::initializer_list<KernelDef> kKernels = {
 #define KERNEL(its_domain, name, first, last, type_set, factory, checker, source) \
-  {TENON_KERNEL_KEY(its_domain, name, first, last),                               \
-   .prepare = Make##factory,                                                      \
-   .check = (checker),                                                            \
-   .kinds = kKinds<Make##factory>,                                                \
-   .sparse_inputs = kSparseInputs<Make##factory>,                                 \
-   .narrow_inputs = kNarrowInputs<Make##factory>},
+  {                                                                               \
+      TENON_KERNEL_KEY(its_domain, name, first, last),                            \
+      .prepare = Make##factory,                                                   \
+      .check = CheckUnlessPlanned<checker>(),                                     \
+      .kinds = kKinds<Make##factory>,                                             \
+      .sparse_inputs = kSparseInputs<Make##factory>,                              \
+      .narrow_inputs = kNarrowInputs<Make##factory>},
 #include "kept/contrib_ops/cpu/kernels.def"
 #include "kept/providers/cpu/kernels.def"
 #undef KERNEL
@@ -66,12 +84,16 @@ const char* Devices() {
   return kDevice.c_str();
 }
 
+void DescribeTarget(void* settings, TenonTarget* target) {
+  static_cast<const Settings*>(settings)->Describe(*target);
+}
+
 }  // namespace
 
 std::span<const KernelDef> KernelTable() { return kKernels; }
 
 TENON_PROVIDER("cpu", kKernels, .options = kOptions, .option_count = std::size(kOptions),
-               .devices = Devices, .create = CreateWith<Settings>,
-               .destroy = DestroyWith<Settings>);
+               .devices = Devices, .create = CreateWith<Settings>, .destroy = DestroyWith<Settings>,
+               .flags = TENON_PACKS_PLAIN_DATA, .describe_target = DescribeTarget);
 
 }  // namespace tenon::cpu

@@ -12,6 +12,10 @@
 namespace tenon::cpu {
 namespace {
 
+// The names by which a saved plan knows the instruction sets of all processors.
+constexpr const char* kBaselineName = HWY_ARCH_X86_64 ? "sse2" : HWY_ARCH_ARM_A64 ? "neon" : "wasm";
+constexpr std::string_view kAllIsas[] = {"sse2", "avx2", "avx512", "neon", "wasm"};
+
 struct Target {
   std::string_view name;
   Isa isa;
@@ -74,10 +78,18 @@ Settings::Settings(const Options& options) {
     Fail(TENON_PROVIDER_ERROR, "this processor has none of the instruction sets of this build");
   }
   const std::string_view name = options.Get("isa", targets.back().name);
-  const auto target = std::ranges::find(targets, name, &Target::name);
+  auto target =
+      std::ranges::find(targets, name == kBaselineName ? "baseline" : name, &Target::name);
+  const std::string_view* known =
+      std::ranges::find(kAllIsas, name == "baseline" ? kBaselineName : name);
+  if (target == targets.end() && known != std::end(kAllIsas) && options.is_compile_only()) {
+    is_for_another_processor = true;
+    target = targets.end() - 1;
+  }
   Require(target != targets.end(), "the isa \"", name,
           "\" is not available; these are: ", AvailableIsas());
   isa = target->isa;
+  target_options = {{{"isa", known->data()}, {"dot_products", "off"}}};
 
   dot_products = options.Choose("dot_products", {"on", "off"}) == 0 && target->has_dot_products;
   const bool asks_for_int16 = options.Choose("math", {"float32", "int16"}) == 1;
@@ -91,6 +103,13 @@ Settings::Settings(const Options& options) {
   caches = ProcessorCaches();
   sparse = options.Choose("sparse", {"on", "off"}) == 0;
   winograd = options.Choose("winograd", {"on", "off"}) == 0;
+}
+
+// Weights for dot products have layouts of their own names, so only their absence needs stating.
+void Settings::Describe(TenonTarget& target) const {
+  target.options = target_options.data();
+  target.option_count = dot_products || is_for_another_processor ? 1 : 2;
+  target.needs_originals = is_for_another_processor ? 1 : 0;
 }
 
 }  // namespace tenon::cpu

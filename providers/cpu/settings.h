@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <limits>
 #include <string>
@@ -47,6 +48,14 @@ struct Settings {
   bool winograd;
   bool sparse;
   Caches caches;
+
+  // What a saved plan is made for: the instruction set, and whether it goes without dot products.
+  void Describe(TenonTarget& target) const;
+  std::array<TenonEntry, 2> target_options;
+  // Whether the plan is for an instruction set that this processor lacks. `isa` is then another.
+  bool is_for_another_processor = false;
+
+  int64_t last_number = 0;  // Counts the inputs that the block formats have had to tell apart.
 };
 
 // The names of the instruction sets that both this build and this processor have, the best last.

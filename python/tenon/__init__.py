@@ -10,6 +10,7 @@ from tenon._options import (
     RunOptions,
     SessionOptions,
 )
+from tenon._plans import compile as compile
 from tenon._providers import get_available_providers
 from tenon._runtime import (
     disable_telemetry_events,
@@ -28,6 +29,7 @@ from tenon._stand_in import replace_onnxruntime
 from tenon._values import OrtValue
 
 __version__ = _native.version
+# `compile` is not listed, since `from tenon import *` would hide Python's own.
 __all__ = [
     "DeviceValue",
     "Error",

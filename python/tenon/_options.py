@@ -54,6 +54,9 @@ class SessionOptions:
     memory_limit: int = 0  # In bytes of tensors, for the session and all its runs; 0 for none.
     allow_newer_opsets: bool = False  # True: run them as the newest opsets that Tenon knows.
     disabled_rewrites: Sequence[str] = ()  # The optimizer's rewrites to leave out, by their names.
+    shapes: Mapping[str, Sequence[int]] = field(default_factory=dict)  # Fixes these inputs' shapes.
+    lend_model: bool = False  # True: read weights in place. The file must then stay unchanged.
+    trust_plan: bool = False  # True: open a saved plan in spite of memory_limit.
     optimized_model_filepath: str = ""  # Gets a plain copy of the model, with a warning.
 
     # The remaining options exist for compatibility with ONNX Runtime, and have no effect.
@@ -149,6 +152,9 @@ class SessionOptions:
             self.allow_newer_opsets,
             self.disabled_rewrites,
         )
+        native.trust(self.lend_model, self.trust_plan)
+        for name, shape in self.shapes.items():
+            native.add_shape(name, shape)
         for dimension in self._dimensions:
             native.add_dimension(*dimension)
         for name, value, may_be_unused in self._initializers:

@@ -87,6 +87,10 @@ class InferenceSession:
     def _open(self, choices: list[_providers.Choice]) -> None:
         settings = self._options._to_native(choices, self._source.data_folder)
         self._session, self._choices = self._source.open(settings), choices
+        # A lent model's initializers and files must outlive the session too.
+        self._settings = settings if self._options.lend_model else None
+        for message in settings.warnings():
+            warnings.warn(message, stacklevel=3)
         self._inputs = {port[0]: _elements.Port(*port) for port in self._session.inputs()}
         self._output_names = [port[0] for port in self._session.outputs()]
 
@@ -98,7 +102,8 @@ class InferenceSession:
         base = next(each for each in own_class.__mro__ if each.__module__.startswith("tenon."))
         options = copy.copy(self._options)
         options.optimized_model_filepath = ""
-        return base, (self._source.embedded(), options, [tuple(each) for each in self._choices])
+        source = self._source.for_pickle(options.lend_model)
+        return base, (source, options, [tuple(each) for each in self._choices])
 
     def get_inputs(self) -> list[NodeArg]:
         """Returns the inputs that have no default."""
@@ -115,7 +120,10 @@ class InferenceSession:
         return list(self.get_provider_options())
 
     def get_provider_options(self) -> dict[str, dict[str, str]]:
-        return _providers.describe(self._choices)
+        # A saved plan brings its own providers.
+        steps = [] if self._choices or self._options._libraries else self._session.steps()
+        others = [_providers.Choice(name, {}) for _, _, name in steps if name not in ("", "cpu")]
+        return _providers.describe(self._choices or others)
 
     def set_providers(
         self,

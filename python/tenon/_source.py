@@ -33,17 +33,27 @@ class Source:
             return _native.open_bytes(self.model, options)
         return _native.open_file(os.fspath(self.model), options)
 
+    def compile(self, plan: str, options: _native.Options) -> None:
+        if isinstance(self.model, bytes):
+            return _native.compile_bytes(self.model, plan, options)
+        return _native.compile_file(os.fspath(self.model), plan, options)
+
     def copy_to(self, path: Path) -> None:
         contents = self.model if isinstance(self.model, bytes) else self.model.read_bytes()
         write_whole(path, contents)
 
-    def embedded(self) -> "Source":
-        """Returns a source that holds the model's bytes. External data stays in its files."""
+    def for_pickle(self, is_lent: bool) -> "Source":
+        """Returns a source that holds the model's bytes. External data stays in its files.
+
+        A lent file stays where it is too, so that all processes map the same one.
+        """
         if isinstance(self.model, bytes):
             return self
-        contents = self.model.read_bytes()
+        contents = None if is_lent else self.model.read_bytes()
         if _stamp(self.model) != self.stamp:
             raise errors.Fail(f"{self.model} has changed since the session opened it")
+        if contents is None:
+            return self
         # External data may also lie beside a symbolic link's target, as in Hugging Face's cache. To
         # allow that, the native layer needs the path of the link and not only its folder.
         return Source(contents, str(self.model) if self.model.is_symlink() else self.data_folder)

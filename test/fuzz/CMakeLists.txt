@@ -12,4 +12,5 @@ endfunction()
 
 tenon_add_fuzzer(config SOURCES config.cc LIBRARIES tenon_reduction)
 tenon_add_fuzzer(npy SOURCES npy.cc LIBRARIES tenon_cli_files tenon::tenon)
+tenon_add_fuzzer(plan SOURCES plan.cc LIBRARIES tenon_executor)
 tenon_add_fuzzer(model SOURCES model.cc mutator.cc LIBRARIES tenon::tenon tenon_onnx_proto)

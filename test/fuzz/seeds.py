@@ -4,11 +4,14 @@ import io
 import itertools
 import os
 import sys
+import tempfile
 from pathlib import Path
 
 import numpy as np
 import onnx
 from differential.graphs import generate
+
+import tenon
 
 MOST_BYTES = 8000
 
@@ -88,7 +91,14 @@ def model():
     yield from recorded_cases()
 
 
-FUZZERS = {"config": config, "model": model, "npy": npy}
+def plan():
+    with tempfile.TemporaryDirectory() as folder:
+        for seed in range(150):
+            tenon.compile(generate(seed).model.SerializeToString(), f"{folder}/plan.tenon")
+            yield Path(folder, "plan.tenon").read_bytes()
+
+
+FUZZERS = {"config": config, "model": model, "npy": npy, "plan": plan}
 
 
 def write(fuzzer, folder):

@@ -2,7 +2,7 @@
 # the program that a reduced build installs.
 #
 #   main.cc, tenon_run.cc              the entry points
-#   compare.cc, providers.cc, run.cc   subcommands that fit in one file
+#   compare.cc, run.cc and others      subcommands that fit in one file
 #   bench/ inspect/ reduce/ verify/    the larger subcommands
 #   formats/                           .npy, .npz, and ONNX's sequences and optionals
 #   common/                            what several commands use
@@ -52,8 +52,8 @@ if(TENON_BUILD_CLI)
     bench/bench.cc bench/profile.cc compare.cc inspect/inspect.cc inspect/page.cc providers.cc
     run.cc verify/report.cc verify/run_case.cc verify/verify.cc)
   set(other_sources
-    common/made_up_inputs.cc common/subprocess.cc common/tolerance.cc formats/containers.cc
-    formats/npz.cc main.cc reduce/build.cc reduce/config.cc verify/guarded_run.cc)
+    common/made_up_inputs.cc common/subprocess.cc common/tolerance.cc compile.cc
+    formats/containers.cc formats/npz.cc main.cc reduce/build.cc reduce/config.cc verify/guarded_run.cc)
   add_executable(tenon_cli ${json_sources} ${other_sources})
   # The HTML, style and script of `tenon inspect --html` are compiled in as one string literal.
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS

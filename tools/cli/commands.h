@@ -15,7 +15,8 @@ namespace tenon::cli {
 
 // The arguments of `tenon reduce config` and `tenon reduce build`.
 struct ReduceArguments {
-  std::vector<std::filesystem::path> sources;  // Models for `config`, configs for `build`.
+  std::vector<std::filesystem::path>
+      sources;  // Models for `config`, configs for `build`, or plans.
   std::vector<std::string> providers;
   std::vector<std::string> isas;
   std::string math;
@@ -57,6 +58,7 @@ struct Arguments {
 };
 
 int Run(const Arguments& arguments);
+int CompilePlan(const Arguments& arguments);
 int Bench(const Arguments& arguments);
 int Inspect(const Arguments& arguments);
 int CompareProviders(const Arguments& arguments);

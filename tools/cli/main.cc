@@ -9,6 +9,7 @@
 #include "tools/cli/commands.h"
 #include "tools/cli/common/files.h"
 #include "tools/cli/common/inputs.h"
+#include "tools/cli/common/outputs.h"
 
 namespace tenon::cli {
 namespace {
@@ -55,6 +56,11 @@ class Parser {
     run.add_option("--timeout", arguments_.timeout, "Give up a run that takes longer")
         ->check(CLI::NonNegativeNumber.description(""))
         ->type_name("SECONDS");
+
+    WithModel(WithProviders(AddTo(app_, "compile", "Save a model as a plan", CompilePlan)))
+        .add_option("-o,--output", arguments_.output, "The plan's file, such as model.tenon")
+        ->type_name("FILE")
+        ->required();
 
     CLI::App& bench =
         WithInputs(WithModel(Add("bench", "Time a model, making up missing inputs", Bench)));
@@ -149,16 +155,19 @@ class Parser {
     CLI::App& config =
         WithProviders(AddTo(reduce, "config", "List what models need", ReduceConfig));
     WithNewerOpsets(config);
-    config.add_option("MODEL", chosen.sources, ".onnx files, or folders to search for them")
+    config
+        .add_option("MODEL", chosen.sources,
+                    "Models or saved plans, or folders to search for .onnx files")
         ->required();
     config
         .add_option("-o,--output", arguments_.output, "Write the config here, not to the terminal")
         ->type_name("FILE");
 
-    CLI::App& build =
-        WithShapes(WithInputs(AddTo(reduce, "build", "Build what configs list", ReduceBuild)));
+    CLI::App& build = WithShapes(
+        WithInputs(AddTo(reduce, "build", "Build what configs or plans need", ReduceBuild)));
     WithNewerOpsets(build);
-    build.add_option("CONFIG", chosen.sources, "Config files, which are united")->required();
+    build.add_option("CONFIG", chosen.sources, "Config files or saved plans, which are united")
+        ->required();
     build.add_option("-o,--output", arguments_.output, "Put bin/, lib/ and include/ here")
         ->type_name("DIR")
         ->required();
@@ -256,7 +265,12 @@ class Parser {
   }
 
   CLI::App& WithModel(CLI::App& app) {
-    app.add_option("MODEL", arguments_.model, "An .onnx file")->required();
+    app.add_option("MODEL", arguments_.model, "An .onnx file, or a saved plan")->required();
+    app.add_flag("--lend-model", arguments_.session.lend_model,
+                 "Read the weights in place, so the file must stay unchanged");
+    app.add_flag("--trust-plan", arguments_.session.trust_plan,
+                 "Open a saved plan in spite of --memory-limit");
+    app.preparse_callback([this](size_t) { arguments_.session.warn = PrintWarning; });
     return WithSession(WithShapes(app));
   }
 

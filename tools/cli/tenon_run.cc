@@ -18,13 +18,14 @@ namespace {
 
 constexpr const char* kUsage = R"(usage: tenon-run MODEL [OPTIONS]
 
-Runs an .onnx file and summarizes its outputs.
+Runs an .onnx file or a saved plan, and summarizes its outputs.
 
   -i, --input NAME=FILE                 an input, from a .npy or TensorProto file
   -o, --output DIR                      write output_0.npy and so on here
   -p, --provider NAME[:KEY=VALUE,...]   a provider's name or path; repeat in order of priority
       --threads N                       0 for one on each processor
       --repeat N                        run N more times, and print the median time
+      --lend-model                      read the weights in place; the file must stay unchanged
       --allow-newer-opsets              run an unknown opset as the newest that Tenon knows
 )";
 
@@ -32,7 +33,7 @@ struct Arguments {
   const char* model = nullptr;
   const char* output = nullptr;
   std::vector<std::string> inputs;
-  SessionOptions session;
+  SessionOptions session = {.warn = PrintWarning};
   int repeats = 0;
   bool wants_help = false;
 };
@@ -52,6 +53,7 @@ Arguments Parse(int argc, char** argv) {
                                  {"threads", required_argument, nullptr, 't'},
                                  {"repeat", required_argument, nullptr, 'r'},
                                  {"allow-newer-opsets", no_argument, nullptr, 'n'},
+                                 {"lend-model", no_argument, nullptr, 'l'},
                                  {"help", no_argument, nullptr, 'h'},
                                  {}};
   Arguments arguments;
@@ -77,6 +79,9 @@ Arguments Parse(int argc, char** argv) {
         break;
       case 'n':
         arguments.session.allow_newer_opsets = true;
+        break;
+      case 'l':
+        arguments.session.lend_model = true;
         break;
       case 'h':
         return {.wants_help = true};

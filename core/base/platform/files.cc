@@ -5,7 +5,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cerrno>
+#include <chrono>
 #include <cstdio>
 #include <cstdlib>
 #include <system_error>
@@ -47,15 +49,19 @@ void MappedFile::Evict(std::span<const std::byte> part) const {
   madvise(const_cast<std::byte*>(part.data()) - into_page, part.size() + into_page, MADV_DONTNEED);
 }
 
-void ReplaceFile(const std::string& path, std::initializer_list<std::string_view> parts) {
-  std::string temporary = path + ".XXXXXX";
-  const int file = mkostemp(temporary.data(), O_CLOEXEC);
+void ReplaceFile(const std::string& path, std::span<const std::string_view> parts,
+                 Readers readers) {
+  constinit static std::atomic<uint32_t> count = 0;
+  const auto now = std::chrono::steady_clock::now().time_since_epoch().count();
+  const std::string temporary = Text(path, ".", getpid(), "-", now, "-", ++count);
+  const int file = open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+                        readers == Readers::kOwner ? 0600 : 0666);
   bool written = file >= 0;
   for (std::string_view part : parts) {
     while (written && !part.empty()) {
-      const ssize_t count = write(file, part.data(), part.size());
-      written = count > 0;
-      if (written) part.remove_prefix(count);
+      const ssize_t size = write(file, part.data(), part.size());
+      written = size > 0;
+      if (written) part.remove_prefix(size);
     }
   }
   if (file >= 0 && close(file) == 0 && written && rename(temporary.c_str(), path.c_str()) == 0) {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include <cstddef>
-#include <initializer_list>
+#include <cstdint>
 #include <span>
 #include <string>
 #include <string_view>
@@ -27,8 +27,9 @@ class MappedFile {
   std::span<const std::byte> bytes_;
 };
 
-// Writes the parts, one after another, to a file that only its owner can read. The file appears
-// whole or not at all.
-void ReplaceFile(const std::string& path, std::initializer_list<std::string_view> parts);
+enum class Readers : uint8_t { kOwner, kAnyone };
+
+// Writes the parts, one after another, to a file. The file appears whole or not at all.
+void ReplaceFile(const std::string& path, std::span<const std::string_view> parts, Readers readers);
 
 }  // namespace tenon::core

@@ -3,6 +3,8 @@
 #include <malloc.h>
 #include <sys/mman.h>
 
+#include <algorithm>
+
 #include "tenon/types.hpp"
 
 namespace tenon::core {
@@ -19,6 +21,14 @@ std::shared_ptr<void> AllocatePages(size_t bytes) {
     madvise(start, bytes, MADV_HUGEPAGE);
   }
   return {start, [base, mapped](void*) { munmap(base, mapped); }};
+}
+
+void ClearPages(std::byte* start, size_t bytes) {
+  const size_t head = std::min(bytes, -reinterpret_cast<uintptr_t>(start) % kHugePage);
+  const size_t whole = (bytes - head) / kHugePage * kHugePage;
+  if (whole > 0) madvise(start + head, whole, MADV_DONTNEED);
+  std::fill_n(start, head, std::byte{0});
+  std::fill(start + head + whole, start + bytes, std::byte{0});
 }
 
 void TrimHeap() {

@@ -9,6 +9,9 @@ namespace tenon::core {
 // last owner lets go. Large blocks ask for huge pages, which spare page faults and TLB misses.
 std::shared_ptr<void> AllocatePages(size_t bytes);
 
+// Sets a part of that memory to zeros. Its whole huge pages go back to the system.
+void ClearPages(std::byte* start, size_t bytes);
+
 // Makes malloc give its free pages back to the system. By itself, malloc keeps every free page that
 // lies below a block that is still in use.
 void TrimHeap();

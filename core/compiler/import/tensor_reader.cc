@@ -24,11 +24,7 @@ void RequireSize(const Tensor& tensor, size_t found, size_t expected, std::strin
 void ReadRaw(std::span<const std::byte> bytes, const std::shared_ptr<const MappedFile>& file,
              Tensor& tensor) {
   RequireSize(tensor, bytes.size(), tensor.bytes(), "bytes");
-  Storage storage = {const_cast<std::byte*>(bytes.data())};
-  if (file && bytes.size() >= kBorrowFrom) {
-    storage.owner = {storage.data, [file, bytes](void*) { file->Evict(bytes); }};
-  }
-  tensor.Attach(std::move(storage));
+  tensor.Attach(Borrow(file, bytes));
   if (bytes.size() < kBorrowFrom || tensor.type() == kBool) tensor.CopyToHeap();
 }
 

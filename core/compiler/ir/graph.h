@@ -117,6 +117,10 @@ struct Node : Operation {
 
   const Provider* provider = nullptr;  // Null until placement, and if the executor runs the node.
   std::vector<Refusal> refusals{};
+  // The position of the first provider that may still get this node, after others have had their
+  // turn.
+  size_t first_provider = 0;
+  int subgraph = 0;  // Nodes that differ in this never join, since their provider has split them.
 
   // The links, which mean nothing in a draft.
   Graph* graph = nullptr;

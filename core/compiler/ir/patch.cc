@@ -160,6 +160,7 @@ Node Enclose(const Schema& schema, const std::vector<const Node*>& nodes) {
       whole.parts.insert(whole.parts.end(), node->parts.begin(), node->parts.end());
     } else {
       whole.parts.push_back(*node);
+      whole.parts.back().parts.clear();
     }
   }
   return whole;

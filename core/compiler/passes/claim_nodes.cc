@@ -47,19 +47,18 @@ class Claimer {
   }
 
   void Claim(Graph& graph) {
-    for (auto node = graph.nodes.begin(); node != graph.nodes.end();) {
-      for (Graph& branch : node->branches) Claim(branch);
-      const bool is_taken = Offer(*node);
-      if (!node->parts.empty()) {
-        model_.fusions.push_back(
-            {Text(node->made_by), node->Name(), is_taken ? "" : Reasons(*node)});
+    for (Node& node : graph.nodes) {
+      for (Graph& branch : node.branches) Claim(branch);
+    }
+    do {
+      OfferAll(graph);
+    } while (ProposeSubgraphs(graph));
+    for (Node& node : graph.nodes) {
+      if (!node.parts.empty() && node.domain != kQuantizedDomain) {
+        model_.fusions.push_back({Text(node.made_by), node.Name(), ""});
       }
-      if (is_taken || node->parts.empty()) {
-        node->parts.clear();
-        NoteIfLeftOver(*node++);
-      } else {
-        node = ApplyPatch(*node, {{node->parts.begin(), node->parts.end()}}).begin;
-      }
+      node.parts.clear();
+      NoteIfLeftOver(node);
     }
   }
 
@@ -77,6 +76,54 @@ class Claimer {
   }
 
  private:
+  void OfferAll(Graph& graph) {
+    for (auto node = graph.nodes.begin(); node != graph.nodes.end();) {
+      if (Offer(*node) || node->parts.empty()) {
+        node++->first_provider = providers_.all().size();
+        continue;
+      }
+      model_.fusions.push_back({Text(node->made_by), node->Name(), Reasons(*node)});
+      // A provider that has dropped the whole from a subgraph does not get the parts instead.
+      for (Node& part : node->parts) {
+        part.first_provider = node->first_provider;
+        if (part.first_provider > 0) part.refusals.push_back(node->refusals[0]);
+      }
+      node = ApplyPatch(*node, {{node->parts.begin(), node->parts.end()}}).begin;
+    }
+  }
+
+  // Shows each provider that asks for it the subgraphs that it would get now. Returns whether one
+  // has declined a node or split a subgraph. Subgraphs only ever shrink, so that comes to an end.
+  bool ProposeSubgraphs(Graph& graph) {
+    const auto chooses = [](const Node& node) {
+      return node.provider != nullptr && node.provider->chooses_subgraphs();
+    };
+    if (std::ranges::none_of(graph.nodes, chooses)) return false;
+    bool has_changed = false;
+    for (const std::vector<const Node*>& members : FindSubgraphs(graph)) {
+      if (!chooses(*members[0])) continue;
+      const Provider& provider = *members[0]->provider;
+      const Node whole = Enclose(kSubgraphSchema, members);
+      std::vector<int32_t> parts(members.size());
+      const std::optional<std::string> reason = provider.Choose(whole.Bind(), parts);
+      for (size_t i = 0; i < members.size(); ++i) {
+        Node& node = *members[i]->self;
+        const bool is_declined = reason || parts[i] < 0;
+        has_changed = has_changed || is_declined || parts[i] != parts[0];
+        const size_t first_alike = std::ranges::find(parts, parts[i]) - parts.begin();
+        node.subgraph = first_alike == i ? ++subgraphs_ : members[first_alike]->subgraph;
+        if (!is_declined) continue;
+        node.refusals.insert(
+            node.refusals.begin(),
+            {provider.name(), reason.value_or("it was trimmed from its subgraph")});
+        node.provider = nullptr;
+        node.first_provider = providers_.PositionOf(&provider) + 1;
+        node.subgraph = 0;
+      }
+    }
+    return has_changed;
+  }
+
   bool DecidesShapes(const Node& node) const {
     return std::ranges::any_of(node.outputs,
                                [&](const Value* output) { return shape_values_.contains(output); });
@@ -125,7 +172,7 @@ class Claimer {
     if (node.schema == nullptr) return false;
     if (node.provider != nullptr) return true;
     if (node.Has(kRunsOnHost) && !node.Has(kView)) return true;
-    for (const auto& provider : providers_.all()) {
+    for (const auto& provider : std::span(providers_.all()).subspan(node.first_provider)) {
       if (node.Has(kView)) {
         // A view joins the subgraph that makes its input, so as not to cut it in two.
         const Node* source = node.input(0)->graph == node.graph ? node.input(0)->producer : nullptr;
@@ -140,6 +187,7 @@ class Claimer {
       }
       if (!reason) {
         node.provider = provider.get();
+        if (node.Has(kView)) node.subgraph = node.input(0)->producer->subgraph;
         return true;
       }
       node.refusals.push_back({provider->name(), *std::move(reason)});
@@ -188,6 +236,7 @@ class Claimer {
   Problems leftovers_;
   Problems untyped_;  // The nodes that fail only because an earlier operator is unknown.
   LeftOut left_out_;
+  int subgraphs_ = 0;  // The last number that Node::subgraph has got.
 };
 
 }  // namespace

@@ -24,18 +24,27 @@ const Provider* SubgraphProvider(const Node& node) {
 
 // Only nodes with the same owner can share a subgraph. A node that is in no subgraph has an empty
 // name here, so that it sorts first.
-std::pair<std::string_view, uint64_t> OwnerOf(const Node& node) {
+std::tuple<std::string_view, uint64_t, int> OwnerOf(const Node& node) {
   const Provider* provider = SubgraphProvider(node);
   if (provider == nullptr) return {};
-  return {provider->name(), provider->splits_by_output() ? node.needed_by : 0};
+  return {provider->name(), provider->Has(TENON_SPLITS_BY_OUTPUT) ? node.needed_by : 0,
+          node.subgraph};
 }
 
 void GroupGraph(Graph& graph) {
   for (Node& node : graph.nodes) {
     for (Graph& branch : node.branches) GroupGraph(branch);
   }
-  if (std::ranges::none_of(graph.nodes, SubgraphProvider)) return;
+  for (const std::vector<const Node*>& members : FindSubgraphs(graph)) {
+    ApplyPatch(*members[0],
+               Patch::Of(Enclose(kSubgraphSchema, members), {members.begin() + 1, members.end()}));
+  }
+}
 
+}  // namespace
+
+std::vector<std::vector<const Node*>> FindSubgraphs(Graph& graph) {
+  if (std::ranges::none_of(graph.nodes, SubgraphProvider)) return {};
   std::unordered_map<const void*, size_t> levels;
   for (const Node& node : graph.nodes) {
     size_t level = 0;
@@ -52,22 +61,14 @@ void GroupGraph(Graph& graph) {
   size_t position = 0;
   for (Node& node : graph.nodes) node.position = position++;
 
-  for (auto first = graph.nodes.begin(); first != graph.nodes.end();) {
-    if (SubgraphProvider(*first) == nullptr) {
-      ++first;
-      continue;
-    }
-    std::vector<const Node*> members;
-    for (auto node = first; node != graph.nodes.end() && key(*node) == key(*first); ++node) {
-      members.push_back(&*node);
-    }
-    Patch patch =
-        Patch::Of(Enclose(kSubgraphSchema, members), {members.begin() + 1, members.end()});
-    first = ApplyPatch(*first, std::move(patch)).end;
+  std::vector<std::vector<const Node*>> subgraphs;
+  for (const Node& node : graph.nodes) {
+    if (SubgraphProvider(node) == nullptr) continue;
+    if (subgraphs.empty() || key(*subgraphs.back()[0]) != key(node)) subgraphs.emplace_back();
+    subgraphs.back().push_back(&node);
   }
+  return subgraphs;
 }
-
-}  // namespace
 
 void GroupSubgraphs(Model& model) {
   NumberNodes(model.graph);

@@ -7,8 +7,9 @@
 
 namespace tenon::core {
 
-// Offers each node that has no provider yet to the providers, in the user's order. If no provider
-// takes a fusion, its parts return. If any node is left over, this fails with a list of them all.
+// Offers each node that has no provider yet to the providers, in the user's order, and lets them
+// choose their subgraphs. If no provider takes a fusion, its parts return. If any node is left
+// over, this fails with a list of them all.
 void ClaimNodes(Model& model, const Providers& providers);
 
 // Inserts an Upload or a Download wherever a value is needed in other memory than it was made in.
@@ -18,6 +19,10 @@ void InsertCopies(Model& model);
 // lie all along. They return null if the host needs the data too.
 const Provider* DeviceThatReads(const Value* input);
 const Provider* DeviceThatMakes(const Value* output);
+
+// Lists the nodes of each subgraph that GroupSubgraphs would form in this graph, without its
+// branches. This sorts the graph's nodes so that those of one subgraph are adjacent.
+std::vector<std::vector<const Node*>> FindSubgraphs(Graph& graph);
 
 // Gathers the nodes of each provider that compiles subgraphs into as few subgraphs as form no
 // cycle.

@@ -41,7 +41,11 @@ class Conversion {
         match_(match),
         rank_(node.has_one_output() ? node.output()->tensor.rank() : 0) {}
 
-  bool is_possible() const { return node.provider != nullptr && rank_ >= 3; }
+  bool is_possible() const {
+    return node.provider != nullptr && rank_ >= 3 &&
+           (node.domain != kQuantizedDomain || (is_preferred() && HasImagesOfOneScale()));
+  }
+  bool is_preferred() const { return node.provider->Has(TENON_PREFERS_CHANNELS_LAST); }
 
   // Whether a value is made with its channels last, so that reading its twin costs nothing.
   bool IsChannelsLast(const Value* value) const {
@@ -81,6 +85,18 @@ class Conversion {
   Node node;  // A draft of the root, for the rewrite to adapt.
 
  private:
+  // A scale for each channel would be along another axis afterwards. Weights keep their layout.
+  bool HasImagesOfOneScale() const {
+    const BoundNode bound = node.Bind();
+    const size_t images = node.Has(kWindow) ? 1 : node.inputs.size();
+    for (size_t i = 0; i <= images; ++i) {
+      const TensorView scale = i < images ? Quantization::OfInput(bound.view(), i).scale
+                                          : Quantization::OfOutput(bound.view()).scale;
+      if (scale && scale.count() != 1) return false;
+    }
+    return true;
+  }
+
   // The value's shape with leading ones up to the node's rank.
   Dims FullShape(const Value* value) const {
     Dims shape = Dims::Filled(rank_ - value->tensor.rank(), 1);
@@ -119,6 +135,10 @@ class Conversion {
     Node& transpose = patch_.nodes.emplace_back(Node("Transpose", 13, {input}, {output}));
     transpose.provider = node.provider;
     transpose.attribute_list.SetInts("perm", order);
+    if (is_preferred() &&
+        (transpose.schema == nullptr || node.provider->Decline(transpose.Bind()))) {
+      transpose.provider = &match_.providers().cpu();
+    }
   }
 
   const Match& match_;
@@ -137,10 +157,13 @@ bool HasFreeTwin(const Match& match, const Value& value) {
 
 bool IsFirstInput(size_t input) { return input == 0; }
 
-// Converts an operator whose lowered form has the attribute `channels_last`.
+// Converts an operator whose lowered form has the attribute `channels_last`. A provider that
+// prefers the layout gets that attribute on whichever form it has.
 Patch WithChannelsLastAttribute(Conversion& conversion) {
   Node& node = conversion.node;
-  node = Lowered(std::move(node));
+  Node lowered = Lowered(node);
+  const bool has_lowered_form = node.domain != kQuantizedDomain && node.provider->Lists(lowered);
+  if (has_lowered_form || !conversion.is_preferred()) node = std::move(lowered);
   node.attribute_list.SetInt("channels_last", 1);
   constexpr size_t kResidualInput = 3;
   return conversion.Finish(
@@ -157,14 +180,16 @@ Proposal WindowToChannelsLast(const Match& match) {
     return std::nullopt;
   }
   const bool is_pool = match.root().op == "MaxPool" || match.root().op == "AveragePool";
-  if (is_pool && !HasFreeTwin(match, *match.root().input(0))) return std::nullopt;
+  if (is_pool && !conversion.is_preferred() && !HasFreeTwin(match, *match.root().input(0))) {
+    return std::nullopt;
+  }
   return WithChannelsLastAttribute(conversion);
 }
 
 Proposal ChannelwiseToChannelsLast(const Match& match) {
   Conversion conversion(match);
-  if (!conversion.is_possible() || !conversion.IsChannelsLast(match["x"]) ||
-      match.root().attributes().Flag("training_mode")) {
+  if (!conversion.is_possible() || match.root().attributes().Flag("training_mode") ||
+      !(conversion.is_preferred() || conversion.IsChannelsLast(match["x"]))) {
     return std::nullopt;
   }
   return WithChannelsLastAttribute(conversion);

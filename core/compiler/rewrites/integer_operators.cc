@@ -123,35 +123,21 @@ std::optional<IntegerGroup> IntegerGroup::Find(const Match& match, bool has_seco
   return IntegerGroup{*group, *x, *y, *w, bias};
 }
 
-// Quantizing keeps the order of numbers, so a clamp may as well come after it, as a Clip of bytes.
-// Most clamps only repeat what saturation does anyway, and need no node at all.
+// A clamp becomes a Clip of bytes. Most only repeat what saturation does, and need no node at all.
 Proposal IntegerGroup::Replace(Model& model, Node node) const {
   node.outputs = group.quantize->outputs;
   Patch patch = Patch::Of(std::move(node), group.absorbed());
   if (group.clamp == nullptr) return patch;
-  if (!(y.scale_at(0) > 0)) return std::nullopt;
-
-  const Node& clamp = *group.clamp;
-  const ElementType type = y.values->type();
-  const float lowest = type == kInt8 ? -128 : 0;
-  Node clip("Clip", kLatestOpset, {nullptr, nullptr, nullptr}, group.quantize->outputs);
-  for (const size_t i : {1, 2}) {
-    float bound = i == 2             ? clamp.attributes().Float("max", INFINITY)
-                  : clamp.Is("Relu") ? 0
-                                     : clamp.attributes().Float("min", -INFINITY);
-    if (const Value* given = clamp.input(i)) {
-      if (!given->is_constant() || given->tensor.count() != 1) return std::nullopt;
-      bound = given->tensor.As<const float>()[0];
-    }
-    if (std::isnan(bound)) return std::nullopt;
-    const float level = std::clamp(
-        std::nearbyint(bound / y.scale_at(0)) + static_cast<float>(y.zero()), lowest, lowest + 255);
-    if (level != (i == 1 ? lowest : lowest + 255)) {
-      clip.inputs[i] = NewByte(model, "bound", type, level);
-    }
-  }
-  if (clip.inputs[1] == nullptr && clip.inputs[2] == nullptr) return patch;
-  clip.name = clamp.name;
+  const std::optional<QuantizedGroup::Bounds> bounds = group.QuantizedBounds();
+  if (!bounds) return std::nullopt;
+  if (bounds->is_whole_range()) return patch;
+  const auto bound = [&](float level, float limit) {
+    return level != limit ? NewByte(model, "bound", y.values->type(), level) : nullptr;
+  };
+  Node clip("Clip", kLatestOpset,
+            {nullptr, bound(bounds->lower, bounds->least), bound(bounds->upper, bounds->most)},
+            group.quantize->outputs);
+  clip.name = group.clamp->name;
   clip.provider = group.quantize->provider;
   clip.inputs[0] = model.NewValue(Text(y.values->name, "/unclamped"), y.values->tensor);
   patch.nodes.front().outputs = {clip.inputs[0]};

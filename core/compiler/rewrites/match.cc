@@ -11,22 +11,26 @@ namespace tenon::core {
 namespace {
 
 // A quantized group has the record of its centre, but computes something else.
-bool Fits(const Term& term, const Node& node) {
-  return term.Names(node.domain, node.op, node.schema->properties) &&
-         node.domain != kQuantizedDomain;
+bool Fits(const Term& term, const Node& node, bool groups_fit) {
+  if (node.domain == kQuantizedDomain) {
+    return groups_fit && term.Names(kOnnxDomain, node.op, node.schema->properties);
+  }
+  return term.Names(node.domain, node.op, node.schema->properties);
 }
 
 // A quick test that spares most nodes the full matching.
-bool MayBeRoot(const Formula& formula, size_t index, const Node& node) {
+bool MayBeRoot(const Formula& formula, size_t index, const Node& node, bool groups_fit) {
   const Term& term = formula.terms[index];
-  if (term.kind != Term::Kind::kEither) return Fits(term, node);
-  return MayBeRoot(formula, term.operands[0], node) || MayBeRoot(formula, term.operands[1], node);
+  if (term.kind != Term::Kind::kEither) return Fits(term, node, groups_fit);
+  return MayBeRoot(formula, term.operands[0], node, groups_fit) ||
+         MayBeRoot(formula, term.operands[1], node, groups_fit);
 }
 
 }  // namespace
 
-bool Match::ForEach(absl::FunctionRef<bool()> accept) {
-  if (root_.schema == nullptr || !MayBeRoot(formula_, formula_.root, root_)) return false;
+bool Match::ForEach(bool root_may_be_group, absl::FunctionRef<bool()> accept) {
+  if (root_.schema == nullptr || !MayBeRoot(formula_, formula_.root, root_, root_may_be_group))
+    return false;
   values_.assign(formula_.terms.size(), nullptr);
   const auto output =
       std::ranges::find_if(root_.outputs, [](const Value* value) { return value != nullptr; });
@@ -65,7 +69,7 @@ bool Match::BindTerm(const Term& term, Value* value, std::optional<float> scalar
       break;
   }
   const Node* node = Source(value);
-  return node != nullptr && Fits(term, *node) && BindOperator(term, *node, rest);
+  return node != nullptr && Fits(term, *node, node == &root_) && BindOperator(term, *node, rest);
 }
 
 bool Match::BindOperator(const Term& term, const Node& node, Rest rest) {

@@ -24,7 +24,8 @@ class Match {
 
   // Calls `accept` for each way in which the formula fits the root, until it returns true. Returns
   // whether it did. Once `accept` has returned true, the match no longer touches the graph.
-  bool ForEach(absl::FunctionRef<bool()> accept);
+  // A quantized group is matched only as the root, by its centre, and only if that is allowed.
+  bool ForEach(bool root_may_be_group, absl::FunctionRef<bool()> accept);
 
   Model& model() const { return model_; }
   const Providers& providers() const { return providers_; }

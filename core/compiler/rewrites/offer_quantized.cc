@@ -41,36 +41,78 @@ std::optional<Node> AsOneNode(const QuantizedGroup& group) {
   return whole;
 }
 
+// The nodes that return if the provider later drops the group from a subgraph. The originals of the
+// DequantizeLinear nodes may be gone by then, so the group has copies with values of their own.
+std::vector<Node> PartsOf(const QuantizedGroup& group, Model& model) {
+  std::vector<Node> parts;
+  Node centre = *group.centre;
+  for (size_t i = 0; i < centre.inputs.size(); ++i) {
+    if (group.dequantize(i) == nullptr || centre.inputs[i] != group.dequantize(i)->output())
+      continue;
+    Value* original = centre.inputs[i];
+    Value* copy = model.NewValue(original->name, original->tensor);
+    parts.emplace_back(*group.dequantize(i)).outputs = {copy};
+    std::ranges::replace(centre.inputs, original, copy);
+    for (Node& inner : centre.parts) std::ranges::replace(inner.inputs, original, copy);
+  }
+  parts.push_back(std::move(centre));
+  if (group.clamp != nullptr) parts.push_back(*group.clamp);
+  parts.push_back(*group.quantize);
+  return parts;
+}
+
 bool WantsAnyMember(const Provider& provider, const QuantizedGroup& group) {
   const auto is_wanted = [&](const Node* node) {
     return node != nullptr && !provider.Decline(node->Bind());
   };
-  return is_wanted(group.centre) || is_wanted(group.quantize) ||
+  return is_wanted(group.centre) || is_wanted(group.clamp) || is_wanted(group.quantize) ||
          std::ranges::any_of(group.dequantizes, is_wanted) ||
          std::ranges::any_of(group.centre->parts,
                              [&](const Node& part) { return is_wanted(&part); });
 }
 
-}  // namespace
-
 // The first provider that accepts the group gets it, unless an earlier one wants any of its nodes.
-Proposal OfferQuantizedGroup(const Match& match) {
-  const auto group = QuantizedGroup::Find(match, /*may_have_clamp=*/false);
-  std::optional<Node> whole = group ? AsOneNode(*group) : std::nullopt;
-  if (!group || !whole) return std::nullopt;
+Proposal Offer(const Match& match, const QuantizedGroup& group) {
+  std::optional<Node> whole = AsOneNode(group);
+  std::optional<QuantizedGroup::Bounds> bounds;
+  if (!whole || (group.clamp != nullptr && !(bounds = group.QuantizedBounds())))
+    return std::nullopt;
+  // A clamp that only repeats what saturation does needs nothing of the provider.
+  const bool clamps = bounds && !bounds->is_whole_range();
+  if (clamps) {
+    whole->attribute_list.SetInt("output.min", static_cast<int64_t>(bounds->lower));
+    whole->attribute_list.SetInt("output.max", static_cast<int64_t>(bounds->upper));
+  }
   for (const auto& provider : match.providers().all()) {
     std::optional<std::string> reason = provider->Decline(whole->Bind());
+    if (!reason && clamps && !provider->Has(TENON_CLAMPS_QUANTIZED_GROUPS)) {
+      reason = "it ends in a clamp, and the provider lacks TENON_CLAMPS_QUANTIZED_GROUPS";
+    }
     if (!reason) {
       whole->provider = provider.get();
-      return Patch::Of(*std::move(whole), group->absorbed());
+      if (provider->chooses_subgraphs()) whole->parts = PartsOf(group, match.model());
+      return Patch::Of(*std::move(whole), group.absorbed());
     }
     if (provider->Lists(*whole)) {
-      group->centre->self->refusals.push_back(
-          {Text(provider->name(), " as a quantized group"), *std::move(reason)});
+      group.centre->self->refusals.push_back(
+          {Text(provider->name(), kAsQuantizedGroup), *std::move(reason)});
     }
-    if (WantsAnyMember(*provider, *group)) break;
+    if (WantsAnyMember(*provider, group)) break;
   }
   return std::nullopt;
+}
+
+}  // namespace
+
+// A Relu or a Clip belongs to the group of the node before it, or else is a group's centre itself.
+Proposal OfferQuantizedGroup(const Match& match) {
+  auto group = QuantizedGroup::Find(match, /*may_have_clamp=*/true);
+  if (group) {
+    Proposal patch = Offer(match, *group);
+    if (patch || group->clamp == nullptr) return patch;
+  }
+  group = QuantizedGroup::Find(match, /*may_have_clamp=*/false);
+  return group ? Offer(match, *group) : std::nullopt;
 }
 
 }  // namespace tenon::core

@@ -9,6 +9,8 @@
 
 #pragma once
 
+#include <algorithm>
+#include <cmath>
 #include <optional>
 #include <vector>
 
@@ -32,6 +34,19 @@ struct QuantizedGroup {
   std::vector<const Node*> absorbed() const {
     return clamp != nullptr ? std::vector{centre, clamp} : std::vector{centre};
   }
+
+  // Quantizing keeps the order of numbers, so a clamp may as well come after it. This returns the
+  // clamp's bounds as integers of the result's type, and that type's own limits where it has none.
+  // It returns nothing unless the bounds, the scale and the zero point are single constants.
+  struct Bounds {
+    bool is_whole_range() const { return lower == least && upper == most; }
+
+    float lower;
+    float upper;
+    float least;
+    float most;
+  };
+  std::optional<Bounds> QuantizedBounds() const;
 
   std::vector<const Node*> dequantizes{};
   const Node* centre = nullptr;
@@ -61,6 +76,47 @@ inline std::optional<QuantizedGroup> QuantizedGroup::Find(const Match& match, bo
   }
   if (!has_quantized_input) return std::nullopt;
   return group;
+}
+
+inline std::optional<QuantizedGroup::Bounds> QuantizedGroup::QuantizedBounds() const {
+  // An input that is left out is `absent`, and one that is not a single constant is NaN.
+  const auto number = [](const Value* value, float absent) -> float {
+    if (value == nullptr) return absent;
+    if (!value->is_constant() || value->tensor.count() != 1) return NAN;
+    const void* data = value->tensor.data();
+    switch (value->type()) {
+      case kFloat32:
+        return *static_cast<const float*>(data);
+      case kInt8:
+        return *static_cast<const int8_t*>(data);
+      case kUint8:
+        return *static_cast<const uint8_t*>(data);
+      case kInt16:
+        return *static_cast<const int16_t*>(data);
+      case kUint16:
+        return *static_cast<const uint16_t*>(data);
+      default:
+        return NAN;
+    }
+  };
+  const ElementType type = quantize->output()->type();
+  const float scale = number(quantize->input(1), NAN);
+  const float zero = number(quantize->input(2), 0);
+  const float lower =
+      number(clamp->input(1), clamp->Is("Relu") ? 0 : clamp->attributes().Float("min", -INFINITY));
+  const float upper = number(clamp->input(2), clamp->attributes().Float("max", INFINITY));
+  if (!TypeSet{kInt8, kUint8, kInt16, kUint16}.contains(type) || !(scale > 0) ||
+      std::isinf(scale) || std::isnan(zero) || std::isnan(lower) || std::isnan(upper)) {
+    return std::nullopt;
+  }
+  const auto levels = static_cast<float>(1 << Bits(type));
+  const float least = type == kInt8 || type == kInt16 ? -levels / 2 : 0;
+  const float most = least + levels - 1;
+  const auto level = [&](float bound) {
+    return std::clamp(std::nearbyint(bound / scale) + zero, least, most);
+  };
+  // Clip gives its upper bound if that is below the lower one.
+  return Bounds{level(std::min(lower, upper)), level(upper), least, most};
 }
 
 }  // namespace tenon::core

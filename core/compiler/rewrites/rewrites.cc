@@ -112,12 +112,13 @@ std::optional<NodeRange> Rewriter::Try(const Rewrite& rewrite, const Node& root)
   Match match(model_, providers_, rewrite.formula, root);
   Proposal patch;
   std::string first_refusal;
-  const bool is_accepted = match.ForEach([&] {
+  const bool is_accepted = match.ForEach(/*root_may_be_group=*/entry.stage == Stage::kLayout, [&] {
     patch = entry.function(match);
     if (!patch) return false;
     for (Node& made : patch->nodes) {
       RequireDeclared(entry, match, made);
       if (root.branches.empty()) made.made_by = entry.name;
+      made.subgraph = made.provider == root.provider ? root.subgraph : 0;
     }
     const std::optional<std::string> refusal = WhyRefused(root, *patch);
     if (refusal && first_refusal.empty()) first_refusal = *refusal;
@@ -140,6 +141,10 @@ std::optional<std::string> Rewriter::WhyRefused(const Node& root, const Patch& p
     if (node.schema == nullptr || (node.provider != nullptr && !node.provider->Lists(node))) {
       return "";
     }
+  }
+  for (const Node* node : patch.absorbed) {
+    if (node->subgraph != root.subgraph)
+      return Text("\"", node->Name(), "\" is in another subgraph");
   }
   if (std::optional<std::string> problem = CheckPatch(root, patch)) return problem;
   for (const Node& node : patch.nodes) {

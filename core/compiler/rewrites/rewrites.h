@@ -25,7 +25,8 @@ enum class Stage : uint8_t {
   // The remaining stages run after placement. A node's provider must accept each node they make.
   kQuantize,  // Turns quantized groups into integer operators.
   kEpilogue,  // Fuses biases, residuals and activations into products.
-  kLayout,    // Stores images with their channels last.
+  kProducts,  // Lets the finished products read their second operand where it lies.
+  kLayout,    // Stores images with their channels last, also those of quantized groups.
   kGroup,     // Gathers nodes that run together. Copies to and from devices are in place by then.
 };
 

@@ -182,6 +182,7 @@ struct Quantization {
   static Quantization OfInput(const NodeView& node, size_t index) {
     return Named(node.attributes(), Text("input", index));
   }
+  // A group that ends in a clamp also has the attributes `output.min` and `output.max`.
   static Quantization OfOutput(const NodeView& node) { return Named(node.attributes(), "output"); }
 
   TensorView scale;       // One value, one for each position along `axis`, or one for each block.

@@ -159,7 +159,12 @@ typedef struct TenonHost TenonHost;
 
 enum {
   TENON_HAS_CACHE = 1,  // What is given to TenonHost.save may be kept.
-  TENON_IS_TIMED = 2    // The run is being profiled, so TenonHost.report_time is wanted.
+  TENON_IS_TIMED = 2,   // The run is being profiled, so TenonHost.report_time is wanted.
+  // The session only makes a saved plan. It runs nothing and uses no device, so this machine may
+  // lack the hardware that the options name.
+  TENON_COMPILE_ONLY = 4,
+  // The session opens a saved plan, whose nodes the provider has accepted before.
+  TENON_FROM_PLAN = 8
 };
 
 // The context that the host passes to every callback of a provider.
@@ -208,6 +213,7 @@ struct TenonHost {
   // `save` keeps bytes on disk, and `load` gives them back in any later session of a provider with
   // the same name and `version`, or NULL. Without a version, nothing is kept. In `prepare` and
   // `compile`, a NULL key stands for the nodes, weights and shapes, and the options and devices.
+  // What those two callbacks save or load also goes into a saved plan.
   const void* (*load)(const TenonCall* call, const char* key, size_t* bytes);
   void (*save)(const TenonCall* call, const char* key, const void* data, size_t bytes);
   // In a subgraph's `run`: when a device worked on this node of the body, in nanoseconds of
@@ -216,6 +222,10 @@ struct TenonHost {
   // Like `parallel_for`, but each task gets a call of its own. That call has its own scratch, which
   // is freed when the task returns, and its share of the threads for loops of its own.
   void (*parallel_calls)(const TenonCall* call, int64_t count, TenonSubcall task, void* user);
+  // Like `pack`, for a finding about a constant, such as its largest element. The host keeps the
+  // original.
+  void* (*remember)(const TenonCall* call, const TenonTensor* input, const char* name, size_t bytes,
+                    int32_t* fresh);
 };
 
 // A node made ready to run. The host zeroes this and sets `size`; `prepare` fills in the rest.
@@ -279,8 +289,36 @@ typedef struct TenonDevice {
 enum {
   // The host puts two nodes in one subgraph only if the same outputs of the model need them. That
   // gives more subgraphs, but a run that asks for some outputs can skip the others' subgraphs.
-  TENON_SPLITS_BY_OUTPUT = 1
+  TENON_SPLITS_BY_OUTPUT = 1,
+  // What the provider packs and remembers holds no addresses and never changes, and it reads a
+  // constant that it packs only to fill fresh memory. A saved plan then holds that memory in place
+  // of the original, whose `data` is NULL under TENON_FROM_PLAN, and sessions share it.
+  TENON_PACKS_PLAIN_DATA = 2,
+  // `compile` takes a subgraph's constants into its code, except those that decide shapes. The host
+  // neither uploads nor keeps them, so they have no data in a run, nor under TENON_FROM_PLAN.
+  TENON_ABSORBS_CONSTANTS = 4,
+  // Convolutions, pools and BatchNormalization, also as quantized groups, get the attribute
+  // `channels_last` wherever their rank is known. The provider must test it.
+  TENON_PREFERS_CHANNELS_LAST = 8,
+  // A quantized group may end in any Relu or Clip. It then has the attributes `output.min` and
+  // `output.max`, which bound the quantized result.
+  TENON_CLAMPS_QUANTIZED_GROUPS = 16
 };
+
+// What a session's packed weights and compiled code are made for. The host zeroes this and sets
+// `size`.
+typedef struct TenonTarget {
+  uint32_t size;
+  // Options that state what the provider has found out by itself, such as the instruction set. A
+  // saved plan is opened with them. They must live as long as the provider's state.
+  const TenonEntry* options;
+  size_t option_count;
+  // This machine cannot pack for the target, so the plan must hold the original constants.
+  int32_t needs_originals;
+} TenonTarget;
+
+// In TenonProviderDef.choose, a node that the provider does not want after all.
+#define TENON_DECLINED (-1)
 
 // Lives as long as the library. Everything after `kernel_size` is optional. Callbacks for one
 // session's runs may come from several threads at once.
@@ -308,7 +346,14 @@ typedef struct TenonProviderDef {
   // If set, the host gathers the accepted nodes into as few subgraphs as form no cycle, and has
   // each prepared here as one node with a body.
   TenonError* (*compile)(const TenonCall* call, TenonKernel* kernel);
-  uint32_t flags;  // TENON_SPLITS_BY_OUTPUT, or 0.
+  uint32_t flags;  // TENON_SPLITS_BY_OUTPUT and the others above.
+  // Sees each subgraph that the host proposes, before layouts change and products are lowered.
+  // `parts` has a 0 for each node of the body. Other numbers split the subgraph, since only nodes
+  // of one number stay together, and TENON_DECLINED leaves a node to the next provider. An error
+  // declines them all. What remains of a changed subgraph is proposed again.
+  TenonError* (*choose)(const TenonCall* call, int32_t* parts);
+  // Called when a plan is saved.
+  void (*describe_target)(void* provider, TenonTarget* target);
 } TenonProviderDef;
 
 // The one symbol that a provider exports. Returns NULL if it cannot serve this host.

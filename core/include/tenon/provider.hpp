@@ -17,6 +17,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <type_traits>
 #include <utility>
 
 #include "tenon/geometry.hpp"
@@ -46,6 +47,10 @@ class Context : public NodeView {
   T* Scratch(int64_t count) const {
     return Allocated<T>(call_->host->scratch(call_, BytesOf<T>(count)));
   }
+
+  // Whether the session only makes a saved plan, and whether it opens one.
+  bool is_compile_only() const { return (call_->flags & TENON_COMPILE_ONLY) != 0; }
+  bool is_from_plan() const { return (call_->flags & TENON_FROM_PLAN) != 0; }
 
   bool has_cache() const { return (call_->flags & TENON_HAS_CACHE) != 0; }
   std::optional<std::string> Load(const char* key) const {
@@ -184,6 +189,37 @@ class PrepareContext : public Context {
     if (fresh != 0) fill(packed);
     return packed;
   }
+
+  // The plain struct that `examine()` returns about a constant input, or that it returned under
+  // this name for another node, or when the plan was saved.
+  template <class Examine, class Finding = std::invoke_result_t<Examine>>
+  Finding Remember(size_t index, const std::string& name, const Examine& examine) const {
+    static_assert(std::is_trivially_copyable_v<Finding>);
+    if (call()->host->size <= offsetof(TenonHost, remember)) return examine();
+    int32_t fresh = 0;
+    auto* kept = Allocated<Finding>(
+        call()->host->remember(call(), input(index).get(), name.c_str(), sizeof(Finding), &fresh));
+    if (fresh != 0) *kept = examine();
+    return *kept;
+  }
+};
+
+// A subgraph that the host proposes. The provider takes it whole unless it says otherwise, and
+// declines it whole by throwing the reason.
+class ProposalContext : public PrepareContext {
+ public:
+  ProposalContext(const TenonCall* call, int32_t* parts) : PrepareContext(call), parts_(parts) {}
+
+  // Leaves one node of the body to the next provider.
+  void Decline(size_t node) const { Assign(node, TENON_DECLINED); }
+  // Puts one node of the body into a subgraph with the others that get this number. All start at 0.
+  void Assign(size_t node, int32_t part) const {
+    Require(node < body_count(), "the subgraph has no node ", node);
+    parts_[node] = part;
+  }
+
+ private:
+  int32_t* parts_;
 };
 
 // A node in a run, with its outputs shaped and allocated.
@@ -333,10 +369,21 @@ TenonError* CompileWith(const TenonCall* call, TenonKernel* result) {
   return Guard(call, [&] { detail::Export(kCompile(context), result); });
 }
 
+// For TenonProviderDef.choose.
+template <void (*kChoose)(ProposalContext&)>
+TenonError* ChooseWith(const TenonCall* call, int32_t* parts) {
+  ProposalContext context(call, parts);
+  return Guard(call, [&] { kChoose(context); });
+}
+
 // The options that a session gives its provider.
 class Options {
  public:
-  explicit Options(std::span<const TenonEntry> entries) : entries_(entries) {}
+  explicit Options(std::span<const TenonEntry> entries, uint32_t call_flags = 0)
+      : entries_(entries), call_flags_(call_flags) {}
+
+  // Whether the session only makes a saved plan, so that it needs no device.
+  bool is_compile_only() const { return (call_flags_ & TENON_COMPILE_ONLY) != 0; }
 
   std::string_view Get(std::string_view name, std::string_view fallback = "") const {
     for (const TenonEntry& entry : entries_) {
@@ -358,13 +405,14 @@ class Options {
 
  private:
   std::span<const TenonEntry> entries_;
+  uint32_t call_flags_;
 };
 
 // For TenonProviderDef.create and .destroy: each session has a State, made from its Options.
 template <class State>
 TenonError* CreateWith(const TenonCall* call, const TenonEntry* options, size_t count,
                        void** state) {
-  return Guard(call, [&] { *state = new State(Options({options, count})); });
+  return Guard(call, [&] { *state = new State(Options({options, count}, call->flags)); });
 }
 template <class State>
 void DestroyWith(void* state) {

@@ -124,7 +124,9 @@ enum {
   TENON_LEND_MODEL = 4,   // The bytes or files stay unchanged while the session lives.
   // Open a model that imports a newer opset than Tenon knows, and give each operator the newest
   // meaning that Tenon knows. The result is wrong if that opset has changed the meaning.
-  TENON_ALLOW_NEWER_OPSETS = 8
+  TENON_ALLOW_NEWER_OPSETS = 8,
+  // Open a saved plan in spite of `memory_limit`, which otherwise marks the model as untrusted.
+  TENON_TRUST_PLAN = 16
 };
 
 typedef struct TenonSessionOptions {
@@ -162,15 +164,29 @@ typedef struct TenonSessionOptions {
   // outlive the session and its values on devices.
   const TenonProviderDef* const* own_providers;
   size_t own_provider_count;
+  // Receives what the user should know although the session opens, such as that a chosen provider
+  // takes no node. Without it, those messages go to the runtime's log.
+  void (*warn)(void* user, const char* message);
+  void* warn_user;
 } TenonSessionOptions;
 
-// `options` may be NULL. Unless lent, the model is not needed once these return.
+// These open a model or a saved plan. `options` may be NULL. Unless lent, the model is not needed
+// once they return.
 TENON_EXPORT TenonError* TenonSessionOpen(const char* path, const TenonSessionOptions* options,
                                           TenonSession** session);
 TENON_EXPORT TenonError* TenonSessionOpenBytes(const void* bytes, size_t length,
                                                const TenonSessionOptions* options,
                                                TenonSession** session);
 TENON_EXPORT void TenonSessionRelease(TenonSession* session);
+
+// These do the work of opening a model, and save the result as a plan, whole or not at all. The
+// plan keeps its providers and the options that change the model. If it does not fit a later
+// session, that compiles the model again where it still can, and otherwise fails.
+TENON_EXPORT TenonError* TenonCompile(const char* path, const TenonSessionOptions* options,
+                                      const char* plan_path);
+TENON_EXPORT TenonError* TenonCompileBytes(const void* bytes, size_t length,
+                                           const TenonSessionOptions* options,
+                                           const char* plan_path);
 
 // An input or output of the model.
 typedef struct TenonPort {

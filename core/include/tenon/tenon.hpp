@@ -199,6 +199,9 @@ struct SessionOptions {
   std::vector<Initializer> initializers{};
   std::vector<File> files{};
   std::vector<const TenonProviderDef*> own_providers{};
+  bool trust_plan = false;
+  void (*warn)(void* user, const char* message) = nullptr;
+  void* warn_user = nullptr;
 };
 
 struct Port {
@@ -263,7 +266,81 @@ std::vector<Value> CallRun(Function run, Runner* runner, std::vector<Input>& inp
   return results;
 }
 
+// Calls a function of tenon.h with these options in their C form.
+template <class Function>
+void WithPlainOptions(const SessionOptions& options, const Function& function) {
+  std::vector<std::vector<TenonEntry>> entries;
+  std::vector<TenonProviderChoice> providers;
+  for (const ProviderChoice& choice : options.providers) {
+    std::vector<TenonEntry>& own = entries.emplace_back();
+    for (const auto& [key, value] : choice.options) own.push_back({key.c_str(), value.c_str()});
+    providers.push_back({choice.name.c_str(), own.data(), own.size()});
+  }
+  std::vector<TenonInputShape> shapes;
+  shapes.reserve(options.shapes.size());
+  for (const auto& [name, dims] : options.shapes) {
+    shapes.push_back({name.c_str(), std::ssize(dims), dims.data()});
+  }
+  const auto c_string = [](const std::string& name) { return name.c_str(); };
+  const auto extra_outputs = Convert(options.extra_outputs, c_string);
+  const auto disabled_rewrites = Convert(options.disabled_rewrites, c_string);
+  const auto dimensions = Convert(options.dimensions, [](const Dimension& each) {
+    return TenonDimension{each.name.c_str(), each.size, each.is_denotation ? 1 : 0};
+  });
+  const auto initializers = Convert(options.initializers, [](const Initializer& each) {
+    return TenonInitializer{each.name.c_str(), each.value.get(), each.may_be_unused ? 1 : 0};
+  });
+  const auto files = Convert(options.files, [](const File& each) {
+    return TenonFile{each.name.c_str(), each.bytes.data(), each.bytes.size()};
+  });
+  const TenonSessionOptions plain = {
+      .size = sizeof(TenonSessionOptions),
+      .flags = static_cast<uint32_t>((options.optimize ? 0 : TENON_NO_OPTIMIZE) |
+                                     (options.fallback ? 0 : TENON_NO_FALLBACK) |
+                                     (options.lend_model ? TENON_LEND_MODEL : 0) |
+                                     (options.allow_newer_opsets ? TENON_ALLOW_NEWER_OPSETS : 0) |
+                                     (options.trust_plan ? TENON_TRUST_PLAN : 0)),
+      .runtime = options.runtime.get(),
+      .threads = options.threads,
+      .providers = providers.data(),
+      .provider_count = providers.size(),
+      .shapes = shapes.data(),
+      .shape_count = shapes.size(),
+      .data_folder = options.data_folder.empty() ? nullptr : options.data_folder.c_str(),
+      .cache_folder = options.cache_folder ? options.cache_folder->c_str() : nullptr,
+      .extra_outputs = extra_outputs.data(),
+      .extra_output_count = extra_outputs.size(),
+      .memory_limit = options.memory_limit,
+      .disabled_rewrites = disabled_rewrites.data(),
+      .disabled_rewrite_count = disabled_rewrites.size(),
+      .dimensions = dimensions.data(),
+      .dimension_count = dimensions.size(),
+      .initializers = initializers.data(),
+      .initializer_count = initializers.size(),
+      .files = files.data(),
+      .file_count = files.size(),
+      .own_providers = options.own_providers.data(),
+      .own_provider_count = options.own_providers.size(),
+      .warn = options.warn,
+      .warn_user = options.warn_user};
+  ThrowIfFailed(function(&plain));
+}
+
 }  // namespace detail
+
+// Saves a model as a plan, which a Session then opens in the model's place.
+inline void Compile(const std::filesystem::path& model, const std::filesystem::path& plan,
+                    const SessionOptions& options = {}) {
+  detail::WithPlainOptions(options, [&](const TenonSessionOptions* plain) {
+    return TenonCompile(model.c_str(), plain, plan.c_str());
+  });
+}
+inline void Compile(std::span<const std::byte> model, const std::filesystem::path& plan,
+                    const SessionOptions& options = {}) {
+  detail::WithPlainOptions(options, [&](const TenonSessionOptions* plain) {
+    return TenonCompileBytes(model.data(), model.size(), plain, plan.c_str());
+  });
+}
 
 class Session {
  public:
@@ -309,59 +386,8 @@ class Session {
  private:
   template <class Opener>
   void Open(const SessionOptions& options, const Opener& open) {
-    std::vector<std::vector<TenonEntry>> entries;
-    std::vector<TenonProviderChoice> providers;
-    for (const ProviderChoice& choice : options.providers) {
-      std::vector<TenonEntry>& own = entries.emplace_back();
-      for (const auto& [key, value] : choice.options) own.push_back({key.c_str(), value.c_str()});
-      providers.push_back({choice.name.c_str(), own.data(), own.size()});
-    }
-    std::vector<TenonInputShape> shapes;
-    shapes.reserve(options.shapes.size());
-    for (const auto& [name, dims] : options.shapes) {
-      shapes.push_back({name.c_str(), std::ssize(dims), dims.data()});
-    }
-    const auto c_string = [](const std::string& name) { return name.c_str(); };
-    const auto extra_outputs = detail::Convert(options.extra_outputs, c_string);
-    const auto disabled_rewrites = detail::Convert(options.disabled_rewrites, c_string);
-    const auto dimensions = detail::Convert(options.dimensions, [](const Dimension& each) {
-      return TenonDimension{each.name.c_str(), each.size, each.is_denotation ? 1 : 0};
-    });
-    const auto initializers = detail::Convert(options.initializers, [](const Initializer& each) {
-      return TenonInitializer{each.name.c_str(), each.value.get(), each.may_be_unused ? 1 : 0};
-    });
-    const auto files = detail::Convert(options.files, [](const File& each) {
-      return TenonFile{each.name.c_str(), each.bytes.data(), each.bytes.size()};
-    });
-    const TenonSessionOptions plain = {
-        .size = sizeof(TenonSessionOptions),
-        .flags = static_cast<uint32_t>((options.optimize ? 0 : TENON_NO_OPTIMIZE) |
-                                       (options.fallback ? 0 : TENON_NO_FALLBACK) |
-                                       (options.lend_model ? TENON_LEND_MODEL : 0) |
-                                       (options.allow_newer_opsets ? TENON_ALLOW_NEWER_OPSETS : 0)),
-        .runtime = options.runtime.get(),
-        .threads = options.threads,
-        .providers = providers.data(),
-        .provider_count = providers.size(),
-        .shapes = shapes.data(),
-        .shape_count = shapes.size(),
-        .data_folder = options.data_folder.empty() ? nullptr : options.data_folder.c_str(),
-        .cache_folder = options.cache_folder ? options.cache_folder->c_str() : nullptr,
-        .extra_outputs = extra_outputs.data(),
-        .extra_output_count = extra_outputs.size(),
-        .memory_limit = options.memory_limit,
-        .disabled_rewrites = disabled_rewrites.data(),
-        .disabled_rewrite_count = disabled_rewrites.size(),
-        .dimensions = dimensions.data(),
-        .dimension_count = dimensions.size(),
-        .initializers = initializers.data(),
-        .initializer_count = initializers.size(),
-        .files = files.data(),
-        .file_count = files.size(),
-        .own_providers = options.own_providers.data(),
-        .own_provider_count = options.own_providers.size()};
     TenonSession* session = nullptr;
-    detail::ThrowIfFailed(open(&plain, &session));
+    detail::WithPlainOptions(options, [&](const auto* plain) { return open(plain, &session); });
     session_.reset(session, TenonSessionRelease);
     inputs_ = Ports(TenonSessionInput);
     outputs_ = Ports(TenonSessionOutput);

@@ -50,11 +50,12 @@ SharedWeights PackNarrow(const Packer& packer, const Filter& filter) {
 
 enum class Method : uint8_t { kDepthwise, kNarrow, kTapByTap, kWinograd, kProduct };
 
-Method ChooseMethod(const Context& context, const Filter& filter) {
+Method ChooseMethod(const Context& context, const Filter& filter, const PrepareContext* preparing) {
   if (SuitsDepthwise(context, filter)) return Method::kDepthwise;
   if (SuitsNarrowWeights(context, filter)) return Method::kNarrow;
   if (SuitsTapByTap(context, filter)) return Method::kTapByTap;
-  return WinogradChoice::Of(context, filter).size != 0 ? Method::kWinograd : Method::kProduct;
+  return WinogradChoice::Of(context, filter, preparing).size != 0 ? Method::kWinograd
+                                                                  : Method::kProduct;
 }
 
 }  // namespace
@@ -67,7 +68,7 @@ void ConvPlan::Prepare(const Packer& packer) {
   const Context& context = packer.context();
   const PrepareContext* preparing = packer.preparing();
   const Filter filter(context.input(1).shape(), Groups(context));
-  const Method chosen = ChooseMethod(context, filter);
+  const Method chosen = ChooseMethod(context, filter, preparing);
   const bool reads_floats = chosen != Method::kProduct && chosen != Method::kTapByTap;
   if (reads_floats && preparing != nullptr && context.input(1).is_encoded()) {
     preparing->Constant<float>(1);
@@ -88,7 +89,7 @@ void ConvPlan::Prepare(const Packer& packer) {
       method = TapByTapConvolution(packer, filter);
       return;
     case Method::kWinograd: {
-      const WinogradChoice choice = WinogradChoice::Of(context, filter);
+      const WinogradChoice choice = WinogradChoice::Of(context, filter, preparing);
       method = choice.is_along_one_axis ? LineWinogradConvolution(packer, filter)
                                         : WinogradConvolution(packer, filter, choice);
       if (choice.rounds_to_int16) note = Text(context.input(1).name(), ": rounded to int16");
@@ -130,7 +131,7 @@ void ConvPlan::Run(const KernelContext& context, const float* input, float* outp
 
 bool UsesWinograd(const Context& context) {
   const Filter filter(context.input(1).shape(), Groups(context));
-  return ChooseMethod(context, filter) == Method::kWinograd;
+  return ChooseMethod(context, filter, nullptr) == Method::kWinograd;
 }
 
 }  // namespace tenon::cpu

@@ -148,7 +148,8 @@ void MeasureStrengths(const void* weights, const Filter& filter, float* strength
 
 }  // namespace
 
-WinogradChoice WinogradChoice::Of(const Context& context, const Filter& filter) {
+WinogradChoice WinogradChoice::Of(const Context& context, const Filter& filter,
+                                  const PrepareContext* preparing) {
   const Dims strides = AxisSteps(context, "strides");
   const Dims dilations = AxisSteps(context, "dilations");
   const auto is_valid = [](int64_t dilation) { return dilation >= 1 && dilation <= INT32_MAX; };
@@ -160,7 +161,11 @@ WinogradChoice WinogradChoice::Of(const Context& context, const Filter& filter) 
   const WinogradChoice choice = SameShape(filter.kernel, Dims{3, 3})
                                     ? ChooseSquareTiles(context, filter, dilations)
                                     : ChooseLineTiles(context, filter, dilations);
-  return choice.size == 0 || AreCoarseWeights(context) ? WinogradChoice() : choice;
+  if (choice.size == 0) return {};
+  const auto examine = [&] { return AreCoarseWeights(context); };
+  const bool are_coarse =
+      preparing != nullptr ? preparing->Remember(1, "are coarse", examine) : examine();
+  return are_coarse ? WinogradChoice() : choice;
 }
 
 PlainFilter::PlainFilter(const Packer& packer, const Filter& filter)

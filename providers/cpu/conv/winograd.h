@@ -18,7 +18,9 @@ namespace tenon::cpu {
 
 struct WinogradChoice {
   // Chooses for the node's convolution. If the size of its image is not known yet, this guesses it.
-  static WinogradChoice Of(const Context& context, const Filter& filter);
+  // `preparing` is null in a check and in a run.
+  static WinogradChoice Of(const Context& context, const Filter& filter,
+                           const PrepareContext* preparing);
 
   int size = 0;  // The outputs along each axis of a tile, or 0 if direct convolution is faster.
   bool is_along_one_axis = false;

@@ -139,7 +139,7 @@ SharedWeights PackDense(const Packer& packer, const DenseSource& source) {
   if (context == nullptr) return dense.AsFloats();
   const TensorView input = context->input(source.input);
   if (input.is_sparse()) context->Constant<float>(source.input);
-  const ElementType type = kKeepsHalves ? StorageTypeOf(*context, input) : kFloat32;
+  const ElementType type = kKeepsHalves ? StorageTypeOf(*context, source.input) : kFloat32;
   if (type == kFloat32 && input.is_narrow()) context->Constant<float>(source.input);
 
   // A few rows take as long as reading the weights, which is no faster in int16 than in halves.

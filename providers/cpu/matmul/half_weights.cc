@@ -32,19 +32,22 @@ void WidenStrided(Isa isa, ElementType type, const void* first, int64_t stride, 
 
 }  // namespace
 
-ElementType StorageTypeOf(const Context& context, TensorView constant) {
+ElementType StorageTypeOf(const PrepareContext& context, size_t input) {
   constexpr int64_t kLeastElements = 4096;
-  const TensorView elements = ElementsOf(constant);
-  if (elements.count() < kLeastElements) return kFloat32;
-  std::atomic<uint64_t> exact = kHalves.bits;
-  ParallelRanges(context, elements.count(), 1, [&](int64_t begin, int64_t end) {
-    TypeSet candidates;
-    candidates.bits = exact;
-    const void* first = static_cast<const char*>(elements.data()) + begin * SizeOf(elements.type());
-    exact &= ExactHalves(IsaOf(context), candidates, elements.type(), first, end - begin).bits;
+  if (context.input(input).count() < kLeastElements) return kFloat32;
+  return context.Remember(input, "storage type", [&] {
+    const TensorView elements = ElementsOf(context.input(input));
+    std::atomic<uint64_t> exact = kHalves.bits;
+    ParallelRanges(context, elements.count(), 1, [&](int64_t begin, int64_t end) {
+      TypeSet candidates;
+      candidates.bits = exact;
+      const void* first =
+          static_cast<const char*>(elements.data()) + begin * SizeOf(elements.type());
+      exact &= ExactHalves(IsaOf(context), candidates, elements.type(), first, end - begin).bits;
+    });
+    // Widening bfloat16 is only a shift, on every instruction set.
+    return exact == 0 ? kFloat32 : exact == TypeSet{kFloat16}.bits ? kFloat16 : kBfloat16;
   });
-  // Widening bfloat16 is only a shift, on every instruction set.
-  return exact == 0 ? kFloat32 : exact == TypeSet{kFloat16}.bits ? kFloat16 : kBfloat16;
 }
 
 void PackWidenedPanel(Isa isa, const Matrix& source, int64_t panel, float* target) {

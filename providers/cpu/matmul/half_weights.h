@@ -23,9 +23,9 @@ inline TensorView ElementsOf(TensorView constant) {
   return constant.is_narrow() ? constant.item(0) : constant;
 }
 
-// Returns the 16-bit type in which a dense float32 constant should stay. Returns float32 if there
-// is none, or if the constant is too small to gain anything.
-ElementType StorageTypeOf(const Context& context, TensorView constant);
+// Returns the 16-bit type in which a dense float32 constant input should stay. Returns float32 if
+// there is none, or if the constant is too small to gain anything.
+ElementType StorageTypeOf(const PrepareContext& context, size_t input);
 
 // Like PackPanel, for a matrix of finite 16-bit floats.
 void PackWidenedPanel(Isa isa, const Matrix& source, int64_t panel, float* target);

@@ -49,13 +49,6 @@ std::optional<OwnedSparse> NonZeros(const PrepareContext& context, int64_t rows)
                        columns);
 }
 
-template <class T>
-const T* StorePacked(const PrepareContext& context, const std::string& layout,
-                     const std::vector<T>& items) {
-  return context.Pack<T>(1, layout, std::ssize(items) + 1,
-                         [&](T* kept) { std::ranges::copy(items, kept); });
-}
-
 // Estimates the speedup of a plan over the dense product that the session would use.
 struct Advantage {
   double operator()(int64_t rows) const { return plan.Gain(rows) / dense_speed; }
@@ -114,45 +107,93 @@ class PrunedWeights final : public Weights {
   SharedWeights dense_;
 };
 
+// What the zeros of a matrix of weights have led to. A saved plan keeps this, but not the zeros.
+struct Pruning {
+  int64_t percent_zeros = -1;  // Or -1 if that is under half.
+  int64_t block_rows = 0;      // These are 0 if the weights stay dense.
+  int64_t block_columns = 0;
+  int64_t blocks = 0;
+  int64_t needs_dense = 0;  // Whether a run may have so few rows that the dense product is faster.
+  int64_t offsets = 0;      // The lengths of the sparse matrix's three arrays.
+  int64_t indices = 0;
+  int64_t values = 0;
+};
+
+bool AreOutputsFirst(const DenseSource& source) {
+  return source.piece.column_stride == source.piece.depth;
+}
+
+int64_t ExpectedRows(const DenseSource& source) {
+  return source.rows != DenseSource::kUnknownRows ? source.rows : kTypicalRows;
+}
+
+Advantage AdvantageOf(const Context& context, const SparsePlan& plan) {
+  constexpr double kInt16Speed = 1.8;
+  return {plan, RoundsToInt16(context) ? kInt16Speed : 1};
+}
+
+// If the sparse kernels pay, `sparse` receives the weights in their blocks.
+Pruning ExamineZeros(const PrepareContext& context, const DenseSource& source,
+                     std::optional<OwnedSparse>& sparse) {
+  const int64_t count = context.input(1).count();
+  const int64_t outputs = source.piece.columns;
+  sparse = NonZeros(context, AreOutputsFirst(source) ? outputs : count / outputs);
+  if (!sparse) return {};
+  if (!AreOutputsFirst(source)) sparse = Transposed(sparse->view());
+
+  const int64_t percent = 100 - (200 * std::ssize(sparse->values) / count + 1) / 2;
+  const SparsePlan plan = PlanSparse(SettingsOf(context), sparse->view(), ExpectedRows(source));
+  const Advantage advantage = AdvantageOf(context, plan);
+  if (!advantage.Pays(ExpectedRows(source))) return {percent};
+  const auto loses = [&](int64_t few) { return advantage(few) < 0.95; };
+  const bool needs_dense = source.rows == DenseSource::kUnknownRows &&
+                           std::ranges::any_of(std::views::iota(int64_t{1}, kTypicalRows), loses);
+  if (plan.block.size() > 1) sparse = InBlocks(sparse->view(), plan.block);
+  return {percent,
+          plan.block.rows,
+          plan.block.columns,
+          plan.blocks,
+          needs_dense ? 1 : 0,
+          std::ssize(sparse->offsets),
+          std::ssize(sparse->indices),
+          std::ssize(sparse->values)};
+}
+
 }  // namespace
 
 ChosenWeights PackIfPruned(const PrepareContext& context, const DenseSource& source) {
   const TensorView input = context.input(1);
-  const int64_t count = input.count();
-  const auto stay_dense = [&](const std::string& share) {
+  const int64_t outputs = source.piece.columns;
+  const char* order = AreOutputsFirst(source) ? "rows" : "columns";
+  std::optional<OwnedSparse> sparse;
+  const Pruning pruning = context.Remember(1, Text("zeros in ", order, Dims{outputs, source.rows}),
+                                           [&] { return ExamineZeros(context, source, sparse); });
+  const std::string share =
+      pruning.percent_zeros < 0 ? "under 50% zeros, " : Text(pruning.percent_zeros, "% zeros, ");
+  if (pruning.block_rows == 0) {
     const SharedWeights dense = PackDense(Packer(context), source);
     const std::string format = dense->note();
-    return ChosenWeights{
-        dense, Text(input.name(), ": ", share, "dense", format.empty() ? "" : ", ", format)};
+    return {dense, Text(input.name(), ": ", share, "dense", format.empty() ? "" : ", ", format)};
+  }
+
+  const BlockShape block = {static_cast<int>(pruning.block_rows),
+                            static_cast<int>(pruning.block_columns)};
+  // The memory is fresh only if the zeros have just been examined.
+  const auto store = [&]<class T>(const char* part, int64_t count,
+                                  std::vector<T> OwnedSparse::* array) {
+    return context.Pack<T>(1, Text(order, Dims{block.rows, block.columns}, part), count + 1,
+                           [&](T* kept) { std::ranges::copy(sparse.value().*array, kept); });
   };
-  const int64_t outputs = source.piece.columns;
-  const bool outputs_first = source.piece.column_stride == source.piece.depth;
-  std::optional<OwnedSparse> found = NonZeros(context, outputs_first ? outputs : count / outputs);
-  if (!found) return stay_dense("under 50% zeros, ");
-  if (!outputs_first) found = Transposed(found->view());
-
-  const bool is_fixed = source.rows != DenseSource::kUnknownRows;
-  const int64_t rows = is_fixed ? source.rows : kTypicalRows;
-  constexpr double kInt16Speed = 1.8;
-  const Advantage advantage = {PlanSparse(SettingsOf(context), found->view(), rows),
-                               RoundsToInt16(context) ? kInt16Speed : 1};
-  const std::string share =
-      Text(100 - (200 * std::ssize(found->values) / count + 1) / 2, "% zeros, ");
-  if (!advantage.Pays(rows)) return stay_dense(share);
-  const auto loses = [&](int64_t few) { return advantage(few) < 0.95; };
-  const bool needs_dense =
-      !is_fixed && std::ranges::any_of(std::views::iota(int64_t{1}, kTypicalRows), loses);
-
-  const BlockShape block = advantage.plan.block;
-  if (block.size() > 1) found = InBlocks(found->view(), block);
-  const std::string layout =
-      Text(outputs_first ? "rows" : "columns", Dims{block.rows, block.columns});
-  const SparseMatrix matrix = {found->rows,
-                               found->columns,
+  const SparseMatrix matrix = {outputs,
+                               source.piece.depth,
                                block,
-                               StorePacked(context, layout + " offsets", found->offsets),
-                               StorePacked(context, layout + " indices", found->indices),
-                               StorePacked(context, layout, found->values)};
+                               store(" offsets", pruning.offsets, &OwnedSparse::offsets),
+                               store(" indices", pruning.indices, &OwnedSparse::indices),
+                               store(" values", pruning.values, &OwnedSparse::values)};
+  const Advantage advantage = AdvantageOf(context, {IsaOf(context), CachesOf(context), outputs,
+                                                    source.piece.depth, block, pruning.blocks});
+  const int64_t rows = ExpectedRows(source);
+  const bool needs_dense = pruning.needs_dense != 0;
   const SharedWeights dense = needs_dense ? PackDense(Packer(context), source) : nullptr;
   const int64_t tenths = std::lround(10 * advantage(rows));
   return {std::make_shared<PrunedWeights>(advantage, matrix, dense),

@@ -109,6 +109,13 @@ class Packer {
   const float* Pack(size_t input, const std::string& layout, int64_t count,
                     absl::FunctionRef<void(float*)> fill) const;
 
+  // Returns what `examine` finds out about an input. A saved plan lacks the originals of packed
+  // weights, so whatever reads those outside `fill` must go through this.
+  template <class Examine>
+  auto Remember(size_t input, const char* name, const Examine& examine) const {
+    return preparing_ != nullptr ? preparing_->Remember(input, name, examine) : examine();
+  }
+
  private:
   const Context& context_;
   const PrepareContext* preparing_ = nullptr;

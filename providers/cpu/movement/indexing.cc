@@ -93,7 +93,7 @@ Kernel MakeGather(PrepareContext& context) {
   const TensorView table = context.input(0);
   if (kKeepsHalves && table.is_constant() && table.type() == kFloat32 && table.rank() == 2 &&
       table.shape()[1] >= kShortestRow && context.attributes().Int("axis") == 0) {
-    const ElementType type = StorageTypeOf(context, table);
+    const ElementType type = StorageTypeOf(context, 0);
     if (type != kFloat32) return GatherFromHalves(context, type);
   }
   return {Gather};

@@ -32,7 +32,10 @@ const std::byte* OnlyElementOf(const PrepareContext& context) {
   if (!data.is_constant() || data.type() == kString || data.count() == 0) return nullptr;
   const auto* bytes = static_cast<const std::byte*>(data.data());
   const auto size = static_cast<int64_t>(SizeOf(data.type()));
-  if (std::memcmp(bytes, bytes + size, data.bytes() - size) != 0) return nullptr;
+  const auto is_uniform = [&] {
+    return std::memcmp(bytes, bytes + size, data.bytes() - size) == 0;
+  };
+  if (!context.Remember(0, "is uniform", is_uniform)) return nullptr;
   return context.Pack<std::byte>(0, "only element", size,
                                  [&](std::byte* element) { std::memcpy(element, bytes, size); });
 }

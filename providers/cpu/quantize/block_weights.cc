@@ -114,13 +114,20 @@ SharedWeights PackBlocks(const Packer& packer, BlockSource source,
   const int64_t panels = layout.count(source.columns);
   const int64_t panel_size = format.blocks * format.block_rows() * layout.width;
 
-  // Nodes share the packed form only if they share the scales and zero points too. Packing nothing
-  // of those inputs tells the host that it may free them.
+  // Nodes share the packed form only if they share the scales and zero points too. So each of those
+  // is packed as a number that identifies it, which also tells the host that it may free them.
   std::string name = Text("blocks ", source.layout,
-                          Dims{format.bits, format.block_size, source.depth, source.columns});
+                          Dims{format.bits, format.block_size, source.depth, source.columns,
+                               format.rounds_input ? 1 : 0});
   for (const size_t index : std::span(source.inputs).subspan(1)) {
-    name += Text(" ", reinterpret_cast<uintptr_t>(context.input(index).get()));
-    if (context.input(index)) packer.Pack(index, "nothing", 0, [](float*) {});
+    if (packer.preparing() == nullptr || !context.input(index)) {
+      name += " -";
+      continue;
+    }
+    const auto draw = [&](int64_t* number) {
+      *number = ++context.provider<Settings>().last_number;
+    };
+    name += Text(" ", *packer.preparing()->Pack<int64_t>(index, "number", 1, draw));
   }
   const int64_t count = source.count * panels;
   const float* packed = packer.Pack(source.inputs[0], name, count * panel_size, [&](float* all) {

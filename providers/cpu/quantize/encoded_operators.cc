@@ -59,7 +59,8 @@ std::string UnpackingName(const Attributes& attributes) {
     return {type, context.Pack<uint8_t>(input, UnpackingName(attributes), bytes, unpack)};
   }
   auto* codes = context.Scratch<uint8_t>(bytes);
-  unpack(codes);
+  // A saved plan has only the blocks that were made from these codes.
+  if (context.input(input).data() != nullptr) unpack(codes);
   return {type, codes};
 }
 
@@ -93,7 +94,7 @@ class QuantizedMatrix {
     BlockSource source = {.format = {.bits = bits,
                                      .block_size = padded,
                                      .blocks = CeilDiv(depth_, block_),
-                                     .has_zeros = HasZeros(packer.context()),
+                                     .has_zeros = HasZeros(packer),
                                      .zero = static_cast<float>(flip),
                                      .levels = type == kFloat4E2M1 ? kFloat4Levels : nullptr},
                           .depth = depth_,
@@ -115,11 +116,12 @@ class QuantizedMatrix {
   int64_t PackedRow(int64_t k, int64_t padded) const { return k / block_ * padded + k % block_; }
 
   // Symmetric quantizers often write zero points that are all zero.
-  bool HasZeros(const Context& context) const {
-    const TensorView zeros = context.input(kDequantizeZeros);
-    if (!zeros) return false;
-    const std::span bytes(static_cast<const uint8_t*>(zeros.data()), zeros.bytes());
-    return std::ranges::any_of(bytes, [](uint8_t byte) { return byte != 0; });
+  static bool HasZeros(const Packer& packer) {
+    const TensorView zeros = packer.context().input(kDequantizeZeros);
+    return zeros && packer.Remember(kDequantizeZeros, "has non-zeros", [&] {
+      const std::span bytes(static_cast<const uint8_t*>(zeros.data()), zeros.bytes());
+      return std::ranges::any_of(bytes, [](uint8_t byte) { return byte != 0; });
+    });
   }
 
   void CopyCodes(const BlockPanel& panel, uint8_t flip) const {

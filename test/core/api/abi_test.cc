@@ -54,8 +54,8 @@ TEST(Abi, StructsKeepTheirLayouts) {
     using S = TenonHost;
     EXPECT_THAT(Layout(&S::size, &S::error, &S::log, &S::parallel_for, &S::scratch, &S::constant,
                        &S::pack, &S::shape_output, &S::allocate, &S::load, &S::save,
-                       &S::report_time, &S::parallel_calls),
-                ElementsAre(0, 8, 16, 24, 32, 40, 48, 56, 64, 72, 80, 88, 96, 104));
+                       &S::report_time, &S::parallel_calls, &S::remember),
+                ElementsAre(0, 8, 16, 24, 32, 40, 48, 56, 64, 72, 80, 88, 96, 104, 112));
   }
   {
     using S = TenonKernel;
@@ -77,11 +77,29 @@ TEST(Abi, StructsKeepTheirLayouts) {
   }
   {
     using S = TenonProviderDef;
-    EXPECT_THAT(
-        Layout(&S::size, &S::abi_version, &S::name, &S::kernels, &S::kernel_count, &S::kernel_size,
-               &S::version, &S::options, &S::option_count, &S::devices, &S::device, &S::create,
-               &S::destroy, &S::start_run, &S::finish_run, &S::compile, &S::flags),
-        ElementsAre(0, 4, 8, 16, 24, 32, 40, 48, 56, 64, 72, 80, 88, 96, 104, 112, 120, 128));
+    EXPECT_THAT(Layout(&S::size, &S::abi_version, &S::name, &S::kernels, &S::kernel_count,
+                       &S::kernel_size, &S::version, &S::options, &S::option_count, &S::devices,
+                       &S::device, &S::create, &S::destroy, &S::start_run, &S::finish_run,
+                       &S::compile, &S::flags, &S::choose, &S::describe_target),
+                ElementsAre(0, 4, 8, 16, 24, 32, 40, 48, 56, 64, 72, 80, 88, 96, 104, 112, 120, 128,
+                            136, 144));
+  }
+  {
+    using S = TenonTarget;
+    EXPECT_THAT(Layout(&S::size, &S::options, &S::option_count, &S::needs_originals),
+                ElementsAre(0, 8, 16, 24, 32));
+  }
+  {
+    using S = TenonDimension;
+    EXPECT_THAT(Layout(&S::name, &S::size, &S::is_denotation), ElementsAre(0, 8, 16, 24));
+  }
+  {
+    using S = TenonInitializer;
+    EXPECT_THAT(Layout(&S::name, &S::value, &S::may_be_unused), ElementsAre(0, 8, 16, 24));
+  }
+  {
+    using S = TenonFile;
+    EXPECT_THAT(Layout(&S::name, &S::bytes, &S::length), ElementsAre(0, 8, 16, 24));
   }
   {
     using S = TenonRuntimeOptions;
@@ -97,11 +115,15 @@ TEST(Abi, StructsKeepTheirLayouts) {
   }
   {
     using S = TenonSessionOptions;
-    EXPECT_THAT(Layout(&S::size, &S::flags, &S::runtime, &S::threads, &S::providers,
-                       &S::provider_count, &S::shapes, &S::shape_count, &S::data_folder,
-                       &S::cache_folder, &S::extra_outputs, &S::extra_output_count,
-                       &S::memory_limit, &S::disabled_rewrites, &S::disabled_rewrite_count),
-                ElementsAre(0, 4, 8, 16, 24, 32, 40, 48, 56, 64, 72, 80, 88, 96, 104, 112));
+    EXPECT_THAT(
+        Layout(&S::size, &S::flags, &S::runtime, &S::threads, &S::providers, &S::provider_count,
+               &S::shapes, &S::shape_count, &S::data_folder, &S::cache_folder, &S::extra_outputs,
+               &S::extra_output_count, &S::memory_limit, &S::disabled_rewrites,
+               &S::disabled_rewrite_count, &S::dimensions, &S::dimension_count, &S::initializers,
+               &S::initializer_count, &S::files, &S::file_count, &S::own_providers,
+               &S::own_provider_count, &S::warn, &S::warn_user),
+        ElementsAre(0, 4, 8, 16, 24, 32, 40, 48, 56, 64, 72, 80, 88, 96, 104, 112, 120, 128, 136,
+                    144, 152, 160, 168, 176, 184, 192));
   }
   {
     using S = TenonPort;
@@ -147,9 +169,17 @@ TEST(Abi, NumbersKeepTheirMeanings) {
   EXPECT_THAT((std::vector<int>{TENON_CONSTANT, TENON_ON_DEVICE, TENON_OPTIONAL, TENON_SPARSE,
                                 TENON_NARROW}),
               ElementsAre(1, 2, 4, 8, 16));
-  EXPECT_THAT((std::vector<int>{TENON_HAS_CACHE, TENON_IS_TIMED}), ElementsAre(1, 2));
-  EXPECT_THAT((std::vector<int>{TENON_NO_OPTIMIZE, TENON_NO_FALLBACK, TENON_LEND_MODEL}),
-              ElementsAre(1, 2, 4));
+  EXPECT_THAT(
+      (std::vector<int>{TENON_HAS_CACHE, TENON_IS_TIMED, TENON_COMPILE_ONLY, TENON_FROM_PLAN}),
+      ElementsAre(1, 2, 4, 8));
+  EXPECT_THAT(
+      (std::vector<int>{TENON_SPLITS_BY_OUTPUT, TENON_PACKS_PLAIN_DATA, TENON_ABSORBS_CONSTANTS,
+                        TENON_PREFERS_CHANNELS_LAST, TENON_CLAMPS_QUANTIZED_GROUPS}),
+      ElementsAre(1, 2, 4, 8, 16));
+  EXPECT_EQ(TENON_DECLINED, -1);
+  EXPECT_THAT((std::vector<int>{TENON_NO_OPTIMIZE, TENON_NO_FALLBACK, TENON_LEND_MODEL,
+                                TENON_ALLOW_NEWER_OPSETS, TENON_TRUST_PLAN}),
+              ElementsAre(1, 2, 4, 8, 16));
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <cstdio>
 #include <filesystem>
 #include <string>
 #include <utility>
@@ -27,5 +28,10 @@ struct Summary {
 
 Summary Summarize(const Value& value);
 std::string FormatSummary(const std::string& name, const Value& value);
+
+// For SessionOptions::warn.
+inline void PrintWarning(void* /*user*/, const char* message) {
+  std::fprintf(stderr, "warning: %s\n", message);
+}
 
 }  // namespace tenon::cli

@@ -8,6 +8,7 @@
 
 #include "core/base/platform/process.h"
 #include "core/base/platform/shared_library.h"
+#include "op_reduction/analyze_plan.h"
 #include "op_reduction/read_config.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/common/files.h"
@@ -55,6 +56,38 @@ fs::path FindToolchain(const fs::path& name, const fs::path& sources) {
          (sources / "op_reduction/toolchains").native());
   }
   return fs::absolute(shipped);
+}
+
+// The configs and the saved plans that a build is made from.
+struct Needs {
+  explicit Needs(const std::vector<fs::path>& sources) {
+    for (const fs::path& source : sources) {
+      if (reduction::IsPlanFile(source)) {
+        reduction::AddPlan(source, operators_of_plans, plans);
+      } else {
+        configs.push_back(source);
+      }
+    }
+  }
+
+  std::vector<fs::path> configs;
+  reduction::Config operators_of_plans;
+  reduction::PlanNeeds plans;
+};
+
+// A build of plans alone has only what they were made for. Other providers are the user's own.
+ReduceArguments WithDefaults(ReduceArguments arguments, const Needs& needs,
+                             const fs::path& sources) {
+  if (needs.plans.has_int16_math) arguments.math = "int16";
+  if (!needs.configs.empty()) return arguments;
+  if (arguments.isas.empty())
+    arguments.isas.assign(needs.plans.isas.begin(), needs.plans.isas.end());
+  if (!arguments.providers.empty()) return arguments;
+  for (const std::string& name : needs.plans.providers) {
+    if (fs::exists(sources / "providers" / name / "kernels.def"))
+      arguments.providers.push_back(name);
+  }
+  return arguments;
 }
 
 // Translates --provider, --math and --isa into CMake's -D options.
@@ -113,6 +146,7 @@ class Builder {
  public:
   explicit Builder(const Arguments& arguments)
       : arguments_(arguments),
+        needs_(arguments.reduce.sources),
         sources_(FindSources()),
         prefix_(fs::weakly_canonical(fs::absolute(arguments.output))),
         build_(prefix_ / ".tenon-build"),
@@ -125,6 +159,9 @@ class Builder {
   }
 
   void Configure() const {
+    for (const std::string& note : reduction::ReadConfigs(needs_.configs).notes) {
+      std::cout << note << '\n';
+    }
     const fs::path toolchain = FindToolchain(arguments_.reduce.toolchain, sources_);
     Command command = {cmake_, "-S", sources_, "-B", build_, "-DCMAKE_BUILD_TYPE=Release"};
     if (!toolchain.empty()) command.push_back("-DCMAKE_TOOLCHAIN_FILE=" + toolchain.native());
@@ -136,7 +173,9 @@ class Builder {
     // stamp file records all three, and the folder is removed if they differ.
     const std::string origin = CmakeList(command) + ReadFile(sources_ / "built_with.cmake");
     const fs::path stamp = build_ / "origin.txt";
-    std::ranges::copy(CmakeOptions(arguments_.reduce), std::back_inserter(command));
+    std::ranges::copy(CmakeOptions(WithDefaults(arguments_.reduce, needs_, sources_)),
+                      std::back_inserter(command));
+    command.push_back(Text("-DTENON_ONLY_PLANS=", needs_.configs.empty() ? "ON" : "OFF"));
     if (!fs::exists(stamp) || ReadFile(stamp) != origin) fs::remove_all(build_);
     CreateFolder(build_);
     command.push_back("-DTENON_OPS_CONFIG=" + CmakeList(CopyConfigs()));
@@ -189,10 +228,12 @@ class Builder {
   // every path. Returns the paths of the copies.
   Strings CopyConfigs() const {
     Strings copies;
-    for (const fs::path& config : arguments_.reduce.sources) {
+    const auto add = [&](const std::string& text) {
       copies.push_back(build_ / Text("ops_", copies.size(), ".config"));
-      WriteFiles({{copies.back(), ReadFile(config)}});
-    }
+      WriteFiles({{copies.back(), text}});
+    };
+    for (const fs::path& config : needs_.configs) add(ReadFile(config));
+    if (!needs_.plans.providers.empty()) add(needs_.operators_of_plans.Format());
     return copies;
   }
 
@@ -205,6 +246,7 @@ class Builder {
   }
 
   const Arguments& arguments_;
+  Needs needs_;
   fs::path sources_;
   fs::path prefix_;
   fs::path build_;
@@ -214,9 +256,6 @@ class Builder {
 }  // namespace
 
 int ReduceBuild(const Arguments& arguments) {
-  for (const std::string& note : reduction::ReadConfigs(arguments.reduce.sources).notes) {
-    std::cout << note << '\n';
-  }
   const Builder builder(arguments);
   builder.Configure();
   builder.Compile();

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "op_reduction/analyze_model.h"
+#include "op_reduction/analyze_plan.h"
 #include "op_reduction/implied.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/common/files.h"
@@ -39,6 +40,11 @@ int ReduceConfig(const Arguments& arguments) {
   for (const fs::path& source : arguments.reduce.sources) {
     for (const fs::path& model : FindModels(source)) {
       RequireOtherFile(arguments.output, model);
+      if (reduction::IsPlanFile(model)) {
+        reduction::PlanNeeds unused;
+        reduction::AddPlan(model, config, unused);
+        continue;
+      }
       // Loading the model throws if the full build refuses it, in which case no config would help.
       const Session loaded(model, arguments.session);
       reduction::AddModel(model, config);

@@ -1,0 +1,14 @@
+// What a build may leave out as a whole.
+
+#pragma once
+
+namespace tenon::core {
+
+// A reduced build that is made from saved plans has the executor alone.
+#ifdef TENON_ONLY_PLANS
+inline constexpr bool kHasCompiler = false;
+#else
+inline constexpr bool kHasCompiler = true;
+#endif
+
+}  // namespace tenon::core
