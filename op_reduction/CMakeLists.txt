@@ -23,7 +23,8 @@ if(TENON_BUILD_CLI)
   endforeach()
   get_property(provider_hints GLOBAL PROPERTY tenon_provider_hints)
   configure_file(built_with.cmake.in ${share}/built_with.cmake @ONLY)
-  install(FILES ${share}/built_with.cmake DESTINATION share/tenon)
+  file(COPY_FILE ${TENON_ONNX_PROTO} ${share}/onnx-ml.proto ONLY_IF_DIFFERENT)
+  install(FILES ${share}/built_with.cmake ${share}/onnx-ml.proto DESTINATION share/tenon)
 endif()
 
 # A reduced build makes its own. This one is for the tests and the linters.

@@ -166,8 +166,9 @@ void PlanOptions::ChooseProviders(Runtime& runtime, const Settings& settings, Us
 // A list that the caller gives replaces the plan's.
 void PlanOptions::AddModelSettings(const Settings& settings) {
   for (const auto& [kind, name, text, numbers] : settings) {
-    if (kind == Setting::kShape)
+    if (kind == Setting::kShape) {
       shapes_.push_back({name.c_str(), std::ssize(numbers), numbers.data()});
+    }
     if (kind == Setting::kDimension && numbers.size() == 2) {
       dimensions_.push_back({name.c_str(), numbers[0], numbers[1] != 0 ? 1 : 0});
     }

@@ -1,5 +1,5 @@
 # Linux on aarch64, with Debian's g++-aarch64-linux-gnu and the libraries of aarch64.yml. Those are
-# in target/ and host/ under $TENON_AARCH64, by default where `tools/dev aarch64` puts them.
+# in target/ and host/ under $TENON_AARCH64, by default where `tenon reduce fetch` puts them.
 
 set(CMAKE_SYSTEM_NAME Linux)
 set(CMAKE_SYSTEM_PROCESSOR aarch64)
@@ -19,10 +19,7 @@ else()
 endif()
 if(NOT EXISTS ${tenon_aarch64}/target/lib/libupb.a OR NOT EXISTS ${tenon_aarch64}/host/bin/protoc)
   message(FATAL_ERROR
-    "The libraries for aarch64 are missing. Run `tools/dev aarch64`, or:\n"
-    " micromamba create -f ${CMAKE_CURRENT_LIST_DIR}/aarch64.yml -p ${tenon_aarch64}/host\n"
-    " micromamba create -f ${CMAKE_CURRENT_LIST_DIR}/aarch64.yml -p ${tenon_aarch64}/target"
-    " --platform linux-aarch64")
+    "The libraries for aarch64 are missing. Run:\n tenon reduce fetch --toolchain aarch64")
 endif()
 list(PREPEND CMAKE_PREFIX_PATH ${tenon_aarch64}/target)
 set(TENON_PROTOC_DIR ${tenon_aarch64}/host/bin)

@@ -144,6 +144,34 @@ def test_it_is_small_and_runs_the_full_builds_nodes(workshop, config, sample, li
     assert command(*inspect, env=reduced).stdout == full
 
 
+@pytest.mark.parametrize(
+    ("sample", "limit"),
+    [(addition, 150_000), pytest.param(convolutions, 400_000, marks=pytest.mark.exhaustive)],
+    ids=["add", "convolutions"],
+)
+def test_a_build_from_a_plan_has_no_compiler(workshop, sample, limit, tmp_path):
+    model, *inputs = save(*sample(), tmp_path)
+    plan, output = tmp_path / "model.tenon", tmp_path / "small"
+    command("compile", model, "-p", "cpu:isa=avx2", "-o", plan)
+    arguments = ["reduce", "build", plan, "-o", output, "--check", plan]
+    log = run(workshop.prefix / "bin/tenon", *arguments, env=workshop.environment).stdout
+    assert "the outputs match" in log
+    runner = output / "bin/tenon-run"
+    assert runner.stat().st_size <= limit
+    assert "opens only saved plans" in run(runner, model, *inputs, status=1).stderr
+
+    parts = (output / "size-report.txt").read_text().partition("Part of tenon-run")[2]
+    *sizes, total = map(int, re.findall(r"^ *(\d+)  ", parts.partition("To shrink")[0], re.M))
+    assert sum(sizes) == total == runner.stat().st_size
+    assert "The compiler" not in parts
+    assert "AVX-512" not in parts
+
+    feeds = {"x": noise(2, 3)}
+    other, *inputs = save(build("y = Erf(x)", feeds), feeds, tmp_path)
+    command("compile", other, "-p", "cpu:isa=avx2", "-o", plan)
+    assert "Erf" in run(runner, plan, *inputs, status=1).stderr
+
+
 @pytest.mark.exhaustive
 @pytest.mark.parametrize("is_named", [False, True])
 def test_the_sparse_kernels_stay_only_if_they_are_named(workshop, is_named, tmp_path):
@@ -248,9 +276,39 @@ def test_a_file_is_replaced_whole_or_not_at_all(workshop):
 def test_what_is_missing_is_named(workshop):
     assert 'no provider "tpu"' in workshop.build(ADD_CONFIG, "-p", "tpu", status=1).stderr
     assert "no such toolchain" in workshop.build(ADD_CONFIG, "--toolchain", "z80", status=1).stderr
+
+
+def move_away(workshop):
+    """Makes an installation forget the machine that built it."""
     tools = workshop.prefix / "share/tenon/built_with.cmake"
-    original = tools.read_text()
-    tools.write_text(original.replace("onnx-ml.proto", "gone.proto"))
+    tools.write_text(tools.read_text().replace("[[/", "[[/gone/"))
+
+
+def test_away_from_its_machine_it_says_how_to_fetch_the_tools(tmp_path):
+    workshop = Workshop(tmp_path)
+    move_away(workshop)
+    workshop.environment["XDG_CACHE_HOME"] = tmp_path
     error = workshop.build(ADD_CONFIG, status=1).stderr
-    tools.write_text(original)
-    assert "gone.proto, which is missing" in error
+    assert re.search(r"built with /gone/.*, which is missing", error)
+    assert "`tenon reduce fetch` downloads it" in error
+
+
+def test_the_fetched_tools_are_those_that_tenon_is_tested_with():
+    def packages(name):
+        return set(re.findall(r"^  - (.*?)(?:  #.*)?$", (ROOT / name).read_text(), re.MULTILINE))
+
+    assert {"ninja"} < packages("op_reduction/toolchains/native.yml") < packages("environment.yml")
+
+
+@pytest.mark.exhaustive
+def test_one_command_fetches_the_tools(tmp_path):
+    workshop = Workshop(tmp_path)
+    move_away(workshop)
+    cache = {"XDG_CACHE_HOME": str(tmp_path / "cache")}
+    run(workshop.prefix / "bin/tenon", "reduce", "fetch", env=os.environ | cache)
+    workshop.environment |= cache
+    gemm = "ai.onnx;18;Gemm" + FLOAT
+    assert "which is missing" not in workshop.build(ADD_CONFIG + gemm, "--onnxruntime").stderr
+    assert str(tmp_path / "cache") in (workshop.output / ".tenon-build/CMakeCache.txt").read_text()
+    assert (workshop.output / "lib/libtenon_dnnl.so").exists()
+    assert_runs(workshop.runner, *addition(), tmp_path)

@@ -50,19 +50,22 @@ def speed_ratio(full: list[object], reduced: list[object]) -> float:
     return statistics.median(ratios)
 
 
-def measure(folder: Path, programs: Path, scratch: Path) -> bool:
+def measure(folder: Path, programs: Path, scratch: Path, *, from_plan: bool) -> bool:
     scratch.mkdir()
-    run(programs / "tenon", "reduce", "config", folder / "model.onnx", "-o", scratch / "ops.config")
+    model, needs = folder / "model.onnx", scratch / "needs"
+    choice = ["-p", "cpu:isa=avx2"] if from_plan else []
+    command = ["compile"] if from_plan else ["reduce", "config"]
+    run(programs / "tenon", *command, model, *choice, "-o", needs)
     start = time.perf_counter()
-    run(programs / "tenon", "reduce", "build", scratch / "ops.config", "-o", scratch)
+    run(programs / "tenon", "reduce", "build", needs, "-o", scratch)
     seconds = time.perf_counter() - start
 
-    arguments: list[object] = [folder / "model.onnx"]
+    arguments: list[object] = []
     for index, (name, value) in enumerate(np.load(folder / "inputs.npz").items()):
         np.save(scratch / f"{index}.npy", value)
         arguments += ["-i", f"{name}={scratch}/{index}.npy"]
-    full = [programs / "tenon-run", *arguments]
-    reduced = [scratch / "bin/tenon-run", *arguments]
+    full = [programs / "tenon-run", model, *choice, *arguments]
+    reduced = [scratch / "bin/tenon-run", needs if from_plan else model, *arguments]
     run(*full, "-o", scratch / "full")
     run(*reduced, "-o", scratch / "reduced")
     same = all(
@@ -72,7 +75,8 @@ def measure(folder: Path, programs: Path, scratch: Path) -> bool:
     ratios = [speed_ratio([*full, "--threads", n], [*reduced, "--threads", n]) for n in (1, 2)]
     size = (scratch / "bin/tenon-run").stat().st_size / 1e3
     print(
-        f"| {folder.name} | {size:.0f} | {seconds:.0f} | {ratios[0]:.2f} | {ratios[1]:.2f} |",
+        f"| {folder.name} | {'a plan for AVX2' if from_plan else 'a config'}",
+        f"| {size:.0f} | {seconds:.0f} | {ratios[0]:.2f} | {ratios[1]:.2f} |",
         "identical |" if same else "DIFFERENT |",
         flush=True,
     )
@@ -86,8 +90,8 @@ def main() -> int:
     parser.add_argument("--programs", type=Path, required=True, help="the full build's bin folder")
     options = parser.parse_args()
 
-    print("| Config | tenon-run, kB | Build, s | Speed, 1 thread | Speed, 2 threads | Outputs |")
-    print("|---|---:|---:|---:|---:|---|")
+    print("| Model | From | tenon-run, kB | Build, s | Speed, 1 thread | 2 threads | Outputs |")
+    print("|---|---|---:|---:|---:|---:|---|")
     agree = True
     for name in options.models:
         with tempfile.TemporaryDirectory() as scratch:
@@ -96,7 +100,9 @@ def main() -> int:
                 folder = write_addition(Path(scratch, name))
             elif not (folder / "inputs.npz").exists():
                 run(Path(__file__).parent.parent / "dev", "models", name)
-            agree &= measure(folder, options.programs, Path(scratch, "build"))
+            for source in "config", "plan":
+                output = Path(scratch, source)
+                agree &= measure(folder, options.programs, output, from_plan=source == "plan")
     return 0 if agree else 1
 
 

@@ -13,10 +13,10 @@
 
 namespace tenon::cli {
 
-// The arguments of `tenon reduce config` and `tenon reduce build`.
+// The arguments of the subcommands of `tenon reduce`.
 struct ReduceArguments {
-  std::vector<std::filesystem::path>
-      sources;  // Models for `config`, configs for `build`, or plans.
+  // Models for `config`, configs for `build`, or plans for either.
+  std::vector<std::filesystem::path> sources;
   std::vector<std::string> providers;
   std::vector<std::string> isas;
   std::string math;
@@ -65,6 +65,7 @@ int CompareProviders(const Arguments& arguments);
 int Verify(const Arguments& arguments);
 int Providers(const Arguments& arguments);
 int ReduceConfig(const Arguments& arguments);
+int ReduceFetch(const Arguments& arguments);
 int ReduceBuild(const Arguments& arguments);
 
 }  // namespace tenon::cli

@@ -163,6 +163,10 @@ class Parser {
         .add_option("-o,--output", arguments_.output, "Write the config here, not to the terminal")
         ->type_name("FILE");
 
+    AddTo(reduce, "fetch", "Download the compiler and libraries for `build`", ReduceFetch)
+        .add_option("--toolchain", chosen.toolchain, "Also download this target's libraries")
+        ->check(CLI::IsMember({"aarch64"}));
+
     CLI::App& build = WithShapes(
         WithInputs(AddTo(reduce, "build", "Build what configs or plans need", ReduceBuild)));
     WithNewerOpsets(build);

@@ -1,5 +1,6 @@
 // `tenon reduce build`: makes a reduced build by running CMake on the sources that are installed in
 // share/tenon. With --check, it then compares a model's outputs in the reduced and the full build.
+// `tenon reduce fetch` downloads the tools for that.
 
 #include <algorithm>
 #include <cstdlib>
@@ -47,6 +48,18 @@ fs::path FindSources() {
   return sources;
 }
 
+// A command of the script that fetches the tools, and that knows where they are.
+Command ToolsCommand(std::string verb, std::string argument) {
+  return {"bash", FindSources() / "op_reduction/toolchains/tools.sh", std::move(verb),
+          std::move(argument)};
+}
+
+Command Cmake(const Strings& arguments) {
+  Command command = ToolsCommand("cmake", fs::exists(TENON_CMAKE) ? TENON_CMAKE : "cmake");
+  command.insert(command.end(), arguments.begin(), arguments.end());
+  return command;
+}
+
 fs::path FindToolchain(const fs::path& name, const fs::path& sources) {
   if (name.empty()) return name;
   if (fs::is_regular_file(name)) return fs::absolute(name);
@@ -80,12 +93,14 @@ ReduceArguments WithDefaults(ReduceArguments arguments, const Needs& needs,
                              const fs::path& sources) {
   if (needs.plans.has_int16_math) arguments.math = "int16";
   if (!needs.configs.empty()) return arguments;
-  if (arguments.isas.empty())
+  if (arguments.isas.empty()) {
     arguments.isas.assign(needs.plans.isas.begin(), needs.plans.isas.end());
+  }
   if (!arguments.providers.empty()) return arguments;
   for (const std::string& name : needs.plans.providers) {
-    if (fs::exists(sources / "providers" / name / "kernels.def"))
+    if (fs::exists(sources / "providers" / name / "kernels.def")) {
       arguments.providers.push_back(name);
+    }
   }
   return arguments;
 }
@@ -149,8 +164,7 @@ class Builder {
         needs_(arguments.reduce.sources),
         sources_(FindSources()),
         prefix_(fs::weakly_canonical(fs::absolute(arguments.output))),
-        build_(prefix_ / ".tenon-build"),
-        cmake_(fs::exists(TENON_CMAKE) ? TENON_CMAKE : "cmake") {
+        build_(prefix_ / ".tenon-build") {
     Require(prefix_.native().find_first_of(";#\\\"$\n") == std::string::npos, prefix_.native(),
             ": CMake cannot build in a path with any of ; # \\ \" $");
     std::error_code absent;
@@ -163,7 +177,7 @@ class Builder {
       std::cout << note << '\n';
     }
     const fs::path toolchain = FindToolchain(arguments_.reduce.toolchain, sources_);
-    Command command = {cmake_, "-S", sources_, "-B", build_, "-DCMAKE_BUILD_TYPE=Release"};
+    Command command = Cmake({"-S", sources_, "-B", build_, "-DCMAKE_BUILD_TYPE=Release"});
     if (!toolchain.empty()) command.push_back("-DCMAKE_TOOLCHAIN_FILE=" + toolchain.native());
     // -U clears the choices that an earlier build left in CMake's cache, and -C loads the full
     // build's choices instead. The -D options that are appended below override those.
@@ -180,12 +194,13 @@ class Builder {
     CreateFolder(build_);
     command.push_back("-DTENON_OPS_CONFIG=" + CmakeList(CopyConfigs()));
     std::cout << "Configuring in " << build_.native() << '\n';
-    RunQuietly(command, "configuring");
+    RunQuietly(command, "configuring",
+               ". If that is a missing tool or library, `tenon reduce fetch` downloads it");
     WriteFiles({{stamp, origin}});
   }
 
   void Compile() const {
-    Command command = {cmake_, "--build", build_};
+    Command command = Cmake({"--build", build_});
     if (std::getenv("CMAKE_BUILD_PARALLEL_LEVEL") == nullptr) {
       command.insert(command.end(), {"--parallel", Text(core::UsableProcessors())});
     }
@@ -198,7 +213,7 @@ class Builder {
   void Install() const {
     const fs::path staged = build_ / "staged";
     fs::remove_all(staged);
-    RunQuietly({cmake_, "--install", build_, "--prefix", staged, "--strip"}, "installing");
+    RunQuietly(Cmake({"--install", build_, "--prefix", staged, "--strip"}), "installing");
     Strings stale = Lines(build_ / "installed.txt");
     std::string installed;
     for (const fs::path file : Lines(build_ / "install_manifest.txt")) {
@@ -238,11 +253,12 @@ class Builder {
   }
 
   // Runs a command, and prints its output only if it fails.
-  void RunQuietly(const Command& command, std::string_view step) const {
+  void RunQuietly(const Command& command, std::string_view step,
+                  std::string_view advice = "") const {
     const fs::path log = build_ / Text(step, ".log");
     if (Execute(command, log)) return;
     std::cerr << ReadFile(log);
-    Fail(TENON_FILE_ERROR, step, " failed; the cause is above");
+    Fail(TENON_FILE_ERROR, step, " failed; the cause is above", advice);
   }
 
   const Arguments& arguments_;
@@ -250,10 +266,18 @@ class Builder {
   fs::path sources_;
   fs::path prefix_;
   fs::path build_;
-  std::string cmake_;
 };
 
 }  // namespace
+
+int ReduceFetch(const Arguments& arguments) {
+  for (const std::string& name : Strings{"native", arguments.reduce.toolchain}) {
+    if (!name.empty() && !Execute(ToolsCommand("fetch", name))) {
+      Fail(TENON_FILE_ERROR, "fetching failed; the cause is above");
+    }
+  }
+  return 0;
+}
 
 int ReduceBuild(const Arguments& arguments) {
   const Builder builder(arguments);
