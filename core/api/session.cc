@@ -97,12 +97,19 @@ std::unique_ptr<Session> Session::OpenPlan(const std::shared_ptr<Runtime>& runti
   }
   if (std::optional<ModelSource> model;
       kHasCompiler && (model = FindSourceOf(recipe, source.path))) {
-    model->initializers = source.initializers;
-    const PlanOptions merged(*runtime, options, recipe.settings, PlanOptions::Use::kCompilingAgain);
-    auto session = std::make_unique<Session>(runtime, merged.get(), 0);
-    session->Load(*model, merged.get());
-    session->Warn(Text(misfit, "; ", model->path.string(), " was compiled in its place"), options);
-    return session;
+    try {
+      model->initializers = source.initializers;
+      const PlanOptions merged(*runtime, options, recipe.settings,
+                               PlanOptions::Use::kCompilingAgain);
+      auto session = std::make_unique<Session>(runtime, merged.get(), 0);
+      session->Load(*model, merged.get());
+      session->Warn(Text(misfit, "; ", model->path.string(), " was compiled in its place"),
+                    options);
+      return session;
+    } catch (const Error& error) {
+      if (error.code() == TENON_OUT_OF_MEMORY) throw;
+      misfit += Text("\nCompiling ", model->path.string(), " in its place failed: ", error.what());
+    }
   }
   Fail(TENON_UNSUPPORTED, misfit,
        "\nThis command made it, and can make it again: ", recipe.command);

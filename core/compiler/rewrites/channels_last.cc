@@ -204,7 +204,9 @@ Proposal ElementwiseToChannelsLast(const Match& match) {
   if (scale != nullptr && (!scale->has_rank() || scale->rank() != 0)) return std::nullopt;
   const auto costs_nothing = [&](const Value* input) {
     return input == nullptr || input->tensor.rank() == 0 || conversion.IsChannelsLast(input) ||
-           conversion.IsLayoutFree(input);
+           conversion.IsLayoutFree(input) ||
+           (input->tensor.rank() == match["x"]->tensor.rank() && conversion.is_preferred() &&
+            HasFreeTwin(match, *input));
   };
   if (!std::ranges::all_of(node.inputs, costs_nothing)) return std::nullopt;
   return conversion.Finish([&](size_t input) { return node.inputs[input]->tensor.rank() > 0; });

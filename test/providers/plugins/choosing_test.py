@@ -28,9 +28,9 @@ def test_the_provider_shapes_its_subgraphs(choice, expected):
 
 
 def test_a_declined_node_goes_to_the_next_provider_with_the_reason():
-    found = steps(build("y = Neg(x)", FEEDS), "-p", f"{PICKY}:choice=nothing", "-p", DEVICE)
-    (neg,) = (step for step in found if step["op"] == "Neg")
-    assert (neg["provider"], neg["declined"]) == ("device", {"picky": "it wants nothing"})
+    found = steps(build("y = Relu(x)", FEEDS), "-p", f"{PICKY}:choice=nothing", "-p", DEVICE)
+    (relu,) = (step for step in found if step["op"] == "Relu")
+    assert (relu["provider"], relu["declined"]) == ("device", {"picky": "it wants nothing"})
 
 
 def test_a_declined_fusion_still_runs():

@@ -28,6 +28,7 @@ tenon::Kernel CompileNothing(tenon::PrepareContext& /*subgraph*/) {
 constexpr tenon::KernelDef kKernels[] = {
     {.op = "Abs", .types = {tenon::kFloat32}},
     {.op = "Neg", .types = {tenon::kFloat32}},
+    {.op = "Relu", .types = {tenon::kFloat32}},
     {.op = "Swish", .types = {tenon::kFloat32}},
     {.op = "Sigmoid", .types = {tenon::kFloat32}},
     {.domain = "tenon.quantised", .op = "Conv", .types = {tenon::kInt8}},
