@@ -1,4 +1,5 @@
-nanobind_add_module(tenon_python NB_SUPPRESS_WARNINGS STABLE_ABI interpreter.cc native.cc values.cc)
+nanobind_add_module(tenon_python NB_SUPPRESS_WARNINGS STABLE_ABI
+                    interpreter.cc native.cc operators.cc values.cc)
 target_link_libraries(tenon_python PRIVATE tenon::tenon tenon_sources)
 tenon_compile_together(tenon_python)
 target_compile_definitions(tenon_python PRIVATE TENON_PEER_VERSION="${tenon_peer_version}")
@@ -17,6 +18,26 @@ foreach(module IN LISTS modules)
   file(MAKE_DIRECTORY ${package}/${folder})
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/tenon/${module} ${package}/${module} SYMBOLIC)
 endforeach()
+
+# The command's objects are linked once more as a library, for `tenon verify -p operators.py`.
+if(TARGET tenon_cli)
+  target_compile_options(tenon_cli PRIVATE -fPIC)
+  add_library(tenon_python_command MODULE command.c $<TARGET_OBJECTS:tenon_cli>)
+  foreach(property INSTALL_RPATH LINK_LIBRARIES LINK_OPTIONS)
+    get_target_property(value tenon_cli ${property})
+    set_target_properties(tenon_python_command PROPERTIES ${property} "${value}")
+  endforeach()
+  set_target_properties(tenon_python_command PROPERTIES
+    LINKER_LANGUAGE CXX
+    PREFIX ""
+    OUTPUT_NAME tenon-command
+    LIBRARY_OUTPUT_DIRECTORY ${package}/bin)
+  _tenon_export_c_only(tenon_python_command)
+  add_dependencies(tenon_python_command tenon_cli)
+  if(SKBUILD)
+    tenon_install(tenon_python_command bin)
+  endif()
+endif()
 
 # The stand-in for the package onnxruntime has the C library, and the record of a distribution.
 if(TARGET tenon_drop_in)

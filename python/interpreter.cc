@@ -7,6 +7,7 @@
 #include <atomic>
 #include <ctime>
 #include <thread>
+#include <utility>
 
 namespace tenon::python {
 namespace {
@@ -19,6 +20,7 @@ constexpr milliseconds kBetweenSignalChecks(100);
 
 constinit std::atomic<bool> is_exiting = false;
 constinit std::atomic<int> threads_without_gil = 0;
+constinit thread_local bool is_counted = false;  // Whether this thread is one of them.
 
 // Reads the coarse clock, which is several times as fast as steady_clock. The clock is read before
 // every node, so a small model would be slowed by the difference.
@@ -26,6 +28,12 @@ milliseconds CoarseNow() {
   timespec now = {};
   clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
   return milliseconds(now.tv_sec * 1000 + now.tv_nsec / 1'000'000);
+}
+
+// Returns whether the thread was counted before.
+bool SetCounted(bool counted) {
+  if (counted != is_counted) threads_without_gil += counted ? 1 : -1;
+  return std::exchange(is_counted, counted);
 }
 
 // Python runs signal handlers only on the main thread.
@@ -50,16 +58,16 @@ void StopRunsAtExit() {
     is_exiting = true;
     while (threads_without_gil > 0) std::this_thread::sleep_for(milliseconds(1));
   });
-  pthread_atfork(nullptr, nullptr, [] { threads_without_gil = 0; });
+  pthread_atfork(nullptr, nullptr, [] { threads_without_gil = is_counted ? 1 : 0; });
 }
 
 WithoutGil::WithoutGil() : next_check_(CoarseNow() + kBetweenSignalChecks) {
-  ++threads_without_gil;
+  SetCounted(true);
   state_ = PyEval_SaveThread();
 }
 
 WithoutGil::~WithoutGil() {
-  --threads_without_gil;
+  SetCounted(false);
   SleepIfExiting([&] { PyEval_RestoreThread(state_); });
 }
 
@@ -70,10 +78,34 @@ bool WithoutGil::ShouldStop() {
   if (IsMainThread()) {
     PyEval_RestoreThread(state_);
     has_raised = PyErr_CheckSignals() != 0;
+    SetCounted(true);  // The handler may have run a session of its own.
     state_ = PyEval_SaveThread();
   }
   next_check_ = CoarseNow() + kBetweenSignalChecks;
   return has_raised;
+}
+
+// An exiting interpreter never gives the GIL back, so it must not wait for a thread that wants it.
+WithGil::WithGil() : was_counted_(SetCounted(false)), state_(SleepIfExiting(PyGILState_Ensure)) {}
+
+WithGil::~WithGil() {
+  SetCounted(was_counted_);
+  PyGILState_Release(state_);
+}
+
+void AnnounceForks() {
+  static constexpr auto kResume = [](void (*announce)()) {
+    if (!is_counted) return;
+    announce();
+    PyGILState_Release(PyGILState_UNLOCKED);
+  };
+  const auto prepare = [] {
+    if (!is_counted) return;
+    PyGILState_Ensure();
+    PyOS_BeforeFork();
+  };
+  pthread_atfork(
+      prepare, [] { kResume(PyOS_AfterFork_Parent); }, [] { kResume(PyOS_AfterFork_Child); });
 }
 
 nanobind::object CallPython(nanobind::handle function, const nanobind::tuple& arguments) {

@@ -1,5 +1,5 @@
-// Cooperation with the Python interpreter: releasing its lock (the GIL), handling signals during a
-// run, and stopping runs when it exits.
+// Cooperation with the Python interpreter: releasing and taking its lock (the GIL), handling
+// signals during a run, and stopping runs when it exits.
 
 #pragma once
 
@@ -30,6 +30,23 @@ class WithoutGil {
   std::chrono::milliseconds next_check_;
   PyThreadState* state_;
 };
+
+// Takes the GIL for the lifetime of the object, in a callback from Tenon.
+class WithGil {
+ public:
+  WithGil();
+  WithGil(const WithGil&) = delete;
+  WithGil& operator=(const WithGil&) = delete;
+  ~WithGil();
+
+ private:
+  bool was_counted_;
+  PyGILState_STATE state_;
+};
+
+// From now on, a fork inside WithoutGil tells the interpreter, as os.fork does. So the child can
+// call Python. This may be called only once.
+void AnnounceForks();
 
 // Calls a function that is written in Python. The interpreter may take the GIL from this thread
 // during the call, and this wrapper keeps that safe while the interpreter exits.

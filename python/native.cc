@@ -12,9 +12,11 @@
 #include <atomic>
 #include <bit>
 #include <memory>
+#include <span>
 
 #include "drop_in/peer.h"
 #include "python/interpreter.h"
+#include "python/operators.h"
 #include "python/values.h"
 #include "tenon/tenon.hpp"
 
@@ -112,16 +114,31 @@ struct Watcher {
 
 template <class Source>
 Session Open(const Source& source, const Options& options, const std::string& name) {
-  const WithoutGil unlocked;
-  Session session(source, options.own);
-  drop_in::Announce(session, options.own, name);
-  return session;
+  return WithCause([&] {
+    const WithoutGil unlocked;
+    Session session(source, options.own);
+    drop_in::Announce(session, options.own, name);
+    return session;
+  });
 }
 
 template <class Source>
 void CompilePlan(const Source& source, const std::filesystem::path& plan, const Options& options) {
+  WithCause([&] {
+    const WithoutGil unlocked;
+    Compile(source, plan, options.own);
+    return true;
+  });
+}
+
+// `entry` is the address of TenonCommandMain, and `table` that of the provider for it.
+int RunCommand(uintptr_t entry, uintptr_t table, const std::vector<nb::bytes>& words) {
+  std::vector<const char*> argv(words.size() + 1);
+  std::ranges::transform(words, argv.begin(), [](const nb::bytes& word) { return word.c_str(); });
+  AnnounceForks();
   const WithoutGil unlocked;
-  Compile(source, plan, options.own);
+  return std::bit_cast<int (*)(const TenonProviderDef*, int, const char**)>(entry)(
+      std::bit_cast<const TenonProviderDef*>(table), static_cast<int>(words.size()), argv.data());
 }
 
 nb::list Describe(const std::vector<Port>& ports) {
@@ -152,6 +169,16 @@ nb::list Steps(const Session& session) {
     steps.append(nb::make_tuple(String(step->name), String(step->op), String(step->provider)));
   }
   return steps;
+}
+
+nb::list Refusals(const Session& session) {
+  nb::list refusals;
+  for (const TenonStep* step : session.steps()) {
+    for (const auto& [provider, reason] : std::span(step->refusals, step->refusal_count)) {
+      refusals.append(nb::make_tuple(String(provider), String(reason)));
+    }
+  }
+  return refusals;
 }
 
 Value Upload(const Session& session, nb::handle name, nb::handle input, nb::handle convert) {
@@ -187,9 +214,11 @@ nb::list Run(Runner& runner, const std::vector<std::string>& names, const nb::di
   const TenonRunOptions options = watcher.Options(times.has_value());
   std::vector<Value> values;
   try {
-    WithoutGil unlocked;
-    watcher.unlocked = &unlocked;
-    values = runner.Run(std::move(inputs), std::move(wanted), &options);
+    values = WithCause([&] {
+      WithoutGil unlocked;
+      watcher.unlocked = &unlocked;
+      return runner.Run(std::move(inputs), std::move(wanted), &options);
+    });
   } catch (const Error&) {
     if (PyErr_Occurred() != nullptr) throw nb::python_error();  // A signal handler raised it.
     throw;
@@ -218,8 +247,12 @@ void DefineErrors(nb::module_& module) {
           std::rethrow_exception(thrown);
         } catch (const Error& error) {
           const nb::int_ kind(static_cast<int>(drop_in::Classify(error)));
-          PyErr_SetObject(PyDict_GetItem(static_cast<PyObject*>(by_kind), kind.ptr()),
-                          String(error.what()).ptr());
+          const nb::handle type = PyDict_GetItem(static_cast<PyObject*>(by_kind), kind.ptr());
+          const nb::object raised = type(String(error.what()));
+          if (const auto* caused = dynamic_cast<const CausedError*>(&error)) {
+            PyException_SetCause(raised.ptr(), caused->cause.inc_ref().ptr());
+          }
+          PyErr_SetObject(type.ptr(), raised.ptr());
         }
       },
       classes.inc_ref().ptr());
@@ -232,7 +265,8 @@ void Define(nb::module_& module) {
   DefineErrors(module);
   module.attr("version") = TenonVersion();
   module.attr("peer_version") = TENON_PEER_VERSION;
-  nb::class_<Options>(module, "Options")
+  DefineTable(module);
+  nb::class_<Options>(module, "Options", nb::dynamic_attr())
       .def(nb::init<int, bool, bool, const std::optional<std::string>&, const std::string&,
                     const Providers&, size_t, bool, const std::vector<std::string>&>(),
            nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg(),
@@ -276,6 +310,7 @@ void Define(nb::module_& module) {
              [](nb::handle model, const std::filesystem::path& plan, const Options& options) {
                CompilePlan(Buffer(model).bytes(), plan, options);
              });
+  module.def("run_command", RunCommand);
   module.def("wrap", [](int type, const std::vector<int64_t>& shape, uintptr_t address) {
     return Value::Wrap(static_cast<ElementType>(type), shape, std::bit_cast<void*>(address));
   });
@@ -292,13 +327,14 @@ void Define(nb::module_& module) {
                      return std::vector(shape.begin(), shape.end());
                    })
       .def("numpy", [](const Value& value) { return ToPython(Live(value).Download()); });
-  nb::class_<Session>(module, "Session")
+  nb::class_<Session>(module, "Session", nb::dynamic_attr())
       .def("upload", Upload, nb::arg(), nb::arg().none(), nb::arg())
       .def("inputs", [](const Session& session) { return Describe(session.inputs()); })
       .def("outputs", [](const Session& session) { return Describe(session.outputs()); })
       .def("metadata", [](const Session& session) { return Describe(session.metadata()); })
       .def("properties", [](const Session& session) { return Describe(session.properties()); })
       .def("steps", Steps)
+      .def("refusals", Refusals)
       .def("run", Run<const Session>, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(),
            nb::arg().none(), nb::arg().none(), nb::arg().none());
   nb::class_<State>(module, "State")

@@ -70,10 +70,10 @@ class Borrower {
   // Takes any input of a run. A contiguous array of NumPy's own numbers is used as it is. For all
   // else, `convert(name, input)` must return a _Feed, which _native.pyi describes.
   Value Borrow(nb::handle name, nb::handle input, nb::handle convert);
-
- private:
+  // Takes a _Feed, which the caller keeps alive.
   Value BorrowFeed(nb::handle feed);
 
+ private:
   std::forward_list<nb::object> feeds_;
   std::forward_list<Buffer> buffers_;
 };

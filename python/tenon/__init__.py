@@ -2,7 +2,9 @@
 
 from tenon import _native, errors
 from tenon._binding import IOBinding
+from tenon._kernels import Node, TensorInfo
 from tenon._native import DeviceValue, Error
+from tenon._operators import Provider
 from tenon._options import (
     ExecutionMode,
     ExecutionOrder,
@@ -39,11 +41,14 @@ __all__ = [
     "IOBinding",
     "InferenceSession",
     "ModelMetadata",
+    "Node",
     "NodeArg",
     "OrtValue",
+    "Provider",
     "RunOptions",
     "SessionOptions",
     "State",
+    "TensorInfo",
     "disable_telemetry_events",
     "enable_telemetry_events",
     "errors",

@@ -139,33 +139,35 @@ def _to_array(value: object, expected: int) -> NDArray[Any]:
     return array
 
 
-def _tensor_feed(name: str, value: object, expected: int) -> Feed:
+def tensor_feed(label: str, value: object, expected: int) -> Feed:
+    """`label` names the value in errors. Python's numbers become the type `expected`."""
     try:
         array = _to_array(value, expected)
         if array.dtype.kind in "OSTU" and (texts := Texts.of(array.ravel().tolist())):
             return _TENSOR, _STRING, array.shape, texts
     except (ValueError, OverflowError, BufferError, RuntimeError) as error:
-        raise InvalidArgument(f'the input "{name}" cannot become an array: {error}') from error
+        raise InvalidArgument(f"{label} cannot become an array: {error}") from error
     if not (array.dtype.isnative and array.flags.aligned):
         array = array.astype(array.dtype.newbyteorder("="))
     if array.dtype in _NUMBERS:
         return _TENSOR, _NUMBERS[array.dtype], array.shape, array
     if array.dtype.name in _EXTRA_NAMES:
         return _extra_feed(array)
-    raise InvalidArgument(f'the input "{name}" has the unsupported type {array.dtype}')
+    raise InvalidArgument(f"{label} has the unsupported type {array.dtype}")
 
 
 def to_feed(port: Port, value: object) -> Feed:
     """Converts an input for the native layer. A contiguous array of numbers is not copied."""
     if isinstance(value, DeviceValue):
         return value
+    label = f'the input "{port.name}"'
     if value is None and port.is_optional:
         return _NONE, port.element, (), []
     if port.kind == _SEQUENCE and isinstance(value, list | tuple):
-        items = [_tensor_feed(port.name, item, port.element) for item in value]
+        items = [tensor_feed(label, item, port.element) for item in value]
         return _SEQUENCE, port.element, (), items
     if port.kind == _MAP and isinstance(value, Mapping):
-        keys = _tensor_feed(port.name, list(value), port.key)
-        values = _tensor_feed(port.name, list(value.values()), port.element)
+        keys = tensor_feed(label, list(value), port.key)
+        values = tensor_feed(label, list(value.values()), port.element)
         return _MAP, port.element, (), [keys, values]
-    return _tensor_feed(port.name, value, port.element)
+    return tensor_feed(label, value, port.element)

@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from tenon import _custom_ops, _elements, _native, _providers, errors
+from tenon import _custom_ops, _elements, _native, _operators, _providers, errors
 from tenon._values import OrtValue
 
 
@@ -147,7 +147,7 @@ class SessionOptions:
             self.fallback,
             None if self.cache_folder is None else os.fspath(self.cache_folder),
             self._entries.get("session.model_external_initializers_file_folder_path", folder),
-            list(choices),
+            [(name, options) for name, options, in_python in choices if not in_python],
             self.memory_limit,
             self.allow_newer_opsets,
             self.disabled_rewrites,
@@ -161,6 +161,9 @@ class SessionOptions:
             native.add_initializer(name, value.numpy(), _plain_feed, may_be_unused)
         for file in self._files:
             native.add_file(*file)
+        native.tables = tables = [_operators.Table(own) for _, _, own in choices if own]
+        for table in tables:
+            native.add_table(table.address)
         for library in self._libraries:
             native.add_table(_custom_ops.load(library))
         return native

@@ -59,7 +59,7 @@ class InferenceSession:
     """A model ready to run. Several threads may run it at once.
 
     `providers` are names such as "cpu", paths of libraries, or pairs of either with a dict of
-    options, in order of priority. "cpu" takes what the others leave.
+    options, in order of priority. "cpu" takes what the others leave. Provider objects come first.
     """
 
     def __init__(
@@ -86,10 +86,12 @@ class InferenceSession:
 
     def _open(self, choices: list[_providers.Choice]) -> None:
         settings = self._options._to_native(choices, self._source.data_folder)
-        self._session, self._choices = self._source.open(settings), choices
+        session = self._source.open(settings)
+        session.tables = settings.tables
+        self._session, self._choices = session, choices
         # A lent model's initializers and files must outlive the session too.
         self._settings = settings if self._options.lend_model else None
-        for message in settings.warnings():
+        for message in settings.warnings() + _providers.find_idle(choices, session):
             warnings.warn(message, stacklevel=3)
         self._inputs = {port[0]: _elements.Port(*port) for port in self._session.inputs()}
         self._output_names = [port[0] for port in self._session.outputs()]
@@ -103,7 +105,7 @@ class InferenceSession:
         options = copy.copy(self._options)
         options.optimized_model_filepath = ""
         source = self._source.for_pickle(options.lend_model)
-        return base, (source, options, [tuple(each) for each in self._choices])
+        return base, (source, options, [own or (name, given) for name, given, own in self._choices])
 
     def get_inputs(self) -> list[NodeArg]:
         """Returns the inputs that have no default."""
@@ -132,7 +134,10 @@ class InferenceSession:
     ) -> None:
         """Opens the model again with other providers. If that fails, nothing changes."""
         choices = _providers.choose(providers, provider_options)
-        if list(_providers.describe(choices).items()) != list(self.get_provider_options().items()):
+        is_same = list(_providers.describe(choices).items()) == list(
+            self.get_provider_options().items()
+        )
+        if not is_same or any(choice.in_python for choice in choices + self._choices):
             self._open(choices)
             if self._profile:
                 self._profile = Profile(self._options.profile_file_prefix)
@@ -271,6 +276,7 @@ class State:
 
     def __init__(self, session: InferenceSession, carry: Mapping[str, str]) -> None:
         self._session = session
+        self._tables = session._session.tables  # They must survive the session's set_providers.
         self._state = _native.State(session._session, list(carry.items()))
         self._other_names = [name for name in session._output_names if name not in carry]
 

@@ -121,6 +121,8 @@ struct Node : Operation {
   // turn.
   size_t first_provider = 0;
   int subgraph = 0;  // Nodes that differ in this never join, since their provider has split them.
+  // A provider brings its own definition of the operator, so no fold or rewrite may bypass it.
+  bool is_replaced = false;
 
   // The links, which mean nothing in a draft.
   Graph* graph = nullptr;

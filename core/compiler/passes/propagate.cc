@@ -93,8 +93,19 @@ class Propagator {
     }
   }
 
+  // Whether the provider that will take a node has an `infer` function for its operator.
+  bool IsReplaced(const Node& node) const {
+    for (size_t i = 0; i < providers_->all().size(); ++i) {
+      if (providers_->all()[i]->FindCustomSchema(node) == nullptr) continue;
+      if (providers_->FirstTaker(node.Bind()) == i) return !node.Has(kRunsOnHost);
+    }
+    return false;
+  }
+
   // Folds or rewrites a node, and returns the next node to go on with.
-  NodeIterator Simplify(const Node& node, KnownSizes& known) {
+  NodeIterator Simplify(Node& node, KnownSizes& known) {
+    node.is_replaced = IsReplaced(node);
+    if (node.is_replaced) return std::next(node.self);
     if (std::optional<Patch> folded = folder_.Fold(node, providers_->cpu())) {
       return ApplyPatch(node, *std::move(folded)).end;
     }

@@ -111,8 +111,8 @@ std::vector<const Node*> Match::inner_nodes() const {
 
 const Node* Match::Source(const Value* value, std::string_view op) const {
   const Node* node = value != nullptr && value->graph == root_.graph ? value->producer : nullptr;
-  return node != nullptr && node->schema != nullptr && (op.empty() || node->Is(op)) ? node
-                                                                                    : nullptr;
+  if (node == nullptr || node->schema == nullptr || node->is_replaced) return nullptr;
+  return op.empty() || node->Is(op) ? node : nullptr;
 }
 
 Patch Match::Fuse(Node fused, std::vector<const Node*> absorbed) const {
