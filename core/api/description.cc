@@ -11,7 +11,7 @@ std::vector<TenonEntry> DescribeEntries(const Interface::Entries& entries) {
 
 }  // namespace
 
-Description::Description(const Program& program) : plan_(program.plan()) {
+Description::Description(const Program& program) : program_(program), plan_(program.plan()) {
   metadata = DescribeEntries(plan_.metadata);
   properties = DescribeEntries(plan_.properties);
   for (const Port& port : plan_.inputs) inputs.push_back(Describe(port, port.declared));
@@ -50,15 +50,24 @@ TenonPort Description::Describe(const Port& port, const Tensor& inferred) {
 TenonTensors Description::Describe(const std::vector<ValueId>& values) {
   std::vector<const TenonTensor*>& tensors = operands_.emplace_back();
   for (const ValueId value : values) {
-    tensors.push_back(value != kNoValue ? plan_.values[value].tensor.abi() : nullptr);
+    tensors.push_back(value != kNoValue ? TensorOf(value).abi() : nullptr);
   }
   return {tensors.data(), tensors.size()};
 }
 
+// The plan's tensors have no data. A constant's slot does, but on a device that is only a handle.
+const Tensor& Description::TensorOf(ValueId value) const {
+  const PlannedValue& planned = plan_.values[value];
+  return planned.device == kHost ? program_.initial_slots()[value] : planned.tensor;
+}
+
 void Description::AddSteps(const PreparedBlock& block, int depth) {
+  graphs_.push_back({Describe(block.block->inputs), Describe(block.block->outputs)});
+  const TenonOperands* graph = &graphs_.back();
   for (const PreparedStep& prepared : block.steps) {
     const char* provider = prepared.provider != nullptr ? prepared.provider->name() : "";
     AddStep(*prepared.step, depth, provider, prepared.kernel.note());
+    operands.back().graph = graph;
     for (const Step& part : prepared.step->body) AddStep(part, depth + 1, provider, "");
     for (const PreparedBlock& branch : prepared.branches) AddSteps(branch, depth + 1);
   }
@@ -81,7 +90,7 @@ void Description::AddStep(const Step& step, int depth, const char* provider, con
        .refusals = refusals.data(),
        .refusal_count = refusals.size(),
        .note = note});
-  operands.push_back({Describe(step.inputs), Describe(step.outputs)});
+  operands.push_back({Describe(step.inputs), Describe(step.outputs), step.attribute_list.abi()});
 }
 
 }  // namespace tenon::core

@@ -25,10 +25,13 @@ class Description {
  private:
   TenonPort Describe(const Port& port, const Tensor& inferred);
   TenonTensors Describe(const std::vector<ValueId>& values);
+  const Tensor& TensorOf(ValueId value) const;
   void AddSteps(const PreparedBlock& block, int depth);
   void AddStep(const Step& step, int depth, const char* provider, const char* note);
 
+  const Program& program_;
   const Plan& plan_;
+  std::deque<TenonOperands> graphs_;
   std::deque<Dims> dims_;
   std::vector<std::vector<const char*>> dim_names_;
   std::vector<std::vector<TenonEntry>> refusals_;

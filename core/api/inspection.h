@@ -7,10 +7,15 @@
 extern "C" {
 
 // The types and shapes of a step's operands, as far as they are known before a run. Each value has
-// one TenonTensor, so equal pointers show the edges between steps.
+// one TenonTensor, so equal pointers show the edges between steps. A constant has its data only if
+// runs read it on the host.
 struct TenonOperands {
   TenonTensors inputs;
   TenonTensors outputs;
+  TenonTensors attributes{};
+  // The inputs and outputs of the graph that holds the step. The steps of one branch share this
+  // pointer. It is NULL for the parts of a subgraph or a chain.
+  const TenonOperands* graph = nullptr;
 };
 
 // A rewrite that the optimizer applied to a node, or had to give up.

@@ -5,7 +5,7 @@ import json
 import onnx
 import pytest
 
-from harness import DIGITS, build, command, noise
+from harness import DIGITS, build, command, noise, plugin
 
 
 def compare(model, folder, *flags, status=0):
@@ -55,3 +55,20 @@ def test_it_shows_what_int16_costs(tmp_path):
     assert min(report["milliseconds"].values()) > 0
     text = command("compare", tmp_path / "model.onnx", *sides).stdout
     assert f'"y" is off by {report["errors"]["y"]:.1e} of its norm, the most of any' in text
+
+
+def test_isolated_nodes_do_not_inherit_a_difference(tmp_path):
+    model = build("a = Cos(x) r = Relu(a) e = Exp(r) y = Sin(e)", {"x": noise(4, 64)}, free=True)
+    sides = ["-p", f"{plugin('faulty')}:fault=wrong", "-p", "cpu"]
+    assert not compare(model, tmp_path, *sides, status=1)["outputs_agree"]
+    report = compare(model, tmp_path, *sides, "--isolate", status=1)
+    worst, *others = report["nodes"]
+    assert (report["differing"], worst["value"], worst["op"]) == (1, "r", "Relu")
+    assert others
+    assert all(node["error"] < 1e-6 for node in others)
+
+
+def test_isolating_a_whole_network_and_refusing_its_plan(tmp_path):
+    assert ": 0 of " in command("compare", DIGITS, "--isolate", "-p", "dnnl", "-p", "cpu").stdout
+    command("compile", DIGITS, "-o", tmp_path / "plan")
+    assert "not a saved plan" in command("compare", tmp_path / "plan", "--isolate", status=1).stderr

@@ -93,24 +93,32 @@ def test_folders_count_what_really_ran(folder):
     assert report.endswith("4 of 12 cases ran on plain\n4 passed, 0 failed, 8 skipped\n")
 
 
-# These are left to ONNX's own cases: the random operators, text, signals and rare ones.
-WITHOUT_GENERATOR = """
-    AffineGrid BitCast Col2Im DFT DeformConv DequantizePacked Det LinearAttention MaxRoiPool
-    MelWeightMatrix Multinomial NonMaxSuppression Pack RandomNormal RandomNormalLike RandomUniform
-    RandomUniformLike RegexFullMatch ReverseSequence RoiAlign STFT StringConcat StringNormalizer
-    StringSplit TensorScatter TfIdfVectorizer Unique Unpack"""
-
-
-def test_every_operator_that_a_provider_can_be_offered_has_a_generator():
+def test_every_operator_that_a_provider_can_be_offered_has_a_generator_or_a_reason():
     def entries(path):
         lines = (ROOT / path).read_text().splitlines()
-        others = r'^HOSTED|^COMPOSITE|", kMeasure, |\((Ml|Microsoft),|, (sparse|features)\)'
-        offered = [line for line in lines if not re.search(others, line)]
+        offered = [line for line in lines if not re.search(r'^HOSTED|^COMPOSITE|", kMeasure, ', line)]
         return set(re.findall(r"^[A-Z]+\((\w+, \w+),", "\n".join(offered), re.MULTILINE))
 
     rules = entries("core/schema/operators.def") | entries("contrib_ops/operators.def")
-    missing = {f"Onnx, {op}" for op in WITHOUT_GENERATOR.split()}
-    assert entries("tools/conformance/generators.def") == rules - missing
+    omitted = entries("tools/conformance/omitted.def")
+    assert entries("tools/conformance/generators.def") == rules - omitted
+
+
+def test_fixed_shapes_suit_a_chip():
+    chip = "-p", BUILD / "examples/libtenon_npu.so", "--cases", 12, "--elements", 2000
+    free = command("verify", *chip).stdout
+    assert "add --fixed-shapes" in free
+    report = json.loads(command("verify", *chip, "--fixed-shapes", "--json").stdout)
+    assert report["ran"] == report["passed"] > int(re.search(r"(\d+) of \d+ cases ran", free)[1])
+
+
+def test_the_report_keeps_the_providers_own_reasons():
+    chip = "-p", BUILD / "examples/libtenon_npu.so", "--cases", 12, "--elements", 2000
+    report = json.loads(command("verify", *chip, "--fixed-shapes", "--json").stdout)
+    source = (ROOT / "examples/int8_chip/provider.cc").read_text()
+    assert report["declined"][0]["cases"] >= report["declined"][-1]["cases"] > 0
+    assert any(f'"{each["reason"]}"' in source for each in report["declined"])
+    assert all(case["refusals"] for case in report["cases"] if case["status"] == "skipped")
 
 
 @pytest.mark.parametrize(
@@ -119,8 +127,8 @@ def test_every_operator_that_a_provider_can_be_offered_has_a_generator():
 def test_the_optimized_cpu_provider_agrees_with_its_plain_self(isa):
     report = command("verify", "-p", f"cpu:isa={isa}", "--cases", 6, "--seed", len(isa), "--json")
     cases = json.loads(report.stdout)["cases"]
-    cannot = "the kit cannot make nodes of this operator, at its opsets and types"
-    assert {case["reason"] for case in cases} <= {"", "nothing ran on cpu", cannot}
+    skips = "nothing ran on cpu", "the kit cannot make nodes", "the kit has no generator"
+    assert [x for x in cases if x["reason"] and not x["reason"].startswith(skips)] == []
 
 
 @pytest.mark.skipif(not NEWEST_ONNX.exists(), reason="run tools/dev test")

@@ -2,8 +2,9 @@
 # the program that a reduced build installs.
 #
 #   main.cc, tenon_run.cc              the entry points
-#   compare.cc, run.cc and others      subcommands that fit in one file
-#   bench/ inspect/ reduce/ verify/    the larger subcommands
+#   compile.cc, run.cc and others      subcommands that fit in one file
+#   bench/ compare/ inspect/           the larger subcommands
+#   reduce/ verify/
 #   formats/                           .npy, .npz, and ONNX's sequences and optionals
 #   common/                            what several commands use
 
@@ -49,25 +50,32 @@ if(TENON_BUILD_CLI)
   # The sources that use nlohmann/json share one translation unit, so that its templates are
   # instantiated once.
   set(json_sources
-    bench/bench.cc bench/profile.cc compare.cc inspect/inspect.cc inspect/page.cc providers.cc
-    run.cc verify/report.cc verify/run_case.cc verify/verify.cc)
+    bench/bench.cc bench/profile.cc compare/compare.cc compare/cut_model.cc compare/isolate.cc
+    compare/sides.cc inspect/graph.cc inspect/inspect.cc inspect/page.cc providers.cc run.cc
+    verify/report.cc verify/run_case.cc verify/verify.cc)
   set(other_sources
     common/made_up_inputs.cc common/subprocess.cc common/tolerance.cc compile.cc
     formats/containers.cc formats/npz.cc main.cc reduce/build.cc reduce/config.cc verify/guarded_run.cc)
   add_executable(tenon_cli ${json_sources} ${other_sources})
-  # The HTML, style and script of `tenon inspect --html` are compiled in as one string literal.
+  # The HTML, style and scripts of `tenon inspect --html` are compiled in as one string literal.
+  set(scripts inspect/graph.js inspect/shapes.js inspect/layers.js inspect/elements.js
+              inspect/rows.js inspect/details.js inspect/summary.js inspect/page.js)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS
-               inspect/page.html inspect/page.css inspect/page.js)
+               inspect/page.html inspect/page.css ${scripts})
   file(READ inspect/page.html page)
   file(READ inspect/page.css style)
-  file(READ inspect/page.js script)
+  set(script "")
+  foreach(file IN LISTS scripts)
+    file(READ ${file} part)
+    string(APPEND script "${part}")
+  endforeach()
   string(CONFIGURE "${page}" page @ONLY)
   file(CONFIGURE OUTPUT generated/page.inc CONTENT "R\"page(@page@)page\"" @ONLY)
   set_target_properties(tenon_cli PROPERTIES OUTPUT_NAME tenon)
   target_compile_definitions(tenon_cli PRIVATE TENON_CMAKE="${CMAKE_COMMAND}")
   target_link_libraries(tenon_cli PRIVATE tenon::tenon tenon_cli_files tenon_conformance
                         tenon_container_proto tenon_reduction tenon_sources CLI11::CLI11
-                        nlohmann_json::nlohmann_json)
+                        nlohmann_json::nlohmann_json tenon_onnx_proto)
   target_include_directories(tenon_cli SYSTEM PRIVATE ${TENON_MINIZ_INCLUDE_DIR})
   tenon_provider_links(cli ${TENON_MINIZ_LIBRARY})
   tenon_optimize(tenon_cli -O1)

@@ -49,9 +49,13 @@ struct Arguments {
   std::optional<int> runs;
   std::filesystem::path trace;
 
+  // For `tenon compare`.
+  bool isolates = false;  // Whether each node gets the trusted side's inputs.
+
   // For `tenon verify`. The tolerance also serves `tenon compare` and `tenon reduce build --check`.
   std::vector<std::filesystem::path> cases;
   Tolerance tolerance;
+  bool fixes_shapes = false;  // Whether every size is known when a case's model loads.
   KitArguments kit;
 
   ReduceArguments reduce;

@@ -105,6 +105,8 @@ class Parser {
   using Handler = int (*)(const Arguments&);
 
   void AddCompare(CLI::App& compare) {
+    compare.add_flag("--isolate", arguments_.isolates,
+                     "Give each node the trusted side's inputs, and name those that differ most");
     compare.final_callback([this] {
       const size_t count = arguments_.session.providers.size();
       if (count > 2 || (count < 2 && !arguments_.session.optimize)) {
@@ -120,6 +122,8 @@ class Parser {
         verify.add_option("DIR", arguments_.cases,
                           "Folders to search for cases; without any, cases are generated for -p");
     WithTolerance(verify);
+    verify.add_flag("--fixed-shapes", arguments_.fixes_shapes,
+                    "Fix every size before loading, for a provider that needs static shapes");
     KitArguments& kit = arguments_.kit;
     verify.add_option("--cases", kit.count, "How many to generate for an operator's first type")
         ->check(CLI::Range(1, 10'000))

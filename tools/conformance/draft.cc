@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <utility>
 
 #include "tenon/geometry.hpp"
@@ -15,6 +16,10 @@ constexpr int64_t kSizes[] = {1, 1, 2, 2, 3, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 3
 constexpr int64_t kLargeSizes[] = {3, 16, 127, 129, 256, 385, 1025};
 constexpr double kInputScale = 1.0 / 16;
 constexpr double kOutputScale = 1.0 / 8;
+// The scale between two quantized nodes. Sums and products of the inputs are multiples of 1/256, so
+// with an odd numerator none lies halfway between two steps. A tie that a provider rounds the other
+// way would grow in the next node.
+constexpr double kInnerScale = 17.0 / 256;
 
 // Returns a random item, and always consumes exactly one random number. The standard distributions
 // would not do: they differ between libraries, and how many numbers they consume depends on their
@@ -26,10 +31,19 @@ int64_t PickAmong(const List& list, std::mt19937_64& random) {
 
 }  // namespace
 
+Value TensorOf(const Dims& shape, std::span<const int64_t> elements, ElementType type) {
+  const Value value = Value::Allocate(kInt64, shape);
+  std::ranges::copy(elements, value.As<int64_t>().begin());
+  return Convert(value, type);
+}
+
 Draft::Draft(const Recipe& recipe)
-    : recipe_(recipe), choices_(recipe.seed), sizes_(~recipe.seed + recipe.size_seed) {
+    : recipe_(recipe),
+      choices_(recipe.seed),
+      sizes_(~recipe.seed + recipe.size_seed),
+      data_scale_(kInputScale) {
   case_.opset = recipe.opset;
-  case_.has_free_sizes = OneIn(2);
+  case_.has_free_sizes = OneIn(2) && !recipe.has_fixed_shapes;
 }
 
 int64_t Draft::Pick(int64_t low, int64_t high) {
@@ -48,6 +62,13 @@ Dims Draft::Axes(int64_t rank, int64_t count) {
   return Shape(axes).first(count);
 }
 
+std::vector<int64_t> Draft::Permutation(int64_t count) {
+  std::vector<int64_t> numbers(count);
+  std::iota(numbers.begin(), numbers.end(), 0);
+  for (int64_t i = 0; i < count; ++i) std::swap(numbers[i], numbers[Pick(i, count - 1)]);
+  return numbers;
+}
+
 // One case in eight is large enough to be divided among threads.
 Dims Draft::RandomShape(int64_t rank, Empty empty) {
   const bool is_large = OneIn(8);
@@ -59,6 +80,7 @@ Dims Draft::RandomShape(int64_t rank, Empty empty) {
         std::min(is_large ? PickAmong(kLargeSizes, random) : PickAmong(kSizes, random), room);
     room /= shape[axis];
   }
+  if (recipe_.has_fixed_shapes && rank >= 3 && OneIn(2)) shape[0] = 1;
   const int64_t emptied = empty == Empty::kAnyAxis ? Pick(0, rank - 1) : 0;
   if (sizes_() % 10 == 0 && empty != Empty::kNever && rank > 0) shape[emptied] = 0;
   return shape;
@@ -83,6 +105,16 @@ Value Draft::Random(const Dims& shape, Values values, ElementType type) {
   return Convert(numbers, type);
 }
 
+Value Draft::Ranks(const Dims& shape, ElementType type) {
+  const Value ranks = Value::Allocate(kFloat64, shape);
+  for (std::span<double> rest = ranks.As<double>(); !rest.empty();
+       rest = rest.subspan(shape.back())) {
+    std::ranges::transform(Permutation(shape.back()), rest.begin(),
+                           [](int64_t rank) { return static_cast<double>(rank) / 16; });
+  }
+  return Convert(ranks, type);
+}
+
 std::string Draft::Define(Value value, bool is_constant) {
   std::vector<Input>& list = is_constant ? case_.constants : case_.inputs;
   list.push_back({Text(is_constant ? "c" : "x", names_++), std::move(value)});
@@ -95,9 +127,8 @@ std::string Draft::Constant(const Dims& shape, Values values, ElementType type) 
 }
 
 std::string Draft::Ints(const Dims& list) {
-  const Value value = Value::Allocate(kInt64, {std::ssize(list)});
-  std::ranges::copy(list, value.As<int64_t>().begin());
-  return Define(value, /*is_constant=*/!OneIn(4) || !earlier_.empty());
+  const bool is_constant = !OneIn(4) || !earlier_.empty() || recipe_.has_fixed_shapes;
+  return Define(TensorOf({std::ssize(list)}, list, kInt64), is_constant);
 }
 
 double Draft::ZeroPoint(int64_t offset) const {
@@ -139,13 +170,21 @@ std::string Draft::OtherOperand(const Dims& shape, Values values, ElementType ty
 std::string Draft::Bias(const Dims& shape) {
   if (recipe_.quantized == kUndefined) return OtherOperand(shape);
   return Add("DequantizeLinear",
-             {Constant(shape, {-999, 999}, kInt32), Scalar(kInputScale * kInputScale)})
+             {Constant(shape, {-999, 999}, kInt32), Scalar(data_scale_ * kInputScale)})
       .outputs[0];
 }
 
 Node& Draft::Add(std::string_view op, std::vector<std::string> inputs, int64_t output_count) {
   Node& node = case_.nodes.emplace_back(Node{std::string(op), std::move(inputs)});
   while (std::ssize(node.outputs) < output_count) node.outputs.push_back(Text("y", names_++));
+  return node;
+}
+
+Node& Draft::AddIn(std::string_view domain, int version, std::string_view op,
+                   std::vector<std::string> inputs, int64_t output_count) {
+  case_.other_opsets[std::string(domain)] = version;
+  Node& node = Add(op, std::move(inputs), output_count);
+  node.domain = domain;
   return node;
 }
 
@@ -162,13 +201,22 @@ void Draft::MaybeSet(Node& node, const std::string& attribute, Attribute value) 
 }
 
 void Draft::ContinueChain() {
+  const std::string made = case_.nodes.back().outputs[0];
+  std::string stored = made;
+  if (recipe_.quantized != kUndefined) {
+    data_scale_ = kInnerScale;
+    const std::string scale = Scalar(kInnerScale);
+    const std::string zero = Scalar(ZeroPoint(Pick(-9, 9)), recipe_.quantized);
+    stored = Add("QuantizeLinear", {made, scale, zero}).outputs[0];
+    Add("DequantizeLinear", {stored, scale, zero});
+  }
   Case so_far = case_;
   so_far.outputs = {{case_.nodes.back().outputs[0]}};
   ComputeOutputs(so_far);
   const Input& result = so_far.outputs[0];
   if (result.value.type() != type()) throw UnsuitableOperand();
   next_ = earlier_.emplace_back(Operand{result.name, result.value.shape()});
-  if (OneIn(4)) case_.outputs.push_back({result.name});
+  if (OneIn(4)) case_.outputs.push_back({stored});
 }
 
 Case Draft::Finish() {

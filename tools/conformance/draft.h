@@ -12,8 +12,10 @@
 #include <initializer_list>
 #include <optional>
 #include <random>
+#include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "tools/conformance/case.h"
 
@@ -35,6 +37,9 @@ struct Recipe {
   // If set, each float operand is stored in this type and passes through a DequantizeLinear, and
   // the result passes through a QuantizeLinear.
   ElementType quantized = kUndefined;
+  // If true, the model declares every size, and the lists that shape rules read are constants. Half
+  // of the images then have a batch of one, as the models for such providers do.
+  bool has_fixed_shapes = false;
 };
 
 // The range from which a tensor's random elements are drawn.
@@ -62,6 +67,9 @@ struct Operand {
 // suit its operator. The suite then tries again with another seed.
 struct UnsuitableOperand {};
 
+// Returns a tensor of the given type with these elements.
+Value TensorOf(const Dims& shape, std::span<const int64_t> elements, ElementType type);
+
 class Draft {
  public:
   explicit Draft(const Recipe& recipe);
@@ -82,6 +90,8 @@ class Draft {
   int64_t SpellAxis(int64_t axis, int64_t rank);
   // Returns `count` distinct axes below `rank`, in a random order.
   Dims Axes(int64_t rank, int64_t count);
+  // Returns the numbers from 0 to `count` - 1, in a random order.
+  std::vector<int64_t> Permutation(int64_t count);
 
   // Returns a node's first operand: a new input of a random shape, or after ContinueChain the
   // previous node's result.
@@ -99,6 +109,7 @@ class Draft {
   std::string FedInput(const Dims& shape, Values values, ElementType type) {
     return Define(Random(shape, values, type), /*is_constant=*/false);
   }
+  std::string FedInput(const Value& value) { return Define(value, /*is_constant=*/false); }
   std::string Constant(const Dims& shape, Values values, ElementType type = kUndefined);
   std::string Constant(const Value& value) { return Define(value, /*is_constant=*/true); }
   std::string Scalar(double value, ElementType type = kUndefined) {
@@ -106,18 +117,27 @@ class Draft {
   }
   // Adds an int64 list that a shape rule reads, such as axes or pads. It is usually a constant.
   std::string Ints(const Dims& list);
+  // Adds an input or a constant, chosen at random, with the given elements.
+  std::string OtherOperand(const Value& value) { return Define(value, /*is_constant=*/OneIn(2)); }
 
   // Returns a random tensor without adding it to the case.
   Value Random(const Dims& shape, Values values, ElementType type);
+  // Returns a tensor whose rows each hold the first multiples of 1/16 in a random order. These are
+  // scores among which no type has a tie.
+  Value Ranks(const Dims& shape, ElementType type);
 
   // Appends a node. The outputs of the last node become outputs of the case.
   Node& Add(std::string_view op, std::vector<std::string> inputs, int64_t output_count = 1);
+  // Appends a node of another domain than ONNX's own.
+  Node& AddIn(std::string_view domain, int version, std::string_view op,
+              std::vector<std::string> inputs, int64_t output_count = 1);
   // Passes `list` as the node's next input, or as an attribute before the opset `input_since`.
   void AddList(Node& node, const std::string& attribute, const Dims& list, int input_since);
   // Sets an attribute two times out of three, so that its default is tested too.
   void MaybeSet(Node& node, const std::string& attribute, Attribute value);
 
   // Makes the next call of Data return the last node's first output, which chains two generators.
+  // In a quantized case, that output is quantized and dequantized in between.
   void ContinueChain();
   Case Finish();
 
@@ -131,6 +151,7 @@ class Draft {
   std::mt19937_64 choices_;  // Decides everything that `sizes_` does not.
   std::mt19937_64 sizes_;    // See Recipe::size_seed.
   Case case_;
+  double data_scale_;             // The scale of the first operand of a quantized node.
   int names_ = 0;                 // The number of values that have been named.
   std::optional<Operand> next_;   // What Data returns next, in a chain.
   std::vector<Operand> earlier_;  // The results of a chain so far.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "tenon/geometry.hpp"
+#include "tenon/node.hpp"
 #include "tools/conformance/generators.h"
 
 namespace tenon::conformance {
@@ -77,6 +78,23 @@ void GenerateCast(Draft& draft, std::string_view op) {
   } else {
     node.inputs.push_back(draft.OtherOperand({1}, {}, to));
   }
+}
+
+// A result's bits must match exactly, which only an integer type demands. Its source may be any.
+void GenerateBitCast(Draft& draft, std::string_view op) {
+  const bool is_signed = draft.OneIn(2);
+  const size_t bits = Bits(draft.type());
+  const ElementType to = bits == 8    ? (is_signed ? kInt8 : kUint8)
+                         : bits == 16 ? (is_signed ? kInt16 : kUint16)
+                         : bits == 32 ? (is_signed ? kInt32 : kUint32)
+                                      : (is_signed ? kInt64 : kUint64);
+  draft.Add(op, {AnyData(draft, {-99, 99}).name}).attributes["to"] = int64_t{to};
+}
+
+void GenerateMurmur(Draft& draft, std::string_view /*op*/) {
+  Node& node = draft.AddIn(kMicrosoftDomain, 1, "MurmurHash3", {AnyData(draft, {-999, 999}).name});
+  draft.MaybeSet(node, "seed", draft.Pick(0, 999));
+  draft.MaybeSet(node, "positive", draft.Pick(0, 1));
 }
 
 void GenerateClip(Draft& draft, std::string_view op) {

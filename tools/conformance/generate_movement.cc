@@ -263,6 +263,40 @@ void GenerateScatter(Draft& draft, std::string_view op) {
   }
 }
 
+void GenerateTensorScatter(Draft& draft, std::string_view op) {
+  const Operand cache = draft.Data(2, 4, Empty::kNever);
+  const int64_t axis = draft.Pick(1, cache.rank() - 1);
+  const int64_t room = cache.shape[axis];
+  const bool is_circular = draft.OneIn(2);
+  Dims update = cache.shape;
+  update[axis] = draft.Pick(1, room);
+  Node& node = draft.Add(op, {cache.name, draft.OtherOperand(update)});
+  node.attributes["axis"] = draft.SpellAxis(axis, cache.rank());
+  if (is_circular) node.attributes["mode"] = std::string("circular");
+  if (draft.OneIn(4)) return;
+  const Values starts = Below(is_circular ? 2 * room : room - update[axis] + 1);
+  node.inputs.push_back(draft.OtherOperand({cache.shape[0]}, starts, kInt64));
+}
+
+void GenerateReverseSequence(Draft& draft, std::string_view op) {
+  const Operand x = draft.Data(2, 4, Empty::kNever);
+  const int64_t time = draft.Pick(0, 1);
+  const Values lengths = {1, static_cast<double>(x.shape[time])};
+  Node& node = draft.Add(op, {x.name, draft.OtherOperand({x.shape[1 - time]}, lengths, kInt64)});
+  node.attributes["time_axis"] = time;
+  node.attributes["batch_axis"] = 1 - time;
+}
+
+// Few distinct values make whole slices repeat too.
+void GenerateUnique(Draft& draft, std::string_view op) {
+  const bool has_axis = draft.OneIn(2);
+  const Operand x =
+      draft.Data(1, 3, Empty::kNever, has_axis ? Below(2) : Values{-9, 9, true, true});
+  Node& node = draft.Add(op, {x.name}, draft.OneOf({1, 4, 4}));
+  if (has_axis) node.attributes["axis"] = draft.SpellAxis(draft.Pick(0, x.rank() - 1), x.rank());
+  draft.MaybeSet(node, "sorted", draft.Pick(0, 1));
+}
+
 void GenerateTopK(Draft& draft, std::string_view op) {
   const Operand x = draft.Data(1, 4, Empty::kNever, {-8, 8, true, true});
   const int64_t axis = draft.Pick(0, x.rank() - 1);
@@ -289,15 +323,6 @@ void GenerateBlocks(Draft& draft, std::string_view op) {
   if (draft.opset() >= (spreads ? 11 : 28)) {
     draft.MaybeSet(node, "mode", std::string(draft.OneOf({"DCR", "CRD"})));
   }
-}
-
-void GenerateGridSample(Draft& draft, std::string_view op) {
-  const Operand x = draft.Data(4, 4, Empty::kNever);
-  Node& node =
-      draft.Add(op, {x.name, draft.OtherOperand({x.shape[0], draft.Pick(1, 9), draft.Pick(1, 9), 2},
-                                                {-1.25, 1.25}, kFloat32)});
-  draft.MaybeSet(node, "padding_mode", std::string(draft.OneOf({"zeros", "border", "reflection"})));
-  draft.MaybeSet(node, "align_corners", draft.Pick(0, 1));
 }
 
 }  // namespace tenon::conformance

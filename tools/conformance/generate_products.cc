@@ -4,7 +4,9 @@
 #include <algorithm>
 
 #include "tenon/geometry.hpp"
+#include "tenon/node.hpp"
 #include "tools/conformance/generators.h"
+#include "tools/conformance/oracle.h"
 
 namespace tenon::conformance {
 namespace {
@@ -47,6 +49,21 @@ Dims AddWindow(Draft& draft, Node& node, Shape space, bool may_dilate) {
   return kernel;
 }
 
+// Like AddWindow for an operator without `auto_pad`. Returns the window's places along each axis.
+Dims AddExplicitWindow(Draft& draft, Node& node, Shape space) {
+  const Dims kernel = AddWindow(draft, node, space, /*may_dilate=*/true);
+  if (!node.attributes.contains("pads")) throw UnsuitableOperand();
+  const auto at = [&](const char* name, size_t i) {
+    return std::get<Dims>(node.attributes[name])[i];
+  };
+  Dims places;
+  for (size_t i = 0; i < space.size(); ++i) {
+    const int64_t padded = space[i] + at("pads", i) + at("pads", space.size() + i);
+    places.push_back((padded - (kernel[i] - 1) * at("dilations", i) - 1) / at("strides", i) + 1);
+  }
+  return places;
+}
+
 Operand AnyImage(Draft& draft) {
   return draft.OneIn(2) ? draft.Data(4, 4, Empty::kFirstAxis) : draft.Data(3, 5, Empty::kFirstAxis);
 }
@@ -65,12 +82,6 @@ Filters AnyFilters(Draft& draft, const Operand& x) {
       AddWindow(draft, filters.window, Shape(x.shape).subspan(2), /*may_dilate=*/true));
   filters.window.attributes["group"] = groups;
   return filters;
-}
-
-// Returns the full range of an 8-bit type. A sum of two such products can overflow 16 bits, which
-// catches a kernel whose multiply-add saturates.
-Values FullByteRange(ElementType type) {
-  return type == kInt8 ? Values{-128, 127} : Values{0, 255};
 }
 
 }  // namespace
@@ -116,6 +127,25 @@ void GenerateMatMul(Draft& draft, std::string_view op) {
   b.push_back(a.shape.back());
   if (b.size() > 1 || !draft.OneIn(6)) b.push_back(draft.Size());
   draft.Add(op, {a.name, draft.OtherOperand(b, kWeights)});
+}
+
+// Generates Det or Inverse. Each matrix has one large element in each row and column, so it is well
+// conditioned, but an elimination must still exchange its rows.
+void GenerateSquareMatrices(Draft& draft, std::string_view op) {
+  const int64_t side = draft.OneOf({1, 2, 3, 4, 5, 9, 17});
+  Dims shape = Dims::Filled(draft.Pick(0, 2), draft.Pick(1, 3));
+  shape.append(Dims{side, side});
+  const Value matrices = draft.Random(shape, {-0.0625, 0.0625}, kFloat64);
+  const std::vector<int64_t> columns = draft.Permutation(side);
+  for (int64_t row = 0; row < ElementCount(shape) / side; ++row) {
+    matrices.As<double>()[row * side + columns[row % side]] = draft.OneOf({-1.25, 1.25, 1.5});
+  }
+  const std::string x = draft.FedInput(Convert(matrices, draft.type()));
+  if (op == "Det") {
+    draft.Add(op, {x});
+  } else {
+    draft.AddIn(kMicrosoftDomain, 1, op, {x});
+  }
 }
 
 void GenerateConv(Draft& draft, std::string_view op) {
@@ -170,6 +200,37 @@ void GenerateConvTranspose(Draft& draft, std::string_view op) {
   std::vector<std::string> inputs = {x.name, draft.OtherOperand(weights, kWeights)};
   if (!draft.OneIn(3)) inputs.push_back(draft.Bias({groups * weights[1]}));
   draft.Add(op, inputs).attributes = window.attributes;
+}
+
+void GenerateDeformConv(Draft& draft, std::string_view op) {
+  const Operand x = draft.Data(4, 4, Empty::kNever);
+  const int64_t groups = x.shape[1] % 2 == 0 ? draft.Pick(1, 2) : 1;
+  const int64_t offset_groups = x.shape[1] % 2 == 0 ? draft.Pick(1, 2) : 1;
+  Node window;
+  const Dims places = AddExplicitWindow(draft, window, Shape(x.shape).subspan(2));
+  const Dims kernel = std::get<Dims>(window.attributes["kernel_shape"]);
+  const int64_t filters = groups * draft.Pick(1, 9);
+  const int64_t taps = offset_groups * ElementCount(kernel);
+  window.attributes["group"] = groups;
+  window.attributes["offset_group"] = offset_groups;
+  const std::vector<std::string> inputs = {
+      x.name, draft.OtherOperand({filters, x.shape[1] / groups, kernel[0], kernel[1]}, kWeights),
+      draft.OtherOperand({x.shape[0], 2 * taps, places[0], places[1]}, {-2, 2}),
+      draft.OneIn(3) ? "" : draft.OtherOperand({filters}),
+      draft.OneIn(2) ? "" : draft.OtherOperand({x.shape[0], taps, places[0], places[1]}, {0, 1})};
+  draft.Add(op, inputs).attributes = window.attributes;
+}
+
+void GenerateCol2Im(Draft& draft, std::string_view op) {
+  Dims image = Dims::Filled(draft.Pick(2, 3), 0);
+  for (int64_t& size : image) size = draft.Pick(1, 9);
+  Node window;
+  const Dims places = AddExplicitWindow(draft, window, image);
+  const Dims block = std::get<Dims>(window.attributes.extract("kernel_shape").mapped());
+  const std::string columns = draft.FedInput(
+      {draft.Pick(1, 2), draft.Pick(1, 3) * ElementCount(block), ElementCount(places)}, {},
+      draft.type());
+  draft.Add(op, {columns, draft.Ints(image), draft.Ints(block)}).attributes = window.attributes;
 }
 
 void GeneratePool(Draft& draft, std::string_view op) {

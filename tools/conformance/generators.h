@@ -22,6 +22,18 @@ struct Generator {
 // Returns null if the operator has no generator.
 const Generator* FindGenerator(std::string_view domain, std::string_view op);
 
+// Returns why an operator has no generator.
+std::string_view WhyNoGenerator(std::string_view domain, std::string_view op);
+
+// Returns the full range of an 8-bit type. A sum of two such products can overflow 16 bits, which
+// catches a kernel whose multiply-add saturates.
+inline Values FullByteRange(ElementType type) {
+  return type == kInt8 ? Values{-128, 127} : Values{0, 255};
+}
+
+// Returns the range of the indices into `size` elements.
+inline Values Below(int64_t size) { return {0, static_cast<double>(size - 1), true, true}; }
+
 // Returns a random shape that broadcasts to `shape`, such as [3, 1] for [2, 3, 4].
 Dims ShapeBroadcastingTo(Draft& draft, Shape shape);
 

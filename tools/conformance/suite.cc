@@ -19,10 +19,21 @@ namespace {
 constexpr ElementType kTypes[] = {kFloat32, kFloat64, kFloat16, kBfloat16, kInt64, kInt32, kInt16,
                                   kInt8,    kUint64,  kUint32,  kUint16,   kUint8, kBool};
 
+// How many seeds are tried for operands that suit a generator.
+constexpr int kMostDraws = 2'000;
+
+// Returns the types that ONNX allows, where kernels tend to list more.
+TypeSet AllowedTypes(std::string_view op) {
+  if (op == "Erf") return kFloats;
+  if (op == "LabelEncoder") return {kFloat32, kFloat64, kInt64, kInt32, kInt16};
+  if (op == "TreeEnsemble") return {kFloat32, kFloat64, kFloat16};
+  TypeSet all;
+  for (const ElementType type : kTypes) all = all | TypeSet{type};
+  return all;
+}
+
 bool Takes(const TenonKernelDef& kernel, ElementType type) {
-  // Since opset 13, ONNX's schema of Erf allows no integers.
-  if (kernel.op == std::string_view("Erf") && !kFloats.contains(type)) return false;
-  return ((kernel.types >> type) & 1) != 0;
+  return AllowedTypes(kernel.op).contains(type) && ((kernel.types >> type) & 1) != 0;
 }
 
 // Returns whether the kernel runs a standard operator together with the DequantizeLinear and
@@ -58,14 +69,16 @@ bool IsView(const TenonKernelDef& kernel) {
   return entry != nullptr && !entry->needs_kernel() && entry->parts.empty();
 }
 
-bool CanChain(const TenonKernelDef& kernel, ElementType type) {
-  const Generator* generator = *kernel.domain == '\0' ? GeneratorOf(kernel) : nullptr;
+bool CanChain(const TenonKernelDef& kernel, std::string_view domain, ElementType type) {
+  const Generator* generator = kernel.domain == domain ? GeneratorOf(kernel) : nullptr;
   return generator != nullptr && generator->chains == Chains::kYes && Takes(kernel, type) &&
          !Opsets(kernel).empty();
 }
 
+// A quantized chain has only two nodes, since each further one could add a step to the error.
 void ExtendChain(Draft& draft, const Plan& plan) {
-  for (int64_t more = plan.subject == "chain" ? draft.Pick(1, 4) : 1; more > 0; --more) {
+  const bool is_long = plan.subject == "chain" && !plan.is_quantized;
+  for (int64_t more = is_long ? draft.Pick(1, 4) : 1; more > 0; --more) {
     const TenonKernelDef& next = *plan.kernels[draft.Pick(1, std::ssize(plan.kernels) - 1)];
     if (std::ranges::count(Opsets(next), draft.opset()) == 0) continue;
     draft.ContinueChain();
@@ -90,7 +103,10 @@ std::optional<Case> TryToDraw(const Plan& plan, const Recipe& recipe) {
 // and other sizes give the identical model, a second data set is added.
 std::vector<Case> Draw(const Plan& plan, Recipe recipe) {
   std::optional<Case> first = TryToDraw(plan, recipe);
-  while (!first) {
+  for (int draws = 1; !first; ++draws) {
+    if (draws == kMostDraws) {
+      Fail(TENON_UNSUPPORTED, "no operand of at most ", recipe.most_elements, " elements suits it");
+    }
     ++recipe.seed;
     first = TryToDraw(plan, recipe);
   }
@@ -130,9 +146,9 @@ std::vector<Plan> PlanSuite(const TenonProviderDef& provider, int count, uint64_
     const std::string stem =
         Text(GeneratorOf(*kernels[0]) != nullptr ? subject : "other", "_", type, "_");
     const std::string name = Text(stem, numbers[stem]++);
-    const bool is_quantized = IsQuantizedGroup(*kernels[0]) ||
-                              subject.ends_with("QuantizeLinear") ||
-                              subject.find("QLinear") != std::string::npos;
+    const bool is_quantized =
+        IsQuantizedGroup(*kernels[0]) || subject.ends_with("QuantizeLinear") ||
+        subject.find("QLinear") != std::string::npos || subject.ends_with("QGemm");
     plans.push_back({name, subject, std::move(kernels), type,
                      std::hash<std::string>()(name + std::to_string(seed)), is_quantized});
   };
@@ -151,16 +167,17 @@ std::vector<Plan> PlanSuite(const TenonProviderDef& provider, int count, uint64_
       const int64_t share = type == types[0] ? count : CeilDiv(count, std::ssize(types) - 1);
       std::vector<const TenonKernelDef*> links = {&kernel};
       const auto leader = std::ranges::find_if(kernels, [&](const TenonKernelDef& other) {
-        return CanChain(other, type) && !IsView(other);
+        return CanChain(other, kOnnxDomain, type) && !IsView(other);
       });
       if (IsView(kernel) && leader != kernels.end()) links.insert(links.begin(), &*leader);
       for (int64_t i = 0; i < share; ++i) add(subject, links, type);
     }
   }
-  for (const ElementType type : {kFloat32, kFloat16}) {
+  for (const ElementType type : {kFloat32, kFloat16, kInt8, kUint8}) {
+    const char* domain = kFloats.contains(type) ? kOnnxDomain : kQuantizedDomain;
     std::vector<const TenonKernelDef*> links = {nullptr};
     for (const TenonKernelDef& kernel : kernels) {
-      if (CanChain(kernel, type)) links.push_back(&kernel);
+      if (CanChain(kernel, domain, type)) links.push_back(&kernel);
     }
     for (int i = 0; links.size() > 1 && i < 3 * count; ++i) {
       links[0] = links[1 + i % (links.size() - 1)];
@@ -170,8 +187,12 @@ std::vector<Plan> PlanSuite(const TenonProviderDef& provider, int count, uint64_
   return plans;
 }
 
-std::vector<Case> Generate(const Plan& plan, int64_t most_elements) {
+std::vector<Case> Generate(const Plan& plan, int64_t most_elements, bool has_fixed_shapes) {
   const TenonKernelDef& kernel = *plan.kernels[0];
+  if (GeneratorOf(kernel) == nullptr) {
+    Fail(TENON_UNSUPPORTED, "the kit has no generator for this operator: ",
+         WhyNoGenerator(IsQuantizedGroup(kernel) ? kOnnxDomain : kernel.domain, kernel.op));
+  }
   if (plan.type == kUndefined) {
     Fail(TENON_UNSUPPORTED, "the kit cannot make nodes of this operator, at its opsets and types");
   }
@@ -187,6 +208,7 @@ std::vector<Case> Generate(const Plan& plan, int64_t most_elements) {
     recipe.opset = std::min(recipe.opset, 27);
   }
   if (IsQuantizedGroup(kernel)) recipe.quantized = std::exchange(recipe.type, kFloat32);
+  recipe.has_fixed_shapes = has_fixed_shapes;
   recipe.is_coarse = Bits(plan.type) == 16;
   try {
     return Draw(plan, recipe);

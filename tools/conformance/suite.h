@@ -28,7 +28,7 @@ std::vector<Plan> PlanSuite(const TenonProviderDef& provider, int count, uint64_
 
 // Returns the case with its expected outputs, and sometimes a second data set for the same model
 // with other sizes. Throws TENON_UNSUPPORTED if the operator has no generator, or if the CPU
-// provider cannot compute the expected outputs.
-std::vector<Case> Generate(const Plan& plan, int64_t most_elements);
+// provider cannot compute the expected outputs. Recipe in draft.h describes the two settings.
+std::vector<Case> Generate(const Plan& plan, int64_t most_elements, bool has_fixed_shapes);
 
 }  // namespace tenon::conformance

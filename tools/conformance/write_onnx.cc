@@ -23,6 +23,11 @@ void Write(const Input& tensor, onnx_TensorProto* proto, upb_Arena* arena) {
   Write(tensor.value, proto, arena);
 }
 
+void WriteInts(Shape list, onnx_AttributeProto* proto, upb_Arena* arena) {
+  onnx_AttributeProto_set_type(proto, onnx_AttributeProto_INTS);
+  for (const int64_t item : list) onnx_AttributeProto_add_ints(proto, item, arena);
+}
+
 void Write(const Attribute& attribute, onnx_AttributeProto* proto, upb_Arena* arena) {
   if (const auto* number = std::get_if<int64_t>(&attribute)) {
     onnx_AttributeProto_set_type(proto, onnx_AttributeProto_INT);
@@ -34,8 +39,16 @@ void Write(const Attribute& attribute, onnx_AttributeProto* proto, upb_Arena* ar
     onnx_AttributeProto_set_type(proto, onnx_AttributeProto_STRING);
     onnx_AttributeProto_set_s(proto, View(*text));
   } else if (const auto* list = std::get_if<Dims>(&attribute)) {
-    onnx_AttributeProto_set_type(proto, onnx_AttributeProto_INTS);
-    for (const int64_t item : *list) onnx_AttributeProto_add_ints(proto, item, arena);
+    WriteInts(*list, proto, arena);
+  } else if (const auto* numbers = std::get_if<std::vector<int64_t>>(&attribute)) {
+    WriteInts(*numbers, proto, arena);
+  } else if (const auto* reals = std::get_if<std::vector<float>>(&attribute)) {
+    onnx_AttributeProto_set_type(proto, onnx_AttributeProto_FLOATS);
+    for (const float item : *reals) onnx_AttributeProto_add_floats(proto, item, arena);
+  } else if (const auto* texts = std::get_if<std::vector<std::string>>(&attribute)) {
+    onnx_AttributeProto_set_type(proto, onnx_AttributeProto_STRINGS);
+    for (const std::string& item : *texts)
+      onnx_AttributeProto_add_strings(proto, View(item), arena);
   } else {
     onnx_AttributeProto_set_type(proto, onnx_AttributeProto_TENSOR);
     Write(std::get<Value>(attribute), onnx_AttributeProto_mutable_t(proto, arena), arena);
@@ -44,6 +57,7 @@ void Write(const Attribute& attribute, onnx_AttributeProto* proto, upb_Arena* ar
 
 void Write(const Node& node, onnx_NodeProto* proto, upb_Arena* arena) {
   onnx_NodeProto_set_op_type(proto, View(node.op));
+  if (!node.domain.empty()) onnx_NodeProto_set_domain(proto, View(node.domain));
   for (const std::string& name : node.inputs) onnx_NodeProto_add_input(proto, View(name), arena);
   for (const std::string& name : node.outputs) onnx_NodeProto_add_output(proto, View(name), arena);
   for (const auto& [name, value] : node.attributes) {
@@ -83,6 +97,11 @@ std::string SerializeModel(const Case& test) {
   onnx_ModelProto* model = onnx_ModelProto_new(arena);
   onnx_ModelProto_set_ir_version(model, 10);
   onnx_OperatorSetIdProto_set_version(onnx_ModelProto_add_opset_import(model, arena), test.opset);
+  for (const auto& [domain, version] : test.other_opsets) {
+    onnx_OperatorSetIdProto* opset = onnx_ModelProto_add_opset_import(model, arena);
+    onnx_OperatorSetIdProto_set_domain(opset, View(domain));
+    onnx_OperatorSetIdProto_set_version(opset, version);
+  }
   onnx_GraphProto* graph = onnx_ModelProto_mutable_graph(model, arena);
   onnx_GraphProto_set_name(graph, View("case"));
   for (const Node& node : test.nodes) Write(node, onnx_GraphProto_add_node(graph, arena), arena);

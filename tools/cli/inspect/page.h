@@ -1,5 +1,6 @@
 // The self-contained HTML page that `tenon inspect --html` writes. CMake joins page.html, page.css
-// and page.js into a template, and Page inserts the report as JSON for the script to draw.
+// and the scripts into a template, and Page inserts the report as JSON for the scripts to draw.
+// page.js is the place to start reading them.
 
 #pragma once
 

@@ -1,195 +1,134 @@
-// Draws the page of `tenon inspect --html` from the JSON report that page.cc embeds. Names from the
-// model are only ever inserted as text nodes, so they cannot inject HTML.
-"use strict";
+// Starts the page of `tenon inspect --html`, and answers clicks, keys and searches. The scripts
+// before this one share its scope:
+//
+//   graph.js      reads the report that page.cc embeds, and finds the edges
+//   shapes.js     names dimensions, and finds shape arithmetic
+//   layers.js     folds the nodes into groups
+//   elements.js   makes the small pieces of HTML
+//   rows.js       draws the graph
+//   details.js    describes the chosen item
+//   summary.js    describes the whole model
 
-const report = JSON.parse(document.getElementById("data").textContent);
-const { nodes, run } = report;
-const ROW = 24;
-const PALETTE = ["#1f6fb4", "#c2620a", "#2c8540", "#8e4bb3", "#b83a5e", "#0f7f86"];
-const providers = [...new Set(nodes.map((node) => node.provider))].filter((name) => name !== "host");
-
-const byId = (id) => document.getElementById(id);
-const colourOf = (provider) => PALETTE[providers.indexOf(provider) % PALETTE.length] ?? "#6e7781";
-const short = (op) => op.replace(/^tenon\.(lowered\.)?/, "");
-const largest = (numbers) => numbers.reduce((a, b) => Math.max(a, b ?? 0), 0);
-const megabytes = (bytes) => `${(bytes / 1e6).toPrecision(3)} MB`;
-
-function fill(element, attributes, children) {
-  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
-  for (const child of children) element.append(child);
-  return element;
-}
-const html = (tag, attributes, ...children) =>
-  fill(document.createElement(tag), attributes, children.flat());
-const svg = (tag, attributes, children = []) =>
-  fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
-const chip = (text, provider) =>
-  html("span", { class: "chip", style: `background: ${colourOf(provider)}` }, text);
-const bar = (share, provider) =>
-  html("span", { class: "bar", style: `width: ${100 * share}%; background: ${colourOf(provider)}` });
-
-function link(text, index) {
-  if (index === null || index === undefined) return text;
-  const anchor = html("a", { href: "#" }, text);
-  anchor.onclick = (event) => {
-    event.preventDefault();
-    choose(index, true);
-  };
-  return anchor;
+// Selects an item, or nothing: highlights its row and its edges, and shows its details.
+function choose(item, { toggles = false } = {}) {
+  view.chosen = item;
+  if (toggles && item.children.length > 0) item.isOpen = !item.isOpen;
+  layOut();
+  drawDetails(item);
 }
 
-// The graph is drawn like a commit history: each node has a row, and its outgoing edges run down a
-// column, called a lane. A lane is reused after the row of the node's last reader. Returns each
-// node's lane.
-function assignLanes() {
-  const lastReader = nodes.map((_, index) => index);
-  nodes.forEach((node, index) => {
-    for (const { from } of node.inputs) if (from !== null) lastReader[from] = index;
-  });
-  const busyUntil = [];
-  return nodes.map((_, index) => {
-    const free = busyUntil.findIndex((end) => end <= index);
-    const lane = free < 0 ? busyUntil.length : free;
-    busyUntil[lane] = lastReader[index];
-    return lane;
-  });
+function openGroupsAround(item) {
+  for (let outer = item.parent; outer; outer = outer.parent) outer.isOpen = true;
 }
 
-function drawGraph() {
-  const lanes = assignLanes();
-  const count = largest(lanes) + 1;
-  const pitch = Math.min(12, 240 / count);
-  const x = (index) => 14 + lanes[index] * pitch;
-  const y = (index) => (index + 0.5) * ROW;
-  const width = 20 + count * pitch;
-  const edges = nodes.flatMap((node, to) =>
-    [...new Set(node.inputs.map((input) => input.from))]
-      .filter((from) => from !== null)
-      .map((from) => {
-        const d = `M${x(from)} ${y(from)}V${y(to) - ROW / 2}Q${x(from)} ${y(to)} ${x(to)} ${y(to)}`;
-        return { from, to, path: svg("path", { d }) };
-      }));
-  const dots = nodes.map((node, index) =>
-    svg("circle", { cx: x(index), cy: y(index), r: 4, fill: colourOf(node.provider) }));
-  const slowest = largest(run.ms ?? []);
-  const rows = nodes.map((node, index) => {
-    const ms = run.ms?.[index] ?? null;
-    const row = html("div", { class: "node", style: `padding-left: ${width + 16 * node.depth}px` },
-      chip(short(node.op), node.provider),
-      html("span", { class: "name" }, node.name),
-      html("span", { class: "quiet" }, node.outputs[0]?.type ?? ""),
-      html("span", { class: "number" }, ms === null ? "" : `${ms.toFixed(3)} ms`),
-      html("span", { class: "track" }, bar(ms ? ms / slowest : 0, node.provider)));
-    row.onclick = () => choose(index, false);
-    return row;
-  });
-  const shapes = [...edges.map((edge) => edge.path), ...dots];
-  fill(byId("graph"), {}, [svg("svg", { width, height: nodes.length * ROW }, shapes), ...rows]);
-  return { rows, edges };
+// Selects an item, after uncovering its row.
+function goTo(item) {
+  openGroupsAround(item);
+  if (item.isShape) byId("shapes").checked = view.showsShapes = true;
+  choose(item);
+  scrollToRow(item, "middle");
 }
 
-// Selects a node: highlights its row and its edges, and shows its details.
-function choose(index, scrolls) {
-  graph.rows.forEach((row, other) => row.classList.toggle("chosen", other === index));
-  for (const { from, to, path } of graph.edges) {
-    path.classList.toggle("chosen", from === index || to === index);
-  }
-  if (scrolls) graph.rows[index].scrollIntoView({ block: "center" });
-  const node = nodes[index];
-  const operand = (role) => ({ name, type, constant, from }) =>
-    html("p", {}, html("span", { class: "quiet" }, constant ? "constant " : role),
-      link(name, role === "reads " ? from : null), ` ${type}`);
-  const bytes = run.bytes?.[index] ?? null;
-  const remarks = [
-    ...node.note.split("\n"),
-    ...Object.entries(node.declined).map(([who, why]) => `declined by ${who}: ${why}`),
-    bytes === null ? "" : `${megabytes(bytes)} of working memory`,
-  ];
-  byId("details").hidden = false;
-  byId("details").replaceChildren(html("div", {},
-    html("h2", {}, chip(node.provider, node.provider), ` ${node.op} ${node.name}`),
-    node.inputs.map(operand("reads ")),
-    node.outputs.map(operand("makes ")),
-    remarks.filter(Boolean).map((text) => html("p", {}, text))));
+// Runs `change`, and keeps the chosen row, or else the first in view, where it is on the screen.
+function keepingPlace(change) {
+  const pane = byId("graph");
+  const top = Math.floor(pane.scrollTop / ROW);
+  const inView = view.rows.slice(top, top + pane.clientHeight / ROW);
+  let anchor = inView.includes(view.chosen) ? view.chosen : inView.find((item) => !item.isShape);
+  const offset = view.rows.indexOf(anchor) * ROW - pane.scrollTop;
+  change();
+  choose(view.chosen);
+  while (anchor && !view.rows.includes(anchor)) anchor = anchor.parent;
+  if (anchor) pane.scrollTop = view.rows.indexOf(anchor) * ROW - offset;
+  drawRows();
 }
 
-function drawTime() {
-  const total = run.operators.reduce((sum, row) => sum + row.ms, 0);
-  const rows = run.operators.map(({ op, provider, nodes: count, ms }) => html("tr", {},
-    html("td", {}, chip(short(op), provider), ` \u00d7${count}`),
-    html("td", { class: "number" }, `${ms.toFixed(3)} ms`),
-    html("td", { style: "width: 35%" }, bar(ms / run.operators[0].ms, provider))));
-  const inputs = run.inputs.slice(0, 4).join(", ") + (run.inputs.length > 4 ? " and more" : "");
-  byId("time").append(html("p", { class: "quiet" }, `${total.toFixed(3)} ms in all, on ${inputs}`),
-    html("table", {}, rows.slice(0, 12)));
-  if (rows.length <= 12) return;
-  byId("time").append(html("details", {}, html("summary", {}, `${rows.length - 12} more`),
-    html("table", {}, rows.slice(12))));
+function enableSwitches() {
+  const count = root.leaves.filter((leaf) => leaf.isShape).length;
+  byId("shape-count").textContent = `(${counted(count, "node")})`;
+  byId("shapes").disabled = count === 0;
+  byId("shapes").onchange = ({ target }) => keepingPlace(() => view.showsShapes = target.checked);
+  byId("unfold").onclick = () =>
+    keepingPlace(() => items.filter(isLayer).forEach((layer) => layer.isOpen = true));
+  byId("fold").onclick = () => keepingPlace(openFirstGroups);
 }
 
-function drawMemory() {
-  const steps = [...run.bytes.keys()].filter((index) => run.bytes[index] !== null);
-  const peak = largest(run.bytes);
-  const outline = steps.map((index) => `V${100 - 95 * run.bytes[index] / (peak || 1)}h1`).join("");
-  const chart = svg("svg", { viewBox: `0 0 ${steps.length} 100`, preserveAspectRatio: "none" },
-    [svg("path", { d: `M0 100${outline}V100z`, fill: PALETTE[0] })]);
-  chart.onclick = (event) => {
-    const share = event.offsetX / chart.getBoundingClientRect().width;
-    if (steps.length > 0) choose(steps.at(Math.min(share * steps.length, steps.length - 1)), true);
-  };
-  const where = peak > 0 ? run.bytes.indexOf(peak) : null;
-  byId("memory").append(chart, html("p", { class: "quiet" },
-    link(`At most ${megabytes(peak)}`, where), " on the host, without weights, inputs and outputs"));
+// The text that a search looks through.
+function wordsOf(item) {
+  if (item.isGroup) return item.name;
+  const operands = [...item.inputs.filter((value) => value.constant), ...item.outputs];
+  const attributes = item.attributes.map(([name, text]) => `${name}=${text}`);
+  return [item.op, item.name, ...operands.map((value) => value.name), ...attributes].join("\n");
 }
 
-// Each entry is a pair of a heading and a node's name. Entries with the same heading are drawn as
-// one collapsible line.
-function drawGroups(id, entries) {
-  const indexOf = new Map(nodes.map((node, index) => [node.name, index]));
-  const groups = new Map();
-  for (const [heading, name] of entries) {
-    if (!groups.has(heading)) groups.set(heading, []);
-    groups.get(heading).push(name);
-  }
-  const lines = [...groups].sort((a, b) => b[1].length - a[1].length).map(([heading, names]) =>
-    html("details", {}, html("summary", {}, `${heading} \u00d7${names.length}`),
-      names.map((name) => html("p", {}, link(name, indexOf.get(name))))));
-  fill(byId(id), {}, lines.length > 0 ? lines : [html("p", { class: "quiet" }, "None")]);
-}
-
+// Typing goes to the first match, and Enter to the next. A search opens only the groups around the
+// current match, and folds them again when it moves on.
 function enableSearch() {
+  const words = items.map((item) => wordsOf(item).toLowerCase());
   let matches = [];
-  let next = 0;
+  let current = 0;
+  let opened = [];
+  const show = () => {
+    for (const group of opened) group.isOpen = false;
+    opened = [];
+    const match = matches[current];
+    if (match === undefined) return choose(null);
+    for (let outer = match.parent; outer; outer = outer.parent) if (!outer.isOpen) opened.push(outer);
+    byId("found").textContent = `${current + 1} of ${matches.length}`;
+    goTo(match);
+  };
   byId("search").oninput = ({ target }) => {
     const wanted = target.value.trim().toLowerCase();
-    const fits = ({ op, name }) => wanted !== "" && `${op} ${name}`.toLowerCase().includes(wanted);
-    matches = [...nodes.keys()].filter((index) => fits(nodes[index]));
-    next = 0;
-    graph.rows.forEach((row, index) => row.classList.toggle("found", fits(nodes[index])));
-    byId("found").textContent = wanted === "" ? "" : `${matches.length} found`;
+    const fitting = items.filter((_, index) => wanted !== "" && words[index].includes(wanted));
+    // Hidden shape arithmetic counts only if nothing else matches.
+    matches = fitting.some(isShown) ? fitting.filter(isShown) : fitting;
+    current = 0;
+    view.matches = new Set(matches);
+    view.matchesInside.clear();
+    for (const match of matches) {
+      for (let outer = match.parent; outer; outer = outer.parent) {
+        view.matchesInside.set(outer, (view.matchesInside.get(outer) ?? 0) + 1);
+      }
+    }
+    byId("found").textContent = wanted === "" ? "" : "none";
+    if (wanted !== "") return show();
+    opened = [];  // The last match stays in view.
+    drawRows();
   };
-  byId("search").onkeydown = ({ key }) => {
-    if (key === "Enter" && matches.length > 0) choose(matches[next++ % matches.length], true);
+  byId("search").onkeydown = ({ key, shiftKey }) => {
+    if (key !== "Enter" || matches.length === 0) return;
+    current = (current + matches.length + (shiftKey ? -1 : 1)) % matches.length;
+    show();
+  };
+}
+
+// The arrow keys move through the rows, and open and close them.
+function enableKeys() {
+  byId("graph").onkeydown = (event) => {
+    const row = view.rows.indexOf(view.chosen);
+    const item = view.rows[row];
+    const next = {
+      ArrowDown: view.rows[row + 1],
+      ArrowUp: view.rows[row - 1],
+      ArrowRight: item?.isOpen ? view.rows[row + 1] : item,
+      ArrowLeft: item?.isOpen ? item : item?.parent,
+    }[event.key];
+    if (next === undefined || next === root) return;
+    event.preventDefault();
+    choose(next, { toggles: next === item });
+    scrollToRow(next, "nearest");
   };
 }
 
 document.title = byId("model").textContent = report.model;
 for (const provider of [...providers, "host"]) {
-  const count = nodes.filter((node) => node.provider === provider).length;
+  const count = root.leaves.filter((leaf) => leaf.provider === provider).length;
   if (count > 0) byId("legend").append(chip(`${provider}: ${count}`, provider));
 }
-const graph = drawGraph();
-if (run.error === undefined) {
-  drawTime();
-  drawMemory();
-} else {
-  byId("time").append(`The model did not run on made-up inputs; give some with -i. ${run.error}`);
-}
-const fusions = (refused) => report.fusions
-  .filter(({ refusal }) => (refusal !== "") === refused)
-  .map(({ name, node, refusal }) => [refused ? `${name}: ${refusal}` : name, node]);
-drawGroups("made", fusions(false));
-drawGroups("refused", fusions(true));
-drawGroups("declined", nodes.flatMap(({ op, name, declined }) =>
-  Object.entries(declined).map(([who, why]) => [`${short(op)}, by ${who}: ${why}`, name])));
+drawSummary();
+enableSwitches();
 enableSearch();
+enableKeys();
+openFirstGroups();
+layOut();
+byId("graph").onscroll = window.onresize = drawRows;

@@ -1,6 +1,10 @@
 #include "tools/cli/verify/run_case.h"
 
 #include <algorithm>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <utility>
 
 #include "tools/cli/common/files.h"
 #include "tools/cli/common/inputs.h"
@@ -56,70 +60,124 @@ std::optional<fs::path> LightModel(const fs::path& folder) {
   return folder / "../../light" / fs::path(description.at("url").get<std::string>()).filename();
 }
 
-// A light model has no input files. Its expected output is for inputs that rise evenly from 0 to 1.
-void RunLightModel(const Session& session, const fs::path& model, const Tolerance& tolerance,
-                   const TenonRunOptions& options) {
-  std::vector<Input> inputs;
-  MakeUpInputs(session, inputs);
-  for (const Input& input : inputs) {
-    const std::span<float> ramp = input.value.As<float>();
-    for (size_t i = 0; i < ramp.size(); ++i) {
-      ramp[i] = static_cast<float>(static_cast<double>(i) / static_cast<double>(ramp.size()));
-    }
+// Runs one case in this process, and notes what the providers did with it.
+class CaseRunner {
+ public:
+  explicit CaseRunner(CaseOptions options) : options_(std::move(options)) {
+    options_.session.warn = [](void* user, const char* message) {
+      static_cast<CaseRunner*>(user)->NoteWarning(message);
+    };
+    options_.session.warn_user = this;
   }
-  const std::vector<Input> expected =
-      ReadTensors(model.parent_path(), Text(model.stem().native(), "_output_"), session.outputs());
-  Require(!expected.empty(), "there is no expected output");
-  CheckRuns(session, inputs, expected, tolerance, options);
-}
 
-void RunDataSets(const Session& session, const fs::path& folder, const Tolerance& tolerance,
-                 const TenonRunOptions& options) {
-  const std::vector<fs::path> data_sets = NumberedEntries(folder, "test_data_set_");
-  Require(!data_sets.empty(), "there is no test_data_set_0");
-  for (const fs::path& data_set : data_sets) {
+  Outcome Run(const fs::path& folder) {
     try {
-      const std::vector<Input> expected = ReadTensors(data_set, "output_", session.outputs());
-      Require(!expected.empty(), "there is no expected output");
-      CheckRuns(session, ReadTensors(data_set, "input_", session.inputs()), expected, tolerance,
-                options);
+      if (const std::optional<fs::path> light = LightModel(folder)) {
+        RunLightModel(*light);
+      } else {
+        RunDataSets(folder);
+      }
     } catch (const Error& error) {
-      Fail(error.code(), data_set.filename().native(), ": ", error.what());
+      outcome_.status = error.code() == TENON_UNSUPPORTED && !session_ ? "skipped" : "failed";
+      outcome_.reason = error.what();
+    } catch (const std::exception& error) {
+      outcome_.status = "failed";
+      outcome_.reason = error.what();
     }
+    return outcome_;
   }
-}
 
-Outcome RunInThisProcess(const fs::path& folder, const SessionOptions& options,
-                         const Tolerance& tolerance) {
-  Outcome outcome = {"passed"};
-  std::optional<Session> session;
-  std::set<size_t> ran;
-  const TenonRunOptions watch = {
-      .size = sizeof(TenonRunOptions),
-      .on_step = [](void* user, size_t step, int64_t,
-                    int64_t) { static_cast<std::set<size_t>*>(user)->insert(step); },
-      .user = &ran};
-  try {
-    if (const std::optional<fs::path> light = LightModel(folder)) {
-      RunLightModel(session.emplace(*light, options), *light, tolerance, watch);
-    } else {
-      RunDataSets(session.emplace(folder / "model.onnx", options), folder, tolerance, watch);
+ private:
+  // A light model has no input files. Its expected output is for inputs that rise evenly from 0 to
+  // 1.
+  void RunLightModel(const fs::path& model) {
+    Open(model, options_.session);
+    std::vector<Input> inputs;
+    MakeUpInputs(*session_, inputs);
+    for (const Input& input : inputs) {
+      const std::span<float> ramp = input.value.As<float>();
+      for (size_t i = 0; i < ramp.size(); ++i) {
+        ramp[i] = static_cast<float>(static_cast<double>(i) / static_cast<double>(ramp.size()));
+      }
     }
-  } catch (const Error& error) {
-    outcome = {error.code() == TENON_UNSUPPORTED && !session ? "skipped" : "failed", error.what()};
-  } catch (const std::exception& error) {
-    outcome = {"failed", error.what()};
+    Check(inputs, ReadTensors(model.parent_path(), Text(model.stem().native(), "_output_"),
+                              session_->outputs()));
   }
-  if (!session) return outcome;
-  for (const size_t index : ran) {
-    const TenonStep& step = *TenonSessionStep(session->get(), index);
-    if (*step.provider != '\0') outcome.providers.insert(step.provider);
-    if (step.refusal_count > 0 && outcome.refusals.empty()) {
-      outcome.refusals = Text(", which declined ", OperatorOf(step), ": ", step.refusals[0].value);
+
+  void RunDataSets(const fs::path& folder) {
+    const fs::path model = folder / "model.onnx";
+    if (!options_.fixes_shapes) Open(model, options_.session);
+    const std::vector<Port> ports = session_ ? session_->inputs() : InputsOf(model);
+    const std::vector<fs::path> data_sets = NumberedEntries(folder, "test_data_set_");
+    Require(!data_sets.empty(), "there is no test_data_set_0");
+    for (const fs::path& data_set : data_sets) {
+      try {
+        const std::vector<Input> inputs = ReadTensors(data_set, "input_", ports);
+        if (options_.fixes_shapes) Open(model, WithShapesOf(inputs, options_.session));
+        Check(inputs, ReadTensors(data_set, "output_", session_->outputs()));
+      } catch (const Error& error) {
+        Fail(error.code(), data_set.filename().native(), ": ", error.what());
+      }
     }
   }
-  return outcome;
-}
+
+  // The chosen providers may decline the model while its sizes are free, so cpu backs them up.
+  std::vector<Port> InputsOf(const fs::path& model) const {
+    SessionOptions plain = options_.session;
+    plain.optimize = false;
+    plain.fallback = true;
+    plain.warn = nullptr;
+    return Session(model, plain).inputs();
+  }
+
+  void Open(const fs::path& model, const SessionOptions& options) {
+    session_.reset();
+    commonest_reason_.clear();
+    for (const TenonStep* step : session_.emplace(model, options).steps()) {
+      for (const auto& [decliner, reason] : std::span(step->refusals, step->refusal_count)) {
+        if (IsUnderTest(decliner)) Note({OperatorOf(*step), reason});
+      }
+    }
+    // A step has no refusals if the optimizer made it from declined nodes afterwards.
+    if (!commonest_reason_.empty() &&
+        std::ranges::count(outcome_.refusals, commonest_reason_, &Refusal::reason) == 0) {
+      Note({"", commonest_reason_});
+    }
+  }
+
+  void Check(const std::vector<Input>& inputs, const std::vector<Input>& expected) {
+    Require(!expected.empty(), "there is no expected output");
+    const auto note = [](void* user, size_t index, int64_t, int64_t) {
+      CaseRunner& runner = *static_cast<CaseRunner*>(user);
+      const char* provider = TenonSessionStep(runner.session_->get(), index)->provider;
+      if (*provider != '\0') runner.outcome_.providers.insert(provider);
+    };
+    CheckRuns(*session_, inputs, expected, options_.tolerance,
+              {.size = sizeof(TenonRunOptions), .on_step = note, .user = this});
+  }
+
+  // A refusal of a quantized group has some words after the provider's name.
+  bool IsUnderTest(std::string_view decliner) const {
+    return !options_.provider.empty() && Text(decliner, " ").starts_with(options_.provider + " ");
+  }
+
+  void Note(Refusal refusal) {
+    if (std::ranges::count(outcome_.refusals, refusal) == 0) {
+      outcome_.refusals.push_back(std::move(refusal));
+    }
+  }
+
+  void NoteWarning(std::string_view message) {
+    const std::string start = Text("provider \"", options_.provider,
+                                   "\" takes no node of this model; its commonest reason is: ");
+    if (message.starts_with(start)) commonest_reason_ = message.substr(start.size());
+  }
+
+  CaseOptions options_;
+  std::optional<Session> session_;
+  std::string commonest_reason_;  // Why the provider took no node of `session_`, if it took none.
+  Outcome outcome_ = {"passed"};
+};
 
 }  // namespace
 
@@ -138,14 +196,18 @@ void RequireProvidersStart(const SessionOptions& options) {
   if (answer != "started") Fail(TENON_PROVIDER_ERROR, answer);
 }
 
-Outcome RunCase(const fs::path& folder, const SessionOptions& options, const Tolerance& tolerance) {
+Outcome RunCase(const fs::path& folder, const CaseOptions& options) {
   const auto run = [&] {
-    const auto [status, reason, providers, refusals] = RunInThisProcess(folder, options, tolerance);
-    return Dump(Json::array({status, reason, providers, refusals}));
+    const auto [status, reason, providers, refusals] = CaseRunner(options).Run(folder);
+    Json json = Json::array({status, reason, providers, Json::array()});
+    for (const auto& [op, why] : refusals) json[3].push_back(Json::array({op, why}));
+    return Dump(json);
   };
   try {
-    const Json result = Json::parse(InChildProcess(run, kSecondsForACase));
-    return {result[0], result[1], result[2], result[3]};
+    const Json json = Json::parse(InChildProcess(run, kSecondsForACase));
+    Outcome outcome = {json[0], json[1], json[2]};
+    for (const Json& refusal : json[3]) outcome.refusals.push_back({refusal[0], refusal[1]});
+    return outcome;
   } catch (const Error& error) {
     return {"failed", error.what()};
   }

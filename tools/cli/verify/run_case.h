@@ -9,16 +9,33 @@
 #include <filesystem>
 #include <set>
 #include <string>
+#include <vector>
 
 #include "tools/cli/common/tolerance.h"
 
 namespace tenon::cli {
 
+// Why the provider under test declined a node.
+struct Refusal {
+  bool operator==(const Refusal&) const = default;
+
+  std::string op;  // Empty if the node is not known.
+  std::string reason;
+};
+
 struct Outcome {
   std::string status;  // passed, failed or skipped
   std::string reason{};
   std::set<std::string> providers{};  // The providers that ran at least one node.
-  std::string refusals{};             // Why providers declined nodes.
+  std::vector<Refusal> refusals{};
+};
+
+struct CaseOptions {
+  SessionOptions session;
+  Tolerance tolerance;
+  std::string provider;  // The name of the provider under test, or empty.
+  // If true, each data set has a session of its own, which is loaded for the sizes of its inputs.
+  bool fixes_shapes = false;
 };
 
 // Throws if a provider that the options choose fails, crashes or hangs while it starts.
@@ -26,7 +43,6 @@ void RequireProvidersStart(const SessionOptions& options);
 
 // Runs the data sets in order on one session. The session lives in a child process, so a crash or a
 // hang only fails this case. The case is skipped if loading refuses the model as unsupported.
-Outcome RunCase(const std::filesystem::path& folder, const SessionOptions& options,
-                const Tolerance& tolerance);
+Outcome RunCase(const std::filesystem::path& folder, const CaseOptions& options);
 
 }  // namespace tenon::cli

@@ -40,12 +40,17 @@ std::set<fs::path> FindCases(const std::vector<fs::path>& roots) {
   return cases;
 }
 
+CaseOptions OptionsOf(const Arguments& arguments, const Report& report) {
+  return {arguments.session, arguments.tolerance,
+          report.provider() != nullptr ? report.provider()->name : "", arguments.fixes_shapes};
+}
+
 int VerifyFolders(const Arguments& arguments) {
   const std::set<fs::path> cases = FindCases(arguments.cases);
   Require(!cases.empty(), "found no case: no folder there has a model.onnx");
   Report report(arguments);
   for (const fs::path& folder : cases) {
-    Outcome outcome = RunCase(folder, arguments.session, arguments.tolerance);
+    Outcome outcome = RunCase(folder, OptionsOf(arguments, report));
     if (!arguments.session.fallback) report.SkipUnlessItRan(outcome);
     report.Add(folder, folder, outcome);
   }
@@ -84,8 +89,13 @@ std::vector<Plan> SelectPlans(std::vector<Plan> plans, const std::vector<std::st
 
 int VerifyGenerated(const Arguments& arguments) {
   Report report(arguments);
-  SessionOptions options = arguments.session;
-  if (!options.cache_folder) options.cache_folder = "";
+  CaseOptions options = OptionsOf(arguments, report);
+  if (!options.session.cache_folder) options.session.cache_folder = "";
+  // A generated model declares its fixed shapes itself.
+  options.fixes_shapes = false;
+  // The default absolute tolerance scales with the largest expected value. That is too strict when
+  // the only result is near zero, since it still carries the rounding errors of inputs up to 4.
+  options.tolerance.least_absolute = 1e-6;
   std::string scratch = fs::temp_directory_path() / "tenon-verify-XXXXXX";
   if (mkdtemp(scratch.data()) == nullptr) Fail(TENON_FILE_ERROR, "cannot create ", scratch);
   const absl::Cleanup remove_scratch = [&] {
@@ -94,35 +104,31 @@ int VerifyGenerated(const Arguments& arguments) {
   };
 
   const KitArguments& kit = arguments.kit;
-  std::set<std::string> failed;
+  std::set<std::string> statuses_with_free_sizes;
   for (const Plan& plan :
        SelectPlans(conformance::PlanSuite(*report.provider(), kit.count, kit.seed), kit.patterns)) {
     const std::string group = Text(plan.subject, " ", plan.type);
     std::vector<Case> data_sets;
     try {
-      data_sets = Generate(plan, kit.most_elements);
+      data_sets = Generate(plan, kit.most_elements, arguments.fixes_shapes);
     } catch (const Error& error) {
       if (error.code() != TENON_UNSUPPORTED) Fail(error.code(), plan.name, ": ", error.what());
       report.Add(plan.subject, group, {"skipped", error.what()});
       continue;
     }
     WriteCase(data_sets, fs::path(scratch) / "case");
-    Tolerance tolerance = arguments.tolerance;
-    // The default absolute tolerance scales with the largest expected value. That is too strict
-    // when the only result is near zero, since it still carries the rounding errors of inputs up to
-    // 4.
-    tolerance.least_absolute = 1e-6;
-    if (plan.is_quantized && !tolerance.steps) tolerance.steps = 1;
-    Outcome outcome = RunCase(fs::path(scratch) / "case", options, tolerance);
+    options.tolerance.steps = arguments.tolerance.steps.value_or(plan.is_quantized ? 1 : 0);
+    Outcome outcome = RunCase(fs::path(scratch) / "case", options);
     report.SkipUnlessItRan(outcome);
-    const bool is_first_failure = outcome.status == "failed" && failed.insert(group).second;
-    if (is_first_failure || kit.saves_all) WriteCase(data_sets, kit.folder / plan.name);
-    if (is_first_failure) {
-      outcome.reason += Text("\n  saved as ", (kit.folder / plan.name).native());
-    }
-    report.Add(plan.name, group, outcome);
+    if (data_sets[0].has_free_sizes) statuses_with_free_sizes.insert(outcome.status);
+    const bool is_new_failure = outcome.status == "failed" && report.IsNew(group, outcome);
+    if (is_new_failure || kit.saves_all) WriteCase(data_sets, kit.folder / plan.name);
+    report.Add(plan.name, group, outcome, is_new_failure ? kit.folder / plan.name : fs::path());
   }
-  return report.Finish();
+  return report.Finish(statuses_with_free_sizes == std::set<std::string>{"skipped"}
+                           ? "No case with free sizes ran. If the provider needs static shapes, "
+                             "add --fixed-shapes.\n"
+                           : "");
 }
 
 }  // namespace

@@ -4,99 +4,23 @@
 
 #include <algorithm>
 #include <chrono>
-#include <cmath>
 #include <iomanip>
 #include <iostream>
 #include <map>
 #include <optional>
 #include <utility>
 
-#include "core/api/inspection.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/common/elements.h"
 #include "tools/cli/common/inputs.h"
 #include "tools/cli/common/made_up_inputs.h"
 #include "tools/cli/common/reporting.h"
+#include "tools/cli/compare/isolate.h"
+#include "tools/cli/compare/sides.h"
 #include "tools/cli/formats/containers.h"
 
 namespace tenon::cli {
 namespace {
-
-// One of the two configurations.
-struct Side {
-  std::string label;
-  SessionOptions options;
-};
-
-// Returns the side to check, and then the side that is trusted as the reference.
-std::pair<Side, Side> SidesOf(const SessionOptions& given) {
-  const auto alone = [&](size_t index) {
-    Side side = {"cpu", given};
-    if (given.providers.empty()) return side;
-    const ProviderChoice& choice = given.providers[index];
-    side.options.providers = {choice};
-    side.label = choice.name;
-    for (char separator = ':'; const auto& [key, value] : choice.options) {
-      side.label += Text(std::string(1, std::exchange(separator, ',')), key, "=", value);
-    }
-    return side;
-  };
-  if (given.providers.size() == 2) return {alone(0), alone(1)};
-  Side plain = alone(0);
-  plain.label += " without the optimizer";
-  plain.options.optimize = false;
-  return {alone(0), plain};
-}
-
-// The step that computes a value.
-struct Producer {
-  size_t order;  // The value's position in execution order.
-  std::string op;
-  std::string node;
-  std::string provider;
-};
-
-// Maps the model's name for each value to the step that produces the value. Values inside a
-// provider's subgraph are included, since a fault could be anywhere in the subgraph. Values inside
-// other fused groups are left out, since requesting one as an output would undo the fusion.
-std::map<std::string, Producer> ProducersOf(const Session& session) {
-  // The optimizer appends this to the name of an image that it stores with its channels last.
-  constexpr std::string_view kLayoutSuffix = "/channels_last";
-  std::map<std::string, Producer> producers;
-  bool in_subgraph = false;
-  size_t order = 0;
-  for (size_t index = 0; const TenonStep* step : session.steps()) {
-    const TenonTensors outputs = TenonPrivateOperands(session.get(), index++)->outputs;
-    if (step->depth == 0) in_subgraph = OperatorOf(*step) == "tenon.Subgraph";
-    if (step->depth != (in_subgraph ? 1 : 0)) continue;
-    for (const TenonTensor* output : std::span(outputs.items, outputs.count)) {
-      if (output == nullptr) continue;
-      std::string_view name = output->name;
-      if (name.ends_with(kLayoutSuffix)) name.remove_suffix(kLayoutSuffix.size());
-      producers.emplace(name, Producer{order++, OperatorOf(*step), step->name, ProviderOf(*step)});
-    }
-  }
-  return producers;
-}
-
-// The norm of the difference over the norm of the expected value. Elements that are equal, or are
-// both NaN, do not count as different. Returns nothing unless both are floats of one shape.
-std::optional<double> RelativeError(const Value& actual, const Value& expected) {
-  if (!kFloatTypes.contains(expected.type()) || !SameShape(actual.shape(), expected.shape())) {
-    return std::nullopt;
-  }
-  const std::vector<long double> got = Numbers(actual);
-  const std::vector<long double> wanted = Numbers(expected);
-  if (wanted.empty()) return std::nullopt;
-  long double difference = 0;
-  long double size = 0;
-  for (size_t i = 0; i < wanted.size(); ++i) {
-    const bool is_same = got[i] == wanted[i] || (std::isnan(got[i]) && std::isnan(wanted[i]));
-    if (!is_same) difference += (got[i] - wanted[i]) * (got[i] - wanted[i]);
-    if (std::isfinite(wanted[i])) size += wanted[i] * wanted[i];
-  }
-  return difference == 0 ? 0 : static_cast<double>(std::sqrt(difference / size));
-}
 
 class Comparison {
  public:
@@ -143,6 +67,7 @@ class Comparison {
     const std::vector<Value> expected = trusted_.Run(files_.inputs());
     Json errors = Json::object();
     for (size_t i = 0; i < actual.size(); ++i) {
+      if (!kFloatTypes.contains(expected[i].type())) continue;
       const std::optional<double> error = RelativeError(actual[i], expected[i]);
       if (error) errors[checked_.outputs()[i].name] = *error;
     }
@@ -172,7 +97,7 @@ class Comparison {
       const Producer producer =
           found != producers_.end()
               ? found->second
-              : Producer{SIZE_MAX, "an output", checked.outputs()[i].name, "host"};
+              : Producer{SIZE_MAX, SIZE_MAX, "an output", checked.outputs()[i].name, "host"};
       ordered.emplace(producer.order, std::pair(i, producer));
     }
     for (const auto& [order, entry] : ordered) {
@@ -236,6 +161,7 @@ void PrintCosts(const Json& report) {
 }  // namespace
 
 int CompareProviders(const Arguments& arguments) {
+  if (arguments.isolates) return CompareIsolatedNodes(arguments);
   const Json report = Comparison(arguments).Report();
   if (arguments.json) {
     std::cout << Dump(report);
