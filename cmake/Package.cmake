@@ -1,4 +1,10 @@
-# How others find an installation wherever it is moved, and the archive of one.
+# The licences, how others find an installation wherever it is moved, and the archive of one.
+
+install(FILES LICENSE DESTINATION licenses RENAME tenon.txt)
+install(DIRECTORY licenses/ DESTINATION licenses)
+if(TENON_ONLY_STATIC)
+  return()
+endif()
 
 include(CMakePackageConfigHelpers)
 write_basic_package_version_file(${PROJECT_BINARY_DIR}/tenon-config-version.cmake

@@ -11,6 +11,9 @@ target_compile_features(tenon_headers INTERFACE cxx_std_20)
 # Tenon's own headers and tables.
 add_library(tenon_sources INTERFACE)
 target_include_directories(tenon_sources INTERFACE ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR}/tables)
+if(TENON_ONLY_STATIC)
+  target_compile_definitions(tenon_sources INTERFACE TENON_ONLY_STATIC)
+endif()
 
 # Replaces the -O3 of an optimized build.
 set(tenon_optimized $<OR:$<CONFIG:Release>,$<CONFIG:>>)
@@ -27,11 +30,26 @@ endfunction()
 # conda's compilers append a path into their environment, which CMake would keep and an installation
 # must not rely on.
 function(tenon_install target folder)
-  install(TARGETS ${target} ${ARGN} DESTINATION ${folder})
+  install(TARGETS ${target} ${ARGN} DESTINATION ${folder} ARCHIVE DESTINATION lib)
+  if(TENON_PORT)
+    return()
+  endif()
   set(file "\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/${folder}/$<TARGET_FILE_NAME:${target}>")
   get_target_property(rpath ${target} INSTALL_RPATH)
   list(JOIN rpath ":" rpath)
   install(CODE "file(RPATH_SET FILE \"${file}\" NEW_RPATH [[${rpath}]])")
+endfunction()
+
+# Gives a program of a standalone build the contents of libtenon, and that library's way to find the
+# libraries of providers.
+function(tenon_link_whole target)
+  get_target_property(contents tenon LINK_LIBRARIES)
+  target_link_libraries(${target} PRIVATE ${contents})
+  foreach(property INSTALL_RPATH LINK_OPTIONS)
+    get_property(value TARGET tenon PROPERTY ${property})
+    list(FILTER value EXCLUDE REGEX "version-script")
+    set_property(TARGET ${target} PROPERTY ${property} ${value})
+  endforeach()
 endfunction()
 
 # Whether a library has a C function for the target. A cross build may have found the host's.

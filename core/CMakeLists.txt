@@ -22,15 +22,21 @@ block()
 endblock()
 tenon_table_sources(hosted core/schema/operators.def core/executor/hosted HOSTED)
 tenon_add_helpers(hosted executor/hosted/pieces.cc)
+set(platform base/platform/files.cc base/platform/shared_library.cc)
+if(WIN32)
+  set(platform base/platform/windows.cc)
+  set_property(SOURCE ${platform} PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
+elseif(EMSCRIPTEN)
+  list(APPEND platform base/platform/wasm.cc)
+else()
+  list(APPEND platform base/platform/pages.cc base/platform/process.cc)
+endif()
 add_library(tenon_setup OBJECT
   ${hosted}
+  ${platform}
   base/attribute_list.cc
   base/compound_tensors.cc
   base/errors.cc
-  base/platform/files.cc
-  base/platform/pages.cc
-  base/platform/process.cc
-  base/platform/shared_library.cc
   executor/concat_places.cc
   executor/executor.cc
   executor/program.cc
@@ -52,6 +58,10 @@ add_library(tenon_setup OBJECT
   schema/signature.cc)
 target_link_libraries(tenon_setup PRIVATE tenon_headers tenon_sources tenon_abseil_headers)
 target_include_directories(tenon_setup SYSTEM PRIVATE ${TENON_XXHASH_INCLUDE_DIR})
+if(EMSCRIPTEN)
+  # xxhash.h would include this header inside `extern "C"`, where its templates cannot be.
+  target_compile_options(tenon_setup PRIVATE -includeemscripten.h)
+endif()
 tenon_optimize(tenon_setup -Os)
 tenon_compile_together(tenon_setup JOIN base base/platform plan schema)
 
@@ -89,7 +99,7 @@ endif()
 find_library(TENON_MD_LIBRARY libmd.a)
 find_path(TENON_MD_INCLUDE_DIR sha2.h)
 set(has_libmd OFF)
-if(TENON_MD_LIBRARY AND TENON_MD_INCLUDE_DIR AND NOT TENON_ONLY_PLANS)
+if(TENON_MD_LIBRARY AND TENON_MD_INCLUDE_DIR AND NOT TENON_ONLY_PLANS AND NOT TENON_PORT)
   tenon_try_link(has_libmd ${TENON_MD_LIBRARY} SHA256Init)
 endif()
 set_property(SOURCE host/compile_cache.cc PROPERTY
@@ -110,15 +120,21 @@ target_link_libraries(tenon_api PRIVATE tenon_headers tenon_sources tenon_abseil
 tenon_optimize(tenon_api -Os)
 tenon_compile_together(tenon_api)
 
-add_library(tenon SHARED)
+if(TENON_ONLY_STATIC)
+  add_library(tenon STATIC)
+else()
+  add_library(tenon SHARED)
+endif()
 add_library(tenon::tenon ALIAS tenon)
 target_link_libraries(tenon PUBLIC tenon_headers PRIVATE tenon_api $<IF:$<BOOL:${TENON_ONLY_PLANS}>,tenon_executor,tenon_compiler>)
 _tenon_export_c_only(tenon)
-# For a C program, a linker with a sysroot does not find libtenon's libstdc++ by itself.
-list(JOIN CMAKE_CXX_IMPLICIT_LINK_DIRECTORIES ":" folders)
-target_link_options(tenon INTERFACE $<BUILD_INTERFACE:LINKER:-rpath-link,${folders}>)
-if(NOT SKBUILD)
-  set_target_properties(tenon PROPERTIES SOVERSION 1 VERSION 1.${PROJECT_VERSION})
+if(NOT TENON_PORT)
+  # For a C program, a linker with a sysroot does not find libtenon's libstdc++ by itself.
+  list(JOIN CMAKE_CXX_IMPLICIT_LINK_DIRECTORIES ":" folders)
+  target_link_options(tenon INTERFACE $<BUILD_INTERFACE:LINKER:-rpath-link,${folders}>)
+  if(NOT SKBUILD)
+    set_target_properties(tenon PROPERTIES SOVERSION 1 VERSION 1.${PROJECT_VERSION})
+  endif()
 endif()
 
 install(DIRECTORY include/tenon DESTINATION include)

@@ -161,10 +161,13 @@ TENON_EXPORT OrtStatus* TenonOrtAppendCpu(OrtSessionOptions* options, int /*use_
 
 }  // extern "C"
 
-// ONNX Runtime's names for those two, under the symbol version of each release.
+// ONNX Runtime's names for those two, under the symbol version of each release. On Windows they
+// come from onnxruntime.def.
+#ifndef _WIN32
 #define EXPORT_AS(version)                                  \
   asm(".symver TenonOrtGetApiBase, OrtGetApiBase" version); \
   asm(".symver TenonOrtAppendCpu, OrtSessionOptionsAppendExecutionProvider_CPU" version);
 #define OLDER_RELEASE(minor, patch) EXPORT_AS("@VERS_1." #minor "." #patch)
 #include "releases.def"
 EXPORT_AS("@@VERS_" TENON_PEER_VERSION)
+#endif

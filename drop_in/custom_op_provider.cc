@@ -3,8 +3,6 @@
 
 #include "drop_in/custom_op_provider.h"
 
-#include <dlfcn.h>
-
 #include <climits>
 #include <cstdio>
 
@@ -122,15 +120,9 @@ TenonError* PrepareNode(const void* user, const TenonCall* call, TenonKernel* ke
 }
 
 void Register(OrtSessionOptions& options, void* library, const char* function) {
-  const auto found = reinterpret_cast<RegisterCustomOpsFn>(dlsym(library, function));
+  const auto found = reinterpret_cast<RegisterCustomOpsFn>(FindFunction(library, function));
   Require(found != nullptr, "there is no function ", function, " to register custom operators");
   ThrowIfFailed(found(&options, &ApiBase()));
-}
-
-void* OpenLibrary(const std::string& path) {
-  void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
-  if (library == nullptr) Fail(TENON_PROVIDER_ERROR, "cannot load the library: ", dlerror());
-  return library;
 }
 
 }  // namespace
@@ -198,15 +190,15 @@ void DefineCustomOpEntries(OrtApi& api) {
   Define(api.RegisterCustomOpsLibrary,
          [](OrtSessionOptions& options, std::string_view path, void*& library) {
            library = nullptr;  // The caller closes it if it is not null, even after an error.
-           library = OpenLibrary(std::string(path));
+           library = OpenLibrary(PathOf(path));
            Register(options, library, "RegisterCustomOps");
          });
   // The library stays loaded, since values and sessions may outlive the options.
-  Define(api.RegisterCustomOpsLibrary_V2, [](OrtSessionOptions& options, std::string_view path) {
-    Register(options, OpenLibrary(std::string(path)), "RegisterCustomOps");
+  Define(api.RegisterCustomOpsLibrary_V2, [](OrtSessionOptions& options, PathView path) {
+    Register(options, OpenLibrary(path), "RegisterCustomOps");
   });
   Define(api.RegisterCustomOpsUsingFunction, [](OrtSessionOptions& options, std::string_view name) {
-    Register(options, RTLD_DEFAULT, std::string(name).c_str());
+    Register(options, /*library=*/nullptr, std::string(name).c_str());
   });
 }
 
@@ -217,7 +209,8 @@ const TenonProviderDef* TenonLoadOrtOperators(const char* path, char* problem,
   namespace drop_in = tenon::drop_in;
   try {
     OrtSessionOptions options;
-    drop_in::ThrowIfFailed(drop_in::Api().RegisterCustomOpsLibrary_V2(&options, path));
+    drop_in::ThrowIfFailed(
+        drop_in::Api().RegisterCustomOpsLibrary_V2(&options, tenon::PathOf(path).c_str()));
     return &(new drop_in::CustomOpProvider(path, options, {}))->table();
   } catch (const std::exception& error) {
     std::snprintf(problem, room, "%s", error.what());

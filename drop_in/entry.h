@@ -21,6 +21,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "drop_in/system.h"
 #include "tenon/tenon.hpp"
 
 struct OrtStatus {
@@ -63,7 +64,8 @@ namespace detail {
 
 template <class Wanted, class Given>
 Wanted Argument(Given given, size_t position) {
-  if constexpr (std::is_reference_v<Wanted> || std::is_same_v<Wanted, std::string_view>) {
+  if constexpr (std::is_reference_v<Wanted> || std::is_same_v<Wanted, std::string_view> ||
+                std::is_same_v<Wanted, std::wstring_view>) {
     if (given == nullptr) FailForNull(position);
   }
   if constexpr (std::is_reference_v<Wanted>) {

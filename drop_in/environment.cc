@@ -68,11 +68,11 @@ void DefineEnvironmentEntries(OrtApi& api) {
   Ignore(api.SetGlobalDenormalAsZero);
   Ignore(api.SetGlobalIntraOpThreadAffinity);
 
-  Define(api.Logger_LogMessage,
-         [](const OrtLogger& logger, OrtLoggingLevel level, std::string_view message,
-            std::string_view file, int line, std::string_view function) {
-           logger.Log(level, std::string(message), Text(file, ":", line, " ", function).c_str());
-         });
+  Define(api.Logger_LogMessage, [](const OrtLogger& logger, OrtLoggingLevel level,
+                                   std::string_view message, PathView file, int line,
+                                   std::string_view function) {
+    logger.Log(level, std::string(message), Text(Utf8(file), ":", line, " ", function).c_str());
+  });
   Define(api.Logger_GetLoggingSeverityLevel,
          [](const OrtLogger& logger) { return logger.severity; });
 }

@@ -7,15 +7,17 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 
+#include "drop_in/system.h"
+
 namespace tenon::drop_in {
 
 Profile::Profile(const std::string& prefix)
     : start_time_(
           std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count()) {
   const auto seconds = static_cast<std::time_t>(start_time_ / 1'000'000'000);
-  std::tm local = {};
+  const std::tm local = LocalTime(seconds);
   std::array<char, 32> date;
-  std::strftime(date.data(), date.size(), "%Y-%m-%d_%H-%M-%S", localtime_r(&seconds, &local));
+  std::strftime(date.data(), date.size(), "%Y-%m-%d_%H-%M-%S", &local);
   file_ = Text(prefix, "_", date.data(), "_", start_time_ / 1000 % 1'000'000, ".json");
 }
 
@@ -55,13 +57,13 @@ std::string Profile::End(const Session& session) {
     text += text.empty() ? "" : ",\n";
     text += event.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
   }
-  ReplaceFile(file_, "[\n" + text + "\n]\n");
+  ReplaceFile(PathOf(file_), "[\n" + text + "\n]\n");
   events_ = {};
   return std::exchange(file_, "");
 }
 
 void ReplaceFile(const std::filesystem::path& path, std::string_view contents) {
-  const std::filesystem::path partial = Text(path.string(), ".", Profile::Now(), ".partial");
+  const std::filesystem::path partial = PathOf(Text(Utf8(path), ".", Profile::Now(), ".partial"));
   std::ofstream file(partial, std::ios::binary);
   file.write(contents.data(), std::ssize(contents));
   file.close();
@@ -70,7 +72,7 @@ void ReplaceFile(const std::filesystem::path& path, std::string_view contents) {
   if (file && !error) return;
   const std::string cause = error.message();
   std::filesystem::remove(partial, error);
-  Fail(TENON_FILE_ERROR, path.string(), ": cannot write the file: ", cause);
+  Fail(TENON_FILE_ERROR, Utf8(path), ": cannot write the file: ", cause);
 }
 
 }  // namespace tenon::drop_in

@@ -34,7 +34,7 @@ SessionOptions Translate(const OrtEnv& env, const OrtSessionOptions& options) {
   if (!options.has_own_threads) own.threads = std::max(env.threads, 0);
   if (const char* folder =
           Lookup(options.config, kOrtSessionOptionsModelExternalInitializersFileFolderPath)) {
-    own.data_folder = folder;
+    own.data_folder = PathOf(folder);
   }
   if (std::vector<ProviderChoice> chosen = ProvidersFromEnvironment(); !chosen.empty()) {
     own.providers = std::move(chosen);
@@ -42,7 +42,7 @@ SessionOptions Translate(const OrtEnv& env, const OrtSessionOptions& options) {
   return own;
 }
 
-std::string NameOf(const std::filesystem::path& path) { return path.string(); }
+std::string NameOf(const std::filesystem::path& path) { return Utf8(path); }
 std::string NameOf(Bytes bytes) { return Text("a model of ", bytes.size(), " bytes"); }
 
 std::string ContentsOf(Bytes bytes) {
@@ -51,7 +51,7 @@ std::string ContentsOf(Bytes bytes) {
 std::string ContentsOf(const std::filesystem::path& path) {
   std::ostringstream contents;
   if (!(contents << std::ifstream(path, std::ios::binary).rdbuf())) {
-    Fail(TENON_FILE_ERROR, path.string(), ": cannot read the file");
+    Fail(TENON_FILE_ERROR, Utf8(path), ": cannot read the file");
   }
   return std::move(contents).str();
 }
@@ -85,7 +85,7 @@ OrtSession* Open(const OrtEnv& env, const Source& source, const OrtSessionOption
     (port.has_default ? model->overridable_inputs : model->required_inputs).push_back(port);
   }
   if (const std::string& path = options.optimized_model_path; !path.empty()) {
-    ReplaceFile(path, ContentsOf(source));
+    ReplaceFile(PathOf(path), ContentsOf(source));
     model->logger.Log(ORT_LOGGING_LEVEL_WARNING,
                       Text("Tenon saves no optimized models, so ", path, " is a plain copy"));
   }
@@ -147,16 +147,15 @@ OpenModel::~OpenModel() {
 
 void DefineSessionEntries(OrtApi& api) {
   using Path = std::filesystem::path;
-  Define(api.CreateSession,
-         [](const OrtEnv& env, std::string_view path, const OrtSessionOptions* options) {
-           return Open(env, Path(path), options);
-         });
+  Define(api.CreateSession, [](const OrtEnv& env, PathView path, const OrtSessionOptions* options) {
+    return Open(env, Path(path), options);
+  });
   Define(api.CreateSessionFromArray,
          [](const OrtEnv& env, const void* data, size_t length, const OrtSessionOptions* options) {
            return Open(env, ModelBytes(data, length), options);
          });
   Define(api.CreateSessionWithPrepackedWeightsContainer,
-         [](const OrtEnv& env, std::string_view path, const OrtSessionOptions* options,
+         [](const OrtEnv& env, PathView path, const OrtSessionOptions* options,
             OrtPrepackedWeightsContainer*) { return Open(env, Path(path), options); });
   Define(
       api.CreateSessionFromArrayWithPrepackedWeightsContainer,

@@ -34,15 +34,16 @@ void DefineModelEntries(OrtApi& api) {
       AddInitializer(options, name, **values++, /*may_be_unused=*/false);
     }
   });
-  Define(api.AddExternalInitializersFromFilesInMemory,
-         [](Options& options, const char* const* names, char* const* buffers, const size_t* lengths,
-            size_t count) {
-           Array(buffers, count);
-           Array(lengths, count);
-           for (const char* name : Pointers(names, count)) {
-             options.own.files.push_back({name, std::as_bytes(Array(*buffers++, *lengths++))});
-           }
-         });
+  Define(
+      api.AddExternalInitializersFromFilesInMemory,
+      [](Options& options, const ORTCHAR_T* const* names, char* const* buffers,
+         const size_t* lengths, size_t count) {
+        Array(buffers, count);
+        Array(lengths, count);
+        for (const ORTCHAR_T* name : Pointers(names, count)) {
+          options.own.files.push_back({Utf8(name), std::as_bytes(Array(*buffers++, *lengths++))});
+        }
+      });
 }
 
 void DefineConfigEntries(OrtApi& api) {
@@ -84,9 +85,9 @@ void DefineSessionOptionEntries(OrtApi& api) {
     options.own.optimize = level != ORT_DISABLE_ALL;
   });
   Define(api.SetOptimizedModelFilePath,
-         [](Options& options, std::string_view path) { options.optimized_model_path = path; });
+         [](Options& options, PathView path) { options.optimized_model_path = Utf8(path); });
   Define(api.EnableProfiling,
-         [](Options& options, std::string_view prefix) { options.profile_prefix = prefix; });
+         [](Options& options, PathView prefix) { options.profile_prefix = Utf8(prefix); });
   Define(api.DisableProfiling, [](Options& options) { options.profile_prefix.reset(); });
 
   Define(api.SetSessionLogId, [](Options& options, std::string_view id) { options.log_id = id; });

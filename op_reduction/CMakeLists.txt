@@ -1,5 +1,11 @@
-if(TENON_OPS_CONFIG)
+if(TENON_OPS_CONFIG AND NOT TENON_PORT)
   include(Products.cmake)
+endif()
+if(TENON_STANDALONE)
+  # For `tenon reduce build --check`.
+  list(JOIN CMAKE_CROSSCOMPILING_EMULATOR "\n" emulator)
+  file(WRITE ${PROJECT_BINARY_DIR}/emulator.txt "${emulator}")
+  file(WRITE ${PROJECT_BINARY_DIR}/runner.txt "bin/tenon-run${CMAKE_EXECUTABLE_SUFFIX}")
 endif()
 
 if(TENON_BUILD_CLI)
@@ -12,7 +18,8 @@ if(TENON_BUILD_CLI)
   # What `tenon reduce build` compiles. The build tree has links in the same place.
   set(share ${PROJECT_BINARY_DIR}/share/tenon)
   file(MAKE_DIRECTORY ${share}/tools)
-  foreach(part CMakeLists.txt LICENSE cmake contrib_ops core drop_in op_reduction providers tools/cli)
+  foreach(part CMakeLists.txt LICENSE cmake contrib_ops core drop_in licenses op_reduction providers
+               tools/cli web)
     file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${part} ${share}/${part} SYMBOLIC)
     cmake_path(GET part PARENT_PATH folder)
     if(IS_DIRECTORY ${PROJECT_SOURCE_DIR}/${part})
@@ -28,7 +35,7 @@ if(TENON_BUILD_CLI)
 endif()
 
 # A reduced build makes its own. This one is for the tests and the linters.
-if(TENON_BUILD_TESTS)
+if(TENON_BUILD_TESTS AND TENON_BUILD_CLI)
   add_executable(tenon-trim generator/main.cc generator/tables.cc)
   target_link_libraries(tenon-trim PRIVATE tenon_reduction)
 endif()

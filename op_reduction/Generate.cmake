@@ -44,6 +44,10 @@ block()
 endblock()
 
 target_compile_definitions(tenon_sources INTERFACE TENON_NARROWED_TYPES="kept/narrowed_types.def")
+# The rest is for GNU's libraries and linkers. libc++'s std::function::target needs type information.
+if(TENON_PORT)
+  return()
+endif()
 add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-fno-rtti>)
 # The cold part of a function would need its own unwind table.
 add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-fno-reorder-blocks-and-partition>)

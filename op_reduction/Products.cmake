@@ -57,7 +57,3 @@ add_custom_command(
   VERBATIM)
 add_custom_target(tenon_size_report ALL DEPENDS ${report})
 install(FILES ${report} DESTINATION .)
-
-# For `tenon reduce build --check`.
-list(JOIN CMAKE_CROSSCOMPILING_EMULATOR "\n" emulator)
-file(WRITE ${PROJECT_BINARY_DIR}/emulator.txt "${emulator}")

@@ -249,6 +249,7 @@ CauseKeeper::~CauseKeeper() { innermost_keeper = outer_; }
 
 // The command has no keeper, so there the message has the traceback too.
 std::string CauseKeeper::Keep(const nb::python_error& exception) {
+  static_cast<void>(exception.what());  // Before Python 3.12, only this makes `value` an exception.
   if (innermost_keeper != nullptr && !innermost_keeper->kept_) {
     innermost_keeper->kept_.emplace(exception);
   }

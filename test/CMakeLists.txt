@@ -101,5 +101,5 @@ set_tests_properties(op_reduction/build_test.py providers/opencl/backend_cases_t
 set_tests_properties(backend_test.py differential/differential_test.py fuzz/fuzz_test.py
                      providers/dnnl/conformance_test.py PROPERTIES COST 50)
 # These compile Tenon again, on all processors.
-set_tests_properties(op_reduction/aarch64_test.py op_reduction/build_test.py
-                     op_reduction/parent_test.py PROPERTIES RESOURCE_LOCK compiler)
+set_tests_properties(op_reduction/build_test.py op_reduction/parent_test.py
+                     PROPERTIES RESOURCE_LOCK compiler)

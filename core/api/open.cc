@@ -38,8 +38,10 @@ TenonError* UseFile(const char* path, const TenonSessionOptions* given, Use use)
     const TenonSessionOptions options = core::ReadSized(given);
     core::Within([&] { return path; },
                  [&] {
-                   core::ModelSource source = core::ModelSource::OfFile(path);
-                   if (options.data_folder != nullptr) source.data_folder = options.data_folder;
+                   core::ModelSource source = core::ModelSource::OfFile(tenon::PathOf(path));
+                   if (options.data_folder != nullptr) {
+                     source.data_folder = tenon::PathOf(options.data_folder);
+                   }
                    UseWithParts(std::move(source), options, use);
                  });
   });
@@ -50,10 +52,10 @@ TenonError* UseBytes(const void* bytes, size_t length, const TenonSessionOptions
     Require(bytes != nullptr || length == 0, "the bytes are null");
     const TenonSessionOptions options = core::ReadSized(given);
     core::ModelSource source = {{static_cast<const std::byte*>(bytes), length}};
-    if (options.data_folder != nullptr) source.data_folder = options.data_folder;
+    if (options.data_folder != nullptr) source.data_folder = tenon::PathOf(options.data_folder);
     if (std::error_code absent;
         source.data_folder && is_regular_file(*source.data_folder, absent)) {
-      source.path = options.data_folder;
+      source.path = *source.data_folder;
       source.data_folder = source.path.parent_path();
     }
     UseWithParts(std::move(source), options, use);

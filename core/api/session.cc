@@ -15,7 +15,7 @@ namespace fs = std::filesystem;
 std::optional<ModelSource> FindSourceOf(const Recipe& recipe, const fs::path& plan) {
   if (plan.empty() || recipe.source.empty()) return std::nullopt;
   try {
-    ModelSource source = ModelSource::OfFile(plan.parent_path() / recipe.source);
+    ModelSource source = ModelSource::OfFile(plan.parent_path() / PathOf(recipe.source));
     if (Checksum(source.bytes) == recipe.source_checksum) return source;
   } catch (const Error& error) {
     if (error.code() != TENON_FILE_ERROR) throw;
@@ -29,8 +29,8 @@ void RequireMayReplace(const fs::path& path, const ModelSource& source) {
   if (!fs::exists(path, absent)) return;
   Require(!fs::equivalent(path, source.path, absent) && fs::is_regular_file(path, absent) &&
               (path.extension() == ".tenon" || fs::is_empty(path, absent) ||
-               IsPlan(MappedFile(path).bytes())),
-          path.string(), " exists and is not a plan, so it is not replaced");
+               IsPlan(MappedFile(Utf8(path)).bytes())),
+          Utf8(path), " exists and is not a plan, so it is not replaced");
 }
 
 }  // namespace
@@ -103,12 +103,11 @@ std::unique_ptr<Session> Session::OpenPlan(const std::shared_ptr<Runtime>& runti
                                PlanOptions::Use::kCompilingAgain);
       auto session = std::make_unique<Session>(runtime, merged.get(), 0);
       session->Load(*model, merged.get());
-      session->Warn(Text(misfit, "; ", model->path.string(), " was compiled in its place"),
-                    options);
+      session->Warn(Text(misfit, "; ", Utf8(model->path), " was compiled in its place"), options);
       return session;
     } catch (const Error& error) {
       if (error.code() == TENON_OUT_OF_MEMORY) throw;
-      misfit += Text("\nCompiling ", model->path.string(), " in its place failed: ", error.what());
+      misfit += Text("\nCompiling ", Utf8(model->path), " in its place failed: ", error.what());
     }
   }
   Fail(TENON_UNSUPPORTED, misfit,
@@ -119,23 +118,23 @@ void Session::Save(const std::shared_ptr<Runtime>& runtime, const ModelSource& s
                    const TenonSessionOptions& options, const std::string& path) {
   Require(!IsPlan(source.bytes), "this is a saved plan already; compile the model itself");
   std::error_code unresolved;
-  const fs::path target = fs::weakly_canonical(fs::absolute(path), unresolved);
+  const fs::path target = fs::weakly_canonical(fs::absolute(PathOf(path)), unresolved);
   if (unresolved) Fail(TENON_FILE_ERROR, path, ": cannot write the file: ", unresolved.message());
   RequireMayReplace(target, source);
   Session session(runtime, options, TENON_COMPILE_ONLY);
   session.Load(source, options);
 
   Recipe recipe = {.build = BuildName(), .settings = SessionSettings(options, session.providers_)};
-  const std::string model = source.path.empty() ? "MODEL" : source.path.string();
+  const std::string model = source.path.empty() ? "MODEL" : Utf8(source.path);
   recipe.command = CompileCommand(recipe.settings, model, path);
   if (!source.path.empty() && source.data_folder == source.path.parent_path() &&
       source.initializers.empty() && source.files.empty()) {
     // Only the folder is resolved, since external data lies beside a link and not its target.
     const fs::path folder = fs::absolute(source.path).parent_path();
-    recipe.source = (fs::proximate(folder, target.parent_path()) / source.path.filename()).string();
+    recipe.source = Utf8(fs::proximate(folder, target.parent_path()) / source.path.filename());
     recipe.source_checksum = Checksum(source.bytes);
   }
-  WritePlanFile(target.string(), recipe, session.executor().program().plan());
+  WritePlanFile(Utf8(target), recipe, session.executor().program().plan());
 }
 
 }  // namespace tenon::core

@@ -11,4 +11,11 @@ inline constexpr bool kHasCompiler = false;
 inline constexpr bool kHasCompiler = true;
 #endif
 
+// WebAssembly and a static program for musl have only the providers that are linked in.
+#ifdef TENON_ONLY_STATIC
+inline constexpr bool kLoadsLibraries = false;
+#else
+inline constexpr bool kLoadsLibraries = true;
+#endif
+
 }  // namespace tenon::core

@@ -7,8 +7,9 @@
 namespace tenon::core {
 namespace {
 
-// More than any tensor has, and far from overflowing when it is rounded up or added to.
-constexpr size_t kMostBytes = size_t{1} << 56;
+// The bits of the largest size. That is more than any tensor has, and far from overflowing when it
+// is rounded up or added to.
+constexpr int kMostBits = sizeof(size_t) == 8 ? 56 : 31;
 
 // A charge knows its scope only by number, so it may outlive it and move to any thread.
 constinit thread_local MemoryBudget::Scope* current = nullptr;
@@ -38,7 +39,9 @@ Charge::~Charge() {
 bool Charge::IsCounted() { return current != nullptr && current->id_ != 0; }
 
 void Charge::Add(size_t bytes) {
-  if (bytes > kMostBytes) Fail(TENON_OUT_OF_MEMORY, "out of memory for more than 2^56 bytes");
+  if (bytes >= size_t{1} << kMostBits) {
+    Fail(TENON_OUT_OF_MEMORY, "out of memory for more than 2^", kMostBits, " bytes");
+  }
   if (!IsCounted()) return;
   MemoryBudget& budget = current->budget_;
   size_t used = budget.used_;

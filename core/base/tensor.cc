@@ -103,9 +103,9 @@ void Tensor::Share(const Tensor& other) {
 bool Tensor::has_size() const { return has_rank() && std::ranges::all_of(shape(), IsKnown); }
 
 size_t Tensor::full_bytes() const {
-  size_t bits = Bits(type());
+  uint64_t bits = Bits(type());
   for (const int64_t dim : shape()) bits *= std::max<int64_t>(dim, 1);
-  return (bits + 7) / 8;
+  return std::min<uint64_t>((bits + 7) / 8, SIZE_MAX);
 }
 
 bool Tensor::is_aligned() const {

@@ -18,6 +18,7 @@
 
 #include "core/base/features.h"
 #include "core/base/platform/files.h"
+#include "tenon/paths.hpp"
 
 namespace tenon::core {
 namespace {
@@ -71,11 +72,11 @@ std::string Hash([[maybe_unused]] std::string_view bytes) {
 // well, so a file that is gone is no error.
 void Evict(const std::string& folder, uint64_t limit) {
   namespace fs = std::filesystem;
-  std::multimap<fs::file_time_type, std::string, std::greater<>> newest_first;
+  std::multimap<fs::file_time_type, fs::path, std::greater<>> newest_first;
   std::error_code gone;
-  for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
+  for (const fs::directory_entry& entry : fs::directory_iterator(PathOf(folder))) {
     // This includes the temporary files of a process that was killed while it saved.
-    if (entry.path().filename().native().find(kSuffix) != kHashLength) continue;
+    if (Utf8(entry.path().filename()).find(kSuffix) != kHashLength) continue;
     newest_first.emplace(entry.last_write_time(gone), entry.path());
   }
   uint64_t total = 0;
@@ -198,16 +199,16 @@ std::string CompileCache::WhyMissing(const std::string& key) const {
   std::string nearest = "nothing has been saved for these nodes";
   size_t fewest = SIZE_MAX;
   std::error_code absent;
-  for (const auto& entry : std::filesystem::directory_iterator(folder_, absent)) {
+  for (const auto& entry : std::filesystem::directory_iterator(PathOf(folder_), absent)) {
     if (entry.path().extension() != kSuffix) continue;
-    const MappedFile file(entry.path());
+    const MappedFile file(Utf8(entry.path()));
     const std::string_view other(reinterpret_cast<const char*>(file.bytes().data()),
                                  file.bytes().size());
     const auto differs = [&](size_t line) {
       return other.size() < key.size() ||
              key.compare(line * kLine, kLine, other, line * kLine, kLine) != 0;
     };
-    if (entry.path() == PathOf(key)) return "its file is damaged";
+    if (entry.path() == PathOf(FileOf(key))) return "its file is damaged";
     if (differs(0) || differs(kNodesLine)) continue;
     std::string parts;
     size_t count = 0;
@@ -221,13 +222,13 @@ std::string CompileCache::WhyMissing(const std::string& key) const {
   return nearest;
 }
 
-std::string CompileCache::PathOf(const std::string& key) const {
+std::string CompileCache::FileOf(const std::string& key) const {
   return Text(folder_, "/", Hash(key), kSuffix);
 }
 
 Tensor CompileCache::Load(const std::string& key) const {
-  const std::string path = PathOf(key);
-  if (!std::filesystem::exists(path)) return Tensor();
+  const std::string path = FileOf(key);
+  if (!std::filesystem::exists(PathOf(path))) return Tensor();
   const MappedFile file(path);
   std::string_view text(reinterpret_cast<const char*>(file.bytes().data()), file.bytes().size());
   if (!text.starts_with(key)) return Tensor();
@@ -236,7 +237,8 @@ Tensor CompileCache::Load(const std::string& key) const {
   if (!text.starts_with(Hash(bytes) + '\n')) return Tensor();
   // Eviction takes a file's time for that of its last use.
   std::error_code read_only;
-  std::filesystem::last_write_time(path, std::filesystem::file_time_type::clock::now(), read_only);
+  std::filesystem::last_write_time(PathOf(path), std::filesystem::file_time_type::clock::now(),
+                                   read_only);
   return Tensor::Copy(kUint8, Dims{std::ssize(bytes)}, bytes.data());
 }
 
@@ -244,10 +246,10 @@ void CompileCache::Save(const std::string& key, std::string_view bytes) const {
   const uint64_t size = key.size() + kHashLength + 1 + bytes.size();
   Require(size <= limit_, "compiled code of ", size >> 20,
           " MB is not kept, since it is past TENON_CACHE_MEGABYTES");
-  std::filesystem::create_directories(folder_);
+  std::filesystem::create_directories(PathOf(folder_));
   Evict(folder_, limit_ - size);
   const std::string hash = Line(bytes);
-  ReplaceFile(PathOf(key), std::to_array<std::string_view>({key, hash, bytes}), Readers::kOwner);
+  ReplaceFile(FileOf(key), std::to_array<std::string_view>({key, hash, bytes}), Readers::kOwner);
 }
 
 }  // namespace tenon::core

@@ -34,7 +34,7 @@ class CompileCache {
   std::string WhyMissing(const std::string& key) const;
 
  private:
-  std::string PathOf(const std::string& key) const;
+  std::string FileOf(const std::string& key) const;
 
   std::string folder_;  // Empty if nothing is kept.
   const char* why_off_ = "there is no folder for it";

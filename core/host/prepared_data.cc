@@ -46,7 +46,7 @@ const Tensor* PreparedData::Find(const std::string& name) const {
 }
 
 void* PreparedData::Add(const std::string& name, size_t bytes) {
-  Tensor entry(kUint8, Dims{static_cast<int64_t>(std::min<size_t>(bytes, INT64_MAX))});
+  Tensor entry(kUint8, Dims{static_cast<int64_t>(std::min<uint64_t>(bytes, INT64_MAX))});
   entry.Attach(Carve(bytes));
   recent_.push_back(name);
   return (entries_[name] = std::move(entry)).data();

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <cstdlib>
 #include <filesystem>
 #include <span>
-#include <sstream>
 
+#include "core/base/features.h"
 #include "core/base/platform/process.h"
 #include "core/host/sized.h"
+#include "tenon/paths.hpp"
 #include "tenon/types.hpp"
 
 namespace tenon::core {
@@ -16,15 +16,12 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view kPrefix = "libtenon_";
-constexpr std::string_view kSuffix = ".so";
-
 std::vector<fs::path> SearchFolders() {
   std::vector<fs::path> folders;
-  const char* variable = std::getenv("TENON_PROVIDER_PATH");
-  std::istringstream list(variable != nullptr ? variable : "");
-  for (std::string folder; std::getline(list, folder, ':');) {
-    if (!folder.empty()) folders.push_back(fs::absolute(folder));
+  const std::string list = PathVariable("TENON_PROVIDER_PATH");
+  for (size_t start = 0, end = 0; start < list.size(); start = end + 1) {
+    end = std::min(list.find(kPathSeparator, start), list.size());
+    if (end > start) folders.push_back(fs::absolute(PathOf(list.substr(start, end - start))));
   }
   folders.push_back(OwnFolder());
   return folders;
@@ -36,7 +33,7 @@ void RequireUsable(std::string_view origin, bool condition, std::string_view pro
 
 }  // namespace
 
-ProviderLibrary::ProviderLibrary(const std::string& path) : library_(path) {
+ProviderLibrary::ProviderLibrary(const std::string& path) : library_(PathOf(path)) {
   auto* entry =
       reinterpret_cast<decltype(&TenonProviderEntry)>(library_->Find("TenonProviderEntry"));
   RequireUsable(path, entry != nullptr, "it does not export TenonProviderEntry");
@@ -98,17 +95,18 @@ bool ProviderLibrary::IsInherited() const {
 }
 
 bool IsLibraryPath(std::string_view name) {
-  return name.find('/') != std::string::npos || name.ends_with(kSuffix);
+  return name.find_first_of(kSlashes) != std::string::npos || name.ends_with(kLibrarySuffix);
 }
 
 std::map<std::string, std::string> LibrariesByName() {
   std::map<std::string, std::string> found;
+  if (!kLoadsLibraries) return found;
   for (const fs::path& folder : SearchFolders()) {
     std::error_code unreadable;
     for (const fs::directory_entry& entry : fs::directory_iterator(folder, unreadable)) {
-      const std::string file = entry.path().filename();
-      if (file.starts_with(kPrefix) && file.ends_with(kSuffix)) {
-        found.emplace(entry.path().stem().native().substr(kPrefix.size()), entry.path());
+      const std::string file = Utf8(entry.path().filename());
+      if (file.starts_with(kProviderPrefix) && file.ends_with(kLibrarySuffix)) {
+        found.emplace(Utf8(entry.path().stem()).substr(kProviderPrefix.size()), Utf8(entry.path()));
       }
     }
   }
@@ -116,13 +114,18 @@ std::map<std::string, std::string> LibrariesByName() {
 }
 
 std::string LocateLibrary(const std::string& name) {
-  if (IsLibraryPath(name)) return fs::absolute(name);
-  const std::string file = Text(kPrefix, name, kSuffix);
+  if (!kLoadsLibraries) {
+    Fail(TENON_PROVIDER_ERROR, "there is no provider \"", name,
+         "\" in this build, which cannot load one");
+  }
+  if (IsLibraryPath(name)) return Utf8(fs::absolute(PathOf(name)));
+  const std::string file = Text(kProviderPrefix, name, kLibrarySuffix);
   std::string folders;
   for (const fs::path& folder : SearchFolders()) {
     std::error_code unreadable;
-    if (fs::exists(folder / file, unreadable)) return folder / file;
-    folders += Text(folders.empty() ? "" : ", ", folder.native());
+    if (const fs::path path = folder / PathOf(file); fs::exists(path, unreadable))
+      return Utf8(path);
+    folders += Text(folders.empty() ? "" : ", ", Utf8(folder));
   }
   std::string names;
   for (const auto& [other, path] : LibrariesByName()) names += Text(" ", other);

@@ -36,7 +36,7 @@ inline Carried CarriedByScan(const NodeView& scan) {
   const int64_t scanned = scan.attributes().Int("num_scan_inputs");
   Require(scanned >= 1 && std::cmp_less_equal(scanned + first, scan.input_count()),
           "it cannot scan ", scanned, " of its ", scan.input_count(), " inputs");
-  return {.count = scan.input_count() - first - scanned,
+  return {.count = scan.input_count() - first - static_cast<size_t>(scanned),
           .node_input = first,
           .body_input = 0,
           .body_output = 0};

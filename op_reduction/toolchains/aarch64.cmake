@@ -22,4 +22,5 @@ if(NOT EXISTS ${tenon_aarch64}/target/lib/libupb.a OR NOT EXISTS ${tenon_aarch64
     "The libraries for aarch64 are missing. Run:\n tenon reduce fetch --toolchain aarch64")
 endif()
 list(PREPEND CMAKE_PREFIX_PATH ${tenon_aarch64}/target)
+list(APPEND CMAKE_INCLUDE_PATH ${tenon_aarch64}/headers)
 set(TENON_PROTOC_DIR ${tenon_aarch64}/host/bin)

@@ -5,4 +5,3 @@ dependencies:
   - libprotobuf=6.33.5
   - libhwy=1.3
   - pcre2
-  - xxhash

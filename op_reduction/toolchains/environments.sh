@@ -4,6 +4,14 @@
 cache=${XDG_CACHE_HOME:-~/.cache}/tenon
 toolchains=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 
+# conda's names for this machine, and for its compilers.
+case $(uname -sm) in
+  "Linux x86_64") platform=linux-64 ;;
+  "Linux aarch64") platform=linux-aarch64 ;;
+  *) fail "the fetched tools are for Linux on x86-64 or aarch64; elsewhere use CMake, as in docs/building.md" ;;
+esac
+triplet=$(uname -m)-conda-linux-gnu
+
 # Prints a folder in the cache that is named after the contents of some files.
 cached() {
   echo "$cache/$1-$(cat "${@:2}" | sha256sum | cut -c1-12)"
@@ -25,8 +33,10 @@ once() {
 
 # create_environment FILE PREFIX [PLATFORM]
 create_environment() {
-  local file=$1 prefix=$2
-  local -x CONDA_SUBDIR=${3:-linux-64}
+  local file=$2.yml prefix=$2
+  local -x CONDA_SUBDIR=${3:-$platform}
+  # The packages of a compiler have their platform in their names.
+  sed "s/_linux-64/_$CONDA_SUBDIR/" "$1" >"$file"
   if command -v micromamba >/dev/null; then
     micromamba create --yes --platform "$CONDA_SUBDIR" --prefix "$prefix" --file "$file"
   elif command -v mamba >/dev/null; then

@@ -1,6 +1,8 @@
 # The tools of `tenon reduce build`, for an installation that is away from the machine that built it.
 #
-#   tools.sh fetch native|aarch64   downloads the compiler and libraries, or a target's libraries
+#   tools.sh fetch native           downloads the compiler and libraries for this machine
+#   tools.sh fetch libraries        downloads the libraries alone, and prints their folder
+#   tools.sh fetch TARGET           downloads what aarch64, musl, windows or wasm needs
 #   tools.sh cmake OWN ARGS...      runs the fetched CMake, or else the program OWN
 set -euo pipefail
 
@@ -10,15 +12,27 @@ fail() {
 }
 
 source "$(dirname "${BASH_SOURCE[0]}")/environments.sh"
+source "$toolchains/ports.sh"
 native=$(cached tools "$toolchains/native.yml")
+libraries=$(cached libraries "$toolchains/libraries.yml")
 
-fetch_native() {
+# fetch_with_headers FILE PREFIX makes an environment that also has ONNX Runtime's headers.
+fetch_with_headers() {
   local headers file=$toolchains/../../drop_in/headers.yml
   headers=$(cached onnxruntime "$file")
   once "$headers" create_environment "$file" "$headers"
-  once "$native" create_environment "$toolchains/native.yml" "$native"
-  ln -sfn "$headers" "$native/onnxruntime"
+  once "$2" create_environment "$1" "$2"
+  ln -sfn "$headers" "$2/onnxruntime"
+}
+
+fetch_native() {
+  fetch_with_headers "$toolchains/native.yml" "$native"
   echo "Reduced builds now use the tools in $native"
+}
+
+fetch_libraries() {
+  fetch_with_headers "$toolchains/libraries.yml" "$libraries"
+  echo "$libraries"
 }
 
 fetch_aarch64() {
@@ -27,16 +41,20 @@ fetch_aarch64() {
   target=$(cached aarch64-target "$file")
   once "$host" create_environment "$file" "$host"
   once "$target" create_environment "$file" "$target" linux-aarch64
-  mkdir -p "$cache/aarch64"
+  fetch_libraries >/dev/null
+  mkdir -p "$cache/aarch64/headers"
+  cp -L "$libraries"/include/xxhash.h "$cache/aarch64/headers"
   ln -sfn "$host" "$cache/aarch64/host"
   ln -sfn "$target" "$cache/aarch64/target"
 }
 
 if [[ $1 == fetch ]]; then
-  [[ $(uname -sm) == "Linux x86_64" ]] || fail "the fetched tools are for Linux on x86-64"
-  "fetch_$2"
+  case $2 in
+    musl | windows | wasm) fetch_port "$2" ;;
+    *) "fetch_$2" ;;
+  esac
 elif [[ -e $native/.complete ]]; then
-  PATH=$native/bin:$PATH TENON_TOOLS=$native exec cmake "${@:3}"
+  PATH=$native/bin:$PATH TENON_TOOLS=$native TENON_TRIPLET=$triplet exec cmake "${@:3}"
 else
   exec "${@:2}"
 fi

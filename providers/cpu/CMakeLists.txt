@@ -29,6 +29,9 @@ if(TENON_SANITIZE STREQUAL "address")
   # Reporting each comparison to the fuzzer would slow the inner loops several times.
   target_compile_options(tenon_cpu PRIVATE -fno-sanitize-coverage=trace-cmp)
 endif()
+if(WIN32)  # <windows.h> defines macros with everyday names.
+  set_source_files_properties(text/letter_case.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+endif()
 set_source_files_properties(settings.cc PROPERTIES COMPILE_OPTIONS $<${tenon_optimized}:-Os>)
 # Quantized results must not depend on whether the instruction set has a fused multiply-add.
 set(uncontracted quantize/integer_panel_simd.cc quantize/quantize_bytes_simd.cc)
@@ -36,7 +39,9 @@ set(uncontracted quantize/integer_panel_simd.cc quantize/quantize_bytes_simd.cc)
 list(APPEND uncontracted reduce/folds_simd.cc)
 set_source_files_properties(${uncontracted} PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 if(TENON_OPS_CONFIG)
-  target_precompile_headers(tenon_cpu PRIVATE <algorithm> <cmath> <numeric> <tenon/provider.hpp>)
+  if(NOT TENON_PORT)
+    target_precompile_headers(tenon_cpu PRIVATE <algorithm> <cmath> <numeric> <tenon/provider.hpp>)
+  endif()
   set_source_files_properties(settings.cc ${uncontracted} PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
   # These only plan copies, whose loops are in other files.
   set_source_files_properties(common/copy.cc movement/copies.cc movement/indexing.cc PROPERTIES
@@ -49,7 +54,9 @@ else()
   target_compile_options(tenon_cpu PRIVATE $<$<CXX_COMPILER_ID:GNU>:--param=large-unit-insns=1000000>)
 endif()
 
-if(${CMAKE_CURRENT_SOURCE_DIR}/text/regex.cc IN_LIST sources)
+if(${CMAKE_CURRENT_SOURCE_DIR}/text/regex.cc IN_LIST sources AND TENON_PORT)
+  target_link_libraries(tenon_cpu PRIVATE tenon_pcre2)
+elseif(${CMAKE_CURRENT_SOURCE_DIR}/text/regex.cc IN_LIST sources)
   find_library(TENON_PCRE2_LIBRARY pcre2-8 REQUIRED)
   find_path(TENON_PCRE2_INCLUDE_DIR pcre2.h REQUIRED)
   target_include_directories(tenon_cpu SYSTEM PRIVATE ${TENON_PCRE2_INCLUDE_DIR})

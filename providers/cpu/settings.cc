@@ -1,13 +1,11 @@
 #include "providers/cpu/settings.h"
 
-#include <sys/auxv.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <string_view>
 #include <vector>
 
 #include "hwy/detect_targets.h"
+#include "providers/cpu/common/processor.h"
 
 namespace tenon::cpu {
 namespace {
@@ -22,46 +20,31 @@ struct Target {
   bool has_dot_products = false;
 };
 
-// Highway can detect the instruction sets too, but only with its compiled library, which nothing
-// else here needs.
 std::vector<Target> AvailableTargets() {
+  const Processor& processor = ThisProcessor();
   std::vector<Target> targets;
-  if (TENON_KEEPS_BASELINE) targets.push_back({"baseline", Isa::kBaseline});
-#if HWY_ARCH_ARM_A64
-  for (Target& target : targets) {
-    target.has_dot_products = (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
+  if (TENON_KEEPS_BASELINE) targets.push_back({"baseline", Isa::kBaseline, processor.has_arm_dot});
+  if (processor.has_avx2 && (HWY_TARGETS & HWY_AVX2) != 0) {
+    targets.push_back({"avx2", Isa::kAvx2, processor.has_avx_vnni});
   }
-#endif
-#if HWY_ARCH_X86_64
-  const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
-                    __builtin_cpu_supports("bmi") && __builtin_cpu_supports("bmi2");
-  const bool avx512 = avx2 && __builtin_cpu_supports("avx512f") &&
-                      __builtin_cpu_supports("avx512cd") && __builtin_cpu_supports("avx512vl") &&
-                      __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw");
-  if (avx2 && (HWY_TARGETS & HWY_AVX2) != 0) {
-    targets.push_back({"avx2", Isa::kAvx2, __builtin_cpu_supports("avxvnni") != 0});
+  if (processor.has_avx512 && (HWY_TARGETS & HWY_AVX3) != 0) {
+    targets.push_back({"avx512", Isa::kAvx512, processor.has_avx512_vnni});
   }
-  if (avx512 && (HWY_TARGETS & HWY_AVX3) != 0) {
-    targets.push_back({"avx512", Isa::kAvx512, __builtin_cpu_supports("avx512vnni") != 0});
-  }
-#endif
   return targets;
 }
 
-// The system answers 0 if it does not know, as it often does on Arm. The bounds leave out caches
-// that many cores share, and the invented sizes of some virtual machines.
-int64_t CacheWords(int name, int64_t usual_kilobytes) {
+// The bounds leave out caches that many cores share, and the invented sizes of some virtual
+// machines.
+int64_t CacheWords(int64_t bytes, int64_t usual_kilobytes) {
   const int64_t usual = usual_kilobytes << 10;
-  const int64_t bytes = sysconf(name);
   return (bytes > 0 ? std::clamp(bytes, usual / 2, usual * 4) : usual) / 4;
 }
 
 }  // namespace
 
 Caches ProcessorCaches() {
-  static const Caches kCaches = {CacheWords(_SC_LEVEL1_DCACHE_SIZE, 32),
-                                 CacheWords(_SC_LEVEL2_CACHE_SIZE, 512)};
-  return kCaches;
+  const Processor& processor = ThisProcessor();
+  return {CacheWords(processor.level1_bytes, 32), CacheWords(processor.level2_bytes, 512)};
 }
 
 std::string AvailableIsas() {

@@ -29,7 +29,7 @@ def main() -> None:
         sys.modules["__main__"] = module = ModuleType("__main__")
         exec(compile(program, "<string>", "exec"), vars(module))
     elif Path(program).exists():
-        if not sys.flags.safe_path:
+        if not getattr(sys.flags, "safe_path", sys.flags.isolated):
             sys.path[0] = str(Path(program).resolve().parent)
         runpy.run_path(program, run_name="__main__")
     else:

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+import sys
 
 import numpy as np
 import pytest
@@ -281,7 +282,8 @@ def test_what_is_missing_is_named(workshop):
 def move_away(workshop):
     """Makes an installation forget the machine that built it."""
     tools = workshop.prefix / "share/tenon/built_with.cmake"
-    tools.write_text(tools.read_text().replace("[[/", "[[/gone/"))
+    hidden = f'set(CMAKE_IGNORE_PREFIX_PATH [[{sys.prefix}]] CACHE PATH "")\n'  # CMake's own.
+    tools.write_text(hidden + tools.read_text().replace("[[/", "[[/gone/"))
 
 
 def test_away_from_its_machine_it_says_how_to_fetch_the_tools(tmp_path):
@@ -297,7 +299,9 @@ def test_the_fetched_tools_are_those_that_tenon_is_tested_with():
     def packages(name):
         return set(re.findall(r"^  - (.*?)(?:  #.*)?$", (ROOT / name).read_text(), re.MULTILINE))
 
-    assert {"ninja"} < packages("op_reduction/toolchains/native.yml") < packages("environment.yml")
+    for name in "native", "libraries":
+        fetched = packages(f"op_reduction/toolchains/{name}.yml")
+        assert {"xxhash"} < fetched < packages("environment.yml")
 
 
 @pytest.mark.exhaustive

@@ -132,7 +132,7 @@ def test_an_operator_that_tenon_makes_of_others():
     assert_close(compute('y = Einsum <equation = "ij,kj"> (x, x)', mine)[0], X @ X.T + 1)
 
 
-NARROW = "bfloat16 float8_e4m3fn float8_e5m2 float4_e2m1fn int4 uint4 int2".split()
+NARROW = ["bfloat16", "float8_e4m3fn", "float8_e5m2", "float4_e2m1fn", "int4", "uint4", "int2"]
 
 
 @pytest.mark.parametrize("count", [3, 9001])

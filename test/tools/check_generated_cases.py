@@ -28,11 +28,13 @@ def main(folder):
         )
         # Its GatherElements refuses a negative axis, its LRN counts images in place of channels,
         # its ConvTranspose fails on most groups, and its recurrent layers only run forwards.
-        faulty = {"GatherElements", "LRN", "ConvTranspose", "GRU", "LSTM", "RNN"}
+        # It lacks MaxRoiPool and the operators of other domains.
+        faulty = {"MaxRoiPool", "GatherElements", "LRN", "ConvTranspose", "GRU", "LSTM", "RNN"}
         is_float = "_float32_" in case.name and faulty.isdisjoint(
             n.op_type for n in model.graph.node
         )
-        if is_float and model.opset_import[0].version >= 22 and is_small:
+        is_standard = all(node.domain in ("", "ai.onnx.ml") for node in model.graph.node)
+        if is_float and is_standard and model.opset_import[0].version >= 22 and is_small:
             expected = ReferenceEvaluator(model).run(list(outputs), inputs)
             for actual, wanted in zip(outputs.values(), expected, strict=True):
                 assert actual.shape == wanted.shape

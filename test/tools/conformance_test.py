@@ -96,7 +96,9 @@ def test_folders_count_what_really_ran(folder):
 def test_every_operator_that_a_provider_can_be_offered_has_a_generator_or_a_reason():
     def entries(path):
         lines = (ROOT / path).read_text().splitlines()
-        offered = [line for line in lines if not re.search(r'^HOSTED|^COMPOSITE|", kMeasure, ', line)]
+        offered = [
+            line for line in lines if not re.search(r'^HOSTED|^COMPOSITE|", kMeasure, ', line)
+        ]
         return set(re.findall(r"^[A-Z]+\((\w+, \w+),", "\n".join(offered), re.MULTILINE))
 
     rules = entries("core/schema/operators.def") | entries("contrib_ops/operators.def")
@@ -115,7 +117,7 @@ def test_fixed_shapes_suit_a_chip():
 def test_the_report_keeps_the_providers_own_reasons():
     chip = "-p", BUILD / "examples/libtenon_npu.so", "--cases", 12, "--elements", 2000
     report = json.loads(command("verify", *chip, "--fixed-shapes", "--json").stdout)
-    source = (ROOT / "examples/int8_chip/provider.cc").read_text()
+    source = (ROOT / "examples/int8_chip/compiler.cc").read_text()
     assert report["declined"][0]["cases"] >= report["declined"][-1]["cases"] > 0
     assert any(f'"{each["reason"]}"' in source for each in report["declined"])
     assert all(case["refusals"] for case in report["cases"] if case["status"] == "skipped")

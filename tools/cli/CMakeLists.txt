@@ -24,35 +24,46 @@ tenon_optimize(tenon_cli_files -Os)
 tenon_compile_together(tenon_cli_files)
 tenon_cli_unity_group(shared ${shared_sources})
 
-# A full build makes tenon-run only on request, for timing it against a reduced build's.
-add_executable(tenon_run tenon_run.cc)
+# tenon_add_portable_program(NAME SOURCE...) makes a program whose sources define cli::Main.
+function(tenon_add_portable_program name)
+  add_executable(${name} ${ARGN} ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/common/entry.cc)
+  target_link_libraries(${name} PRIVATE tenon_cli_files tenon_sources)
+  tenon_optimize(${name} -Os)
+  add_dependencies(${name} tenon_all_providers)
+  if(WIN32)
+    target_link_libraries(${name} PRIVATE -municode)
+  elseif(EMSCRIPTEN)
+    # It runs under Node.js, on that system's files.
+    target_link_libraries(${name} PRIVATE -pthread -sNODERAWFS -sENVIRONMENT=node -sEXIT_RUNTIME
+                          -sPROXY_TO_PTHREAD)
+  endif()
+endfunction()
+
+# A build with the command makes tenon-run only on request, for timing it against a reduced build's.
+tenon_add_portable_program(tenon_run tenon_run.cc)
 set_target_properties(tenon_run PROPERTIES OUTPUT_NAME tenon-run)
-target_link_libraries(tenon_run PRIVATE tenon_cli_files tenon_sources)
-tenon_optimize(tenon_run -Os)
-add_dependencies(tenon_run tenon_all_providers)
-if(TENON_OPS_CONFIG)
-  # tenon-run has the contents of libtenon.so, and finds the providers' libraries in the same way.
-  get_target_property(contents tenon LINK_LIBRARIES)
-  target_link_libraries(tenon_run PRIVATE ${contents})
-  foreach(property INSTALL_RPATH LINK_OPTIONS)
-    get_target_property(value tenon ${property})
-    list(FILTER value EXCLUDE REGEX "version-script")
-    set_target_properties(tenon_run PROPERTIES ${property} "${value}")
-  endforeach()
+if(TENON_STANDALONE)
+  tenon_link_whole(tenon_run)
   tenon_install(tenon_run bin)
+  if(EMSCRIPTEN)
+    install(FILES ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/tenon-run.wasm DESTINATION bin)
+  endif()
 else()
   target_link_libraries(tenon_run PRIVATE tenon::tenon)
   set_target_properties(tenon_run PROPERTIES EXCLUDE_FROM_ALL ON)
 endif()
 
-if(TENON_BUILD_CLI)
+if(TENON_BUILD_CLI OR TENON_BUILD_TESTS)
   tenon_add_proto(tenon_container_proto ${CMAKE_CURRENT_SOURCE_DIR}/formats/containers.proto)
+endif()
+
+if(TENON_BUILD_CLI)
   # The sources that use nlohmann/json share one translation unit, so that its templates are
   # instantiated once.
   set(json_sources
     bench/bench.cc bench/profile.cc compare/compare.cc compare/cut_model.cc compare/isolate.cc
     compare/sides.cc inspect/graph.cc inspect/inspect.cc inspect/page.cc providers.cc run.cc
-    verify/report.cc verify/run_case.cc verify/verify.cc)
+    verify/in_child.cc verify/report.cc verify/run_case.cc verify/verify.cc)
   set(other_sources
     common/made_up_inputs.cc common/subprocess.cc common/tolerance.cc compile.cc
     formats/containers.cc formats/npz.cc main.cc reduce/build.cc reduce/config.cc verify/guarded_run.cc)

@@ -168,14 +168,15 @@ class Parser {
         ->type_name("FILE");
 
     AddTo(reduce, "fetch", "Download the compiler and libraries for `build`", ReduceFetch)
-        .add_option("--toolchain", chosen.toolchain, "Also download this target's libraries")
-        ->check(CLI::IsMember({"aarch64"}));
+        .add_option("--toolchain", chosen.toolchain, "Also download what this target needs")
+        ->check(CLI::IsMember({"aarch64", "musl", "windows", "wasm"}));
 
     CLI::App& build = WithShapes(
         WithInputs(AddTo(reduce, "build", "Build what configs or plans need", ReduceBuild)));
     WithNewerOpsets(build);
-    build.add_option("CONFIG", chosen.sources, "Config files or saved plans, which are united")
-        ->required();
+    CLI::App& contents = *build.add_option_group("What to keep")->require_option(1);
+    contents.add_option("CONFIG", chosen.sources, "Config files or saved plans, which are united");
+    contents.add_flag("--everything", "Keep every operator and type");
     build.add_option("-o,--output", arguments_.output, "Put bin/, lib/ and include/ here")
         ->type_name("DIR")
         ->required();
@@ -192,7 +193,7 @@ class Parser {
         ->allow_extra_args(false);
     build
         .add_option("--toolchain", chosen.toolchain,
-                    "Cross-build with a CMake toolchain, or aarch64")
+                    "Cross-build for aarch64, musl, windows or wasm, or with a CMake toolchain")
         ->type_name("FILE");
     build
         .add_option("--check", chosen.checks, "Compare this model's outputs with the full build's")

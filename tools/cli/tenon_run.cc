@@ -9,6 +9,7 @@
 #include <chrono>
 #include <cstdio>
 
+#include "tools/cli/common/entry.h"
 #include "tools/cli/common/files.h"
 #include "tools/cli/common/inputs.h"
 #include "tools/cli/common/outputs.h"
@@ -108,10 +109,10 @@ double MedianMilliseconds(const InputFiles& inputs, int repeats) {
 }
 
 void Run(const Arguments& arguments) {
-  const Session session(arguments.model, arguments.session);
+  const Session session(PathOf(arguments.model), arguments.session);
   const InputFiles inputs(session, arguments.inputs);
   const std::vector<Value> outputs = inputs.Run();
-  if (arguments.output != nullptr) SaveOutputs(outputs, arguments.output);
+  if (arguments.output != nullptr) SaveOutputs(outputs, PathOf(arguments.output));
   for (size_t i = 0; i < outputs.size(); ++i) {
     std::fputs(FormatSummary(session.outputs()[i].name, outputs[i]).c_str(), stdout);
   }
@@ -121,23 +122,23 @@ void Run(const Arguments& arguments) {
 }
 
 }  // namespace
-}  // namespace tenon::cli
 
-int main(int argc, char** argv) {
-  namespace cli = tenon::cli;
+int Main(int argc, char** argv) {
   bool parsed = false;
   try {
-    const cli::Arguments arguments = cli::Parse(argc, argv);
+    const Arguments arguments = Parse(argc, argv);
     parsed = true;
     if (arguments.wants_help) {
-      std::fputs(cli::kUsage, stdout);
+      std::fputs(kUsage, stdout);
     } else {
-      cli::Run(arguments);
+      Run(arguments);
     }
-    cli::FlushStandardOutput();
+    FlushStandardOutput();
     return 0;
   } catch (const std::exception& error) {
-    std::fprintf(stderr, "tenon-run: %s\n%s", error.what(), parsed ? "" : cli::kUsage);
+    std::fprintf(stderr, "tenon-run: %s\n%s", error.what(), parsed ? "" : kUsage);
     return parsed ? 1 : 2;
   }
 }
+
+}  // namespace tenon::cli

@@ -80,7 +80,7 @@ Dims Draft::RandomShape(int64_t rank, Empty empty) {
         std::min(is_large ? PickAmong(kLargeSizes, random) : PickAmong(kSizes, random), room);
     room /= shape[axis];
   }
-  if (recipe_.has_fixed_shapes && rank >= 3 && OneIn(2)) shape[0] = 1;
+  if (recipe_.has_fixed_shapes && rank >= 3 && !OneIn(4)) shape[0] = 1;
   const int64_t emptied = empty == Empty::kAnyAxis ? Pick(0, rank - 1) : 0;
   if (sizes_() % 10 == 0 && empty != Empty::kNever && rank > 0) shape[emptied] = 0;
   return shape;
@@ -146,7 +146,9 @@ std::string Draft::DefineOperand(const Dims& shape, Values values, bool is_const
 
 Operand Draft::Data(int64_t least_rank, int64_t most_rank, Empty empty, Values values) {
   if (!next_) {
-    const Dims shape = RandomShape(Pick(least_rank, most_rank), empty);
+    const bool is_image =
+        recipe_.has_fixed_shapes && least_rank <= 4 && most_rank >= 4 && !OneIn(4);
+    const Dims shape = RandomShape(is_image ? 4 : Pick(least_rank, most_rank), empty);
     return {DefineOperand(shape, values, /*is_constant=*/false), shape};
   }
   Operand operand = *next_;

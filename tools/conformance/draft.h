@@ -37,8 +37,8 @@ struct Recipe {
   // If set, each float operand is stored in this type and passes through a DequantizeLinear, and
   // the result passes through a QuantizeLinear.
   ElementType quantized = kUndefined;
-  // If true, the model declares every size, and the lists that shape rules read are constants. Half
-  // of the images then have a batch of one, as the models for such providers do.
+  // If true, the model declares every size, and the lists that shape rules read are constants. Most
+  // operands are then images with a batch of one, as the models for such providers do.
   bool has_fixed_shapes = false;
 };
 

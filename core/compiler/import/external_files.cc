@@ -20,8 +20,8 @@ fs::path Real(const fs::path& path) {
 // Secrets lie in such places as .ssh and .env, perhaps beside a model that was downloaded.
 void RequireNotHidden(const fs::path& relative) {
   for (const fs::path& name : relative) {
-    if (name != "." && name.native().starts_with('.')) {
-      Fail(TENON_INVALID_MODEL, "\"", name.native(), "\" is hidden, so a model may not read it");
+    if (name != "." && Utf8(name).starts_with('.')) {
+      Fail(TENON_INVALID_MODEL, "\"", Utf8(name), "\" is hidden, so a model may not read it");
     }
   }
 }
@@ -44,8 +44,8 @@ ExternalFiles::Contents ExternalFiles::Open(const std::string& location) {
 const std::shared_ptr<const MappedFile>& ExternalFiles::Map(const std::string& location) {
   std::shared_ptr<const MappedFile>& file = files_[location];
   if (file) return file;
-  const fs::path relative = location;
-  if (location.empty() || location.find('\0') != std::string::npos || relative.is_absolute() ||
+  const fs::path relative = PathOf(location);
+  if (location.empty() || location.find('\0') != std::string::npos || relative.has_root_path() ||
       std::find(relative.begin(), relative.end(), "..") != relative.end()) {
     Fail(TENON_INVALID_MODEL, "the location must be a path inside the model's folder");
   }
@@ -62,10 +62,9 @@ const std::shared_ptr<const MappedFile>& ExternalFiles::Map(const std::string& l
   } else if (target.native().starts_with((folder / "").native())) {
     RequireNotHidden(target.lexically_relative(folder));
   } else {
-    Fail(TENON_INVALID_MODEL, "a symbolic link leads out of the model's folder, to ",
-         target.native());
+    Fail(TENON_INVALID_MODEL, "a symbolic link leads out of the model's folder, to ", Utf8(target));
   }
-  return file = std::make_shared<const MappedFile>(target);
+  return file = std::make_shared<const MappedFile>(Utf8(target));
 }
 
 }  // namespace tenon::core

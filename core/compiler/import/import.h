@@ -12,6 +12,7 @@
 
 #include "core/base/platform/files.h"
 #include "core/compiler/ir/graph.h"
+#include "tenon/paths.hpp"
 #include "tenon/tenon.h"
 
 namespace tenon::core {
@@ -25,7 +26,7 @@ struct Initializer {
 
 struct ModelSource {
   static ModelSource OfFile(const std::filesystem::path& path) {
-    const auto file = std::make_shared<const MappedFile>(path);
+    const auto file = std::make_shared<const MappedFile>(Utf8(path));
     return {file->bytes(), file, path.parent_path(), path};
   }
 

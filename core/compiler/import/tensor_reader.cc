@@ -210,7 +210,8 @@ void TensorReader::ReadExternal(const onnx_TensorProto* proto, Tensor& tensor) {
   }
   if (length == 0) length = tensor.bytes();  // Some tools write 0 for a length that they leave out.
   const auto label = [&] {
-    return Text("external data \"", (source_.data_folder.value_or("") / location).native(), "\"");
+    const std::string folder = Utf8(source_.data_folder.value_or("") / "");
+    return Text("external data \"", location.starts_with('/') ? "" : folder, location, "\"");
   };
   Within(label, [&] {
     const auto [bytes, file] = files_.Open(location);

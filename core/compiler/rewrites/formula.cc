@@ -86,6 +86,20 @@ class FormulaParser {
     }
   }
 
+  // Reads digits with at most one point. Emscripten's std::from_chars reads no floats.
+  double Decimal(std::string_view word) const {
+    double digits = 0;
+    double divisor = 1;
+    const size_t point = word.find('.');
+    for (size_t i = 0; i < word.size(); ++i) {
+      if (i == point) continue;
+      Check(word[i] >= '0' && word[i] <= '9');
+      digits = digits * 10 + (word[i] - '0');
+      if (i > point) divisor *= 10;
+    }
+    return digits / divisor;
+  }
+
   size_t ParseAtom() {
     if (Take("(")) {
       const size_t term = ParseEither();
@@ -96,10 +110,7 @@ class FormulaParser {
     if (Take("@")) return ParseOperands({.property = PropertyNamed(TakeWord())});
     const std::string_view word = TakeWord();
     if (word[0] >= '0' && word[0] <= '9') {
-      Term scalar = {.kind = Term::Kind::kScalar};
-      const char* end = std::to_address(word.end());
-      Check(std::from_chars(std::to_address(word.begin()), end, scalar.number).ptr == end);
-      return Add(std::move(scalar));
+      return Add({.kind = Term::Kind::kScalar, .number = Decimal(word)});
     }
     const auto [domain, op] = SplitDomain(word);
     if (op[0] >= 'A' && op[0] <= 'Z') return ParseOperands({.domain = domain, .op = op});

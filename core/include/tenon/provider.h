@@ -22,7 +22,11 @@ extern "C" {
 #define TENON_MAX_RANK 16
 
 #ifndef TENON_EXPORT
+#ifdef _WIN32
+#define TENON_EXPORT __declspec(dllexport)
+#else
 #define TENON_EXPORT __attribute__((visibility("default")))
+#endif
 #endif
 
 // A failure. Functions that can fail return one, or NULL on success; the receiver owns it.

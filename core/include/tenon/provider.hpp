@@ -114,7 +114,7 @@ class Context : public NodeView {
   // A count that is negative or would overflow asks for more than any host has.
   template <class T>
   static size_t BytesOf(int64_t count) {
-    return std::min(static_cast<size_t>(count), SIZE_MAX / 4 / sizeof(T)) * sizeof(T);
+    return static_cast<size_t>(std::min<uint64_t>(count, SIZE_MAX / 4 * 3 / sizeof(T)) * sizeof(T));
   }
 
   template <class T, class Memory>

@@ -2,7 +2,7 @@
 //
 // Errors, element types and TenonTensor are those of provider.h, and so are the conventions: set
 // `size` to the struct's sizeof, and leave unused fields zero. Every function is thread-safe, and
-// the Release functions accept NULL.
+// the Release functions accept NULL. Paths are in UTF-8, also on Windows.
 
 #ifndef TENON_TENON_H_
 #define TENON_TENON_H_
@@ -85,7 +85,7 @@ TENON_EXPORT void TenonValueRelease(TenonValue* value);
 typedef struct TenonSession TenonSession;
 
 typedef struct TenonProviderChoice {
-  const char* name;  // Or, if it has a slash or ends in ".so", the path of a library.
+  const char* name;  // Or, if it has a slash or ends in ".so" or ".dll", the path of a library.
   const TenonEntry* options;
   size_t option_count;
 } TenonProviderChoice;

@@ -18,6 +18,7 @@
 #include <utility>
 #include <vector>
 
+#include "tenon/paths.hpp"
 #include "tenon/tenon.h"
 #include "tenon/types.hpp"
 
@@ -147,7 +148,9 @@ class Runtime {
 struct ProviderChoice {
   // Reads NAME or NAME:KEY=VALUE,KEY=VALUE, as in "cpu:math=int16".
   static ProviderChoice Parse(std::string_view text) {
-    const size_t colon = text.rfind(':', text.find('='));
+    size_t colon = text.rfind(':', text.find('='));
+    if (colon == 1 && text.find_first_of("/\\") == 2)
+      colon = text.npos;  // A drive, as in C:/x.dll.
     ProviderChoice choice = {std::string(text.substr(0, colon))};
     for (size_t end = colon; end != text.npos && end + 1 < text.size();) {
       const size_t start = end + 1;
@@ -293,6 +296,8 @@ void WithPlainOptions(const SessionOptions& options, const Function& function) {
   const auto files = Convert(options.files, [](const File& each) {
     return TenonFile{each.name.c_str(), each.bytes.data(), each.bytes.size()};
   });
+  const std::string data_folder = Utf8(options.data_folder);
+  const std::string cache_folder = options.cache_folder ? Utf8(*options.cache_folder) : "";
   const TenonSessionOptions plain = {
       .size = sizeof(TenonSessionOptions),
       .flags = static_cast<uint32_t>((options.optimize ? 0 : TENON_NO_OPTIMIZE) |
@@ -306,8 +311,8 @@ void WithPlainOptions(const SessionOptions& options, const Function& function) {
       .provider_count = providers.size(),
       .shapes = shapes.data(),
       .shape_count = shapes.size(),
-      .data_folder = options.data_folder.empty() ? nullptr : options.data_folder.c_str(),
-      .cache_folder = options.cache_folder ? options.cache_folder->c_str() : nullptr,
+      .data_folder = data_folder.empty() ? nullptr : data_folder.c_str(),
+      .cache_folder = options.cache_folder ? cache_folder.c_str() : nullptr,
       .extra_outputs = extra_outputs.data(),
       .extra_output_count = extra_outputs.size(),
       .memory_limit = options.memory_limit,
@@ -332,13 +337,13 @@ void WithPlainOptions(const SessionOptions& options, const Function& function) {
 inline void Compile(const std::filesystem::path& model, const std::filesystem::path& plan,
                     const SessionOptions& options = {}) {
   detail::WithPlainOptions(options, [&](const TenonSessionOptions* plain) {
-    return TenonCompile(model.c_str(), plain, plan.c_str());
+    return TenonCompile(Utf8(model).c_str(), plain, Utf8(plan).c_str());
   });
 }
 inline void Compile(std::span<const std::byte> model, const std::filesystem::path& plan,
                     const SessionOptions& options = {}) {
   detail::WithPlainOptions(options, [&](const TenonSessionOptions* plain) {
-    return TenonCompileBytes(model.data(), model.size(), plain, plan.c_str());
+    return TenonCompileBytes(model.data(), model.size(), plain, Utf8(plan).c_str());
   });
 }
 
@@ -346,7 +351,7 @@ class Session {
  public:
   explicit Session(const std::filesystem::path& path, const SessionOptions& options = {}) {
     Open(options, [&](const TenonSessionOptions* plain, TenonSession** session) {
-      return TenonSessionOpen(path.c_str(), plain, session);
+      return TenonSessionOpen(Utf8(path).c_str(), plain, session);
     });
   }
   explicit Session(std::span<const std::byte> model, const SessionOptions& options = {}) {

@@ -18,6 +18,13 @@
 
 #include "tenon/provider.h"
 
+// Hints that keep the many checks small. MSVC would warn of attributes that it does not know.
+#if defined(__GNUC__) || defined(__clang__)
+#define TENON_HINTS(...) [[__VA_ARGS__]]
+#else
+#define TENON_HINTS(...)
+#endif
+
 namespace tenon {
 
 enum ElementType : TenonElementType {
@@ -186,7 +193,8 @@ inline constexpr char kLetters[] = {kLetter<Types>..., '\0'};
 
 inline std::string Number(int64_t value) { return IsKnown(value) ? std::to_string(value) : "?"; }
 
-[[gnu::cold, gnu::noinline]] inline std::string JoinList(const char* letters, va_list parts) {
+TENON_HINTS(gnu::cold, gnu::noinline)
+inline std::string JoinList(const char* letters, va_list parts) {
   std::string text;
   for (; *letters != '\0'; ++letters) {
     if (*letters == 'c') {
@@ -222,7 +230,8 @@ inline std::string Join(const char* letters, ...) {
 
 // Joins strings, integers, element types and shapes.
 template <class... Parts>
-[[gnu::always_inline]] inline std::string Text(const Parts&... parts) {
+TENON_HINTS(gnu::always_inline)
+inline std::string Text(const Parts&... parts) {
   return detail::Join(detail::kLetters<decltype(detail::Part(parts))...>, detail::Part(parts)...);
 }
 
@@ -238,7 +247,7 @@ class Error : public std::runtime_error {
 
 namespace detail {
 
-[[noreturn, gnu::cold]] inline void Throw(TenonCode code, const char* letters, ...) {
+[[noreturn]] TENON_HINTS(gnu::cold) inline void Throw(TenonCode code, const char* letters, ...) {
   va_list parts;
   va_start(parts, letters);
   const std::string message = JoinList(letters, parts);
@@ -249,13 +258,15 @@ namespace detail {
 }  // namespace detail
 
 template <class... Parts>
-[[noreturn, gnu::always_inline]] inline void Fail(TenonCode code, const Parts&... parts) {
+[[noreturn]] TENON_HINTS(gnu::always_inline) inline void Fail(TenonCode code,
+                                                              const Parts&... parts) {
   detail::Throw(code, detail::kLetters<decltype(detail::Part(parts))...>, detail::Part(parts)...);
 }
 
 // Refuses a wrong argument or operand.
 template <class... Parts>
-[[gnu::always_inline]] inline void Require(bool condition, const Parts&... parts) {
+TENON_HINTS(gnu::always_inline)
+inline void Require(bool condition, const Parts&... parts) {
   if (!condition) Fail(TENON_INVALID_ARGUMENT, parts...);
 }
 
@@ -339,7 +350,11 @@ class TensorView {
     return extents;
   }
   int64_t count() const { return ElementCount(shape()); }
-  size_t bytes() const { return (static_cast<size_t>(count()) * Bits(type()) + 7) / 8; }
+  // Where addresses have 32 bits, a size that does not fit becomes one that no allocation grants.
+  size_t bytes() const {
+    const uint64_t exact = (static_cast<uint64_t>(count()) * Bits(type()) + 7) / 8;
+    return static_cast<size_t>(std::min<uint64_t>(exact, SIZE_MAX));
+  }
   void* data() const { return tensor_->data; }
   int32_t kind() const { return tensor_->kind; }
   // Of a container, which has count() of them, or of an encoded constant.

@@ -88,7 +88,7 @@ class SoftmaxWeights {
             T* spare) const {
     const std::span row(products, reach.keys);
     const KeyRange range = Visible(batch, query);
-    int64_t end = std::min(range.end, std::ssize(row));
+    int64_t end = std::min<int64_t>(range.end, std::ssize(row));
     const int64_t begin = std::min(range.begin, end);
     const T* mask = a_.mask.data != nullptr ? a_.mask.at(batch, head, query) : nullptr;
     if (mask != nullptr && a_.mask.shape[3] != keys_) {

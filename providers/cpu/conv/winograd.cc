@@ -220,7 +220,7 @@ void PlainFilter::Compute(const Context& context, const ConvolutionRun& run,
                           std::span<const int64_t> pixels) const {
   const int64_t outputs = filter_.outputs;
   const FloatWeights weights(IsaOf(context), filter_.taps() * filter_.inputs, outputs, weights_);
-  const int64_t block = std::min(std::ssize(pixels), 16 * kTileRows * context.threads());
+  const int64_t block = std::min<int64_t>(std::ssize(pixels), 16 * kTileRows * context.threads());
   if (block == 0) return;
   auto* windows = context.Scratch<float>(block * weights.depth());
   auto* results = context.Scratch<float>(block * outputs);

@@ -2,10 +2,13 @@
 
 #include <algorithm>
 #include <bit>
+#include <cerrno>
 #include <charconv>
 #include <cmath>
 #include <concepts>
+#include <cstdlib>
 #include <cstring>
+#include <string>
 #include <string_view>
 #include <type_traits>
 #include <utility>
@@ -25,6 +28,19 @@ bool ParseWhole(std::string_view text, T& number) {
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
   return error == std::errc() && end == text.data() + text.size();
 }
+
+#ifdef __EMSCRIPTEN__
+// Its std::from_chars reads no floats. It has no locales either, so strtod is safe to use.
+bool ParseWhole(std::string_view text, double& number) {
+  if (text.empty() || text.find_first_of("xX\t\n\v\f\r") != std::string_view::npos) return false;
+  const std::string copy(text);
+  char* end = nullptr;
+  errno = 0;
+  number = std::strtod(copy.c_str(), &end);
+  const bool is_out_of_range = errno == ERANGE && (number == 0 || std::isinf(number));
+  return !is_out_of_range && end == copy.c_str() + copy.size();
+}
+#endif
 
 // By default to_chars chooses the shorter notation, which for 100000 is 1e+05. This function writes
 // no exponent in the same range of magnitudes as ONNX Runtime.

@@ -90,7 +90,8 @@ HWY_INLINE void StoreRounded(const Segment& segment, float factor) {
   }
   const auto rest = static_cast<size_t>(segment.count - i);
   if (rest == 0) return;
-  const Vector second = rest > kLanes ? segment.Load(i + kLanes, Partial{rest - kLanes}) : Splat(0);
+  const Vector second =
+      rest > kLanes ? segment.Load(i + kLanes, Partial{rest - size_t{kLanes}}) : Splat(0);
   Partial{(rest + 1) / 2}.Store(round(segment.Load(i, Partial{rest}), second),
                                 segment.staged + i / 2);
 }

@@ -84,7 +84,7 @@ class Suppressor {
     std::vector<int64_t> indices;
     chosen_.clear();
     // Few of the candidates are usually looked at, so they are sorted in growing batches.
-    for (int64_t size = 4 * std::min(most_, std::ssize(left)); size > 0 && !left.empty();
+    for (int64_t size = 4 * std::min<int64_t>(most_, std::ssize(left)); size > 0 && !left.empty();
          size *= 4) {
       for (const Ranked& candidate : TakeBest(left, size)) {
         const Box box(boxes + 4 * candidate.index, is_centred_);

@@ -2,9 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <clocale>
-#include <cwctype>
-#include <filesystem>
 #include <string>
 #include <utility>
 #include <vector>
@@ -12,6 +9,7 @@
 #include "providers/cpu/common/strided.h"
 #include "providers/cpu/kernels.h"
 #include "providers/cpu/text/ascii.h"
+#include "providers/cpu/text/letter_case.h"
 #include "providers/cpu/text/vocabulary.h"
 
 namespace tenon::cpu {
@@ -97,17 +95,7 @@ void AddInCase(std::string_view text, bool is_upper, std::string& result) {
     }
     return;
   }
-  static const locale_t kUnicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
-  if (kUnicode == nullptr) Fail(TENON_UNSUPPORTED, "the system has no locale C.UTF-8");
-  try {
-    std::u32string letters = std::filesystem::path(text).u32string();
-    for (char32_t& letter : letters) {
-      letter = is_upper ? towupper_l(letter, kUnicode) : towlower_l(letter, kUnicode);
-    }
-    result += std::filesystem::path(letters).string();
-  } catch (const std::filesystem::filesystem_error&) {
-    Fail(TENON_INVALID_ARGUMENT, "a string is not valid UTF-8");
-  }
+  result += InUnicodeCase(text, is_upper);
 }
 
 }  // namespace

@@ -43,7 +43,9 @@ def test_weights_are_told_apart_by_sha_256(load, tmp_path):
     weights = noise(8, 8)
     load(product(weights))
     (file,) = tmp_path.glob("*.compiled")
-    assert hashlib.sha256(weights).hexdigest().encode() in file.read_bytes()
+    # The key's line for the weights is a hash of the hashes of all the constants.
+    own = hashlib.sha256(weights).hexdigest().encode()
+    assert hashlib.sha256(own).hexdigest().encode() in file.read_bytes()
 
 
 def test_sparse_weights_are_told_apart_by_their_values_and_positions(load):

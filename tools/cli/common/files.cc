@@ -10,6 +10,7 @@
 #include <fstream>
 #include <system_error>
 
+#include "tenon/paths.hpp"
 #include "tenon/types.hpp"
 
 namespace tenon::cli {
@@ -18,7 +19,7 @@ namespace {
 namespace fs = std::filesystem;
 
 [[noreturn]] void FailOn(const fs::path& path, std::string_view action, int error) {
-  Fail(TENON_FILE_ERROR, path.native(), ": cannot ", action,
+  Fail(TENON_FILE_ERROR, Utf8(path), ": cannot ", action,
        " the file: ", std::generic_category().message(error));
 }
 
@@ -48,28 +49,29 @@ class DeferredSignals {
   // Installs a handler that only records the signal. Blocking signals with a mask would not work,
   // since a mask covers one thread and a signal may be delivered to any.
   DeferredSignals() {
-    struct sigaction note = {};
-    note.sa_handler = [](int signal) { arrived_ = signal; };
-    note.sa_flags = SA_RESTART;
     for (size_t i = 0; i < kSignals.size(); ++i) {
-      sigaction(kSignals[i], nullptr, &before_[i]);
-      if (before_[i].sa_handler == SIG_DFL) sigaction(kSignals[i], &note, nullptr);
+      before_[i] = std::signal(kSignals[i], [](int signal) { arrived_ = signal; });
+      if (before_[i] != SIG_DFL) std::signal(kSignals[i], before_[i]);
     }
   }
   DeferredSignals(const DeferredSignals&) = delete;
   DeferredSignals& operator=(const DeferredSignals&) = delete;
   ~DeferredSignals() {
-    for (size_t i = 0; i < kSignals.size(); ++i) sigaction(kSignals[i], &before_[i], nullptr);
+    for (size_t i = 0; i < kSignals.size(); ++i) std::signal(kSignals[i], before_[i]);
     if (has_arrived()) std::raise(arrived_);
   }
 
   bool has_arrived() const { return arrived_ != 0; }
 
  private:
+#ifdef _WIN32
+  static constexpr std::array kSignals = {SIGBREAK, SIGINT, SIGTERM};
+#else
   static constexpr std::array kSignals = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGXCPU, SIGXFSZ};
+#endif
 
   static inline std::atomic<int> arrived_ = 0;
-  std::array<struct sigaction, kSignals.size()> before_ = {};
+  std::array<void (*)(int), kSignals.size()> before_ = {};
 };
 
 struct Replacement {
@@ -99,7 +101,7 @@ void WriteTemporary(const Replacement& file, const DeferredSignals& signals) {
 std::string ReadFile(const fs::path& path) {
   std::error_code error;
   const uintmax_t size = fs::file_size(path, error);
-  if (error) FailOn(path, "read", error.value());
+  if (error) FailOn(path, "read", error.default_error_condition().value());
   std::string contents(size, '\0');
   if (!std::ifstream(path, std::ios::binary).read(contents.data(), std::ssize(contents))) {
     FailOn(path, "read", errno);
@@ -109,7 +111,7 @@ std::string ReadFile(const fs::path& path) {
 
 void RequireOtherFile(const std::filesystem::path& output, const std::filesystem::path& model) {
   std::error_code absent;
-  Require(!std::filesystem::equivalent(model, output, absent), model.native(),
+  Require(!std::filesystem::equivalent(model, output, absent), Utf8(model),
           ": the output would overwrite this model");
 }
 
@@ -117,7 +119,7 @@ void CreateFolder(const fs::path& folder) {
   std::error_code error;
   fs::create_directories(folder, error);
   if (error) {
-    Fail(TENON_FILE_ERROR, folder.native(), ": cannot create the folder: ", error.message());
+    Fail(TENON_FILE_ERROR, Utf8(folder), ": cannot create the folder: ", error.message());
   }
 }
 
@@ -129,13 +131,13 @@ void WriteFiles(const std::vector<std::pair<fs::path, std::string>>& files,
     if (IsStream(path)) continue;
     const fs::path target = FollowLinks(path);
     const fs::path temporary =
-        Text(target.native(), ".", getpid(), ".", replacements.size(), ".part");
+        PathOf(Text(Utf8(target), ".", getpid(), ".", replacements.size(), ".part"));
     replacements.push_back({path, contents, target, temporary});
   }
   // Writing to a stream may block for ever, so streams are written before signals are deferred.
   for (const auto& [path, contents] : files) {
     if (!IsStream(path)) continue;
-    std::ofstream stream(path, std::ios::app);
+    std::ofstream stream(path, std::ios::app | std::ios::binary);
     if (!(stream << contents << std::flush)) FailOn(path, "write", errno);
   }
   const DeferredSignals signals;

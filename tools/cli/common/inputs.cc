@@ -15,7 +15,7 @@ auto ParseFile(const std::filesystem::path& path, const Parser& parse) {
   try {
     return parse(bytes);
   } catch (const Error& error) {
-    Fail(error.code(), path.native(), ": ", error.what());
+    Fail(error.code(), Utf8(path), ": ", error.what());
   }
 }
 
@@ -28,7 +28,7 @@ size_t EndOfName(const Session& session, const std::string& assignment) {
   }
   if (end > 0) return end;
   std::error_code absent;
-  return std::filesystem::exists(assignment, absent) && assignment.ends_with(".npz")
+  return std::filesystem::exists(PathOf(assignment), absent) && assignment.ends_with(".npz")
              ? std::string::npos
              : assignment.find('=');
 }
@@ -54,15 +54,15 @@ InputFiles::InputFiles(const Session& session, const std::vector<std::string>& a
     const std::string path = assignment.substr(equals != std::string::npos ? equals + 1 : 0);
     const auto port = std::ranges::find(session.inputs(), name, &Port::name);
     if (readers.archive != nullptr && path.ends_with(".npz")) {
-      ParseFile(path, [&](std::string_view bytes) {
+      ParseFile(PathOf(path), [&](std::string_view bytes) {
         for (Input& input : readers.archive(bytes, session, name)) {
           inputs_.push_back(std::move(input));
         }
       });
     } else {
       inputs_.push_back({name, readers.value != nullptr && port != session.inputs().end()
-                                   ? readers.value(path, *port)
-                                   : ReadTensor(path)});
+                                   ? readers.value(PathOf(path), *port)
+                                   : ReadTensor(PathOf(path))});
     }
     while (paths_.size() < inputs_.size()) paths_.push_back(path);
   }

@@ -23,11 +23,11 @@ std::vector<fs::path> EarlierOutputs(const fs::path& folder, size_t first) {
   std::vector<fs::path> found;
   std::error_code unreadable;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder, unreadable)) {
-    const std::string name = entry.path().filename();
+    const std::string name = Utf8(entry.path().filename());
     if (!name.starts_with(kOutputPrefix)) continue;
     size_t index = 0;
     std::from_chars(name.data() + kOutputPrefix.size(), name.data() + name.size(), index);
-    if (index < first || name != OutputFile("", index).native()) continue;
+    if (index < first || name != Utf8(OutputFile("", index))) continue;
     if (entry.is_symlink() || !entry.is_regular_file()) continue;
     std::string start(kLongestOwnNpyHeader, '\0');
     std::ifstream(entry.path(), std::ios::binary).read(start.data(), std::ssize(start));

@@ -41,7 +41,7 @@ Value ReadValue(const std::filesystem::path& path, const Port& port) {
   try {
     return ParseContainer(bytes, port);
   } catch (const Error& error) {
-    Fail(error.code(), path.native(), ": ", error.what());
+    Fail(error.code(), Utf8(path), ": ", error.what());
   }
 }
 

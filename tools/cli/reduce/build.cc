@@ -71,7 +71,7 @@ fs::path FindToolchain(const fs::path& name, const fs::path& sources) {
   return fs::absolute(shipped);
 }
 
-// The configs and the saved plans that a build is made from.
+// The configs and the saved plans that a build is made from. Without any, it keeps everything.
 struct Needs {
   explicit Needs(const std::vector<fs::path>& sources) {
     for (const fs::path& source : sources) {
@@ -83,6 +83,8 @@ struct Needs {
     }
   }
 
+  bool has_only_plans() const { return configs.empty() && !plans.providers.empty(); }
+
   std::vector<fs::path> configs;
   reduction::Config operators_of_plans;
   reduction::PlanNeeds plans;
@@ -91,8 +93,8 @@ struct Needs {
 // A build of plans alone has only what they were made for. Other providers are the user's own.
 ReduceArguments WithDefaults(ReduceArguments arguments, const Needs& needs,
                              const fs::path& sources) {
-  if (needs.plans.has_int16_math) arguments.math = "int16";
-  if (!needs.configs.empty()) return arguments;
+  if (needs.plans.has_int16_math || arguments.sources.empty()) arguments.math = "int16";
+  if (!needs.has_only_plans()) return arguments;
   if (arguments.isas.empty()) {
     arguments.isas.assign(needs.plans.isas.begin(), needs.plans.isas.end());
   }
@@ -177,7 +179,8 @@ class Builder {
       std::cout << note << '\n';
     }
     const fs::path toolchain = FindToolchain(arguments_.reduce.toolchain, sources_);
-    Command command = Cmake({"-S", sources_, "-B", build_, "-DCMAKE_BUILD_TYPE=Release"});
+    Command command = Cmake(
+        {"-S", sources_, "-B", build_, "-DCMAKE_BUILD_TYPE=Release", "-DTENON_STANDALONE=ON"});
     if (!toolchain.empty()) command.push_back("-DCMAKE_TOOLCHAIN_FILE=" + toolchain.native());
     // -U clears the choices that an earlier build left in CMake's cache, and -C loads the full
     // build's choices instead. The -D options that are appended below override those.
@@ -189,7 +192,7 @@ class Builder {
     const fs::path stamp = build_ / "origin.txt";
     std::ranges::copy(CmakeOptions(WithDefaults(arguments_.reduce, needs_, sources_)),
                       std::back_inserter(command));
-    command.push_back(Text("-DTENON_ONLY_PLANS=", needs_.configs.empty() ? "ON" : "OFF"));
+    command.push_back(Text("-DTENON_ONLY_PLANS=", needs_.has_only_plans() ? "ON" : "OFF"));
     if (!fs::exists(stamp) || ReadFile(stamp) != origin) fs::remove_all(build_);
     CreateFolder(build_);
     command.push_back("-DTENON_OPS_CONFIG=" + CmakeList(CopyConfigs()));
@@ -226,8 +229,8 @@ class Builder {
     }
     WriteFiles({{build_ / "installed.txt", installed}});
     for (const std::string& name : stale) fs::remove(prefix_ / name);
-    std::cout << '\n'
-              << ReadFile(prefix_ / "size-report.txt") << "\nBuilt " << runner().native() << '\n';
+    for (const std::string& line : Lines(prefix_ / "size-report.txt")) std::cout << '\n' << line;
+    std::cout << "\n\nBuilt " << runner().native() << '\n';
   }
 
   void Check(const fs::path& model) const {
@@ -237,7 +240,7 @@ class Builder {
   }
 
  private:
-  fs::path runner() const { return prefix_ / "bin/tenon-run"; }
+  fs::path runner() const { return prefix_ / ReadFile(build_ / "runner.txt"); }
 
   // Copies the configs into the build folder under simple names, since a CMake list cannot hold
   // every path. Returns the paths of the copies.

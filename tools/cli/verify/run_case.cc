@@ -10,7 +10,6 @@
 #include "tools/cli/common/inputs.h"
 #include "tools/cli/common/made_up_inputs.h"
 #include "tools/cli/common/reporting.h"
-#include "tools/cli/common/subprocess.h"
 #include "tools/cli/formats/containers.h"
 #include "tools/cli/verify/guarded_run.h"
 
@@ -19,17 +18,15 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr int kSecondsForACase = 600;
-
 // Returns the folder's entries whose names start with `prefix`, in the order of the numbers after
 // it.
 std::vector<fs::path> NumberedEntries(const fs::path& folder, std::string_view prefix) {
   std::vector<fs::path> paths;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
-    if (entry.path().filename().native().starts_with(prefix)) paths.push_back(entry.path());
+    if (Utf8(entry.path().filename()).starts_with(prefix)) paths.push_back(entry.path());
   }
   std::ranges::sort(paths, {},
-                    [](const fs::path& path) { return std::pair(path.native().size(), path); });
+                    [](const fs::path& path) { return std::pair(Utf8(path).size(), path); });
   return paths;
 }
 
@@ -44,7 +41,7 @@ std::vector<Input> ReadTensors(const fs::path& data_set, std::string_view prefix
     Value value = position < ports.size() ? ReadValue(path, ports[position]) : ReadTensor(path);
     std::string name(value.view().name());
     if (std::ranges::find(ports, name, &Port::name) == ports.end()) {
-      Require(position < ports.size(), "the model has no place for ", path.filename().native());
+      Require(position < ports.size(), "the model has no place for ", Utf8(path.filename()));
       name = ports[position].name;
     }
     tensors.push_back({name, std::move(value)});
@@ -100,7 +97,7 @@ class CaseRunner {
         ramp[i] = static_cast<float>(static_cast<double>(i) / static_cast<double>(ramp.size()));
       }
     }
-    Check(inputs, ReadTensors(model.parent_path(), Text(model.stem().native(), "_output_"),
+    Check(inputs, ReadTensors(model.parent_path(), Text(Utf8(model.stem()), "_output_"),
                               session_->outputs()));
   }
 
@@ -116,7 +113,7 @@ class CaseRunner {
         if (options_.fixes_shapes) Open(model, WithShapesOf(inputs, options_.session));
         Check(inputs, ReadTensors(data_set, "output_", session_->outputs()));
       } catch (const Error& error) {
-        Fail(error.code(), data_set.filename().native(), ": ", error.what());
+        Fail(error.code(), Utf8(data_set.filename()), ": ", error.what());
       }
     }
   }
@@ -181,36 +178,8 @@ class CaseRunner {
 
 }  // namespace
 
-// A session starts its providers before it parses the model. So if opening an empty model fails
-// only because the model is invalid, the providers have started.
-void RequireProvidersStart(const SessionOptions& options) {
-  const auto start = [&]() -> std::string {
-    try {
-      const Session session(std::span<const std::byte>(), options);
-    } catch (const Error& error) {
-      if (error.code() != TENON_INVALID_MODEL) return error.what();
-    }
-    return "started";
-  };
-  const std::string answer = InChildProcess(start, kSecondsForACase);
-  if (answer != "started") Fail(TENON_PROVIDER_ERROR, answer);
-}
-
 Outcome RunCase(const fs::path& folder, const CaseOptions& options) {
-  const auto run = [&] {
-    const auto [status, reason, providers, refusals] = CaseRunner(options).Run(folder);
-    Json json = Json::array({status, reason, providers, Json::array()});
-    for (const auto& [op, why] : refusals) json[3].push_back(Json::array({op, why}));
-    return Dump(json);
-  };
-  try {
-    const Json json = Json::parse(InChildProcess(run, kSecondsForACase));
-    Outcome outcome = {json[0], json[1], json[2]};
-    for (const Json& refusal : json[3]) outcome.refusals.push_back({refusal[0], refusal[1]});
-    return outcome;
-  } catch (const Error& error) {
-    return {"failed", error.what()};
-  }
+  return CaseRunner(options).Run(folder);
 }
 
 }  // namespace tenon::cli

@@ -38,11 +38,8 @@ struct CaseOptions {
   bool fixes_shapes = false;
 };
 
-// Throws if a provider that the options choose fails, crashes or hangs while it starts.
-void RequireProvidersStart(const SessionOptions& options);
-
-// Runs the data sets in order on one session. The session lives in a child process, so a crash or a
-// hang only fails this case. The case is skipped if loading refuses the model as unsupported.
+// Runs the data sets in order on one session. The case is skipped if loading refuses the model as
+// unsupported.
 Outcome RunCase(const std::filesystem::path& folder, const CaseOptions& options);
 
 }  // namespace tenon::cli

@@ -12,6 +12,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/common/files.h"
+#include "tools/cli/verify/in_child.h"
 #include "tools/cli/verify/report.h"
 #include "tools/cli/verify/run_case.h"
 #include "tools/conformance/suite.h"
@@ -50,7 +51,7 @@ int VerifyFolders(const Arguments& arguments) {
   Require(!cases.empty(), "found no case: no folder there has a model.onnx");
   Report report(arguments);
   for (const fs::path& folder : cases) {
-    Outcome outcome = RunCase(folder, OptionsOf(arguments, report));
+    Outcome outcome = RunCaseInChild(folder, OptionsOf(arguments, report));
     if (!arguments.session.fallback) report.SkipUnlessItRan(outcome);
     report.Add(folder, folder, outcome);
   }
@@ -118,7 +119,7 @@ int VerifyGenerated(const Arguments& arguments) {
     }
     WriteCase(data_sets, fs::path(scratch) / "case");
     options.tolerance.steps = arguments.tolerance.steps.value_or(plan.is_quantized ? 1 : 0);
-    Outcome outcome = RunCase(fs::path(scratch) / "case", options);
+    Outcome outcome = RunCaseInChild(fs::path(scratch) / "case", options);
     report.SkipUnlessItRan(outcome);
     if (data_sets[0].has_free_sizes) statuses_with_free_sizes.insert(outcome.status);
     const bool is_new_failure = outcome.status == "failed" && report.IsNew(group, outcome);

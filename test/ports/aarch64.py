@@ -1,35 +1,21 @@
-"""A cross build under qemu-user. docs/reduced-builds.md says what it needs."""
+"""Arm's vector code under qemu-user, on a processor with dot products and on one without."""
 
 import numpy as np
 import pytest
 from onnx.reference import ReferenceEvaluator
 
-from harness import assert_close, build, command, integers, noise, run, session
-from samples import MINILM_CONFIG, RESNET_CONFIG, convolutions, pruned, save, transformer
+from harness import assert_close, build, integers, noise, run, session
+from op_reduction.samples import convolutions, pruned, save, transformer
+from ports.target import RUNNER
 
-pytestmark = pytest.mark.exhaustive
 PROCESSORS = pytest.mark.parametrize("processor", ["cortex-a53", "cortex-a76"])
-MORE = """ai.onnx;18;MatMul,MatMulInteger,ConvInteger
-com.microsoft;1;MatMulBnb4,MatMulNBits
-tenon;1;SparseMatMul
-"""
-
-
-@pytest.fixture(scope="module")
-def runner(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("aarch64")
-    (folder / "ops.config").write_text(RESNET_CONFIG + MINILM_CONFIG + MORE)
-    model = save(*convolutions(), folder)[0]
-    options = ["-o", folder, "--toolchain", "aarch64", "--check", model]
-    assert "the outputs match" in command("reduce", "build", folder / "ops.config", *options).stdout
-    return folder / "bin/tenon-run"
 
 
 @pytest.fixture
-def emulate(runner, processor, tmp_path):
+def emulate(processor, tmp_path):
     def compute(model, feeds):
         qemu = ["qemu-aarch64", "-cpu", processor, "-L", "/usr/aarch64-linux-gnu"]
-        run(*qemu, runner, *save(model, feeds, tmp_path), "-o", tmp_path)
+        run(*qemu, RUNNER, *save(model, feeds, tmp_path), "-o", tmp_path)
         return np.load(tmp_path / "output_0.npy")
 
     return compute

@@ -1,0 +1,3 @@
+channels: [conda-forge]
+dependencies:
+  - emscripten=4.0.9
