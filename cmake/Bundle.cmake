@@ -4,6 +4,9 @@
 if(library MATCHES "\\.a$")
   return()
 endif()
+if(POLICY CMP0207)
+  cmake_policy(SET CMP0207 NEW)
+endif()
 set(CMAKE_OBJDUMP ${objdump})
 file(GET_RUNTIME_DEPENDENCIES LIBRARIES ${library} RESOLVED_DEPENDENCIES_VAR paths
      PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|dl|gcc_s|m|pthread|rt|stdc\\+\\+)\\.so")

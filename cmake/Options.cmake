@@ -27,6 +27,8 @@ cmake_dependent_option(TENON_BUILD_CLI "Build the tenon command" ${PROJECT_IS_TO
 cmake_dependent_option(TENON_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL} "NOT TENON_STANDALONE" OFF)
 cmake_dependent_option(TENON_BUILD_DROP_IN "Build libonnxruntime.so" ${wants_drop_in} PROJECT_IS_TOP_LEVEL OFF)
 cmake_dependent_option(TENON_ONLY_PLANS "Leave the compiler out of a reduced build" OFF "NOT is_full" OFF)
+cmake_dependent_option(TENON_OPENS_PLANS "Let a reduced build with the compiler open saved plans too" OFF
+                       "NOT is_full;NOT TENON_ONLY_PLANS" ON)
 option(TENON_INT16_MATH "Build the CPU provider's option math=int16" ${is_full})
 option(TENON_BUNDLE_LIBRARIES "Install the libraries that providers and the command load, in lib/tenon" ON)
 option(TENON_UNITY_BUILD "Compile the files of a folder together, which is faster" ON)

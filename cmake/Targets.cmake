@@ -23,6 +23,9 @@ function(tenon_optimize target level)
   # from which the static library is joined.
   if(TENON_OPS_CONFIG AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
     target_compile_options(${target} PRIVATE -flto -ffat-lto-objects)
+    if(level STREQUAL -Os AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 12)
+      target_compile_options(${target} PRIVATE -Oz)
+    endif()
   endif()
 endfunction()
 

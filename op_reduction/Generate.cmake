@@ -51,7 +51,13 @@ endif()
 add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-fno-rtti>)
 # The cold part of a function would need its own unwind table.
 add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-fno-reorder-blocks-and-partition>)
-add_link_options(LINKER:--hash-style=gnu $<$<CXX_COMPILER_ID:GNU>:-flto=auto>)
+add_link_options(LINKER:--hash-style=gnu "$<$<CXX_COMPILER_ID:GNU>:-flto;-flto-partition=one>")
+# Exceptions need to unwind only at calls. Calls into the system's libraries need no stubs.
+add_compile_options(-fno-asynchronous-unwind-tables -fno-plt)
+add_link_options(-fno-asynchronous-unwind-tables)
+add_link_options(-T${CMAKE_CURRENT_LIST_DIR}/without_notes.ld)
+# upb's decoder calls its encoder, which has 12 kB, but only for map fields. ONNX's schema has none.
+add_link_options(LINKER:--wrap=upb_Encode,--defsym=__wrap_upb_Encode=0)
 # Giving the code pages of its own would pad a program by up to 8 kB.
 add_link_options(LINKER:-z,noseparate-code)
 

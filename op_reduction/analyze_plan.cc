@@ -58,10 +58,11 @@ void AddFormats(const core::Plan& plan, Config& config) {
 
 void AddSettings(const core::Recipe& recipe, PlanNeeds& needs) {
   std::string_view provider;
-  for (const core::Setting& setting : recipe.settings) {
-    if (setting.kind == core::Setting::kChoice) needs.providers.emplace(provider = setting.name);
+  for (const core::PlanSetting& setting : recipe.settings) {
+    if (setting.kind == core::PlanSetting::kChoice)
+      needs.providers.emplace(provider = setting.name);
     if (provider != "cpu") continue;
-    if (setting.kind == core::Setting::kTarget && setting.name == "isa") {
+    if (setting.kind == core::PlanSetting::kTarget && setting.name == "isa") {
       needs.isas.insert(setting.text.starts_with("avx") ? setting.text : "baseline");
     }
     if (setting.name == "math" && setting.text == "int16") needs.has_int16_math = true;

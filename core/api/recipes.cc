@@ -30,14 +30,15 @@ std::string ForShell(std::string_view word) {
 }
 
 // The options that follow a provider's kChoice. They are none if there is no such choice.
-std::span<const Setting> OptionsOf(const Settings& settings, std::string_view provider) {
+std::span<const PlanSetting> OptionsOf(const Settings& settings, std::string_view provider) {
   auto first = settings.begin();
-  while (first != settings.end() && (first->kind != Setting::kChoice || first->name != provider)) {
+  while (first != settings.end() &&
+         (first->kind != PlanSetting::kChoice || first->name != provider)) {
     ++first;
   }
   if (first == settings.end()) return {};
-  const auto is_option = [](const Setting& setting) {
-    return setting.kind == Setting::kOption || setting.kind == Setting::kTarget;
+  const auto is_option = [](const PlanSetting& setting) {
+    return setting.kind == PlanSetting::kOption || setting.kind == PlanSetting::kTarget;
   };
   return {first + 1, std::find_if_not(first + 1, settings.end(), is_option)};
 }
@@ -46,23 +47,23 @@ std::span<const Setting> OptionsOf(const Settings& settings, std::string_view pr
 
 Settings ModelSettings(const TenonSessionOptions& options) {
   Settings settings;
-  const auto add = [&](Setting::Kind kind, const char* name, Shape numbers = {}) {
+  const auto add = [&](PlanSetting::Kind kind, const char* name, Shape numbers = {}) {
     settings.push_back({kind, Named(name), "", {numbers.begin(), numbers.end()}});
   };
   for (const auto& [name, rank, dims] : std::span(options.shapes, options.shape_count)) {
-    add(Setting::kShape, name, {dims, static_cast<size_t>(std::max<int64_t>(rank, 0))});
+    add(PlanSetting::kShape, name, {dims, static_cast<size_t>(std::max<int64_t>(rank, 0))});
   }
   for (const TenonDimension& each : std::span(options.dimensions, options.dimension_count)) {
-    add(Setting::kDimension, each.name, Dims{each.size, each.is_denotation != 0 ? 1 : 0});
+    add(PlanSetting::kDimension, each.name, Dims{each.size, each.is_denotation != 0 ? 1 : 0});
   }
   for (const char* name : std::span(options.extra_outputs, options.extra_output_count)) {
-    add(Setting::kExtraOutput, name);
+    add(PlanSetting::kExtraOutput, name);
   }
   for (const char* name : std::span(options.disabled_rewrites, options.disabled_rewrite_count)) {
-    add(Setting::kDisabledRewrite, name);
+    add(PlanSetting::kDisabledRewrite, name);
   }
   for (const auto& [flag, name] : kFlagNames) {
-    if ((options.flags & flag) != 0) add(Setting::kFlag, name);
+    if ((options.flags & flag) != 0) add(PlanSetting::kFlag, name);
   }
   return settings;
 }
@@ -70,20 +71,20 @@ Settings ModelSettings(const TenonSessionOptions& options) {
 Settings SessionSettings(const TenonSessionOptions& options, const Providers& providers) {
   Settings settings;
   for (const auto& provider : providers.all()) {
-    settings.push_back({Setting::kProvider, provider->name(), provider->version()});
+    settings.push_back({PlanSetting::kProvider, provider->name(), provider->version()});
   }
   for (size_t i = options.own_provider_count; i < providers.all().size(); ++i) {
     const Provider& provider = *providers.all()[i];
-    settings.push_back({Setting::kChoice, provider.name()});
+    settings.push_back({PlanSetting::kChoice, provider.name()});
     if (const size_t index = i - options.own_provider_count; index < options.provider_count) {
       const TenonProviderChoice& choice = options.providers[index];
       for (const auto& [key, value] : std::span(choice.options, choice.option_count)) {
-        settings.push_back({Setting::kOption, key, value});
+        settings.push_back({PlanSetting::kOption, key, value});
       }
     }
     const TenonTarget target = provider.Target();
     for (const auto& [key, value] : std::span(target.options, target.option_count)) {
-      settings.push_back({Setting::kTarget, key, value});
+      settings.push_back({PlanSetting::kTarget, key, value});
     }
   }
   std::ranges::move(ModelSettings(options), std::back_inserter(settings));
@@ -95,19 +96,19 @@ std::string CompileCommand(const Settings& settings, const std::string& model,
   std::string command = Text("tenon compile ", ForShell(model));
   for (const auto& [kind, name, text, numbers] : settings) {
     std::string value = name;
-    if (kind == Setting::kChoice) {
-      for (const Setting& option : OptionsOf(settings, name)) {
-        if (option.kind != Setting::kOption) continue;
+    if (kind == PlanSetting::kChoice) {
+      for (const PlanSetting& option : OptionsOf(settings, name)) {
+        if (option.kind != PlanSetting::kOption) continue;
         value += Text(value == name ? ":" : ",", option.name, "=", option.text);
       }
       if (value != "cpu") command += Text(" -p ", ForShell(value));
-    } else if (kind == Setting::kShape) {
+    } else if (kind == PlanSetting::kShape) {
       value += '=';
       for (const int64_t& dim : numbers) value += Text(&dim == numbers.data() ? "" : "x", dim);
       command += Text(" --shape ", ForShell(value));
-    } else if (kind == Setting::kDisabledRewrite) {
+    } else if (kind == PlanSetting::kDisabledRewrite) {
       command += Text(" --disable-rewrite ", ForShell(name));
-    } else if (kind == Setting::kFlag) {
+    } else if (kind == PlanSetting::kFlag) {
       command += Text(" ", name);
     }
   }
@@ -131,14 +132,14 @@ void PlanOptions::ChooseProviders(Runtime& runtime, const Settings& settings, Us
   for (const TenonProviderChoice& choice : providers_) most_entries += choice.option_count;
   entries_.reserve(most_entries);  // So the pointers to them stay valid.
 
-  for (const Setting& setting : settings) {
-    if (setting.kind != Setting::kChoice) continue;
+  for (const PlanSetting& setting : settings) {
+    if (setting.kind != PlanSetting::kChoice) continue;
     Require(!IsLibraryPath(setting.name), "a provider's name is a path");
     const bool is_wanted = options_.provider_count == 0 || setting.name == "cpu";
     // Naming `cpu` would make it a chosen provider, which TENON_NO_FALLBACK does not restrict.
-    const bool is_implied =
-        setting.name == "cpu" && use == Use::kCompilingAgain &&
-        std::ranges::count(OptionsOf(settings, "cpu"), Setting::kOption, &Setting::kind) == 0;
+    const bool is_implied = setting.name == "cpu" && use == Use::kCompilingAgain &&
+                            std::ranges::count(OptionsOf(settings, "cpu"), PlanSetting::kOption,
+                                               &PlanSetting::kind) == 0;
     if (is_wanted && !is_implied && std::ranges::count(providers_, setting.name, name_of) == 0) {
       providers_.push_back({setting.name.c_str()});
     }
@@ -147,12 +148,12 @@ void PlanOptions::ChooseProviders(Runtime& runtime, const Settings& settings, Us
     const size_t first = entries_.size();
     entries_.insert(entries_.end(), choice.options, choice.options + choice.option_count);
     // The later of two settings holds, and a target's come last.
-    const std::span<const Setting> saved = OptionsOf(settings, name_of(choice));
+    const std::span<const PlanSetting> saved = OptionsOf(settings, name_of(choice));
     for (auto option = saved.rbegin(); option != saved.rend(); ++option) {
       const auto is_same = [&](const TenonEntry& entry) {
         return option->name == Named(entry.key);
       };
-      if ((use == Use::kRunning || option->kind == Setting::kOption) &&
+      if ((use == Use::kRunning || option->kind == PlanSetting::kOption) &&
           std::none_of(entries_.begin() + std::ptrdiff_t(first), entries_.end(), is_same)) {
         entries_.push_back({option->name.c_str(), option->text.c_str()});
       }
@@ -166,16 +167,16 @@ void PlanOptions::ChooseProviders(Runtime& runtime, const Settings& settings, Us
 // A list that the caller gives replaces the plan's.
 void PlanOptions::AddModelSettings(const Settings& settings) {
   for (const auto& [kind, name, text, numbers] : settings) {
-    if (kind == Setting::kShape) {
+    if (kind == PlanSetting::kShape) {
       shapes_.push_back({name.c_str(), std::ssize(numbers), numbers.data()});
     }
-    if (kind == Setting::kDimension && numbers.size() == 2) {
+    if (kind == PlanSetting::kDimension && numbers.size() == 2) {
       dimensions_.push_back({name.c_str(), numbers[0], numbers[1] != 0 ? 1 : 0});
     }
-    if (kind == Setting::kExtraOutput) extra_outputs_.push_back(name.c_str());
-    if (kind == Setting::kDisabledRewrite) disabled_rewrites_.push_back(name.c_str());
+    if (kind == PlanSetting::kExtraOutput) extra_outputs_.push_back(name.c_str());
+    if (kind == PlanSetting::kDisabledRewrite) disabled_rewrites_.push_back(name.c_str());
     for (const auto& [flag, flag_name] : kFlagNames) {
-      if (kind == Setting::kFlag && name == flag_name) options_.flags |= flag;
+      if (kind == PlanSetting::kFlag && name == flag_name) options_.flags |= flag;
     }
   }
   const auto fill_in = [](const auto& saved, auto& items, size_t& count) {
@@ -196,26 +197,27 @@ void RequirePlanFits(const Settings& settings, const TenonSessionOptions& given,
   };
   std::string planned;
   std::string present;
-  for (const Setting& setting : settings) {
-    if (setting.kind == Setting::kProvider) add(planned, setting.name, setting.text);
+  for (const PlanSetting& setting : settings) {
+    if (setting.kind == PlanSetting::kProvider) add(planned, setting.name, setting.text);
   }
   for (const auto& provider : providers.all()) add(present, provider->name(), provider->version());
-  Require(planned == present && std::ranges::count(settings, Setting::kProvider, &Setting::kind) ==
-                                    std::ssize(providers.all()),
+  Require(planned == present &&
+              std::ranges::count(settings, PlanSetting::kProvider, &PlanSetting::kind) ==
+                  std::ssize(providers.all()),
           "it was made for the providers ", planned, ", not for ", present);
 
   for (size_t i = 0; i < given.provider_count; ++i) {
     const char* name = providers.all()[given.own_provider_count + i]->name();
     for (const auto& [key, value] :
          std::span(given.providers[i].options, given.providers[i].option_count)) {
-      const auto is_same = [key = key, value = value](const Setting& option) {
+      const auto is_same = [key = key, value = value](const PlanSetting& option) {
         return option.name == key && option.text == value;
       };
       Require(std::ranges::any_of(OptionsOf(settings, name), is_same), "it was not made with ",
               name, ":", key, "=", value);
     }
   }
-  for (const Setting& setting : ModelSettings(given)) {
+  for (const PlanSetting& setting : ModelSettings(given)) {
     Require(std::ranges::count(settings, setting) != 0 || setting.name == kFlagNames[2].second,
             "it was made with other options for \"", setting.name, "\"");
   }

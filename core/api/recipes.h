@@ -11,7 +11,7 @@
 
 namespace tenon::core {
 
-using Settings = std::vector<Setting>;
+using Settings = std::vector<PlanSetting>;
 
 // The settings that these options ask for, without their providers.
 Settings ModelSettings(const TenonSessionOptions& options);

@@ -44,7 +44,11 @@ Session::Session(std::shared_ptr<Runtime> runtime, const TenonSessionOptions& op
 std::unique_ptr<Session> Session::Open(const std::shared_ptr<Runtime>& runtime,
                                        const ModelSource& source,
                                        const TenonSessionOptions& options) {
-  if (IsPlan(source.bytes)) return OpenPlan(runtime, source, options);
+  if (IsPlan(source.bytes)) {
+    if (kOpensPlans) return OpenPlan(runtime, source, options);
+    Fail(TENON_UNSUPPORTED, "this reduced build opens no saved plans; give the plan to ",
+         "`tenon reduce build` to make one that does");
+  }
   auto session = std::make_unique<Session>(runtime, options, 0);
   session->Load(source, options);
   return session;

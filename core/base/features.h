@@ -11,6 +11,13 @@ inline constexpr bool kHasCompiler = false;
 inline constexpr bool kHasCompiler = true;
 #endif
 
+// One that is made from configs alone opens only ONNX's format.
+#ifdef TENON_WITHOUT_PLANS
+inline constexpr bool kOpensPlans = false;
+#else
+inline constexpr bool kOpensPlans = true;
+#endif
+
 // WebAssembly and a static program for musl have only the providers that are linked in.
 #ifdef TENON_ONLY_STATIC
 inline constexpr bool kLoadsLibraries = false;

@@ -15,7 +15,7 @@ inline constexpr size_t kPlanHeaderSize = 24;
 template <class Given, class Struct>
 concept Is = std::is_same_v<std::remove_const_t<Given>, Struct>;
 
-void VisitFields(Is<Setting> auto& setting, auto& visit) {
+void VisitFields(Is<PlanSetting> auto& setting, auto& visit) {
   visit(setting.kind, setting.name, setting.text, setting.numbers);
 }
 

@@ -141,7 +141,8 @@ class IndexChecker {
  public:
   IndexChecker(const Plan& plan, const Recipe& recipe)
       : values_(std::ssize(plan.values)),
-        providers_(std::ranges::count(recipe.settings, Setting::kProvider, &Setting::kind)) {
+        providers_(
+            std::ranges::count(recipe.settings, PlanSetting::kProvider, &PlanSetting::kind)) {
     RequireIntact(plan.inputs.size() == plan.main.inputs.size() &&
                   plan.outputs.size() == plan.main.outputs.size());
     for (const std::vector<Port>* ports : {&plan.inputs, &plan.outputs}) {

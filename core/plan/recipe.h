@@ -8,7 +8,7 @@
 
 namespace tenon::core {
 
-struct Setting {
+struct PlanSetting {
   // A file has these numbers, and every later release must read them.
   enum Kind : int {
     kProvider = 0,   // One of the session's providers, in their order. `text` is its version.
@@ -22,7 +22,7 @@ struct Setting {
     kFlag = 8,  // A flag of the command line, such as "--no-optimize".
   };
 
-  friend bool operator==(const Setting&, const Setting&) = default;
+  friend bool operator==(const PlanSetting&, const PlanSetting&) = default;
 
   Kind kind;
   std::string name;
@@ -37,7 +37,7 @@ struct Recipe {
   // The model's file, relative to the plan's folder. It is empty if a file alone is not enough.
   std::string source;
   uint64_t source_checksum = 0;
-  std::vector<Setting> settings;
+  std::vector<PlanSetting> settings;
 };
 
 // The text for Recipe::build. A reduced build has that of the sources that it is made from.

@@ -43,8 +43,8 @@ if(TENON_OPS_CONFIG)
     target_precompile_headers(tenon_cpu PRIVATE <algorithm> <cmath> <numeric> <tenon/provider.hpp>)
   endif()
   set_source_files_properties(settings.cc ${uncontracted} PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
-  # These only plan copies, whose loops are in other files.
-  set_source_files_properties(common/copy.cc movement/copies.cc movement/indexing.cc PROPERTIES
+  # These run once, or only plan copies, whose loops are in other files.
+  set_source_files_properties(common/copy.cc common/processor.cc movement/copies.cc movement/indexing.cc PROPERTIES
     COMPILE_OPTIONS $<${tenon_optimized}:-Os> SKIP_PRECOMPILE_HEADERS ON)
 else()
   list(FILTER helpers INCLUDE REGEX "_simd[.]cc$")

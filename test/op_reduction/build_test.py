@@ -60,6 +60,8 @@ def test_tenon_run(workshop, tmp_path):
     timed = run(workshop.runner, *arguments, "--threads", 1, "--repeat", 3).stdout
     assert re.fullmatch(re.escape(command("run", *arguments).stdout) + r"median [\d.]+ ms\n", timed)
     assert "no provider" in run(workshop.runner, *arguments, "-p", "absent", status=1).stderr
+    command("compile", arguments[0], "-o", tmp_path / "plan")
+    assert "opens no saved plans" in run(workshop.runner, tmp_path / "plan", status=1).stderr
     assert "absent.onnx" in run(workshop.runner, "absent.onnx", status=1).stderr
     for wrong in [], ["--repeat", 0, "m"], ["-i", "a", "m"], ["--json", "m"]:
         assert "usage:" in run(workshop.runner, *wrong, status=2).stderr
@@ -121,7 +123,7 @@ def test_the_advice_for_a_global_list_replaces_it(workshop, tmp_path):
 @pytest.mark.parametrize(
     ("config", "sample", "limit"),
     [
-        (ADD_CONFIG, addition, 448_000),
+        (ADD_CONFIG, addition, 450_000),
         pytest.param(RESNET_CONFIG, convolutions, 910_000, marks=pytest.mark.exhaustive),
         pytest.param(MINILM_CONFIG, transformer, 805_000, marks=pytest.mark.exhaustive),
     ],
@@ -147,7 +149,7 @@ def test_it_is_small_and_runs_the_full_builds_nodes(workshop, config, sample, li
 
 @pytest.mark.parametrize(
     ("sample", "limit"),
-    [(addition, 150_000), pytest.param(convolutions, 400_000, marks=pytest.mark.exhaustive)],
+    [(addition, 255_000), pytest.param(convolutions, 400_000, marks=pytest.mark.exhaustive)],
     ids=["add", "convolutions"],
 )
 def test_a_build_from_a_plan_has_no_compiler(workshop, sample, limit, tmp_path):

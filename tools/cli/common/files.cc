@@ -7,7 +7,7 @@
 #include <cerrno>
 #include <csignal>
 #include <cstdio>
-#include <fstream>
+#include <memory>
 #include <system_error>
 
 #include "tenon/paths.hpp"
@@ -21,6 +21,25 @@ namespace fs = std::filesystem;
 [[noreturn]] void FailOn(const fs::path& path, std::string_view action, int error) {
   Fail(TENON_FILE_ERROR, Utf8(path), ": cannot ", action,
        " the file: ", std::generic_category().message(error));
+}
+
+struct CloseFile {
+  void operator()(std::FILE* file) const { std::fclose(file); }
+};
+using OpenFile = std::unique_ptr<std::FILE, CloseFile>;
+
+// `mode` is r, w or a. C++'s streams would add several kilobytes to every tenon-run.
+OpenFile OpenBinary(const fs::path& path, char mode) {
+  const fs::path::value_type letters[] = {static_cast<fs::path::value_type>(mode), 'b', '\0'};
+#ifdef _WIN32
+  return OpenFile(_wfopen(path.c_str(), letters));
+#else
+  return OpenFile(std::fopen(path.c_str(), letters));
+#endif
+}
+
+bool WriteBytes(const OpenFile& file, std::string_view bytes) {
+  return std::fwrite(bytes.data(), 1, bytes.size(), file.get()) == bytes.size();
 }
 
 // Returns whether the path is a pipe, a device or the file that standard output goes to. These must
@@ -83,17 +102,19 @@ struct Replacement {
 
 void WriteTemporary(const Replacement& file, const DeferredSignals& signals) {
   constexpr size_t kBytesBetweenChecks = size_t{16} << 20;
-  std::ofstream stream(file.temporary, std::ios::binary);
-  if (std::error_code ignored; stream && fs::exists(file.target)) {
+  OpenFile stream = OpenBinary(file.temporary, 'w');
+  if (!stream) FailOn(file.path, "write", errno);
+  if (std::error_code ignored; fs::exists(file.target)) {
     fs::permissions(file.temporary, fs::status(file.target).permissions(), ignored);
   }
-  for (size_t done = 0; done < file.contents.size() && !signals.has_arrived();
+  bool is_written = true;
+  for (size_t done = 0; is_written && done < file.contents.size() && !signals.has_arrived();
        done += kBytesBetweenChecks) {
-    stream << file.contents.substr(done, kBytesBetweenChecks);
+    is_written = WriteBytes(stream, file.contents.substr(done, kBytesBetweenChecks));
   }
-  stream.close();
+  is_written = is_written && std::fclose(stream.release()) == 0;
   if (signals.has_arrived()) FailOn(file.path, "write", EINTR);
-  if (!stream) FailOn(file.path, "write", errno);
+  if (!is_written) FailOn(file.path, "write", errno);
 }
 
 }  // namespace
@@ -102,11 +123,17 @@ std::string ReadFile(const fs::path& path) {
   std::error_code error;
   const uintmax_t size = fs::file_size(path, error);
   if (error) FailOn(path, "read", error.default_error_condition().value());
-  std::string contents(size, '\0');
-  if (!std::ifstream(path, std::ios::binary).read(contents.data(), std::ssize(contents))) {
-    FailOn(path, "read", errno);
-  }
+  if (size > SIZE_MAX / 2) FailOn(path, "read", EFBIG);
+  std::string contents = ReadStartOfFile(path, size);
+  if (contents.size() != size) FailOn(path, "read", errno);
   return contents;
+}
+
+std::string ReadStartOfFile(const fs::path& path, size_t most_bytes) {
+  std::string start(most_bytes, '\0');
+  const OpenFile file = OpenBinary(path, 'r');
+  start.resize(file ? std::fread(start.data(), 1, start.size(), file.get()) : 0);
+  return start;
 }
 
 void RequireOtherFile(const std::filesystem::path& output, const std::filesystem::path& model) {
@@ -137,8 +164,10 @@ void WriteFiles(const std::vector<std::pair<fs::path, std::string>>& files,
   // Writing to a stream may block for ever, so streams are written before signals are deferred.
   for (const auto& [path, contents] : files) {
     if (!IsStream(path)) continue;
-    std::ofstream stream(path, std::ios::app | std::ios::binary);
-    if (!(stream << contents << std::flush)) FailOn(path, "write", errno);
+    OpenFile stream = OpenBinary(path, 'a');
+    if (!stream || !WriteBytes(stream, contents) || std::fclose(stream.release()) != 0) {
+      FailOn(path, "write", errno);
+    }
   }
   const DeferredSignals signals;
   try {

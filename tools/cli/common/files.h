@@ -11,6 +11,9 @@ namespace tenon::cli {
 
 std::string ReadFile(const std::filesystem::path& path);
 
+// Returns nothing if the file cannot be read.
+std::string ReadStartOfFile(const std::filesystem::path& path, size_t most_bytes);
+
 // Throws if `output` is the same file as `model`, so that a command cannot overwrite the model.
 void RequireOtherFile(const std::filesystem::path& output, const std::filesystem::path& model);
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <charconv>
-#include <fstream>
 #include <numeric>
 #include <ranges>
 
@@ -29,9 +28,9 @@ std::vector<fs::path> EarlierOutputs(const fs::path& folder, size_t first) {
     std::from_chars(name.data() + kOutputPrefix.size(), name.data() + name.size(), index);
     if (index < first || name != Utf8(OutputFile("", index))) continue;
     if (entry.is_symlink() || !entry.is_regular_file()) continue;
-    std::string start(kLongestOwnNpyHeader, '\0');
-    std::ifstream(entry.path(), std::ios::binary).read(start.data(), std::ssize(start));
-    if (HasOwnNpyHeader(start)) found.push_back(entry.path());
+    if (HasOwnNpyHeader(ReadStartOfFile(entry.path(), kLongestOwnNpyHeader))) {
+      found.push_back(entry.path());
+    }
   }
   return found;
 }

@@ -193,6 +193,7 @@ class Builder {
     std::ranges::copy(CmakeOptions(WithDefaults(arguments_.reduce, needs_, sources_)),
                       std::back_inserter(command));
     command.push_back(Text("-DTENON_ONLY_PLANS=", needs_.has_only_plans() ? "ON" : "OFF"));
+    command.push_back(Text("-DTENON_OPENS_PLANS=", needs_.plans.providers.empty() ? "OFF" : "ON"));
     if (!fs::exists(stamp) || ReadFile(stamp) != origin) fs::remove_all(build_);
     CreateFolder(build_);
     command.push_back("-DTENON_OPS_CONFIG=" + CmakeList(CopyConfigs()));
