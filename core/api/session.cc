@@ -1,6 +1,7 @@
 #include "core/api/session.h"
 
 #include <utility>
+#include <vector>
 
 #include "core/api/recipes.h"
 #include "core/base/features.h"
@@ -10,6 +11,14 @@ namespace tenon::core {
 namespace {
 
 namespace fs = std::filesystem;
+
+using Files = std::vector<std::shared_ptr<const MappedFile>>;
+
+uint64_t ChecksumOfAll(const Files& files) {
+  uint64_t sum = 0;
+  for (const auto& file : files) sum = sum * 31 + Checksum(file->bytes());
+  return sum;
+}
 
 // The model that a plan was made from, if that is still in its place and unchanged.
 std::optional<ModelSource> FindSourceOf(const Recipe& recipe, const fs::path& plan) {
@@ -102,11 +111,14 @@ std::unique_ptr<Session> Session::OpenPlan(const std::shared_ptr<Runtime>& runti
   if (std::optional<ModelSource> model;
       kHasCompiler && (model = FindSourceOf(recipe, source.path))) {
     try {
+      Files data;
+      model->opened_files = &data;
       model->initializers = source.initializers;
       const PlanOptions merged(*runtime, options, recipe.settings,
                                PlanOptions::Use::kCompilingAgain);
       auto session = std::make_unique<Session>(runtime, merged.get(), 0);
       session->Load(*model, merged.get());
+      Require(ChecksumOfAll(data) == recipe.data_checksum, "its external data has changed");
       session->Warn(Text(misfit, "; ", Utf8(model->path), " was compiled in its place"), options);
       return session;
     } catch (const Error& error) {
@@ -126,7 +138,10 @@ void Session::Save(const std::shared_ptr<Runtime>& runtime, const ModelSource& s
   if (unresolved) Fail(TENON_FILE_ERROR, path, ": cannot write the file: ", unresolved.message());
   RequireMayReplace(target, source);
   Session session(runtime, options, TENON_COMPILE_ONLY);
-  session.Load(source, options);
+  Files data;
+  ModelSource watched = source;
+  watched.opened_files = &data;
+  session.Load(watched, options);
 
   Recipe recipe = {.build = BuildName(), .settings = SessionSettings(options, session.providers_)};
   const std::string model = source.path.empty() ? "MODEL" : Utf8(source.path);
@@ -137,6 +152,7 @@ void Session::Save(const std::shared_ptr<Runtime>& runtime, const ModelSource& s
     const fs::path folder = fs::absolute(source.path).parent_path();
     recipe.source = Utf8(fs::proximate(folder, target.parent_path()) / source.path.filename());
     recipe.source_checksum = Checksum(source.bytes);
+    recipe.data_checksum = ChecksumOfAll(data);
   }
   WritePlanFile(Utf8(target), recipe, session.executor().program().plan());
 }

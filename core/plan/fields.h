@@ -20,7 +20,8 @@ void VisitFields(Is<PlanSetting> auto& setting, auto& visit) {
 }
 
 void VisitFields(Is<Recipe> auto& recipe, auto& visit) {
-  visit(recipe.build, recipe.command, recipe.source, recipe.source_checksum, recipe.settings);
+  visit(recipe.build, recipe.command, recipe.source, recipe.source_checksum, recipe.data_checksum,
+        recipe.settings);
 }
 
 void VisitFields(Is<Interface::Entries::value_type> auto& entry, auto& visit) {

@@ -37,6 +37,7 @@ struct Recipe {
   // The model's file, relative to the plan's folder. It is empty if a file alone is not enough.
   std::string source;
   uint64_t source_checksum = 0;
+  uint64_t data_checksum = 0;  // Of the files of its external data.
   std::vector<PlanSetting> settings;
 };
 

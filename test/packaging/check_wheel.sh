@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Installs a wheel into a clean venv of the system's Python, and runs a model from another folder.
-# Usage: check_wheel.sh WHEEL
+# Installs a wheel into a clean venv, and runs a model from another folder.
+# Usage: check_wheel.sh WHEEL [PYTHON], by default with the system's Python.
 set -euo pipefail
 
 wheel=$(realpath "$1")
@@ -9,7 +9,7 @@ folder=$(mktemp -d)
 trap 'rm -rf "$folder"' EXIT
 cd "$folder"
 
-python3 -m venv venv
+"${2:-python3}" -m venv venv
 venv/bin/pip install --quiet "$wheel"
 venv/bin/python -I - "$model" <<'END'
 import sys
@@ -34,6 +34,8 @@ foreign = [path for path in libraries() - before if not path.startswith(allowed)
 assert not foreign, foreign
 END
 venv/bin/tenon run "$model" -i pixels=pixels.npy | grep "argmax 1 "
+venv/bin/tenon verify -p "$(dirname "$model")/../python_operators/operators.py" --cases 3 | tail -1
+ls venv/lib/python*/site-packages/tenon_rt-*.dist-info/licenses/licenses/protobuf.txt
 
 # With the stand-in's wheel, pip is content and a plain interpreter gets Tenon as onnxruntime. Without
 # it, so does a child of `python -m tenon` that ignores PYTHONPATH.

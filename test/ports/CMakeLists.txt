@@ -5,6 +5,8 @@ tenon_add_portable_program(run_cases run_cases.cc)
 target_link_libraries(run_cases PRIVATE tenon::tenon)
 if(NOT TENON_STANDALONE)
   set_target_properties(run_cases PROPERTIES EXCLUDE_FROM_ALL ON)
+  add_library(wasm_platform OBJECT EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/core/base/platform/wasm.cc)
+  target_link_libraries(wasm_platform PRIVATE tenon_headers tenon_sources)
   return()
 endif()
 

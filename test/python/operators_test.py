@@ -295,9 +295,11 @@ def test_the_optimizer_does_not_bypass_a_replacement(op, nodes):
     check(model, feeds, expected, providers=providers)
 
 
-LOOP = """y = Loop(n, , x) <body = body (int64 i, bool go, float[2, 3] s) => (bool on, float[2, 3] t) {
+LOOP = """y = Loop(n, , x) <
+body = body (int64 i, bool go, float[2, 3] s) => (bool on, float[2, 3] t) {
     on = Identity(go)
-    t = If(go) <then_branch = a () => (u) { u = test.Op(s) }, else_branch = b () => (v) { v = Neg(s) }>
+    t = If(go) <then_branch = a () => (u) { u = test.Op(s) },
+                else_branch = b () => (v) { v = Neg(s) }>
 }>"""
 
 

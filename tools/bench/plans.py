@@ -23,7 +23,7 @@ PROCESSES = 8
 
 
 def serve(engine: str, model: str, folder: str) -> None:
-    """Prints the milliseconds to the first result and of a later run, and then waits to be ended."""
+    """Prints the milliseconds to the first result and of a later run, and then waits to end."""
     feeds = dict(np.load(Path(folder, "inputs.npz")))
     times = []
     if engine != "bare":
@@ -85,7 +85,8 @@ def main() -> None:
         "The plan's MB; ms of a later run; ms to the first result from the plan, from the model and"
     )
     print(
-        f"on ONNX Runtime; MB of one process and of {PROCESSES} on the plan, and of {PROCESSES} on ONNX Runtime"
+        f"on ONNX Runtime; MB of one process and of {PROCESSES} on the plan,",
+        f"and of {PROCESSES} on ONNX Runtime",
     )
     for name in options.models:
         folder = Path(name) if "/" in name else options.folder / name

@@ -64,7 +64,9 @@ const std::shared_ptr<const MappedFile>& ExternalFiles::Map(const std::string& l
   } else {
     Fail(TENON_INVALID_MODEL, "a symbolic link leads out of the model's folder, to ", Utf8(target));
   }
-  return file = std::make_shared<const MappedFile>(Utf8(target));
+  file = std::make_shared<const MappedFile>(Utf8(target));
+  if (source_.opened_files != nullptr) source_.opened_files->push_back(file);
+  return file;
 }
 
 }  // namespace tenon::core

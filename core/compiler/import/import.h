@@ -9,6 +9,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "core/base/platform/files.h"
 #include "core/compiler/ir/graph.h"
@@ -36,6 +37,8 @@ struct ModelSource {
   std::filesystem::path path{};        // The file that the bytes come from, if that is known.
   std::span<const TenonFile> files{};  // External data that the caller has in memory.
   std::span<const Initializer> initializers{};
+  // If set, this receives each file of external data that is read.
+  std::vector<std::shared_ptr<const MappedFile>>* opened_files = nullptr;
 };
 
 // Fills the model with drafts of its nodes. This inlines local functions, sorts the nodes and turns

@@ -151,6 +151,18 @@ def test_other_options_compile_the_source_or_are_refused(source, plan, providers
         result(plan, providers, **options)
 
 
+def test_a_source_whose_external_data_has_changed_is_not_compiled(source):
+    onnx.save(onnx.load(source), source, save_as_external_data=True, location="weights.bin")
+    plan, other = source.with_suffix(".tenon"), {"shapes": {"x": [3, 256]}}
+    command("compile", source, "-o", plan)
+    with pytest.warns(UserWarning, match="was compiled in its place"):
+        assert_close(result(plan, None, **other), result(source))
+    data = source.with_name("weights.bin")
+    data.write_bytes(data.read_bytes()[:-4] + bytes(4))
+    with pytest.raises(errors.NotImplemented, match="its external data has changed"):
+        result(plan, None, **other)
+
+
 def test_one_from_another_build_is_compiled_again_with_its_options(source, tmp_path):
     (tmp_path / "plans").mkdir()
     command("compile", source, "--shape", "x=3x256", "-o", tmp_path / "plans/old.tenon")
