@@ -12,6 +12,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from turns import onnxruntime
@@ -27,7 +28,7 @@ def serve(engine: str, model: str, folder: str) -> None:
     feeds = dict(np.load(Path(folder, "inputs.npz")))
     times = []
     if engine != "bare":
-        module = onnxruntime if engine == "onnxruntime" else tenon
+        module: Any = onnxruntime() if engine == "onnxruntime" else tenon
         options = module.SessionOptions()
         options.intra_op_num_threads = 1
         if engine == "plan":
