@@ -53,6 +53,7 @@ void DefineMetadataEntries(OrtApi& api) {
   Define(api.ModelMetadataGetCustomMetadataMapKeys,
          [](const Metadata& metadata, OrtAllocator& allocator, char**& keys, int64_t& count) {
            std::vector<std::string_view> names;
+           names.reserve(metadata.custom.size());
            for (const auto& [key, value] : metadata.custom) names.emplace_back(key);
            keys = CopyTexts(names, allocator);
            count = std::ssize(names);

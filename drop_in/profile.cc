@@ -65,7 +65,7 @@ std::string Profile::End(const Session& session) {
 void ReplaceFile(const std::filesystem::path& path, std::string_view contents) {
   const std::filesystem::path partial = PathOf(Text(Utf8(path), ".", Profile::Now(), ".partial"));
   std::ofstream file(partial, std::ios::binary);
-  file.write(contents.data(), std::ssize(contents));
+  file << contents;
   file.close();
   std::error_code error(file ? 0 : errno, std::generic_category());
   if (file) std::filesystem::rename(partial, path, error);

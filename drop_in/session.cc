@@ -80,7 +80,8 @@ OrtSession* Open(const OrtEnv& env, const Source& source, const OrtSessionOption
     model->custom_ops = std::make_unique<CustomOpProvider>("custom", options, model->logger);
     own.own_providers.push_back(&model->custom_ops->table());
   }
-  const Session& session = model->session.emplace(source, own);
+  model->session = std::make_unique<const Session>(source, own);
+  const Session& session = *model->session;
   for (const Port& port : session.inputs()) {
     (port.has_default ? model->overridable_inputs : model->required_inputs).push_back(port);
   }

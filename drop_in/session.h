@@ -16,7 +16,7 @@ struct OpenModel {
   ~OpenModel();
 
   std::unique_ptr<const CustomOpProvider> custom_ops;
-  std::optional<Session> session;
+  std::unique_ptr<const Session> session;
   // ONNX Runtime lists the inputs that have a default apart from the others.
   std::vector<Port> required_inputs;
   std::vector<Port> overridable_inputs;

@@ -59,8 +59,9 @@ void AddFormats(const core::Plan& plan, Config& config) {
 void AddSettings(const core::Recipe& recipe, PlanNeeds& needs) {
   std::string_view provider;
   for (const core::PlanSetting& setting : recipe.settings) {
-    if (setting.kind == core::PlanSetting::kChoice)
+    if (setting.kind == core::PlanSetting::kChoice) {
       needs.providers.emplace(provider = setting.name);
+    }
     if (provider != "cpu") continue;
     if (setting.kind == core::PlanSetting::kTarget && setting.name == "isa") {
       needs.isas.insert(setting.text.starts_with("avx") ? setting.text : "baseline");

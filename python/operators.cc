@@ -35,6 +35,19 @@ struct Line {
   bool has_infer;
 };
 
+// Before Python 3.12, the value of an error that C code has raised may be only its message.
+nb::python_error Normalized(nb::python_error exception) {
+  exception.restore();
+  PyObject* type = nullptr;
+  PyObject* value = nullptr;
+  PyObject* traceback = nullptr;
+  PyErr_Fetch(&type, &value, &traceback);
+  PyErr_NormalizeException(&type, &value, &traceback);
+  if (traceback != nullptr) PyException_SetTraceback(value, traceback);
+  PyErr_Restore(type, value, traceback);
+  return {};
+}
+
 // Runs the body of a callback with the GIL, and gives the host what it throws.
 template <class Body>
 TenonError* InPython(const TenonCall* call, const Body& body) {
@@ -43,7 +56,7 @@ TenonError* InPython(const TenonCall* call, const Body& body) {
     try {
       body();
     } catch (const nb::python_error& exception) {
-      throw Error(TENON_PROVIDER_ERROR, CauseKeeper::Keep(exception));
+      throw Error(TENON_PROVIDER_ERROR, CauseKeeper::Keep(Normalized(exception)));
     }
   });
 }
@@ -249,7 +262,6 @@ CauseKeeper::~CauseKeeper() { innermost_keeper = outer_; }
 
 // The command has no keeper, so there the message has the traceback too.
 std::string CauseKeeper::Keep(const nb::python_error& exception) {
-  static_cast<void>(exception.what());  // Before Python 3.12, only this makes `value` an exception.
   if (innermost_keeper != nullptr && !innermost_keeper->kept_) {
     innermost_keeper->kept_.emplace(exception);
   }
@@ -259,9 +271,6 @@ std::string CauseKeeper::Keep(const nb::python_error& exception) {
 void CauseKeeper::ThrowIfKept(const Error* error) const {
   if (!kept_) return;
   if (!kept_->matches(PyExc_Exception)) throw nb::python_error(*kept_);
-  if (kept_->traceback().is_valid()) {
-    PyException_SetTraceback(kept_->value().ptr(), kept_->traceback().ptr());
-  }
   const nb::object cause = nb::borrow(kept_->value());
   if (error != nullptr) throw CausedError(*error, cause);
   const std::string message = Summarize(*kept_, /*with_traceback=*/false);

@@ -49,7 +49,7 @@ class CauseKeeper {
 // meanwhile.
 template <class Work>
 auto WithCause(const Work& work) {
-  CauseKeeper keeper;
+  CauseKeeper keeper;  // NOLINT(misc-const-correctness): Keep changes it.
   auto result = [&] {
     try {
       return work();

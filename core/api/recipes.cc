@@ -1,6 +1,7 @@
 #include "core/api/recipes.h"
 
 #include <algorithm>
+#include <ranges>
 #include <span>
 
 #include "core/base/features.h"
@@ -149,13 +150,11 @@ void PlanOptions::ChooseProviders(Runtime& runtime, const Settings& settings, Us
     entries_.insert(entries_.end(), choice.options, choice.options + choice.option_count);
     // The later of two settings holds, and a target's come last.
     const std::span<const PlanSetting> saved = OptionsOf(settings, name_of(choice));
-    for (auto option = saved.rbegin(); option != saved.rend(); ++option) {
-      const auto is_same = [&](const TenonEntry& entry) {
-        return option->name == Named(entry.key);
-      };
-      if ((use == Use::kRunning || option->kind == PlanSetting::kOption) &&
-          std::none_of(entries_.begin() + std::ptrdiff_t(first), entries_.end(), is_same)) {
-        entries_.push_back({option->name.c_str(), option->text.c_str()});
+    for (const PlanSetting& option : std::views::reverse(saved)) {
+      const auto is_same = [&](const TenonEntry& entry) { return option.name == Named(entry.key); };
+      if ((use == Use::kRunning || option.kind == PlanSetting::kOption) &&
+          std::ranges::none_of(std::span(entries_).subspan(first), is_same)) {
+        entries_.push_back({option.name.c_str(), option.text.c_str()});
       }
     }
     choice = {choice.name, entries_.data() + first, entries_.size() - first};

@@ -108,8 +108,8 @@ std::unique_ptr<Session> Session::OpenPlan(const std::shared_ptr<Runtime>& runti
     if (error.code() == TENON_OUT_OF_MEMORY) throw;
     misfit = Text("the plan does not fit: ", error.what());
   }
-  if (std::optional<ModelSource> model;
-      kHasCompiler && (model = FindSourceOf(recipe, source.path))) {
+  if (std::optional<ModelSource> model =
+          kHasCompiler ? FindSourceOf(recipe, source.path) : std::nullopt) {
     try {
       Files data;
       model->opened_files = &data;

@@ -40,8 +40,9 @@ Storage AllocateHeap(size_t bytes) {
 Storage Borrow(const std::shared_ptr<const MappedFile>& file, std::span<const std::byte> bytes) {
   constexpr size_t kWorthEvicting = size_t{64} << 10;
   void* data = const_cast<std::byte*>(bytes.data());
-  if (!file || bytes.size() < kWorthEvicting)
+  if (!file || bytes.size() < kWorthEvicting) {
     return {data, {std::const_pointer_cast<MappedFile>(file), data}};
+  }
   return {data, {data, [file, bytes](void*) { file->Evict(bytes); }}};
 }
 

@@ -123,8 +123,9 @@ std::string LocateLibrary(const std::string& name) {
   std::string folders;
   for (const fs::path& folder : SearchFolders()) {
     std::error_code unreadable;
-    if (const fs::path path = folder / PathOf(file); fs::exists(path, unreadable))
+    if (const fs::path path = folder / PathOf(file); fs::exists(path, unreadable)) {
       return Utf8(path);
+    }
     folders += Text(folders.empty() ? "" : ", ", Utf8(folder));
   }
   std::string names;

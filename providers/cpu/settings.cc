@@ -12,7 +12,7 @@ namespace {
 
 // The names by which a saved plan knows the instruction sets of all processors.
 constexpr const char* kBaselineName = HWY_ARCH_X86_64 ? "sse2" : HWY_ARCH_ARM_A64 ? "neon" : "wasm";
-constexpr std::string_view kAllIsas[] = {"sse2", "avx2", "avx512", "neon", "wasm"};
+constexpr const char* kAllIsas[] = {"sse2", "avx2", "avx512", "neon", "wasm"};
 
 struct Target {
   std::string_view name;
@@ -63,8 +63,7 @@ Settings::Settings(const Options& options) {
   const std::string_view name = options.Get("isa", targets.back().name);
   auto target =
       std::ranges::find(targets, name == kBaselineName ? "baseline" : name, &Target::name);
-  const std::string_view* known =
-      std::ranges::find(kAllIsas, name == "baseline" ? kBaselineName : name);
+  const char* const* known = std::ranges::find(kAllIsas, name == "baseline" ? kBaselineName : name);
   if (target == targets.end() && known != std::end(kAllIsas) && options.is_compile_only()) {
     is_for_another_processor = true;
     target = targets.end() - 1;
@@ -72,7 +71,7 @@ Settings::Settings(const Options& options) {
   Require(target != targets.end(), "the isa \"", name,
           "\" is not available; these are: ", AvailableIsas());
   isa = target->isa;
-  target_options = {{{"isa", known->data()}, {"dot_products", "off"}}};
+  target_options = {{{"isa", *known}, {"dot_products", "off"}}};
 
   dot_products = options.Choose("dot_products", {"on", "off"}) == 0 && target->has_dot_products;
   const bool asks_for_int16 = options.Choose("math", {"float32", "int16"}) == 1;

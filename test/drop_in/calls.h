@@ -81,7 +81,8 @@ inline std::vector<int64_t> DimsOf(const OrtValue* value) {
 template <class Number = float>
 std::vector<Number> NumbersOf(const OrtValue* value) {
   const auto* data = static_cast<const Number*>(Get(Ort().GetTensorData, value));
-  return {data, data + Get(Ort().GetTensorSizeInBytes, value) / sizeof(Number)};
+  const size_t count = Get(Ort().GetTensorSizeInBytes, value) / sizeof(Number);
+  return {data, data + count};
 }
 
 inline std::string TextAt(const OrtValue* value, size_t index) {

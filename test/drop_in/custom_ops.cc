@@ -64,8 +64,9 @@ void CheckAttributes(const OrtKernelInfo* info) {
 
 void Log(const OrtLogger* logger, const char* message) {
   const OrtLoggingLevel level = Get(Ort().Logger_GetLoggingSeverityLevel, logger);
-  if (level < ORT_LOGGING_LEVEL_FATAL)
+  if (level < ORT_LOGGING_LEVEL_FATAL) {
     Ok(Ort().Logger_LogMessage(logger, level, message, "file", 1, "Log"));
+  }
 }
 
 class Repeat {

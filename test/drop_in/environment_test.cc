@@ -61,7 +61,7 @@ TEST(Status, KeepsItsCodeAndACopyOfItsMessage) {
 }
 
 TEST(Env, LogsToTheProgramsFunctionAtItsLevel) {
-  Messages messages;
+  Messages messages;  // NOLINT(misc-const-correctness): the logger adds to it.
   const Own env(
       Get(Ort().CreateEnvWithCustomLogger, &Collect, &messages, ORT_LOGGING_LEVEL_ERROR, "own"),
       Ort().ReleaseEnv);
@@ -94,7 +94,7 @@ TEST(Env, LendsItsThreadsToSessions) {
   const Own options = NewOptions();
   Ok(Ort().DisablePerSessionThreads(options));
   constexpr OrtLoggingLevel kQuiet = ORT_LOGGING_LEVEL_FATAL;
-  Messages messages;
+  Messages messages;  // NOLINT(misc-const-correctness): the logger adds to it.
   const OrtEnvCreationOptions creation = {ORT_API_VERSION, kQuiet,  "c",
                                           nullptr,         nullptr, threading};
   const auto use = [&](OrtEnv* env) { OpenAndRun(Own(env, Ort().ReleaseEnv), options); };

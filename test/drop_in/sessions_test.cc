@@ -70,8 +70,9 @@ TEST_F(Sessions, ListTheirPorts) {
   const OrtMemoryInfo* memories[3] = {};
   Ok(Ort().SessionGetMemoryInfoForInputs(session, memories, 1));
   Ok(Ort().SessionGetMemoryInfoForOutputs(session, memories + 1, 2));
-  for (const OrtMemoryInfo* memory : memories)
+  for (const OrtMemoryInfo* memory : memories) {
     EXPECT_STREQ(Get(Ort().MemoryInfoGetName, memory), "Cpu");
+  }
 }
 
 TEST_F(Sessions, HaveMetadataThatOutlivesThem) {

@@ -64,8 +64,9 @@ void GenerateGatherBlockQuantized(Draft& draft, std::string_view op) {
                             draft.FedInput({draft.Pick(1, 3), draft.Pick(1, 5)}, Below(rows),
                                            draft.OneOf({kInt32, kInt64})),
                             draft.Constant({rows, blocks}, kBlockScales, kFloat32)});
-  if (draft.OneIn(2))
+  if (draft.OneIn(2)) {
     node.inputs.push_back(draft.Constant({rows, CeilDiv(blocks * bits, 8)}, Below(256)));
+  }
   node.attributes["bits"] = bits;
   node.attributes["block_size"] = block;
 }

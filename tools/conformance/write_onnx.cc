@@ -47,8 +47,9 @@ void Write(const Attribute& attribute, onnx_AttributeProto* proto, upb_Arena* ar
     for (const float item : *reals) onnx_AttributeProto_add_floats(proto, item, arena);
   } else if (const auto* texts = std::get_if<std::vector<std::string>>(&attribute)) {
     onnx_AttributeProto_set_type(proto, onnx_AttributeProto_STRINGS);
-    for (const std::string& item : *texts)
+    for (const std::string& item : *texts) {
       onnx_AttributeProto_add_strings(proto, View(item), arena);
+    }
   } else {
     onnx_AttributeProto_set_type(proto, onnx_AttributeProto_TENSOR);
     Write(std::get<Value>(attribute), onnx_AttributeProto_mutable_t(proto, arena), arena);

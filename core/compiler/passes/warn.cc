@@ -30,8 +30,9 @@ void WarnOfIdleProviders(Model& model, const Providers& providers, size_t first,
     std::map<std::string, int> reasons;
     const auto count = [&](const Node& node) {
       for (const auto& [decliner, reason] : node.refusals) {
-        if (decliner.substr(0, decliner.find(kAsQuantizedGroup)) == provider->name())
+        if (decliner.substr(0, decliner.find(kAsQuantizedGroup)) == provider->name()) {
           ++reasons[reason];
+        }
       }
     };
     ForEachNode(model.graph, [&](const Node& node) {

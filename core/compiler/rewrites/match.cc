@@ -29,8 +29,9 @@ bool MayBeRoot(const Formula& formula, size_t index, const Node& node, bool grou
 }  // namespace
 
 bool Match::ForEach(bool root_may_be_group, absl::FunctionRef<bool()> accept) {
-  if (root_.schema == nullptr || !MayBeRoot(formula_, formula_.root, root_, root_may_be_group))
+  if (root_.schema == nullptr || !MayBeRoot(formula_, formula_.root, root_, root_may_be_group)) {
     return false;
+  }
   values_.assign(formula_.terms.size(), nullptr);
   const auto output =
       std::ranges::find_if(root_.outputs, [](const Value* value) { return value != nullptr; });

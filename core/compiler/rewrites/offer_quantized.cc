@@ -47,8 +47,9 @@ std::vector<Node> PartsOf(const QuantizedGroup& group, Model& model) {
   std::vector<Node> parts;
   Node centre = *group.centre;
   for (size_t i = 0; i < centre.inputs.size(); ++i) {
-    if (group.dequantize(i) == nullptr || centre.inputs[i] != group.dequantize(i)->output())
+    if (group.dequantize(i) == nullptr || centre.inputs[i] != group.dequantize(i)->output()) {
       continue;
+    }
     Value* original = centre.inputs[i];
     Value* copy = model.NewValue(original->name, original->tensor);
     parts.emplace_back(*group.dequantize(i)).outputs = {copy};
@@ -74,9 +75,9 @@ bool WantsAnyMember(const Provider& provider, const QuantizedGroup& group) {
 // The first provider that accepts the group gets it, unless an earlier one wants any of its nodes.
 Proposal Offer(const Match& match, const QuantizedGroup& group) {
   std::optional<Node> whole = AsOneNode(group);
-  std::optional<QuantizedGroup::Bounds> bounds;
-  if (!whole || (group.clamp != nullptr && !(bounds = group.QuantizedBounds())))
-    return std::nullopt;
+  if (!whole) return std::nullopt;
+  const auto bounds = group.clamp != nullptr ? group.QuantizedBounds() : std::nullopt;
+  if (group.clamp != nullptr && !bounds) return std::nullopt;
   // A clamp that only repeats what saturation does needs nothing of the provider.
   const bool clamps = bounds && !bounds->is_whole_range();
   if (clamps) {

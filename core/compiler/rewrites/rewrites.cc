@@ -143,8 +143,9 @@ std::optional<std::string> Rewriter::WhyRefused(const Node& root, const Patch& p
     }
   }
   for (const Node* node : patch.absorbed) {
-    if (node->subgraph != root.subgraph)
+    if (node->subgraph != root.subgraph) {
       return Text("\"", node->Name(), "\" is in another subgraph");
+    }
   }
   if (std::optional<std::string> problem = CheckPatch(root, patch)) return problem;
   for (const Node& node : patch.nodes) {

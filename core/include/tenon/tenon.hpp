@@ -149,8 +149,9 @@ struct ProviderChoice {
   // Reads NAME or NAME:KEY=VALUE,KEY=VALUE, as in "cpu:math=int16".
   static ProviderChoice Parse(std::string_view text) {
     size_t colon = text.rfind(':', text.find('='));
-    if (colon == 1 && text.find_first_of("/\\") == 2)
+    if (colon == 1 && text.find_first_of("/\\") == 2) {
       colon = text.npos;  // A drive, as in C:/x.dll.
+    }
     ProviderChoice choice = {std::string(text.substr(0, colon))};
     for (size_t end = colon; end != text.npos && end + 1 < text.size();) {
       const size_t start = end + 1;

@@ -41,14 +41,15 @@ int64_t DataCacheBytes(unsigned level) {
   return 0;
 }
 
+[[gnu::target("xsave")]] unsigned SavedRegisters() { return __builtin_ia32_xgetbv(0); }
+
 Processor AskProcessor() {
   // The registers that the operating system must save for a thread, as bits of XCR0.
   constexpr unsigned kAvxState = 0x06;
   constexpr unsigned kAvx512State = 0xE6;
   const CpuidLeaf basic(1, 0);
   const CpuidLeaf extended(7, 0);
-  unsigned saved = 0;
-  if (HasBits(basic.ecx, bit_OSXSAVE)) asm volatile("xgetbv" : "=a"(saved) : "c"(0) : "edx");
+  const unsigned saved = HasBits(basic.ecx, bit_OSXSAVE) ? SavedRegisters() : 0;
   const bool has_avx2 = HasBits(saved, kAvxState) && HasBits(basic.ecx, bit_FMA | bit_F16C) &&
                         HasBits(extended.ebx, bit_AVX2 | bit_BMI | bit_BMI2);
   constexpr unsigned kAvx512 =

@@ -1,6 +1,7 @@
 #include "tools/cli/verify/run_case.h"
 
 #include <algorithm>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string_view>
@@ -130,7 +131,8 @@ class CaseRunner {
   void Open(const fs::path& model, const SessionOptions& options) {
     session_.reset();
     commonest_reason_.clear();
-    for (const TenonStep* step : session_.emplace(model, options).steps()) {
+    session_ = std::make_unique<Session>(model, options);
+    for (const TenonStep* step : session_->steps()) {
       for (const auto& [decliner, reason] : std::span(step->refusals, step->refusal_count)) {
         if (IsUnderTest(decliner)) Note({OperatorOf(*step), reason});
       }
@@ -171,7 +173,7 @@ class CaseRunner {
   }
 
   CaseOptions options_;
-  std::optional<Session> session_;
+  std::unique_ptr<Session> session_;
   std::string commonest_reason_;  // Why the provider took no node of `session_`, if it took none.
   Outcome outcome_ = {"passed"};
 };
