@@ -98,8 +98,9 @@ void ReplaceFile(const std::string& path, std::span<const std::string_view> part
     error = GetLastError();
     CloseHandle(file);
     if (is_written) {
-      if (MoveFileExW(temporary.c_str(), PathOf(path).c_str(), MOVEFILE_REPLACE_EXISTING) != 0)
+      if (MoveFileExW(temporary.c_str(), PathOf(path).c_str(), MOVEFILE_REPLACE_EXISTING) != 0) {
         return;
+      }
       error = GetLastError();
     }
     DeleteFileW(temporary.c_str());
