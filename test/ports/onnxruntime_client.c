@@ -13,7 +13,7 @@ static void Check(OrtStatus* status) {
   exit(1);
 }
 
-int wmain(int argc, wchar_t** argv) {
+int wmain(int argc, wchar_t** argv) {  // NOLINT(readability-identifier-naming)
   api = OrtGetApiBase()->GetApi(ORT_API_VERSION);
   OrtEnv* environment = NULL;
   OrtSession* session = NULL;

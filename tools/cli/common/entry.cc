@@ -7,7 +7,7 @@
 
 #include "tenon/paths.hpp"
 
-int wmain(int argc, wchar_t** wide) {
+int wmain(int argc, wchar_t** wide) {  // NOLINT(readability-identifier-naming)
   std::vector<std::string> words(argc);
   std::vector<char*> argv(argc + 1);
   for (int i = 0; i < argc; ++i) argv[i] = (words[i] = tenon::Utf8(wide[i])).data();
