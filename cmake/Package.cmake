@@ -1,7 +1,14 @@
 # The licences, how others find an installation wherever it is moved, and the archive of one.
 
-install(FILES LICENSE DESTINATION licenses RENAME tenon.txt)
-install(DIRECTORY licenses/ DESTINATION licenses)
+file(GLOB licenses licenses/*)
+set(places licenses)
+if(EMSCRIPTEN)
+  list(APPEND places web/licenses)  # The JavaScript package is passed on by itself.
+endif()
+foreach(place IN LISTS places)
+  install(FILES LICENSE DESTINATION ${place} RENAME tenon.txt)
+  install(FILES ${licenses} DESTINATION ${place})
+endforeach()
 if(TENON_ONLY_STATIC)
   return()
 endif()
