@@ -12,7 +12,7 @@ if(SKBUILD)
   endif()
 endif()
 
-if(TENON_PORT)
+if(TENON_PORT_SOURCES)
   include(${CMAKE_CURRENT_LIST_DIR}/LibrariesFromSource.cmake)
 else()
   include(${CMAKE_CURRENT_LIST_DIR}/PackagedLibraries.cmake)

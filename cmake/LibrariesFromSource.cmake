@@ -1,4 +1,4 @@
-# The libraries of a port, for which nobody packages them. `tenon reduce fetch` has put headers and
+# The libraries of a cross build, in the tested versions. `tenon reduce fetch` has put headers and
 # sources into TENON_PORT_SOURCES, and the two libraries that have code are compiled along with Tenon.
 
 set(abseil_include_folder ${TENON_PORT_SOURCES}/include)

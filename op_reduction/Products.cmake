@@ -25,6 +25,9 @@ if(NOT TENON_ONLY_PLANS)
   set(reader $<TARGET_FILE:tenon_onnx_proto> $<TARGET_FILE:protobuf::libupb> ${libmd})
 endif()
 set(parts $<TARGET_OBJECTS:tenon_api> ${linked_objects} ${compiler} $<TARGET_FILE:tenon_executor> ${reader})
+if(TARGET tenon_pcre2)
+  list(APPEND parts $<TARGET_FILE:tenon_pcre2>)
+endif()
 add_custom_command(
   OUTPUT ${object}
   COMMAND ${CMAKE_LINKER} -r --unique --force-group-allocation -o ${object} ${parts}

@@ -31,10 +31,10 @@ once() {
   ) 9>"$folder.lock" >&2
 }
 
-# create_environment FILE PREFIX [PLATFORM]
+# create_environment FILE PREFIX
 create_environment() {
   local file=$2.yml prefix=$2
-  local -x CONDA_SUBDIR=${3:-$platform}
+  local -x CONDA_SUBDIR=$platform
   # The packages of a compiler have their platform in their names.
   sed "s/_linux-64/_$CONDA_SUBDIR/" "$1" >"$file"
   if command -v micromamba >/dev/null; then

@@ -1,5 +1,5 @@
-# Bash functions that fetch the compilers and sources of the ports, for tools.sh. port.cmake finds the
-# results.
+# Bash functions that fetch the compilers and sources of the ports, for tools.sh. fetched.cmake finds
+# the results.
 
 # The packaged sources of upb, in the version of the protoc that generates its code, and of PCRE2.
 # The headers are copied so that none of this machine's own lie beside them.
@@ -36,20 +36,24 @@ create_emscripten() {
   ln -sf "$1"/binaryen/bin/wasm* "$1/bin"
 }
 
-# fetch_port musl|windows|wasm
+# fetch_port aarch64|musl|windows|wasm. The compiler for aarch64 is the system's.
 fetch_port() {
   local zig_version=0.15.2 sources compiler
   fetch_libraries >/dev/null
   sources=$(cached port-sources "$toolchains"/{libraries.yml,ports.sh})
   once "$sources" create_port_sources "$sources"
-  if [[ $1 == wasm ]]; then
-    compiler=$(cached emscripten "$toolchains"/{emscripten,binaryen}.yml)
-    once "$compiler" create_emscripten "$compiler"
-  else
-    compiler=$cache/zig-$zig_version
-    once "$compiler" create_zig "$compiler" $zig_version
-  fi
   mkdir -p "$cache/ports/$1"
   ln -sfn "$sources" "$cache/ports/$1/sources"
+  case $1 in
+    aarch64) return ;;
+    wasm)
+      compiler=$(cached emscripten "$toolchains"/{emscripten,binaryen}.yml)
+      once "$compiler" create_emscripten "$compiler"
+      ;;
+    *)
+      compiler=$cache/zig-$zig_version
+      once "$compiler" create_zig "$compiler" $zig_version
+      ;;
+  esac
   ln -sfn "$compiler" "$cache/ports/$1/compiler"
 }

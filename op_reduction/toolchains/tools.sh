@@ -35,22 +35,9 @@ fetch_libraries() {
   echo "$libraries"
 }
 
-fetch_aarch64() {
-  local host target file=$toolchains/aarch64.yml
-  host=$(cached aarch64-host "$file")
-  target=$(cached aarch64-target "$file")
-  once "$host" create_environment "$file" "$host"
-  once "$target" create_environment "$file" "$target" linux-aarch64
-  fetch_libraries >/dev/null
-  mkdir -p "$cache/aarch64/headers"
-  cp -L "$libraries"/include/xxhash.h "$cache/aarch64/headers"
-  ln -sfn "$host" "$cache/aarch64/host"
-  ln -sfn "$target" "$cache/aarch64/target"
-}
-
 if [[ $1 == fetch ]]; then
   case $2 in
-    musl | windows | wasm) fetch_port "$2" ;;
+    aarch64 | musl | windows | wasm) fetch_port "$2" ;;
     *) "fetch_$2" ;;
   esac
 elif [[ -e $native/.complete ]]; then

@@ -2,7 +2,9 @@
 
 set(TENON_PORT wasm)
 set(TENON_ONLY_STATIC ON)
-include(${CMAKE_CURRENT_LIST_DIR}/port.cmake)
+include(${CMAKE_CURRENT_LIST_DIR}/fetched.cmake)
+tenon_find_fetched(TENON_PORT_SOURCES ${TENON_PORT} sources)
+tenon_find_fetched(tenon_port_compiler ${TENON_PORT} compiler)
 set(CMAKE_CROSSCOMPILING_EMULATOR ${tenon_port_compiler}/bin/node CACHE FILEPATH "")
 file(GLOB emscripten ${tenon_port_compiler}/lib/emscripten-*/cmake/Modules/Platform/Emscripten.cmake)
 include(${emscripten})

@@ -1,7 +1,9 @@
 # Zig's distribution of Clang, which brings the C and C++ libraries of its targets. The including file
 # sets tenon_zig_target.
 
-include(${CMAKE_CURRENT_LIST_DIR}/port.cmake)
+include(${CMAKE_CURRENT_LIST_DIR}/fetched.cmake)
+tenon_find_fetched(TENON_PORT_SOURCES ${TENON_PORT} sources)
+tenon_find_fetched(tenon_port_compiler ${TENON_PORT} compiler)
 set(CMAKE_SYSTEM_PROCESSOR x86_64)
 set(CMAKE_C_COMPILER ${tenon_port_compiler}/zig-cc)
 set(CMAKE_CXX_COMPILER ${tenon_port_compiler}/zig-c++)

@@ -54,7 +54,7 @@ else()
   target_compile_options(tenon_cpu PRIVATE $<$<CXX_COMPILER_ID:GNU>:--param=large-unit-insns=1000000>)
 endif()
 
-if(${CMAKE_CURRENT_SOURCE_DIR}/text/regex.cc IN_LIST sources AND TENON_PORT)
+if(${CMAKE_CURRENT_SOURCE_DIR}/text/regex.cc IN_LIST sources AND TENON_PORT_SOURCES)
   target_link_libraries(tenon_cpu PRIVATE tenon_pcre2)
 elseif(${CMAKE_CURRENT_SOURCE_DIR}/text/regex.cc IN_LIST sources)
   find_library(TENON_PCRE2_LIBRARY pcre2-8 REQUIRED)
