@@ -116,8 +116,9 @@ void ApplyToBlocks(const Row& row) {
       }
     }
   };
+  // GCC 12.2 crashes if this array is declared inside the lambda.
+  alignas(64) std::byte copies[sizeof...(Inputs)][kBlock * std::max({sizeof(Inputs)...})];
   [&]<size_t... kIndex>(std::index_sequence<kIndex...>) {
-    alignas(64) std::byte copies[sizeof...(Inputs)][kBlock * std::max({sizeof(Inputs)...})];
     if (whole > 0) run(row.at<Result>(0), {row, kIndex + 1, copies[kIndex]}...);
   }(std::index_sequence_for<Inputs...>());
   if (whole < row.count) ApplyToElements<Function, Inputs...>(row, whole, row.count);
