@@ -67,6 +67,8 @@ if(NOT TENON_PORT)
 endif()
 if(TENON_STATIC_CXX_RUNTIME)
   add_link_options(-static-libstdc++ LINKER:--exclude-libs,libstdc++.a)
+  # An older libgcc_s lacks the conversions of float16. Unwinding still comes from that library.
+  string(APPEND CMAKE_CXX_STANDARD_LIBRARIES " -lgcc")
 endif()
 
 # The build tree has the layout of an installation, so that providers lie beside libtenon in both.
