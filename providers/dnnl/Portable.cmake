@@ -28,6 +28,7 @@ add_library(tenon_cxxabi SHARED cxxabi.cc)
 set_target_properties(tenon_cxxabi PROPERTIES
                       LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR} INSTALL_RPATH $ORIGIN)
 target_link_options(tenon_cxxabi PRIVATE LINKER:--version-script=${script})
+target_link_libraries(tenon_cxxabi PRIVATE -l:libstdc++.so.6)  # In spite of TENON_STATIC_CXX_RUNTIME.
 add_dependencies(tenon_dnnl tenon_cxxabi)
 tenon_install(tenon_cxxabi lib/tenon)
 string(REGEX REPLACE ".*SONAME +([^\n]+).*" "\\1" name "${header}")

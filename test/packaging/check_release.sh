@@ -13,7 +13,7 @@ cd "$folder"
 
 tar -xf "$root"/dist/tenon-*.tar.gz --strip-components 1
 ls licenses/protobuf.txt
-bin/tenon bench "$root/examples/digits/digits.onnx" --runs 1 -p blas -p dnnl >/dev/null 2>&1
+bin/tenon bench "$root/examples/digits/digits.onnx" --runs 1 -p blas -p dnnl >/dev/null
 # These versions of symbols are newer than those of a system with glibc 2.28.
 newer='GLIBC_2\.(29|[3-9][0-9])|GLIBCXX_3\.4\.(2[5-9]|[3-9][0-9])|GCC_([89]|[1-9][0-9])\.'
 if find bin lib -type f \( -path 'bin/*' -o -name '*.so*' \) ! -name '*dnnl*' ! -name '*cxxabi*' \
