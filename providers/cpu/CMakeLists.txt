@@ -43,9 +43,19 @@ if(TENON_OPS_CONFIG)
     target_precompile_headers(tenon_cpu PRIVATE <algorithm> <cmath> <numeric> <tenon/provider.hpp>)
   endif()
   set_source_files_properties(settings.cc ${uncontracted} PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
-  # These run once, or only plan copies, whose loops are in other files.
-  set_source_files_properties(common/copy.cc common/processor.cc movement/copies.cc movement/indexing.cc PROPERTIES
-    COMPILE_OPTIONS $<${tenon_optimized}:-Os> SKIP_PRECOMPILE_HEADERS ON)
+  # These run once, or only plan work whose loops are in other files.
+  set_source_files_properties(
+    provider.cc common/copy.cc common/processor.cc conv/bands.cc conv/chained_convs.cc
+    conv/conv_chain.cc conv/conv_plan.cc conv/convolution.cc elementwise/extended_chain.cc
+    elementwise/joined_programs.cc matmul/lowered_matmul.cc matmul/weights.cc movement/copies.cc
+    movement/indexing.cc
+    PROPERTIES COMPILE_OPTIONS $<${tenon_optimized}:-Os> SKIP_PRECOMPILE_HEADERS ON)
+  # These mostly call vector code too. The loops that they have are still vectorized.
+  set_source_files_properties(
+    conv/depthwise.cc conv/tap_by_tap.cc conv/window_rows.cc conv/window_spans.cc conv/winograd.cc
+    conv/winograd_lines.cc conv/winograd_squares.cc matmul/linear.cc matmul/matmul.cc pool/pool.cc
+    PROPERTIES COMPILE_OPTIONS "$<${tenon_optimized}:-O2>;$<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>"
+    SKIP_PRECOMPILE_HEADERS ON)
 else()
   list(FILTER helpers INCLUDE REGEX "_simd[.]cc$")
   set_source_files_properties(${helpers} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

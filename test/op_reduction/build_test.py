@@ -124,7 +124,7 @@ def test_the_advice_for_a_global_list_replaces_it(workshop, tmp_path):
     ("config", "sample", "limit"),
     [
         (ADD_CONFIG, addition, 450_000),
-        pytest.param(RESNET_CONFIG, convolutions, 910_000, marks=pytest.mark.exhaustive),
+        pytest.param(RESNET_CONFIG, convolutions, 970_000, marks=pytest.mark.exhaustive),
         pytest.param(MINILM_CONFIG, transformer, 805_000, marks=pytest.mark.exhaustive),
     ],
     ids=["add", "resnet50", "minilm"],
