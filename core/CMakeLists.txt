@@ -67,6 +67,7 @@ tenon_compile_together(tenon_setup JOIN base base/platform plan schema)
 
 tenon_table_sources(shapes core/schema/operators.def core/schema/shapes OPERATOR)
 tenon_table_sources(shapes contrib_ops/operators.def contrib_ops/shapes OPERATOR)
+list(APPEND shapes ${PROJECT_SOURCE_DIR}/core/schema/shapes/elementwise.cc)  # schema.cc needs KeepShape.
 tenon_add_helpers(shapes schema/shapes/products.cc)
 list(REMOVE_DUPLICATES shapes)
 add_library(tenon_executor STATIC

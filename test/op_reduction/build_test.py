@@ -22,6 +22,11 @@ def addition(dtype=np.float32):
     return build("y = Add(a, b)", feeds), feeds
 
 
+def transposition():
+    """It has no elementwise operator."""
+    return build("y = Transpose(x)", {"x": noise(3, 50)}), {"x": noise(3, 50)}
+
+
 class Workshop:
     def __init__(self, folder):
         run("cmake", "--install", BUILD, "--prefix", folder / "first")
@@ -149,8 +154,12 @@ def test_it_is_small_and_runs_the_full_builds_nodes(workshop, config, sample, li
 
 @pytest.mark.parametrize(
     ("sample", "limit"),
-    [(addition, 255_000), pytest.param(convolutions, 400_000, marks=pytest.mark.exhaustive)],
-    ids=["add", "convolutions"],
+    [
+        (addition, 255_000),
+        pytest.param(transposition, 300_000, marks=pytest.mark.exhaustive),
+        pytest.param(convolutions, 400_000, marks=pytest.mark.exhaustive),
+    ],
+    ids=["add", "transpose", "convolutions"],
 )
 def test_a_build_from_a_plan_has_no_compiler(workshop, sample, limit, tmp_path):
     model, *inputs = save(*sample(), tmp_path)
