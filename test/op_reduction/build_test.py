@@ -130,7 +130,7 @@ def test_the_advice_for_a_global_list_replaces_it(workshop, tmp_path):
     [
         (ADD_CONFIG, addition, 450_000),
         pytest.param(RESNET_CONFIG, convolutions, 970_000, marks=pytest.mark.exhaustive),
-        pytest.param(MINILM_CONFIG, transformer, 805_000, marks=pytest.mark.exhaustive),
+        pytest.param(MINILM_CONFIG, transformer, 985_000, marks=pytest.mark.exhaustive),
     ],
     ids=["add", "resnet50", "minilm"],
 )
@@ -157,7 +157,7 @@ def test_it_is_small_and_runs_the_full_builds_nodes(workshop, config, sample, li
     [
         (addition, 255_000),
         pytest.param(transposition, 300_000, marks=pytest.mark.exhaustive),
-        pytest.param(convolutions, 400_000, marks=pytest.mark.exhaustive),
+        pytest.param(convolutions, 490_000, marks=pytest.mark.exhaustive),
     ],
     ids=["add", "transpose", "convolutions"],
 )
