@@ -42,7 +42,8 @@ if(WIN32)
 else()
   target_link_options(tenon_drop_in PRIVATE LINKER:--version-script=${generated}/versions.map)
 endif()
-tenon_optimize(tenon_drop_in -Os)
+# Not tenon_optimize: its link-time optimization drops the functions that api.cc names in .symver.
+target_compile_options(tenon_drop_in PRIVATE $<${tenon_optimized}:-Os>)
 tenon_compile_together(tenon_drop_in MOST_FILES 24)
 add_dependencies(tenon_drop_in tenon_all_providers)
 

@@ -46,7 +46,7 @@ def test_the_build_follows_its_config(tmp_path):
     program = [tmp_path / "build/program", save(build("y = Neg(x)", feeds), feeds, tmp_path)[0]]
 
     log = run(*compile_program).stdout
-    assert "unity_core_import" in log
+    assert "unity_core_compiler_import" in log
     assert "conv/conv.cc" not in log
     assert "Neg, opset 18: left out" in run(*program, status=1).stdout
 
@@ -54,6 +54,6 @@ def test_the_build_follows_its_config(tmp_path):
     assert f"{config}:2: " in run(*compile_program, status=1).stderr
 
     config.write_text("ai.onnx;18;Abs,Gemm,Neg\n")
-    assert "unity_core_import" not in run(*compile_program).stdout
+    assert "unity_core_compiler_import" not in run(*compile_program).stdout
     assert run(*program).stdout == "Neg\n"
     assert run(tmp_path / "build/static_program", program[1]).stdout == "Neg\n"
