@@ -15,7 +15,7 @@ set_property(GLOBAL APPEND_STRING PROPERTY tenon_provider_hints "\
 
 set(sources)
 tenon_table_sources(sources providers/dnnl/kernels.def providers/dnnl/operators)
-tenon_add_helpers(sources host/rows.cc primitives/exact.cc primitives/joins.cc
+tenon_add_helpers(sources host/rows.cc host/scatter.cc primitives/exact.cc primitives/joins.cc
                   primitives/products.cc primitives/reductions.cc primitives/windows.cc)
 tenon_add_provider(dnnl ${sources}
   engine.cc

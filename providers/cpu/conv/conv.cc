@@ -1,6 +1,7 @@
 // Conv, both the standard operator and the lowered one with an epilogue.
 
 #include <algorithm>
+#include <cmath>
 
 #include "providers/cpu/conv/conv_plan.h"
 #include "providers/cpu/conv/window_spans.h"
@@ -9,6 +10,15 @@
 
 namespace tenon::cpu {
 namespace {
+
+// Whether a weight that is not among the taps `inside` the image would turn its zero into NaN.
+bool SpoilsPadding(std::span<const double> weights, std::span<const Tap> inside) {
+  const auto spoils = [](double weight) { return !std::isfinite(weight); };
+  return inside.size() < weights.size() &&
+         std::ranges::count_if(weights, spoils) >
+             std::ranges::count_if(inside, spoils,
+                                   [&](const Tap& tap) { return weights[tap.weight]; });
+}
 
 // Convolves float64 with plain loops. Each plane of the output is walked as an image of one
 // channel.
@@ -29,6 +39,9 @@ void PlainConv(const KernelContext& context) {
     for (int64_t k = 0; k < depth; ++k) {
       const double* weights =
           context.Input<double>(1).data() + (channel * depth + k) * filter.taps();
+      if (SpoilsPadding({weights, static_cast<size_t>(filter.taps())}, span.taps)) {
+        std::fill_n(output, span.count, NAN);
+      }
       for (const Tap& tap : span.taps) {
         const double* pixels = input + ((first + k - output_plane) * plane + tap.input);
         for (int64_t i = 0; i < span.count; ++i) {

@@ -68,7 +68,12 @@ void ConvPlan::Prepare(const Packer& packer) {
   const Context& context = packer.context();
   const PrepareContext* preparing = packer.preparing();
   const Filter filter(context.input(1).shape(), Groups(context));
-  const Method chosen = ChooseMethod(context, filter, preparing);
+  Method chosen = ChooseMethod(context, filter, preparing);
+  const bool skips_padding = chosen == Method::kDepthwise || chosen == Method::kTapByTap;
+  if (skips_padding &&
+      !packer.Remember(1, "are finite", [&] { return HasFiniteWeights(context); })) {
+    chosen = Method::kProduct;
+  }
   const bool reads_floats = chosen != Method::kProduct && chosen != Method::kTapByTap;
   if (reads_floats && preparing != nullptr && context.input(1).is_encoded()) {
     preparing->Constant<float>(1);

@@ -299,6 +299,7 @@ void CheckUpsampling(PrepareContext& context) {
   constexpr int64_t kMostSteps = 1 << 15;
   CheckEpilogue(context);
   Require(HasConstantFilter(context, 1), "it takes constant weights");
+  Require(HasFiniteWeights(context), "it takes finite weights");
   const auto is_small = [](int64_t value) { return value >= 1 && value <= kMostSteps; };
   for (const char* name : {"strides", "dilations"}) {
     const Dims values = AxisSteps(context, name);

@@ -86,6 +86,22 @@ Dims OutputSpace(const NodeView& node, Shape guess) {
   return space;
 }
 
+bool HasFiniteWeights(const NodeView& node) {
+  const TensorView weights = node.input(1).is_encoded() ? node.input(1).item(0) : node.input(1);
+  const auto all_lack = [&]<class Bits>(Bits exponent) {
+    const auto* bytes = static_cast<const char*>(weights.data());
+    bool found = false;
+    for (size_t at = 0, end = weights.bytes(); at < end; at += sizeof(Bits)) {
+      Bits bits = 0;
+      std::memcpy(&bits, bytes + at, sizeof bits);
+      found |= (bits & exponent) == exponent;
+    }
+    return !found;
+  };
+  if (weights.type() == kFloat32) return all_lack(uint32_t{0x7F800000});
+  return all_lack(weights.type() == kFloat16 ? uint16_t{0x7C00} : uint16_t{0x7F80});
+}
+
 const float* RepeatedBias(const Context& context, const float* bias, int64_t channels,
                           int64_t count) {
   if (bias == nullptr || channels >= count) return bias;

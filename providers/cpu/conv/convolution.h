@@ -59,6 +59,11 @@ inline bool HasConstantFilter(const NodeView& node, size_t index) {
          weights.shape()[0] % Groups(node) == 0;
 }
 
+// Whether the weights, which are input 1, have no infinity and no NaN. Such a weight turns a zero
+// into NaN, so a method may skip a Conv's padding, or pad a ConvTranspose's input, only without
+// one.
+bool HasFiniteWeights(const NodeView& node);
+
 struct ConvolutionRun {
   const Window& window;
   int64_t batch;

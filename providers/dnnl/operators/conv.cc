@@ -4,7 +4,9 @@
 #include <optional>
 #include <utility>
 
+#include "providers/dnnl/host/scatter.h"
 #include "providers/dnnl/kernels.h"
+#include "providers/dnnl/primitives/joins.h"
 #include "providers/dnnl/primitives/windows.h"
 
 namespace tenon::onednn {
@@ -32,6 +34,32 @@ Result BiasAlone(Builder& builder, const Operation& convolution,
   return builder.Expand(builder.Reshape(*bias, channels), convolution.dims);
 }
 
+// Moves the padding from the window into the image.
+Tensor TakePadding(Builder& builder, Tensor x, Window& window) {
+  for (size_t axis = 0; axis < window.input.size(); ++axis) {
+    x = PadWithZeros(builder, x, 2 + axis, std::exchange(window.before[axis], 0),
+                     std::exchange(window.after[axis], 0));
+    window.input[axis] = x.shape()[2 + axis];
+  }
+  return x;
+}
+
+// Computes a ConvTranspose on the host, on top of a copy of `start`.
+Tensor ScatterOnHost(Builder& builder, const Scattering& sizes, const Tensor& x,
+                     const Tensor& weights, const Tensor& start) {
+  const auto floats = [&](const Tensor& tensor) {
+    return builder.MakePlain(tensor, DataType::f32);
+  };
+  const Tensor result = Builder::Temporary(Plain(start.shape(), DataType::f32));
+  builder.AddHostStep({floats(x), floats(weights), floats(start), result},
+                      [sizes](const HostCall& call) {
+                        std::ranges::copy(call.Floats(2), call.Floats(3).begin());
+                        AddScattered(call.context, sizes, call.Floats(0).data(),
+                                     call.Floats(1).data(), call.Floats(3));
+                      });
+  return builder.MakePlain(result, x.type());
+}
+
 Result Convolve(Node& node, bool transposed) {
   Builder& builder = node.builder();
   const int64_t groups = node.attributes().Int("group");
@@ -47,13 +75,23 @@ Result Convolve(Node& node, bool transposed) {
   const Tensor x = ImageOf(node, transposed ? filters[0] : filters[1] * groups, kernel);
   const Dims shape = x.shape();
   const Shape space = Shape(shape).subspan(2);
-  const Window window = transposed ? Window::Transposed(node.attributes(), space, kernel)
-                                   : Window(node.attributes(), space, kernel);
+  Window window = transposed ? Window::Transposed(node.attributes(), space, kernel)
+                             : Window(node.attributes(), space, kernel);
   std::optional<Tensor> bias;
   if (node.input(2)) bias = node.Input(2, Dims{transposed ? filters[1] * groups : filters[0]});
   Operation convolution = Convolution(builder, x, weights, bias, window, transposed);
   if (x.count() == 0) return BiasAlone(builder, convolution, bias);
-  return convolution;
+  // A weight that is not finite turns a zero into NaN. That matters because oneDNN skips the zeros
+  // of a Conv's padding, and may multiply zeros of its own in a ConvTranspose.
+  const bool is_padded =
+      std::max(std::ranges::max(window.before), std::ranges::max(window.after)) > 0;
+  if (!(transposed || is_padded) || builder.AssumeSafe(weights)) return convolution;
+  if (transposed) {
+    return ScatterOnHost(builder, {window, groups, filters[0] / groups, filters[1]}, x, weights,
+                         builder.Finish(BiasAlone(builder, convolution, bias)));
+  }
+  const Tensor padded = TakePadding(builder, x, window);
+  return Convolution(builder, padded, weights, bias, window, transposed);
 }
 
 }  // namespace

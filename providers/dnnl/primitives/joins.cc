@@ -37,6 +37,19 @@ Tensor Slice(Builder& builder, const Tensor& x, size_t axis, int64_t first, int6
   return builder.MakePlain({whole.layout.submemory_desc(sizes, offsets), whole.buffer}, x.type());
 }
 
+Tensor PadWithZeros(Builder& builder, const Tensor& x, size_t axis, int64_t before, int64_t after) {
+  std::vector<Tensor> parts;
+  const auto add_zeros = [&](int64_t length) {
+    Dims shape = x.shape();
+    shape[axis] = length;
+    if (length > 0) parts.push_back(builder.Fill(shape, x.type(), 0));
+  };
+  add_zeros(before);
+  parts.push_back(x);
+  add_zeros(after);
+  return parts.size() == 1 ? x : builder.Finish(Concatenation(parts, axis));
+}
+
 // oneDNN numbers the inputs of a concatenation from DNNL_ARG_MULTIPLE_SRC, and too many would
 // collide with the numbers of other arguments. So a long list is joined in groups.
 Operation Join(Builder& builder, const std::vector<Tensor>& parts, size_t axis) {

@@ -15,7 +15,9 @@ kernel void run(OPERANDS, int count, Window window, int groups, int inputs, int 
                                   : channel * inputs + c;
     for (int t = 0; t < volume(KERNEL); ++t) {
       const int source = source_of(window, origin, unravel(t, KERNEL));
-      if (source >= 0) sum += LOAD0(image + source) * LOAD1(filter * volume(KERNEL) + t);
+      // A Conv's padding is multiplied too, since a weight that is not finite turns it into NaN.
+      if (TRANSPOSED && source < 0) continue;
+      sum += (source < 0 ? 0 : LOAD0(image + source)) * LOAD1(filter * volume(KERNEL) + t);
     }
   }
 #ifdef LOAD2

@@ -56,10 +56,29 @@ typedef int Column;
 #define ADDEND(index) 0
 #endif
 
-#define STORE_SUM(batch, m, n, sum)                                         \
-  {                                                                         \
+#if CONVOLUTION && TRANSPOSED
+// Here the zeros of B stand for products that do not exist, and a weight that is not finite turns
+// them into NaN. So a sum that is NaN is computed again without them.
+#define REPAIR(total, m, n)                                                                  \
+  if (isnan(total)) {                                                                        \
+    total = 0;                                                                               \
+    for (int k = 0; k < product.depth; ++k) {                                                \
+      const int source = source_of(window, COLUMN(n), unravel(k % volume(KERNEL), KERNEL));  \
+      if (source < 0) continue;                                                              \
+      total += LOAD0(a_start + A_AT(m, k)) *                                                 \
+               LOAD1(b_start + k / volume(KERNEL) * volume(window.input) + source);          \
+    }                                                                                        \
+  }
+#else
+#define REPAIR(total, m, n)
+#endif
+
+#define STORE_SUM(batch, m, n, sum)                                           \
+  {                                                                           \
     const int index = ((batch) * product.rows + (m)) * product.columns + (n); \
-    STORE(index, product.alpha * (sum) + ADDEND(index));                    \
+    float total = sum;                                                        \
+    REPAIR(total, m, n)                                                       \
+    STORE(index, product.alpha * total + ADDEND(index));                      \
   }
 
 // Returns the first row, the first column and the batch index of a work-group's tile. Consecutive
