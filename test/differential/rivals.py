@@ -4,9 +4,10 @@ import functools
 import os
 
 import numpy as np
+from onnx import numpy_helper
 
 import tenon
-from differential.draft import open_session
+from differential.draft import MOST_TAME, open_session
 from differential.rounding import all_values, distance, magnitudes, spreads, with_wide_sums
 from harness import ISAS
 
@@ -78,10 +79,27 @@ def references(case):
     return [Reference(case.model, feeds) for feeds in case.feeds]
 
 
+def is_beyond_the_peer(node, values):
+    """Whether ONNX leaves a node's result open, or ONNX Runtime is known to lose it."""
+    x, y = (values.get(names[0]) if names else None for names in (node.input, node.output))
+    if y.dtype == np.float16:  # It keeps such values in float32, where they do not overflow.
+        return np.isinf(y).any()
+    if node.op_type == "Cast":
+        return y.dtype == np.int32 and np.any(np.abs(x, dtype=float) >= 2**31)
+    # Its LRN keeps a running sum, and its normalization scales before it subtracts the mean.
+    return node.op_type in ("LRN", "InstanceNormalization") and np.any(np.abs(x) > MOST_TAME)
+
+
 def is_excused(rival, reference):
-    """ONNX leaves open what many operators make of a NaN, so Tenon's peer need not agree."""
-    values = [*reference.values.values(), *reference.feeds.values()]
-    return rival == "onnxruntime" and any(np.isnan(x).any() for x in values)
+    """Only ONNX Runtime ever is. ONNX also leaves open what many operators make of a NaN."""
+    if rival != "onnxruntime":
+        return False
+    graph = reference.model.graph
+    values = reference.values | reference.feeds
+    if any(np.isnan(x).any() for x in values.values()):
+        return True
+    values |= {data.name: numpy_helper.to_array(data) for data in graph.initializer}
+    return any(is_beyond_the_peer(node, values) for node in graph.node)
 
 
 def is_plain(reference):
