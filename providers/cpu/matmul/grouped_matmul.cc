@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "providers/cpu/common/indices.h"
+#include "providers/cpu/common/parallel.h"
 #include "providers/cpu/kernels.h"
 #include "providers/cpu/matmul/dense_weights.h"
 #include "providers/cpu/matmul/right_matrix.h"

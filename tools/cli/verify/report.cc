@@ -5,6 +5,8 @@
 #include <iostream>
 #include <utility>
 
+#include "tools/cli/verify/in_child.h"
+
 namespace tenon::cli {
 namespace {
 
